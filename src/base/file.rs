@@ -1,0 +1,17 @@
+//! Text files that users hand us.
+
+use anyhow::{Context, Result, ensure};
+use std::{fs::File, io::Read, path::Path};
+
+/// Reads UTF-8, or the UTF-16 that a byte order mark announces, up to `limit_kib`.
+pub fn read_text(path: &Path, limit_kib: u64) -> Result<String> {
+    let (name, limit) = (path.display(), limit_kib * 1024);
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() as u64 <= limit, "{name} is larger than the limit of {limit_kib} KiB");
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!malformed && !text.contains('\0'), "{name} is not UTF-8 text: save it as UTF-8");
+    Ok(text.into_owned())
+}

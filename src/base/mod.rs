@@ -1,0 +1,6 @@
+//! What every layer shares: errors, input files, untrusted text and units.
+
+pub mod error;
+pub mod file;
+pub mod text;
+pub mod units;

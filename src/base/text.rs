@@ -1,0 +1,88 @@
+//! Text that we did not write stays text, and lists read like English.
+
+use std::borrow::Cow;
+use unicode_width::UnicodeWidthStr;
+
+/// Control characters drive a terminal; direction overrides and line separators rearrange it.
+pub fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One line that a terminal will only display.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if text.contains(is_active) { text.replace(is_active, "?").into() } else { text.into() }
+}
+
+/// A CSV field that a spreadsheet will not run as a formula.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    let text = printable(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }
+}
+
+pub fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
+}
+
+pub fn wrap(text: &str, columns: usize) -> Vec<String> {
+    let options = textwrap::Options::new(columns.max(1)).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&printable(text), options).into_iter().map(Cow::into_owned).collect()
+}
+
+/// `1 run`, `2 runs`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// `a`, `a or b`, `a, b or c`.
+pub fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>, conjunction: &str) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} {conjunction} {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// The few candidates that `typed` was most likely meant to be.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let fold = |text: &str| text.to_ascii_lowercase().replace([':', '-'], ".");
+    let typed = fold(typed);
+    let score = |name: &str| {
+        let name = fold(name);
+        let contained = if typed.len() > 2 && name.contains(&typed) { 0.5 } else { 0.0 };
+        strsim::normalized_damerau_levenshtein(&typed, &name) + contained
+    };
+    let mut scored: Vec<_> = candidates.into_iter().map(|name| (score(name), name)).filter(|s| s.0 >= 0.45).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.dedup();
+    scored.into_iter().take(4).map(|(_, name)| name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_overrides_never_pass() {
+        assert_eq!(printable("a\x1b[2Jb\u{9b}c\u{202e}\n"), "a?[2Jb?c??");
+        assert_eq!(printable("café"), "café");
+    }
+
+    #[test]
+    fn formulas_stay_text() {
+        assert_eq!(inert("=1+1"), "'=1+1");
+        assert_eq!(inert(" @x"), "' @x");
+        assert_eq!(inert("\t=x"), "?=x");
+        assert_eq!(inert("a=b"), "a=b");
+    }
+
+    #[test]
+    fn a_typo_finds_its_name() {
+        assert_eq!(nearest("instrucions", ["cycles", "instructions"]), ["instructions"]);
+    }
+}

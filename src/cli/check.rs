@@ -1,0 +1,28 @@
+//! `pmctop check`.
+
+use super::{args::CheckArgs, progress::Progress};
+use crate::{
+    base::error::Status,
+    check,
+    collect::{chosen_cpus, perf::Kernel},
+    machine::{Machine, SysDir},
+};
+use anyhow::Result;
+
+pub fn run(args: &CheckArgs) -> Result<Status> {
+    let root = SysDir::live();
+    let machine = Machine::read(&root)?;
+    let spared = machine.reserved().intersection(&machine.online());
+    let cpus = match &args.cpus {
+        Some(choice) => chosen_cpus(&machine, choice)?,
+        None => machine.online().without(&spared),
+    };
+    if args.cpus.is_none() && !spared.is_empty() {
+        super::warn(&format!("leaving the isolated {} alone; -C all includes them", spared.phrase()));
+    }
+    let progress = Progress::new(true);
+    let checkup = check::run(&Kernel, &root, &machine, cpus, |share, step| progress.show(Some(share), || step.into()))?;
+    drop(progress);
+    super::print(&checkup, &args.format)?;
+    Ok(checkup.status())
+}

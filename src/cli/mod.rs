@@ -1,0 +1,88 @@
+//! The flags, and one short file for each command that wires the other folders together.
+
+mod args;
+mod check;
+mod diff;
+mod generate;
+mod interrupt;
+mod lookup;
+mod monitor;
+mod progress;
+mod replay;
+mod serve;
+mod setup;
+mod stat;
+mod watch;
+
+use crate::{
+    base::{
+        error::{Status, is_closed_pipe},
+        text::printable,
+    },
+    machine::{Machine, SysDir},
+    output::Document,
+};
+use anyhow::{Result, anyhow};
+use args::{Cli, Command, FormatArg};
+use clap::Parser;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+/// One line on standard error, which may itself be closed.
+fn warn(text: &str) {
+    let _ = writeln!(io::stderr(), "pmctop: {}", printable(text));
+}
+
+fn print(document: &impl Document, format: &FormatArg) -> Result<Status> {
+    match document.print(format.format.unwrap_or_default(), &mut io::stdout().lock()) {
+        // The caller's status still stands, so that a gate stays one behind `| head`.
+        Err(error) if !is_closed_pipe(&error) => Err(error),
+        _ => Ok(Status::FINE),
+    }
+}
+
+/// clap's message without its usage, as one line.
+fn one_line(error: &clap::Error) -> anyhow::Error {
+    let text = error.render().to_string();
+    let lines = text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    let words: Vec<_> = lines.map(str::trim).filter(|line| !line.is_empty()).collect();
+    anyhow!("{}", words.join(" ").trim_start_matches("error: ").replace(" tip: ", "; "))
+}
+
+fn dispatch() -> Result<Status> {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => return Err(one_line(&error)),
+        Err(help) => return Ok(help.print().map(|()| Status::FINE)?),
+    };
+    match cli.command {
+        None => monitor::run(&cli.monitor),
+        Some(Command::Topology(args)) => {
+            print(&Machine::read(&args.sysroot.map_or(SysDir::live(), SysDir::new))?, &args.format)
+        }
+        Some(Command::Watch(args)) => watch::run(args),
+        Some(Command::Events(args)) => lookup::events(&args),
+        Some(Command::Explain(args)) => lookup::explain(&args),
+        Some(Command::Check(args)) => check::run(&args),
+        Some(Command::Stat(args)) => stat::run(&args),
+        Some(Command::Record(args)) => monitor::record(&args),
+        Some(Command::Replay(args)) => replay::run(&args),
+        Some(Command::Diff(args)) => diff::run(&args),
+        Some(Command::Serve(args)) => serve::run(&args),
+        Some(Command::Generate { what }) => generate::run(what),
+    }
+}
+
+/// The one way out.
+pub fn run() -> ExitCode {
+    let status = dispatch().unwrap_or_else(|error| {
+        if is_closed_pipe(&error) {
+            return Status::FINE;
+        }
+        warn(&format!("{error:#}"));
+        Status::of(&error)
+    });
+    status.0.into()
+}

@@ -1,0 +1,66 @@
+//! From flags and the config file to what the collector and the screen need.
+
+use super::args::{ColumnArgs, DisplayArgs, SamplingArgs};
+use crate::{
+    base::units::{SECOND, nanos},
+    collect::{Collector, Options, WatchRequest, perf::Kernel},
+    config::Config,
+    events::VendorEvents,
+    machine::{CpuChoice, Machine, SysDir},
+    sample::Subject,
+    ui::Theme,
+};
+use anyhow::Result;
+use std::{
+    io::{self, IsTerminal},
+    sync::Arc,
+};
+
+impl ColumnArgs {
+    pub fn load(&self) -> Result<(Config, VendorEvents)> {
+        let mut config = Config::load(self.files.config.as_deref())?;
+        config.selection.apply_flags(&self.metrics, &self.events)?;
+        Ok((config, VendorEvents::load(&self.files.event_files)?))
+    }
+}
+
+impl DisplayArgs {
+    pub fn is_batch(&self) -> bool {
+        self.batch || self.format.format.is_some()
+    }
+
+    pub fn wants_screen(&self) -> bool {
+        !self.is_batch() && io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    }
+
+    pub fn theme(&self, config: &Config) -> Theme {
+        Theme::for_environment(self.theme.or(config.theme), self.ascii)
+    }
+}
+
+pub struct Setup {
+    pub config: Config,
+    pub machine: Machine,
+    pub options: Options,
+}
+
+impl Setup {
+    pub fn new(args: &SamplingArgs) -> Result<Self> {
+        let (config, vendor_events) = args.columns.load()?;
+        let options = Options {
+            delay: args.delay.or(config.delay).map_or(SECOND, nanos),
+            duration: args.duration.map(nanos),
+            cpus: args.cpus.clone().unwrap_or(CpuChoice::All),
+            hands_off: args.hands_off.clone(),
+            subject: Subject::Cpus,
+            selection: config.selection.clone(),
+            vendor_events: Arc::new(vendor_events),
+            quick_start: false,
+        };
+        Ok(Self { config, machine: Machine::read(&SysDir::live())?, options })
+    }
+
+    pub fn start(self, watch: Option<WatchRequest>) -> Result<Collector> {
+        Collector::start(Arc::new(Kernel), SysDir::live(), self.machine, self.options, watch)
+    }
+}

@@ -1,0 +1,65 @@
+//! The names of tasks, kept from the kernel's records so that one which has already exited still has its name.
+
+use super::{
+    ring::{Notice, TaskId},
+    task_files::TaskStat,
+};
+use crate::{
+    base::units::Nanos,
+    machine::SysDir,
+    sample::{Pid, trace::Task},
+};
+use std::collections::HashMap;
+
+/// Exits that happen where we have no ring, or that are lost, would otherwise pile up.
+const MOST_KNOWN: usize = 100_000;
+pub const NAMELESS: &str = "(exited)";
+
+struct Known {
+    name: String,
+    exited: Option<Nanos>,
+}
+
+pub struct Names {
+    root: SysDir,
+    known: HashMap<Pid, Known>,
+}
+
+impl Names {
+    pub fn new(root: &SysDir, tasks: &[TaskStat]) -> Self {
+        Self {
+            root: root.clone(),
+            known: tasks.iter().map(|task| (task.id.tid, Known { name: task.name.clone(), exited: None })).collect(),
+        }
+    }
+
+    pub fn learn(&mut self, at: Nanos, notice: &Notice) {
+        match notice {
+            Notice::Renamed { task, name } => {
+                drop(self.known.insert(task.tid, Known { name: name.clone(), exited: None }))
+            }
+            Notice::Forked { child, parent } => {
+                let name = self.name(*parent).to_owned();
+                self.known.insert(child.tid, Known { name, exited: None });
+            }
+            Notice::Exited(task) => self.known.get_mut(&task.tid).into_iter().for_each(|known| known.exited = Some(at)),
+            _ => {}
+        }
+    }
+
+    pub fn name(&mut self, id: TaskId) -> &str {
+        if id.tid == 0 || id.tid == Task::EXITING {
+            return if id.tid == 0 { "" } else { NAMELESS };
+        }
+        let look_up =
+            || Known { name: TaskStat::read(&self.root, id).map_or(NAMELESS.into(), |task| task.name), exited: None };
+        &self.known.entry(id.tid).or_insert_with(look_up).name
+    }
+
+    pub fn forget_exited(&mut self, before: Nanos) {
+        self.known.retain(|_, known| known.exited.is_none_or(|at| at >= before));
+        if self.known.len() > MOST_KNOWN {
+            self.known.clear();
+        }
+    }
+}

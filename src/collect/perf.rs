@@ -1,0 +1,160 @@
+//! The perf system calls, behind a trait so that tests can script a PMU.
+
+use super::ring::Ring;
+use crate::{
+    events::{Encoding, Modes, PmuRole},
+    machine::CpuId,
+    sample::{Counts, Pid},
+};
+use perf_event::{Builder, Clock, Counter, ReadFormat, SampleFlag, events::Software};
+use std::{
+    io,
+    os::fd::{AsRawFd, RawFd},
+};
+
+/// The most events in one group.
+pub const LARGEST_GROUP: usize = 60;
+const READ_FORMAT: ReadFormat =
+    ReadFormat::GROUP.union(ReadFormat::TOTAL_TIME_ENABLED).union(ReadFormat::TOTAL_TIME_RUNNING);
+const GROUP_HEADER_WORDS: usize = 3;
+/// Small enough for any user's locked-memory allowance on any number of CPUs.
+const TASK_RING_BYTES: usize = 256 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    Cpu(CpuId),
+    /// 0 is the calling thread.
+    Thread(Pid),
+    /// Whatever the calling thread starts from now on, from its `exec`.
+    Children,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Counting,
+    /// Opened and never enabled.
+    Parked,
+    /// Goes before every group that takes turns, and fails to read if it does not fit.
+    Pinned,
+    /// Its `context-switches` member also writes the whole group to a ring at each switch.
+    SamplingSwitches,
+}
+
+pub trait Perf: Send + Sync {
+    /// The first member leads.
+    fn open(&self, target: Target, members: &[&Encoding], mode: Mode) -> io::Result<Box<dyn OpenGroup>>;
+}
+
+pub trait OpenGroup: Send {
+    /// The totals since it was opened, with one system call.
+    fn read(&mut self) -> io::Result<Counts>;
+
+    fn ring(&mut self) -> Option<&mut Ring> {
+        None
+    }
+}
+
+/// An event that counts nothing, to ask what is permitted.
+pub fn dummy(modes: Modes) -> Encoding {
+    Encoding { pmu: "software".into(), role: PmuRole::Software, type_id: 1, config: [9, 0, 0, 0], modes, generic: None }
+}
+
+pub fn builder(target: Target, encoding: &Encoding) -> Builder<'static> {
+    let mut builder = Builder::new(Software::DUMMY);
+    let (type_id, mut config) = encoding.generic.map_or((encoding.type_id, encoding.config[0]), |generic| (0, generic));
+    // An event that is bound to a CPU finds its PMU by itself, also on kernels that cannot be told.
+    if matches!(target, Target::Cpu(_)) && (encoding.generic.is_some() || encoding.is_generic()) {
+        config &= u64::from(u32::MAX);
+    }
+    let attrs = builder.attrs_mut();
+    (attrs.type_, attrs.config, attrs.config3) = (type_id, config, encoding.config[3]);
+    attrs.__bindgen_anon_3.config1 = encoding.config[1];
+    attrs.__bindgen_anon_4.config2 = encoding.config[2];
+    // The msr, power and cstate PMUs refuse every exclusion, even that of the hypervisor.
+    builder
+        .exclude_user(!encoding.modes.user())
+        .exclude_kernel(!encoding.modes.kernel())
+        .exclude_hv(encoding.modes != Modes::All);
+    match target {
+        Target::Cpu(cpu) => builder.any_pid().one_cpu(cpu as usize),
+        Target::Thread(tid) => builder.observe_pid(tid as i32),
+        Target::Children => builder.inherit(true),
+    };
+    builder
+}
+
+/// Every record then ends with its task and its time on our clock.
+pub fn with_timed_records<'a, 'b>(builder: &'a mut Builder<'b>) -> &'a mut Builder<'b> {
+    builder.sample(SampleFlag::TID | SampleFlag::TIME).sample_id_all(true).clockid(Clock::MONOTONIC)
+}
+
+/// `nr, time_enabled, time_running, values...`
+pub fn parse_group(words: &[u64]) -> Option<Counts> {
+    let (&[count, enabled, running], values) = words.split_first_chunk::<GROUP_HEADER_WORDS>()?;
+    (values.len() as u64 == count).then(|| Counts { enabled, running, values: values.to_vec() })
+}
+
+pub struct Kernel;
+
+struct KernelGroup {
+    leader: RawFd,
+    /// Closing a member would take it out of the group. The leader is last, so that it is closed last.
+    _counters: Vec<Counter>,
+    ring: Option<Ring>,
+}
+
+impl Perf for Kernel {
+    fn open(&self, target: Target, members: &[&Encoding], mode: Mode) -> io::Result<Box<dyn OpenGroup>> {
+        let sampler =
+            members.iter().position(|member| member.is_context_switches()).filter(|_| mode == Mode::SamplingSwitches);
+        let mut counters: Vec<Counter> = Vec::with_capacity(members.len());
+        for (index, member) in members.iter().enumerate() {
+            let mut builder = builder(target, member);
+            // The builder's own setter would add an id after each value.
+            builder.attrs_mut().read_format = READ_FORMAT.bits();
+            if sampler.is_some() {
+                // The kernel wants one clock for a whole group.
+                builder.clockid(Clock::MONOTONIC);
+            }
+            if sampler == Some(index) {
+                with_timed_records(&mut builder)
+                    .sample(SampleFlag::READ)
+                    .sample_period(1)
+                    .context_switch(true)
+                    .comm(true)
+                    .task(true);
+            }
+            // The kernel's test of whether a group fits skips disabled members, so only the leader starts disabled.
+            let counter = match counters.first_mut() {
+                Some(leader) => builder.enabled(true).build_with_group(leader)?,
+                None => builder.pinned(mode == Mode::Pinned).enable_on_exec(target == Target::Children).build()?,
+            };
+            counters.push(counter);
+        }
+        let leader = counters.first().ok_or(io::ErrorKind::InvalidInput)?.as_raw_fd();
+        let mut ring = sampler.map(|index| Ring::map(counters.remove(index), TASK_RING_BYTES)).transpose()?;
+        // Last, since a member from another PMU that joins an enabled leader reads 0.
+        match (&mut ring, counters.first_mut()) {
+            _ if mode == Mode::Parked || target == Target::Children => {}
+            (Some(ring), _) if sampler == Some(0) => ring.enable()?,
+            (_, Some(leader)) => leader.enable()?,
+            (_, None) => {}
+        }
+        counters.reverse();
+        Ok(Box::new(KernelGroup { leader, _counters: counters, ring }))
+    }
+}
+
+impl OpenGroup for KernelGroup {
+    fn read(&mut self) -> io::Result<Counts> {
+        let mut words = [0u64; GROUP_HEADER_WORDS + LARGEST_GROUP];
+        // SAFETY: the descriptor belongs to one of our counters, and the buffer is as long as we say.
+        let length = unsafe { libc::read(self.leader, words.as_mut_ptr().cast(), size_of_val(&words)) };
+        let length = usize::try_from(length).map_err(|_| io::Error::last_os_error())?;
+        parse_group(&words[..length / 8]).ok_or(io::ErrorKind::UnexpectedEof.into())
+    }
+
+    fn ring(&mut self) -> Option<&mut Ring> {
+        self.ring.as_mut()
+    }
+}

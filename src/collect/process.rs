@@ -1,0 +1,143 @@
+//! pmctop's own process: where it runs, its limits, and what its children inherit.
+
+use crate::{
+    base::error::{Status, with_status},
+    machine::{CpuId, CpuSet, MAX_CPUS, SysDir},
+    sample::Pid,
+};
+use anyhow::Result;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use std::{
+    ffi::OsString,
+    io,
+    os::{
+        fd::{FromRawFd, OwnedFd},
+        unix::process::CommandExt,
+    },
+    process::Command,
+    sync::LazyLock,
+};
+
+/// `cpu_set_t` stops at 1024 CPUs.
+type Mask = [u64; MAX_CPUS as usize / 64];
+
+const CAP_SYS_ADMIN: libc::c_ulong = 21;
+const CAP_PERFMON: libc::c_ulong = 38;
+
+struct Inherited {
+    affinity: CpuSet,
+    descriptors: Option<(u64, u64)>,
+}
+
+/// Whatever changes one of these looks here first.
+static INHERITED: LazyLock<Inherited> =
+    LazyLock::new(|| Inherited { affinity: affinity(), descriptors: getrlimit(Resource::RLIMIT_NOFILE).ok() });
+
+fn mask(cpus: &CpuSet) -> Mask {
+    let mut mask: Mask = [0; MAX_CPUS as usize / 64];
+    cpus.iter().for_each(|cpu| mask[cpu as usize / 64] |= 1 << (cpu % 64));
+    mask
+}
+
+/// Of the calling thread.
+pub fn affinity() -> CpuSet {
+    let mut mask: Mask = [0; MAX_CPUS as usize / 64];
+    // SAFETY: the mask is as long as we say, and any bits are a valid value.
+    unsafe { libc::sched_getaffinity(0, size_of::<Mask>(), mask.as_mut_ptr().cast()) };
+    (0..MAX_CPUS).filter(|cpu| mask[*cpu as usize / 64] >> (cpu % 64) & 1 == 1).collect()
+}
+
+pub fn current_cpu() -> Option<CpuId> {
+    // SAFETY: it takes no arguments and changes nothing.
+    unsafe { libc::sched_getcpu() }.try_into().ok()
+}
+
+fn apply(tid: Pid, mask: &Mask) -> io::Result<()> {
+    // SAFETY: the mask is as long as we say, and is only read.
+    match unsafe { libc::sched_setaffinity(tid as i32, size_of::<Mask>(), mask.as_ptr().cast()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// 0 is the calling thread.
+pub fn pin(tid: Pid, cpus: &CpuSet) -> io::Result<()> {
+    LazyLock::force(&INHERITED);
+    apply(tid, &mask(cpus))
+}
+
+/// Moves all our threads off the first of these sets that leaves a CPU to run on, and returns where they are now.
+pub fn keep_off(online: &CpuSet, avoided: &[CpuSet]) -> CpuSet {
+    let choices = avoided
+        .iter()
+        .flat_map(|avoid| [INHERITED.affinity.intersection(online).without(avoid), online.without(avoid)]);
+    for cpus in choices.filter(|cpus| !cpus.is_empty()) {
+        if cpus == affinity() {
+            return cpus;
+        }
+        // A cpuset can forbid the move.
+        if pin(0, &cpus).is_ok() {
+            SysDir::new("/proc/self/task").numbered("").into_iter().for_each(|tid| drop(pin(tid, &cpus)));
+            return cpus;
+        }
+    }
+    affinity()
+}
+
+/// Each event is a descriptor, and a large machine passes the usual soft limit. Returns the new limit.
+pub fn raise_descriptor_limit() -> u64 {
+    let Some((soft, hard)) = INHERITED.descriptors else { return u64::MAX };
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard).map_or(soft, |()| hard)
+}
+
+/// A command that gets the descriptor limit that we were started with, our first affinity unless `cpus` gives
+/// another, and none of our right to count.
+pub fn command(words: &[OsString], cpus: Option<&CpuSet>) -> Command {
+    let mut command = Command::new(words.first().cloned().unwrap_or_default());
+    let (mask, is_demanded, descriptors) =
+        (mask(cpus.unwrap_or(&INHERITED.affinity)), cpus.is_some(), INHERITED.descriptors);
+    let prepare = move || {
+        if let Some((soft, hard)) = descriptors {
+            setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
+        }
+        // A file capability ends at exec by itself. An ambient one, as systemd grants it, would not.
+        for capability in [CAP_PERFMON, CAP_SYS_ADMIN] {
+            // SAFETY: this request takes integers only.
+            unsafe {
+                libc::prctl(
+                    libc::PR_CAP_AMBIENT,
+                    libc::PR_CAP_AMBIENT_LOWER as libc::c_ulong,
+                    capability,
+                    0 as libc::c_ulong,
+                    0 as libc::c_ulong,
+                )
+            };
+        }
+        apply(0, &mask).or_else(|error| if is_demanded { Err(error) } else { Ok(()) })
+    };
+    // SAFETY: between fork and exec the closure makes system calls only; it neither allocates nor locks.
+    unsafe { command.args(words.iter().skip(1)).pre_exec(prepare) };
+    command
+}
+
+/// Fails with the status that a shell would give.
+pub fn spawn(command: &mut Command) -> Result<std::process::Child> {
+    command.spawn().map_err(|error| {
+        let status = Status(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
+        with_status(status, format!("cannot run {}: {error}", command.get_program().display()))
+    })
+}
+
+/// Becomes readable when the process exits.
+pub fn exit_notifier(pid: Pid) -> Option<OwnedFd> {
+    // SAFETY: pidfd_open takes integers only, and a descriptor that it returns is ours alone.
+    unsafe {
+        let fd = libc::syscall(libc::SYS_pidfd_open, pid, 0);
+        (fd >= 0).then(|| OwnedFd::from_raw_fd(fd as i32))
+    }
+}
+
+pub fn in_pid_namespace() -> bool {
+    // The kernel gives the initial namespace this fixed number.
+    std::fs::read_link("/proc/self/ns/pid").is_ok_and(|link| link.as_os_str() != "pid:[4026531836]")
+}

@@ -1,0 +1,156 @@
+//! A perf ring buffer and the records that pmctop reads from it. Draining one does not interrupt its CPU.
+
+use crate::{
+    base::units::Nanos,
+    sample::{Pid, trace::Departure},
+};
+use perf_event::{Counter, Sampler};
+use std::{
+    io,
+    os::fd::{AsRawFd, BorrowedFd},
+};
+
+const LOST: u32 = 2;
+const COMM: u32 = 3;
+const EXIT: u32 = 4;
+const FORK: u32 = 7;
+const SAMPLE: u32 = 9;
+const SWITCH_CPU_WIDE: u32 = 15;
+const SWITCH_OUT: u16 = 1 << 13;
+const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
+const HEADER_BYTES: usize = 8;
+/// The pid, tid and time that end a record, or start a sample.
+const IDENTITY_BYTES: usize = 16;
+/// No record of ours is longer, so a ring with less room may have dropped one.
+const LARGEST_RECORD: usize = 1024;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct TaskId {
+    pub pid: Pid,
+    pub tid: Pid,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Notice {
+    Switch {
+        from: TaskId,
+        to: TaskId,
+        departure: Departure,
+    },
+    Renamed {
+        task: TaskId,
+        name: String,
+    },
+    Forked {
+        child: TaskId,
+        parent: TaskId,
+    },
+    Exited(TaskId),
+    Lost(u64),
+    /// What follows a sample's task and time.
+    Sample {
+        task: TaskId,
+        body: Vec<u8>,
+    },
+}
+
+pub struct Ring {
+    sampler: Sampler,
+    size: usize,
+    decoder: Decoder,
+    consumed: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Decoder {
+    /// The task whose switch-in record would only repeat the switch-out before it.
+    expected: Option<Pid>,
+    /// A loss has been reported from a full ring, ahead of the kernel's own record of it.
+    loss_reported: bool,
+    latest: Nanos,
+}
+
+fn word(bytes: &[u8], offset: usize) -> Option<u32> {
+    bytes.get(offset..)?.first_chunk().copied().map(u32::from_ne_bytes)
+}
+
+fn long(bytes: &[u8], offset: usize) -> Option<u64> {
+    bytes.get(offset..)?.first_chunk().copied().map(u64::from_ne_bytes)
+}
+
+fn task(bytes: &[u8], pid: usize, tid: usize) -> Option<TaskId> {
+    Some(TaskId { pid: word(bytes, pid)?, tid: word(bytes, tid)? })
+}
+
+impl Decoder {
+    pub fn decode(&mut self, kind: u32, misc: u16, bytes: &[u8]) -> Option<(Nanos, Notice)> {
+        let identity = if kind == SAMPLE { 0 } else { bytes.len().checked_sub(IDENTITY_BYTES)? };
+        let (own, time) = (task(bytes, identity, identity + 4)?, long(bytes, identity + 8)?);
+        self.latest = self.latest.max(time);
+        let notice = match kind {
+            SWITCH_CPU_WIDE if misc & SWITCH_OUT != 0 => {
+                let (to, preempted) = (task(bytes, 0, 4)?, misc & SWITCH_OUT_PREEMPT != 0);
+                self.expected = Some(to.tid);
+                Notice::Switch {
+                    from: own,
+                    to,
+                    departure: if preempted { Departure::Preempted } else { Departure::Blocked },
+                }
+            }
+            SWITCH_CPU_WIDE if self.expected.take() == Some(own.tid) => return None,
+            SWITCH_CPU_WIDE => Notice::Switch { from: task(bytes, 0, 4)?, to: own, departure: Departure::Unrecorded },
+            COMM => {
+                let name = bytes.get(8..identity)?.split(|&byte| byte == 0).next()?;
+                Notice::Renamed { task: task(bytes, 0, 4)?, name: String::from_utf8_lossy(name).into_owned() }
+            }
+            FORK => Notice::Forked { child: task(bytes, 0, 8)?, parent: task(bytes, 4, 12)? },
+            EXIT => Notice::Exited(task(bytes, 0, 8)?),
+            LOST => {
+                self.expected = None;
+                Notice::Lost(long(bytes, 8)?.saturating_sub(std::mem::take(&mut self.loss_reported).into()))
+            }
+            SAMPLE => Notice::Sample { task: own, body: bytes[IDENTITY_BYTES..].to_vec() },
+            _ => return None,
+        };
+        Some((self.latest, notice))
+    }
+}
+
+impl Ring {
+    /// `size` is a power of two. The kernel wakes a poller each time that half of it has been written.
+    pub fn map(counter: Counter, size: usize) -> io::Result<Self> {
+        Ok(Self { sampler: counter.sampled(size)?, size, decoder: Decoder::default(), consumed: 0 })
+    }
+
+    pub fn enable(&mut self) -> io::Result<()> {
+        self.sampler.enable()
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: the sampler keeps the descriptor open for as long as `self` is borrowed.
+        unsafe { BorrowedFd::borrow_raw(self.sampler.as_raw_fd()) }
+    }
+
+    /// Each wake-up is an interrupt on the ring's CPU.
+    pub fn wakeups(&self) -> u64 {
+        self.consumed / (self.size as u64 / 2)
+    }
+
+    pub fn drain(&mut self, mut take: impl FnMut(Nanos, Notice)) {
+        let mut drained = 0;
+        while drained < self.size
+            && let Some(record) = self.sampler.next_record()
+        {
+            drained += HEADER_BYTES + record.len();
+            if let Some((time, notice)) = self.decoder.decode(record.ty(), record.misc(), &record.to_contiguous()) {
+                take(time, notice);
+            }
+        }
+        self.consumed += drained as u64;
+        // The kernel reports a loss only with the next record, and a CPU that goes quiet writes none.
+        if drained + LARGEST_RECORD > self.size {
+            self.decoder.loss_reported = true;
+            take(self.decoder.latest, Notice::Lost(1));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What `/proc` says of one task.
+
+use super::ring::TaskId;
+use crate::{
+    base::units::Nanos,
+    machine::{CpuId, SysDir},
+    sample::Pid,
+};
+
+const NANOS_PER_TICK: Nanos = 10_000_000;
+
+#[derive(Debug, Clone)]
+pub struct TaskStat {
+    pub id: TaskId,
+    pub name: String,
+    pub is_runnable: bool,
+    pub has_exited: bool,
+    /// In steps of 10 ms.
+    pub cpu_time: Nanos,
+    pub cpu: CpuId,
+    /// The kernel's own: lower runs first, and real-time tasks are negative.
+    pub priority: i64,
+}
+
+impl TaskStat {
+    /// The name may hold anything, parentheses and spaces included.
+    fn parse(id: TaskId, text: &str) -> Option<Self> {
+        let (head, tail) = text.rsplit_once(") ")?;
+        let fields: Vec<_> = tail.split(' ').collect();
+        let field = |number: usize| fields.get(number - 3).copied();
+        let ticks = |number| field(number)?.parse::<u64>().ok();
+        Some(Self {
+            id,
+            name: head.split_once('(')?.1.to_owned(),
+            is_runnable: field(3)? == "R",
+            has_exited: matches!(field(3)?, "Z" | "X"),
+            cpu_time: (ticks(14)? + ticks(15)?) * NANOS_PER_TICK,
+            priority: field(18)?.parse().ok()?,
+            cpu: field(39)?.parse().ok()?,
+        })
+    }
+
+    pub fn read(root: &SysDir, id: TaskId) -> Option<Self> {
+        Self::parse(id, &folder(root, id).text("stat")?)
+    }
+
+    /// With the time of all its threads, past ones included.
+    pub fn of_process(root: &SysDir, pid: Pid) -> Option<Self> {
+        Self::parse(TaskId { pid, tid: pid }, &root.text(&format!("proc/{pid}/stat"))?)
+    }
+}
+
+fn folder(root: &SysDir, id: TaskId) -> SysDir {
+    root.join(format!("proc/{}/task/{}", id.pid, id.tid))
+}
+
+pub fn threads(root: &SysDir, pid: Pid) -> impl Iterator<Item = TaskStat> {
+    root.join(format!("proc/{pid}/task"))
+        .numbered("")
+        .into_iter()
+        .filter_map(move |tid| TaskStat::read(root, TaskId { pid, tid }))
+}
+
+pub fn all(root: &SysDir) -> Vec<TaskStat> {
+    root.join("proc").numbered("").into_iter().flat_map(|pid| threads(root, pid)).collect()
+}
+
+/// The tasks that want a CPU, the one that most likely has it first.
+pub fn runnable_on(tasks: &[TaskStat], cpu: CpuId) -> Vec<&TaskStat> {
+    let mut runnable: Vec<_> = tasks.iter().filter(|task| task.is_runnable && task.cpu == cpu).collect();
+    runnable.sort_by_key(|task| (task.priority.min(0), std::cmp::Reverse(task.cpu_time)));
+    runnable
+}
+
+fn status_number(status: &str, key: &str) -> Option<u64> {
+    status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')?.trim().parse().ok())
+}
+
+/// The process of a thread, since users also give thread ids.
+pub fn process_of(root: &SysDir, tid: Pid) -> Option<Pid> {
+    status_number(&root.text(&format!("proc/{tid}/status"))?, "Tgid")?.try_into().ok()
+}
+
+pub fn switches(root: &SysDir, id: TaskId) -> Option<u64> {
+    let status = folder(root, id).text("status")?;
+    Some(status_number(&status, "voluntary_ctxt_switches")? + status_number(&status, "nonvoluntary_ctxt_switches")?)
+}
+
+/// To the nanosecond where the kernel keeps scheduler statistics.
+pub fn run_time(root: &SysDir, task: &TaskStat) -> Nanos {
+    folder(root, task.id)
+        .text("schedstat")
+        .and_then(|text| text.split(' ').next()?.parse().ok())
+        .unwrap_or(0)
+        .max(task.cpu_time)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_forge_fields() {
+        let tail: Vec<_> = (4..=52).map(|number| number.to_string()).collect();
+        let stat = TaskStat::parse(TaskId::default(), &format!("7 (a) R (b) S {}", tail.join(" "))).unwrap();
+        assert_eq!(
+            (stat.name.as_str(), stat.is_runnable, stat.cpu, stat.cpu_time),
+            ("a) R (b", false, 39, 290_000_000)
+        );
+    }
+}

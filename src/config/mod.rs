@@ -1,0 +1,176 @@
+//! The user's file: `pmctop/config.toml` under the XDG config folder.
+
+use crate::{
+    base::{file::read_text, units::parse_delay},
+    metrics::selection::{Defined, Selection},
+    sample::Columns,
+};
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::ValueEnum;
+use std::{
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+const LARGEST_KIB: u64 = 64;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum ThemeName {
+    /// Mid-tones that suit dark and light terminals, or 16 colours if that is all there is
+    #[default]
+    Auto,
+    /// Bright colours for a dark background
+    Dark,
+    /// Deep colours for a light background
+    Light,
+    /// The terminal's own 16 colours
+    #[value(alias = "16")]
+    Ansi,
+    /// No colour
+    #[value(alias = "none")]
+    Mono,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    pub delay: Option<Duration>,
+    pub theme: Option<ThemeName>,
+    pub selection: Selection,
+}
+
+fn default_path() -> Option<PathBuf> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(absolute("XDG_CONFIG_HOME").or_else(|| Some(absolute("HOME")?.join(".config")))?.join("pmctop/config.toml"))
+}
+
+impl Config {
+    /// The default file need not exist; one that the user names must.
+    pub fn load(named: Option<&Path>) -> Result<Self> {
+        match named.map(PathBuf::from).or_else(|| default_path().filter(|path| path.exists())) {
+            Some(path) => Self::parse(&path.display().to_string(), &read_text(&path, LARGEST_KIB)?),
+            None => Ok(Self::default()),
+        }
+    }
+
+    fn parse(file: &str, text: &str) -> Result<Self> {
+        let line_of = |offset: usize| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        let place = |offset: usize, key: &str| format!("{file}, line {}, key {key}", line_of(offset));
+        let table = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = text.lines().nth(line_of(offset) - 1).unwrap_or_default();
+            let key: String = line.split('=').next().unwrap_or_default().trim().chars().take(64).collect();
+            let curly = if line.contains(['“', '”', '‘', '’']) { " (the line has curly quotes)" } else { "" };
+            anyhow!("{}: {}{curly}", place(offset, &key), error.message())
+        })?;
+        let (mut config, mut columns, mut defined) = (Self::default(), Vec::new(), Vec::new());
+        for (key, value) in table.get_ref() {
+            let here = place(key.span().start, key.get_ref());
+            match (key.get_ref().as_ref(), value.get_ref()) {
+                ("delay", DeValue::String(_) | DeValue::Integer(_) | DeValue::Float(_)) => {
+                    let typed = value.get_ref().as_str().unwrap_or(&text[value.span()]);
+                    config.delay = Some(parse_delay(typed).map_err(|why| anyhow!("{here}: {why}"))?);
+                }
+                ("theme", DeValue::String(name)) => {
+                    let theme = ThemeName::from_str(name.trim(), true)
+                        .map_err(|_| anyhow!("{here}: the themes are auto, dark, light, ansi and mono"))?;
+                    config.theme = Some(theme);
+                }
+                ("columns", DeValue::Array(names)) => {
+                    for name in names.iter() {
+                        let here = place(name.span().start, "columns");
+                        columns.push((string(name, &here)?.trim().to_owned(), here));
+                    }
+                }
+                ("columns", DeValue::String(names)) => {
+                    columns.extend(names.split(',').map(|name| (name.trim().to_owned(), here.clone())))
+                }
+                ("metrics", DeValue::Table(metrics)) => {
+                    ensure!(metrics.len() <= Columns::MOST, "{here}: at most {} metrics can be defined", Columns::MOST);
+                    let mut metrics: Vec<_> = metrics.iter().collect();
+                    metrics.sort_by_key(|(key, _)| key.span().start);
+                    for (key, formula) in metrics {
+                        let here = place(key.span().start, &format!("metrics.{}", key.get_ref()));
+                        ensure!(
+                            !["delay", "theme", "columns"].contains(&key.get_ref().as_ref()),
+                            "{here}: this setting belongs above the [metrics] line"
+                        );
+                        defined.push(Defined::new(key.get_ref(), string(formula, &here)?, here)?);
+                    }
+                }
+                ("delay", _) => bail!("{here}: expected seconds, or text such as \"500ms\""),
+                ("theme", _) => bail!("{here}: expected a name in quotes"),
+                ("columns", _) => bail!("{here}: expected a list such as [\"busy_pct\", \"ipc\"]"),
+                ("metrics", _) => bail!("{here}: expected a [metrics] table of key = \"formula\" lines"),
+                _ => bail!("{here}: unknown; the keys are columns, delay, theme and [metrics]"),
+            }
+        }
+        config.selection = Selection::new(columns.iter().map(|(name, _)| name.clone()).collect(), defined);
+        for (name, here) in &columns {
+            config.selection.check_name(name).map_err(|why| anyhow!("{here}: {why}"))?;
+        }
+        Ok(config)
+    }
+}
+
+fn string<'a>(value: &'a Spanned<DeValue>, place: &str) -> Result<&'a str> {
+    value.get_ref().as_str().ok_or_else(|| anyhow!("{place}: expected text in quotes"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const CLEAN: &str =
+        "delay = 0.5\ntheme = \"Light\"\ncolumns = [\"ipc\", \"cpi\"]\n\n[metrics]\ncpi = \"1 / ipc\"\n";
+
+    fn load(bytes: &[u8]) -> Result<Config> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        Config::load(Some(file.path()))
+    }
+
+    #[test]
+    fn as_windows_editors_save_it() {
+        let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
+        let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [CLEAN.as_bytes(), windows.as_bytes(), &utf16] {
+            let config = load(bytes).unwrap();
+            assert_eq!((config.delay, config.theme), (Some(Duration::from_millis(500)), Some(ThemeName::Light)));
+            assert_eq!(config.selection.definition("cpi").unwrap().metric.formula, "1 / ipc");
+        }
+        assert!(load(b"# caf\xe9\n").unwrap_err().to_string().contains("save it as UTF-8"));
+        assert!(load(&[b'#'; 70_000]).unwrap_err().to_string().contains("64 KiB"));
+    }
+
+    #[test]
+    fn a_mistake_names_file_line_and_key() {
+        let cases = [
+            ("\ndelai = 1", "c.toml, line 2, key delai"),
+            ("delay = -1", "line 1, key delay"),
+            ("theme = dark", "line 1, key theme"),
+            ("columns = [\n\"ipc\",\n\"ipx\"]", "line 3, key columns: unknown metric 'ipx'; did you mean ipc"),
+            ("[metrics]\na = \"1\"\nb = \"1 +\"", "line 3, key metrics.b"),
+            ("[metrics]\ndelay = \"1\"", "above the [metrics] line"),
+        ];
+        for (text, expected) in cases {
+            let message = format!("{:#}", Config::parse("c.toml", text).unwrap_err());
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+        #[test]
+        fn a_changed_file_loads_or_names_its_line(place in 0..CLEAN.len(), insert in "[\\[\\]\"=\n.a0é]{1,3}") {
+            if let Err(error) = Config::parse("c.toml", &[&CLEAN[..place], &insert, &CLEAN[place..]].concat()) {
+                prop_assert!(error.to_string().starts_with("c.toml, line "));
+            }
+        }
+    }
+}

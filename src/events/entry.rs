@@ -1,0 +1,199 @@
+//! What an event is: enough to open it, and enough to explain it.
+
+use super::masks::MaskField;
+use serde::{Deserialize, Serialize};
+
+pub const TYPE_HARDWARE: u32 = 0;
+pub const TYPE_SOFTWARE: u32 = 1;
+pub const TYPE_HW_CACHE: u32 = 3;
+pub const TYPE_RAW: u32 = 4;
+pub const ANY_THREAD: u64 = 1 << 21;
+
+/// The privilege levels in which an event counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Modes {
+    #[default]
+    All,
+    User,
+    Kernel,
+}
+
+impl Modes {
+    /// Asking for neither means both.
+    pub fn from_flags(user: bool, kernel: bool) -> Self {
+        match (user, kernel) {
+            (true, false) => Self::User,
+            (false, true) => Self::Kernel,
+            _ => Self::All,
+        }
+    }
+
+    pub fn user(self) -> bool {
+        self != Self::Kernel
+    }
+
+    pub fn kernel(self) -> bool {
+        self != Self::User
+    }
+
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::All => "user and kernel mode",
+            Self::User => "user mode only",
+            Self::Kernel => "kernel mode only",
+        }
+    }
+}
+
+/// How an event's PMU can be combined with others.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PmuRole {
+    /// Takes one of the core's counters.
+    #[default]
+    Core,
+    /// Counted by the kernel; rides along in any group.
+    Software,
+    /// A free-running register, such as the TSC; rides along, and cannot tell user from kernel mode.
+    Register,
+    /// Counts for a core or package, in groups of its own, on the CPUs of its `cpumask`.
+    Shared,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Encoding {
+    pub pmu: String,
+    pub role: PmuRole,
+    pub type_id: u32,
+    /// `config` to `config3`.
+    pub config: [u64; 4],
+    pub modes: Modes,
+    /// The kernel's portable number for it. Opening by that lets the kernel refuse what the hardware lacks,
+    /// which it never does for a raw code.
+    pub generic: Option<u64>,
+}
+
+impl Encoding {
+    pub fn counts_same_as(&self, other: &Self) -> bool {
+        (self.type_id, self.config, self.modes) == (other.type_id, other.config, other.modes)
+    }
+
+    pub fn is_generic(&self) -> bool {
+        matches!(self.type_id, TYPE_HARDWARE | TYPE_HW_CACHE)
+    }
+
+    pub fn is_context_switches(&self) -> bool {
+        self.role == PmuRole::Software && self.config[0] == 3
+    }
+
+    /// In user mode these would read a false zero.
+    pub fn needs_kernel_mode(&self) -> bool {
+        let scheduler = self.role == PmuRole::Software && matches!(self.config[0], 3 | 4);
+        scheduler || self.modes == Modes::Kernel || self.role == PmuRole::Register
+    }
+
+    fn is_raw_core(&self) -> bool {
+        self.role == PmuRole::Core && !self.is_generic() && self.pmu.starts_with("cpu")
+    }
+
+    /// Intel's `slots`, which must lead any group that holds a top-down share.
+    pub fn is_slots(&self) -> bool {
+        self.is_raw_core() && self.config[0] == 0x0400
+    }
+
+    pub fn is_topdown_share(&self) -> bool {
+        self.is_raw_core() && self.config[0] & !0x0700 == 0x8000
+    }
+}
+
+/// Whom a counter counts for, narrowest first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    #[default]
+    Thread,
+    Core,
+    L2,
+    Package,
+}
+
+impl Reach {
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Thread => "one logical CPU",
+            Self::Core => "the whole core, and is counted once for each core",
+            Self::L2 => "all cores on one L2, and is counted once for each L2",
+            Self::Package => "the whole package, and is counted once for each package",
+        }
+    }
+}
+
+/// An event as one kind of core counts it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub mnemonic: String,
+    pub title: String,
+    pub encoding: Encoding,
+    pub reach: Reach,
+    /// What one count is, where that differs by processor (`fused`, `L3`) or is physical (`Joules`).
+    pub unit: Option<String>,
+    pub scale: Option<f64>,
+}
+
+/// What a unit of uops means; other units explain themselves.
+pub fn unit_meaning(unit: &str) -> Option<&'static str> {
+    Some(match unit {
+        "fused" => "fused-domain uops: a micro-fused pair counts as one",
+        "unfused" => "unfused uops: a micro-fused pair counts as two",
+        "atom_uops" => "Atom and E-core uops, a different unit from a P-core's",
+        "amd_ops" => "AMD macro-ops, close to Intel's fused uops but not equal",
+        "arm_uops" => "Arm micro-operations, which do not compare with x86's",
+        _ => return None,
+    })
+}
+
+/// An event with its place in a catalogue.
+#[derive(Debug, Clone, Default)]
+pub struct Entry {
+    pub event: Event,
+    /// Why the encoding must not be used on this core.
+    pub uncountable: Option<String>,
+    pub aliases: Vec<String>,
+    pub about: String,
+    /// How it differs from its look-alikes.
+    pub unlike: Option<String>,
+    pub counter: Option<String>,
+    pub mask_fields: &'static [MaskField],
+    /// Its unit mask is a flag that may be joined with others of the same event.
+    pub combines: bool,
+    pub source: &'static str,
+}
+
+/// Names match in any letter case, and with Intel's `.` or libpfm's `:`.
+pub fn same_name(a: &str, b: &str) -> bool {
+    let fold = |byte: u8| if byte == b':' { b'.' } else { byte.to_ascii_lowercase() };
+    a.len() == b.len() && a.bytes().map(fold).eq(b.bytes().map(fold))
+}
+
+impl Entry {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.event.mnemonic].into_iter().chain(&self.aliases).map(String::as_str)
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.names().any(|own| same_name(own, name))
+    }
+
+    pub fn is_countable(&self) -> bool {
+        self.uncountable.is_none()
+    }
+
+    pub fn refused(name: &str, reason: String) -> Self {
+        Self {
+            event: Event { mnemonic: name.into(), ..Event::default() },
+            uncountable: Some(reason),
+            ..Self::default()
+        }
+    }
+}

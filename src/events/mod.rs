@@ -1,0 +1,18 @@
+//! A name to an encoding and a description.
+
+mod builtin;
+mod catalog;
+mod entry;
+mod libpfm;
+mod masks;
+mod resolve;
+pub mod spelling;
+mod sysfs;
+#[cfg(test)]
+mod tests;
+mod vendor;
+
+pub use catalog::{Catalog, Shelf};
+pub use entry::{Encoding, Entry, Event, Modes, PmuRole, Reach, unit_meaning};
+pub use resolve::Depth;
+pub use vendor::VendorEvents;

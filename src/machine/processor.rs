@@ -1,0 +1,82 @@
+//! The processor's identity, from `/proc/cpuinfo`.
+
+use super::{CpuId, SysDir};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Vendor {
+    Intel,
+    Amd,
+    /// Any implementer of the Arm architecture.
+    Arm,
+    #[default]
+    Other,
+}
+
+impl Vendor {
+    pub fn is_x86(self) -> bool {
+        matches!(self, Self::Intel | Self::Amd)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Processor {
+    pub vendor: Vendor,
+    pub name: String,
+    pub family: Option<u32>,
+    pub model: Option<u32>,
+    pub stepping: Option<u32>,
+    pub virtualised: bool,
+}
+
+/// The implementer and part numbers of an Arm core's MIDR.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Part {
+    pub implementer: u32,
+    pub number: u32,
+}
+
+impl Processor {
+    /// The brand string without its trademarks, clock and core count.
+    pub fn short_name(&self) -> String {
+        let name = self.name.split('@').next().unwrap_or_default().replace("(R)", " ").replace("(TM)", " ");
+        let noise = |word: &&str| matches!(*word, "CPU" | "Processor" | "Genuine") || word.ends_with("-Core");
+        let words: Vec<_> = name.split_whitespace().filter(|word| !noise(word)).collect();
+        match self.vendor {
+            _ if !words.is_empty() => words.join(" "),
+            Vendor::Arm => "Arm".into(),
+            _ => "Processor".into(),
+        }
+    }
+}
+
+pub fn read(root: &SysDir) -> (Processor, BTreeMap<CpuId, Part>) {
+    let mut processor = Processor { virtualised: root.text("sys/hypervisor/type").is_some(), ..Processor::default() };
+    let mut parts = BTreeMap::<CpuId, Part>::new();
+    let hex = |value: &str| u32::from_str_radix(value.trim_start_matches("0x"), 16).unwrap_or(0);
+    let mut cpu = 0;
+    for line in root.text("proc/cpuinfo").unwrap_or_default().lines() {
+        let Some((key, value)) = line.split_once(':') else { continue };
+        match (key.trim(), value.trim()) {
+            // On x86 every CPU repeats the first, hybrid or not.
+            ("processor", _) if processor.vendor.is_x86() => break,
+            ("processor", value) => cpu = value.parse().unwrap_or(cpu),
+            ("vendor_id", "GenuineIntel") => processor.vendor = Vendor::Intel,
+            ("vendor_id", "AuthenticAMD" | "HygonGenuine") => processor.vendor = Vendor::Amd,
+            ("model name" | "cpu", value) => value.clone_into(&mut processor.name),
+            ("cpu family", value) => processor.family = value.parse().ok(),
+            ("model", value) => processor.model = value.parse().ok(),
+            ("stepping", value) => processor.stepping = value.parse().ok(),
+            ("flags", value) => processor.virtualised |= value.split(' ').any(|flag| flag == "hypervisor"),
+            ("CPU implementer", value) => {
+                processor.vendor = Vendor::Arm;
+                parts.entry(cpu).or_default().implementer = hex(value);
+            }
+            ("CPU part", value) => parts.entry(cpu).or_default().number = hex(value),
+            _ => {}
+        }
+    }
+    (processor, parts)
+}

@@ -1,0 +1,140 @@
+//! Which CPUs exist, and what they share.
+
+use super::{CpuId, CpuSet, Kind, SysDir};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cpu {
+    pub id: CpuId,
+    pub package: u32,
+    /// Index into `Machine::cores`.
+    pub core: usize,
+    /// Index into `Machine::kinds`.
+    pub kind: usize,
+}
+
+/// A set of siblings. The kernel's `core_id` repeats and has gaps, so it plays no part.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Core {
+    pub cpus: CpuSet,
+    pub package: u32,
+    pub kind: usize,
+}
+
+/// A package or a NUMA node.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Domain {
+    pub id: u32,
+    pub cpus: CpuSet,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cache {
+    pub level: u8,
+    /// `Data`, `Instruction` or `Unified`.
+    pub holds: String,
+    pub size_kib: Option<u64>,
+    pub cpus: CpuSet,
+}
+
+impl Cache {
+    pub fn name(&self) -> String {
+        match self.holds.as_str() {
+            "Data" => format!("L{}d", self.level),
+            "Instruction" => format!("L{}i", self.level),
+            _ => format!("L{}", self.level),
+        }
+    }
+}
+
+/// Offline means present and switched off: the kernel's `offline` file also lists empty hotplug slots.
+pub fn online_and_offline(root: &SysDir) -> (CpuSet, CpuSet) {
+    let dir = root.cpus_dir();
+    let present: CpuSet = dir.value("present").unwrap_or_else(|| dir.numbered("cpu").into());
+    let mut online: CpuSet = dir
+        .value("online")
+        .unwrap_or_else(|| present.iter().filter(|&cpu| root.cpu_dir(cpu).value("online") != Some(0)).collect());
+    if online.is_empty() {
+        // A container may hide sysfs altogether.
+        let stat = root.text("proc/stat").unwrap_or_default();
+        online = stat.lines().filter_map(|line| line.strip_prefix("cpu")?.split(' ').next()?.parse().ok()).collect();
+    }
+    let offline = present.without(&online);
+    (online, offline)
+}
+
+/// Splits `cpus` by the set that `peers` gives, asking only once for each set.
+fn partition(cpus: &CpuSet, peers: impl Fn(CpuId) -> Option<CpuSet>) -> Vec<CpuSet> {
+    let mut left: BTreeSet<CpuId> = cpus.iter().collect();
+    let mut sets = Vec::new();
+    while let Some(cpu) = left.pop_first() {
+        sets.push(peers(cpu).unwrap_or_default().iter().filter(|peer| left.remove(peer)).chain([cpu]).collect());
+    }
+    sets
+}
+
+pub fn packages(root: &SysDir, online: &CpuSet) -> Vec<Domain> {
+    let dir = |cpu| root.cpu_dir(cpu).join("topology");
+    let members = |cpu| dir(cpu).list_or_mask("core_siblings_list", "core_siblings");
+    let id = |cpu| dir(cpu).value::<u32>("physical_package_id");
+    let mut by_id = BTreeMap::<u32, Vec<CpuId>>::new();
+    for (place, set) in partition(online, members).into_iter().enumerate() {
+        // Firmware may give -1, and a container nothing: then the sets are numbered in order, or there is one.
+        let number = set.first().and_then(|cpu| id(cpu).or_else(|| members(cpu).map(|_| place as u32)));
+        by_id.entry(number.unwrap_or(0)).or_default().extend(set.iter());
+    }
+    by_id.into_iter().map(|(id, cpus)| Domain { id, cpus: cpus.into() }).collect()
+}
+
+/// The cores, package by package.
+pub fn sibling_sets(root: &SysDir, online: &CpuSet, packages: &[Domain]) -> Vec<CpuSet> {
+    let mut sets = partition(online, |cpu| {
+        let dir = root.cpu_dir(cpu).join("topology");
+        dir.list_or_mask("thread_siblings_list", "thread_siblings").or_else(|| dir.value("core_cpus_list"))
+    });
+    sets.sort_by_key(|set| packages.iter().position(|package| set.overlaps(&package.cpus)));
+    sets
+}
+
+pub fn nodes(root: &SysDir, online: &CpuSet) -> Vec<Domain> {
+    let dir = root.join("sys/devices/system/node");
+    let cpus = |id| dir.join(format!("node{id}")).list_or_mask("cpulist", "cpumap").unwrap_or_default();
+    dir.numbered("node").into_iter().map(|id| Domain { id, cpus: cpus(id).intersection(online) }).collect()
+}
+
+pub fn caches(root: &SysDir, online: &CpuSet, cores: &[CpuSet]) -> Vec<Cache> {
+    let mut caches = Vec::new();
+    let mut described = BTreeSet::new();
+    for first in cores.iter().filter_map(CpuSet::first) {
+        for index in 0.. {
+            if described.contains(&(first, index)) {
+                continue;
+            }
+            let dir = root.cpu_dir(first).join(format!("cache/index{index}"));
+            let Some(level) = dir.value("level") else { break };
+            let sharers = dir.list_or_mask("shared_cpu_list", "shared_cpu_map").unwrap_or_default();
+            let cpus = sharers.intersection(online).union(&CpuSet::one(first));
+            described.extend(cpus.iter().map(|cpu| (cpu, index)));
+            let size_kib = dir.text("size").and_then(|size| size.strip_suffix('K')?.parse().ok());
+            caches.push(Cache { level, holds: dir.text("type").unwrap_or_default(), size_kib, cpus });
+        }
+    }
+    caches.sort_by_key(|cache| cache.level);
+    caches
+}
+
+pub fn assemble(siblings: Vec<CpuSet>, packages: &[Domain], kinds: &[Kind]) -> (Vec<Core>, Vec<Cpu>) {
+    let core = |cpus: CpuSet| Core {
+        package: packages.iter().find(|package| cpus.overlaps(&package.cpus)).map_or(0, |package| package.id),
+        kind: kinds.iter().position(|kind| cpus.overlaps(&kind.cpus)).unwrap_or(0),
+        cpus,
+    };
+    let cores: Vec<Core> = siblings.into_iter().map(core).collect();
+    let mut cpus = Vec::new();
+    for (index, core) in cores.iter().enumerate() {
+        cpus.extend(core.cpus.iter().map(|id| Cpu { id, package: core.package, core: index, kind: core.kind }));
+    }
+    cpus.sort_by_key(|cpu| cpu.id);
+    (cores, cpus)
+}

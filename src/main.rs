@@ -1,0 +1,21 @@
+//! `top` for CPU performance counters. Data flows one way: each module uses only those before it in docs/architecture.md.
+
+mod base;
+mod check;
+mod cli;
+mod collect;
+mod config;
+mod events;
+mod machine;
+mod metrics;
+mod output;
+mod recording;
+mod sample;
+#[cfg(test)]
+mod testing;
+mod ui;
+mod watch;
+
+fn main() -> std::process::ExitCode {
+    cli::run()
+}

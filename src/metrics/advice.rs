@@ -1,0 +1,45 @@
+//! Why the counters cannot be had, and what would give them.
+
+use crate::{machine::Machine, sample::Denial};
+
+pub fn no_pmu(machine: &Machine) -> &'static str {
+    if machine.processor.virtualised {
+        "No hardware counters: this virtual machine has no PMU. Turn on the hypervisor's vPMU (QEMU: -cpu host,pmu=on; \
+         VMware: vpmc.enable; Hyper-V: Set-VMProcessor -Perfmon pmu), or pick a cloud instance that has one."
+    } else {
+        "No hardware counters: the kernel found no PMU. In a virtual machine, turn on the hypervisor's vPMU (QEMU: \
+         -cpu host,pmu=on); otherwise see 'dmesg | grep -i pmu' for a firmware setting or a kernel that is too old."
+    }
+}
+
+/// `whole_cpus` is false for counting one's own tasks, which a laxer setting allows.
+pub fn denied(denial: Denial, whole_cpus: bool) -> String {
+    let sysctl = format!("'sysctl kernel.perf_event_paranoid={}'", if whole_cpus { 0 } else { 2 });
+    let setcap = "'sudo setcap cap_perfmon+ep $(command -v pmctop)'";
+    match denial {
+        Denial::Paranoid(Some(level @ 3..)) => format!(
+            "No permission for perf events: perf_event_paranoid is {level}, where even cap_perfmon is not enough. \
+             Run with sudo, or {sysctl}."
+        ),
+        Denial::Paranoid(Some(level)) if level > 0 && whole_cpus => format!(
+            "No permission for perf events: perf_event_paranoid is {level}. Run with sudo, or {setcap}, or {sysctl}; \
+             Docker needs --cap-add PERFMON."
+        ),
+        Denial::Paranoid(_) => format!(
+            "No permission for perf events: the kernel refused them, as it does for another user's tasks or under a \
+             security module. Run with sudo, or {setcap}."
+        ),
+        Denial::Filtered => {
+            "No permission for perf events: a seccomp filter blocks perf_event_open, as containers do. \
+                             Start Docker with --cap-add PERFMON (SYS_ADMIN on Debian and Ubuntu hosts)."
+                .into()
+        }
+        Denial::Unsupported => {
+            "No perf events: this kernel or sandbox lacks perf_event_open (CONFIG_PERF_EVENTS).".into()
+        }
+        Denial::Descriptors { needed, limit } => format!(
+            "The counters need {needed} open files and the hard limit is {limit}. Raise it ('ulimit -n {needed}' as \
+             root, or LimitNOFILE=), or choose fewer CPUs with -C."
+        ),
+    }
+}

@@ -1,0 +1,67 @@
+//! The terms of a formula that are not events.
+
+use crate::events::Reach;
+
+macro_rules! inputs {
+    ($($variant:ident $name:literal $about:literal,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Input { $($variant,)* }
+
+        impl Input {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn about(self) -> &'static str {
+                match self { $(Self::$variant => $about,)* }
+            }
+        }
+    };
+}
+
+inputs! {
+    Seconds "seconds" "Time between two reads of the counters",
+    Interval "interval" "Time between two reads of /proc",
+    TscHz "tsc_hz" "The measured rate of the time-stamp counter",
+    UserSeconds "user_seconds" "Time in programs, by the kernel's accounting",
+    SystemSeconds "system_seconds" "Time in the kernel and in interrupts, by its accounting",
+    BusySeconds "busy_seconds" "User and system time together",
+    IdleSeconds "idle_seconds" "Idle time, by the kernel's accounting",
+    StealSeconds "steal_seconds" "Time that the hypervisor took",
+    Interrupts "interrupts" "The CPU's column of /proc/interrupts",
+    ActiveCycles "active_cycles" "Cycles in which any thread of the core ran",
+    ActiveShare "active_share" "Share of time in which any thread of the core ran",
+    OverlapShare "overlap_share" "Share of the core's active time with several threads running",
+    Cores "cores" "The number of cores in the row",
+    Packages "packages" "The number of packages in the row",
+}
+
+impl Input {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|input| input.name() == name)
+    }
+
+    /// Times and rates are the same for every CPU, so a roll-up averages them.
+    pub fn is_averaged(self) -> bool {
+        matches!(self, Self::Seconds | Self::Interval | Self::TscHz | Self::ActiveShare | Self::OverlapShare)
+    }
+
+    pub fn reach(self) -> Reach {
+        match self {
+            Self::ActiveCycles | Self::ActiveShare | Self::OverlapShare | Self::Cores => Reach::Core,
+            Self::Packages => Reach::Package,
+            _ => Reach::Thread,
+        }
+    }
+
+    /// The event that it is worked out from.
+    pub fn event(self) -> Option<&'static str> {
+        match self {
+            Self::TscHz => Some("tsc"),
+            Self::ActiveCycles => Some("cycles"),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Which events some columns need, most urgent first.
+
+use super::{
+    inputs::Input,
+    set::{ESSENTIAL, Metric, MetricSet, Origin, Term},
+};
+use crate::{events::Depth, sample::Columns};
+use anyhow::Result;
+
+/// `/proc/interrupts` grows with the square of the machine.
+const MOST_CPUS_FOR_INTERRUPTS: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// Placed first, as far as it fits without multiplexing.
+    Basic,
+    /// Worth multiplexing for.
+    Asked,
+    /// Takes what is left.
+    Spare,
+}
+
+/// Events that should share a group. The first alternative that the core has is taken.
+#[derive(Debug, Clone)]
+pub struct Need {
+    pub alternatives: Vec<Vec<String>>,
+    pub urgency: Urgency,
+    pub depth: Depth,
+    /// Only of use on a core with several threads.
+    pub smt_only: bool,
+}
+
+impl Need {
+    pub fn builtin(alternatives: &[&[&str]], urgency: Urgency) -> Self {
+        let alternatives =
+            alternatives.iter().map(|names| names.iter().map(|&name| name.to_owned()).collect()).collect();
+        Self { alternatives, urgency, depth: Depth::Builtin, smt_only: false }
+    }
+}
+
+fn uses(metric: &Metric, input: Input) -> bool {
+    metric.recipes.iter().any(|recipe| recipe.terms.contains(&Term::Input(input)))
+}
+
+/// A built-in metric that is not shown is there because a user's formula builds on it.
+fn is_asked_for(set: &MetricSet, columns: &Columns, index: usize) -> bool {
+    let metric = &set.metrics[index];
+    let used =
+        set.metrics.iter().flat_map(|other| &other.recipes).any(|recipe| recipe.terms.contains(&Term::Metric(index)));
+    metric.origin != Origin::Builtin || used || columns.insisted.iter().any(|key| key == metric.key())
+}
+
+pub fn of_columns(columns: &Columns) -> Result<Vec<Need>> {
+    let set = MetricSet::new(columns)?;
+    let mut needs = Vec::new();
+    for (index, metric) in set.metrics.iter().enumerate().filter(|(_, metric)| !metric.is_event()) {
+        let is_basic =
+            metric.origin == Origin::Builtin && (ESSENTIAL.contains(&metric.key()) || metric.key() == "uops_per_inst");
+        let alternatives =
+            metric.recipes[metric.recipes_for(false)].iter().map(|recipe| recipe.events().map(str::to_owned).collect());
+        let depth = if metric.origin == Origin::Builtin { Depth::Builtin } else { Depth::Everywhere };
+        let urgency = if is_asked_for(&set, columns, index) { Urgency::Asked } else { Urgency::Spare };
+        let need = Need { alternatives: alternatives.collect(), urgency, depth, smt_only: false };
+        needs.extend(is_basic.then(|| Need { urgency: Urgency::Basic, ..need.clone() }));
+        needs.push(need);
+    }
+    if set.shown.iter().any(|&index| set.metrics[index].definition.core.is_some()) {
+        let core_active =
+            Need::builtin(&[&["cycles", "distributed_cycles"], &["cycles", "core_cycles"]], Urgency::Basic);
+        needs.push(Need { smt_only: true, ..core_active });
+    }
+    let asked = |group: &Vec<String>| Need {
+        alternatives: vec![group.clone()],
+        urgency: Urgency::Asked,
+        depth: Depth::Everywhere,
+        smt_only: false,
+    };
+    needs.extend(columns.events.iter().map(asked));
+    needs.sort_by_key(|need| need.urgency);
+    Ok(needs)
+}
+
+/// A task has no core to itself, and a register read at each of its switches would only slow it.
+pub fn of_tasks(columns: &Columns) -> Result<Vec<Need>> {
+    let mut needs = of_columns(columns)?;
+    let is_for_cpus = |need: &Need| {
+        need.smt_only || need.alternatives.iter().flatten().any(|name| name == "smi" || name == "context_switches")
+    };
+    needs.retain(|need| need.depth == Depth::Everywhere || !is_for_cpus(need));
+    Ok(needs)
+}
+
+pub fn interrupts(columns: &Columns, cpus: usize) -> Result<bool> {
+    let set = MetricSet::new(columns)?;
+    let wanted = |index: usize| cpus <= MOST_CPUS_FOR_INTERRUPTS || is_asked_for(&set, columns, index);
+    Ok(set.metrics.iter().enumerate().any(|(index, metric)| uses(metric, Input::Interrupts) && wanted(index)))
+}

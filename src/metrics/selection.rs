@@ -1,0 +1,211 @@
+//! From `-m`, `-e` and the config file to columns.
+
+use super::{formula::Formula, inputs::Input, registry};
+use crate::{
+    base::text::{listed, nearest},
+    events::{Catalog, Depth, spelling},
+    sample::{Columns, UserMetric},
+};
+use anyhow::{Context, Result, bail, ensure};
+
+/// A user's metric, with where it was written for messages.
+#[derive(Debug, Clone)]
+pub struct Defined {
+    pub metric: UserMetric,
+    pub place: String,
+}
+
+impl Defined {
+    pub fn new(key: &str, formula: &str, place: String) -> Result<Self> {
+        const CSV_FIELDS: [&str; 6] = ["time", "scope", "cpus", "pid", "tid", "name"];
+        let key = key.trim();
+        let is_plain = key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        ensure!(
+            is_plain && key.len() <= 64,
+            "{place}: a metric's key is up to 64 letters, digits and _, and starts with no digit"
+        );
+        ensure!(
+            registry::preset(key).is_none() && !CSV_FIELDS.contains(&key),
+            "{place}: '{key}' is taken by a preset or a CSV field"
+        );
+        Formula::parse(formula).context(place.clone())?;
+        Ok(Self { metric: UserMetric { key: key.into(), formula: formula.trim().into() }, place })
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// Metric keys and presets. Without any, the default preset and the user's own metrics are shown.
+    names: Vec<String>,
+    defined: Vec<Defined>,
+    events: Vec<Vec<String>>,
+}
+
+/// Splits at the commas outside braces.
+fn split_items(text: &str) -> impl Iterator<Item = &str> {
+    let mut in_braces = false;
+    let separates = move |c| {
+        in_braces = c == '{' || (in_braces && c != '}');
+        c == ',' && !in_braces
+    };
+    text.split(separates).map(str::trim).filter(|item| !item.is_empty())
+}
+
+impl Selection {
+    pub fn new(names: Vec<String>, defined: Vec<Defined>) -> Self {
+        Self { names, defined, events: Vec::new() }
+    }
+
+    /// Keys and presets in `-m` replace the config file's columns. Definitions alone add to them.
+    pub fn apply_flags(&mut self, metrics: &[String], events: &[String]) -> Result<()> {
+        let (mut names, mut replaces) = (Vec::new(), false);
+        for flag in metrics {
+            ensure!(split_items(flag).next().is_some(), "-m '{flag}' names no metric");
+            for item in split_items(flag) {
+                if let Some((key, formula)) = item.split_once('=') {
+                    let defined =
+                        Defined::new(key, formula, format!("-m {}", key.trim().chars().take(64).collect::<String>()))?;
+                    self.defined.retain(|earlier| !earlier.metric.key.eq_ignore_ascii_case(&defined.metric.key));
+                    names.push(defined.metric.key.clone());
+                    self.defined.push(defined);
+                } else {
+                    self.check_name(item)?;
+                    names.push(item.to_owned());
+                    replaces = true;
+                }
+            }
+        }
+        if replaces {
+            self.names = names;
+        } else if !self.names.is_empty() {
+            self.names.extend(names);
+        }
+        for flag in events {
+            for mut group in spelling::split_groups(flag)? {
+                let mut seen: Vec<String> = self.events.concat();
+                group.retain(|text| {
+                    !seen.contains(text) && {
+                        seen.push(text.clone());
+                        true
+                    }
+                });
+                self.events.extend((!group.is_empty()).then_some(group));
+                ensure!(seen.len() <= Columns::MOST, "at most {} columns can be shown", Columns::MOST);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_name(&self, name: &str) -> Result<()> {
+        if registry::preset(name).is_some() || registry::metric(name).is_some() || self.definition(name).is_some() {
+            return Ok(());
+        }
+        let presets = || registry::presets().iter().map(|preset| preset.name.as_str());
+        let keys = registry::metrics()
+            .iter()
+            .map(|metric| metric.key.as_str())
+            .chain(self.defined.iter().map(|own| own.metric.key.as_str()));
+        match nearest(name, keys.chain(presets())).as_slice() {
+            [] => {
+                bail!("unknown metric '{name}': the presets are {}, and an event goes to -e", listed(presets(), "and"))
+            }
+            near => bail!("unknown metric '{name}'; did you mean {}?", listed(near, "or")),
+        }
+    }
+
+    pub fn definition(&self, key: &str) -> Option<&Defined> {
+        self.defined.iter().find(|own| own.metric.key.eq_ignore_ascii_case(key))
+    }
+
+    /// Adds an event's column, or removes it if it is there. Returns whether it was added.
+    pub fn toggle_event(&mut self, text: &str) -> bool {
+        let is_new = self.events.iter().flatten().all(|own| own != text);
+        self.events.iter_mut().for_each(|group| group.retain(|own| own != text));
+        self.events.retain(|group| !group.is_empty());
+        self.events.extend(is_new.then(|| vec![text.to_owned()]));
+        is_new
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    /// Shows a preset, or else the metrics of `original`. The events stay.
+    pub fn show_as(&mut self, preset: Option<&str>, original: &Self) {
+        self.names = preset.map_or(original.names.clone(), |preset| vec![preset.to_owned()]);
+    }
+
+    pub fn columns(&self, catalog: &Catalog) -> Result<Columns> {
+        let own_keys = self.defined.iter().map(|own| own.metric.key.clone());
+        let names = if self.names.is_empty() {
+            [registry::DEFAULT_PRESET.to_owned()].into_iter().chain(own_keys).collect()
+        } else {
+            self.names.clone()
+        };
+        let mut columns = Columns { events: self.events.clone(), ..Columns::default() };
+        for name in &names {
+            let preset = registry::preset(name);
+            columns.presets.extend(preset.map(|preset| preset.name.clone()));
+            for key in preset.map_or(std::slice::from_ref(name), |preset| &preset.metrics) {
+                let key = match self.definition(key) {
+                    Some(defined) => {
+                        self.include(defined, catalog, &mut Vec::new(), &mut columns.user_metrics)?;
+                        &defined.metric.key
+                    }
+                    None => registry::metric(key).map_or(key, |metric| &metric.key),
+                };
+                if !columns.metrics.contains(key) {
+                    columns.metrics.push(key.clone());
+                }
+                if preset.is_none_or(|preset| preset.name != registry::DEFAULT_PRESET) {
+                    columns.insisted.push(key.clone());
+                }
+            }
+        }
+        ensure!(columns.count() <= Columns::MOST, "at most {} columns can be shown", Columns::MOST);
+        for text in columns.events.iter().flatten() {
+            catalog.resolve(text, Depth::Everywhere)?;
+        }
+        Ok(columns)
+    }
+
+    /// Appends a definition after all those that it uses.
+    fn include<'a>(
+        &'a self,
+        defined: &'a Defined,
+        catalog: &Catalog,
+        path: &mut Vec<&'a str>,
+        ordered: &mut Vec<UserMetric>,
+    ) -> Result<()> {
+        let Defined { metric, place } = defined;
+        if ordered.contains(metric) {
+            return Ok(());
+        }
+        ensure!(
+            !path.contains(&metric.key.as_str()),
+            "{place}: it is defined by itself, through {}",
+            path.join(" and ")
+        );
+        ensure!(path.len() < Columns::MOST, "{place}: at most {} metrics can build on each other", Columns::MOST);
+        path.push(&metric.key);
+        for name in Formula::parse(&metric.formula)?.names {
+            let builtin = !name.braced && registry::metric(&name.text).is_some();
+            // A metric that takes a built-in key may use the built-in one.
+            let hidden = builtin && name.text.eq_ignore_ascii_case(&metric.key);
+            match self.definition(&name.text).filter(|_| !name.braced && !hidden) {
+                Some(used) => self.include(used, catalog, path, ordered)?,
+                None if builtin || (!name.braced && Input::named(&name.text).is_some()) => {}
+                None => {
+                    let hyphenated = metric.formula.contains(&format!("{}-", name.text)) && !name.braced;
+                    let hint =
+                        if hyphenated { " (a name with a hyphen goes in braces, as in {cache-misses})" } else { "" };
+                    catalog.resolve(&name.text, Depth::Everywhere).with_context(|| format!("{place}{hint}"))?;
+                }
+            }
+        }
+        path.pop();
+        ordered.push(metric.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! Tables, CSV, JSON and Prometheus text.
+
+pub mod check;
+pub mod diff;
+pub mod explain;
+pub mod grid;
+pub mod http;
+mod json;
+mod monitor;
+mod monitor_csv;
+mod monitor_table;
+pub mod prometheus;
+pub mod stat;
+mod stat_runs;
+pub mod topology;
+pub mod tree;
+pub mod watch;
+
+pub use monitor::Printer;
+
+use crate::base::text::inert;
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+use std::io::Write;
+
+pub const SCHEMA: u32 = 1;
+/// Sentences are wrapped to fit the smallest usual terminal.
+const TEXT_WIDTH: usize = 80;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Csv,
+    /// One object on each line
+    Json,
+}
+
+/// A result that is printed once, in any format.
+pub trait Document {
+    fn text(&self) -> Vec<String>;
+
+    /// The header, then the rows.
+    fn records(&self) -> Vec<Vec<String>>;
+
+    fn json(&self) -> impl Serialize;
+
+    fn print(&self, format: Format, out: &mut dyn Write) -> Result<()> {
+        let mut bytes = Vec::new();
+        match format {
+            Format::Table => {
+                self.text().iter().for_each(|line| bytes.extend([line.trim_end().as_bytes(), b"\n"].concat()))
+            }
+            Format::Json => {
+                json::write(&mut bytes, &self.json());
+                bytes.push(b'\n');
+            }
+            Format::Csv => {
+                let mut writer = csv::Writer::from_writer(&mut bytes);
+                for record in self.records() {
+                    // A negative number is no formula.
+                    let is_number =
+                        |field: &str| field.starts_with('-') && field.parse::<f64>().is_ok_and(f64::is_finite);
+                    writer.write_record(
+                        record
+                            .iter()
+                            .map(|field| if is_number(field) { field.clone() } else { inert(field).into_owned() }),
+                    )?;
+                }
+                writer.flush()?;
+            }
+        }
+        out.write_all(&bytes)?;
+        Ok(out.flush()?)
+    }
+}
+
+/// `text` wrapped after a label, with the later lines indented to match.
+fn hanging(label: &str, text: &str) -> Vec<String> {
+    let indent = crate::base::text::width(label);
+    let lines = crate::base::text::wrap(text, TEXT_WIDTH.saturating_sub(indent).max(30)).into_iter().enumerate();
+    lines.map(|(index, line)| format!("{:indent$}{line}", if index == 0 { label } else { "" })).collect()
+}
+
+fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn strings<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(str::to_owned).into()
+}

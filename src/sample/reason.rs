@@ -1,0 +1,51 @@
+//! Why a figure is absent. Scripts rely on the ids, and recordings on the order: add only at the end.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! reasons {
+    ($($variant:ident $id:literal $sentence:literal,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Reason {
+            $(#[serde(rename = $id)] $variant,)*
+        }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn id(self) -> &'static str {
+                match self { $(Self::$variant => $id,)* }
+            }
+
+            pub fn sentence(self) -> &'static str {
+                match self { $(Self::$variant => $sentence,)* }
+            }
+        }
+    };
+}
+
+reasons! {
+    NoPmu "no_pmu" "This machine has no hardware counters.",
+    NoPermission "no_permission" "The kernel does not let this user open the counters.",
+    NotSupported "not_supported" "This processor has no such event.",
+    UnknownModel "unknown_model" "This processor model is unknown, and a guessed event would count something else.",
+    NoCounter "no_counter" "No counter was left for it. Name it with -m to multiplex it with the others.",
+    NotCounted "not_counted" "Its group did not get the counters in this interval.",
+    HandsOff "hands_off" "This CPU is hands-off. The key i or --hands-off none reads it, at one interrupt per refresh.",
+    NotSelected "not_selected" "It needs a CPU whose counters are not open: see -C and -p.",
+    Offline "offline" "The CPU was offline for some of this interval.",
+    Reset "reset" "The counters were reset, as after a resume; they count from a new baseline.",
+    Implausible "implausible" "The counts contradict the kernel's own accounting.",
+    Idle "idle" "Too little ran in this interval to divide by.",
+    TooShort "too_short" "The interval is shorter than the kernel's accounting tick of 10 ms.",
+    OtherScope "other_scope" "It does not apply to this row: it belongs to a whole core or package.",
+    NoSmt "no_smt" "This core runs one thread.",
+    OptIn "opt_in" "Above 64 CPUs /proc/interrupts is costly to read. Name it with -m to get it.",
+    NeedsKernelMode "needs_kernel_mode" "It needs kernel mode, and this user may count user mode only.",
+    Unreadable "unreadable" "The kernel did not give it.",
+    NoDescriptors "no_descriptors" "The limit on open files is too low for the counters.",
+}
+
+impl Reason {
+    pub const HANDS_OFF_REMEDY: &str =
+        "The key i or --hands-off none reads their counters, at one interrupt per refresh.";
+}

@@ -1,0 +1,182 @@
+//! What a watch collects. Times count from its start.
+
+use super::{Pid, Ticks};
+use crate::{
+    base::units::Nanos,
+    machine::{CpuId, CpuSet},
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct WatchSetup {
+    pub unix_time: Nanos,
+    pub cpus: Vec<WatchedCpu>,
+    pub workload: Workload,
+    /// Tasks outside our pid namespace, like the idle task, then appear as 0.
+    pub in_pid_namespace: bool,
+    pub traces_handlers: bool,
+    pub limits: Limits,
+    pub system: SystemIsolation,
+    /// When the search of `/proc` for `WatchedCpu::runnable` ended.
+    pub searched_until: Nanos,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct WatchedCpu {
+    pub cpu: CpuId,
+    pub siblings: CpuSet,
+    /// The tasks that wanted the CPU at the start, the likeliest occupant first.
+    pub runnable: Vec<Task>,
+    pub governor: Option<String>,
+    /// Device interrupts that may be delivered here.
+    pub routed_irqs: Vec<u32>,
+    /// The enabled idle states, with their exit latency in microseconds.
+    pub idle_states: Vec<(String, u64)>,
+    /// What the fair server may take each second, where debugfs tells.
+    pub fair_server: Option<Nanos>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SystemIsolation {
+    pub online: CpuSet,
+    pub isolated: CpuSet,
+    pub nohz_full: CpuSet,
+    pub rcu_nocbs: CpuSet,
+    pub workqueues: Option<CpuSet>,
+    /// Where the NMI watchdog runs.
+    pub watchdog: CpuSet,
+    /// Runtime and period of real-time throttling in microseconds, if it is on.
+    pub rt_throttle: Option<(u64, u64)>,
+    pub has_fair_server: bool,
+    /// The watched CPUs on which a real-time task was found at the start.
+    pub real_time: CpuSet,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Workload {
+    /// On each CPU, the process that holds it longest.
+    #[default]
+    Longest,
+    Process {
+        pid: Pid,
+        name: String,
+    },
+    Command {
+        line: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    pub intrusions: Option<u64>,
+    pub preemption: Option<Nanos>,
+    pub idle: Option<Nanos>,
+    pub period: Option<Nanos>,
+    pub smi: Option<u64>,
+    pub irq_rate: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Task {
+    pub pid: Pid,
+    pub tid: Pid,
+    pub name: String,
+    /// It is part of the process or command that the user named.
+    pub chosen: bool,
+}
+
+impl Task {
+    /// A task that has nearly finished exiting has no id any more.
+    pub const EXITING: Pid = Pid::MAX;
+}
+
+/// Everything since the previous trace.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    /// Counts from 0, so that a lost trace shows.
+    pub sequence: u64,
+    pub until: Nanos,
+    pub tasks: Vec<Task>,
+    /// Each CPU's events are in order of time.
+    pub events: Vec<Event>,
+    /// Present once for each refresh.
+    pub tallies: Vec<Tally>,
+    /// Why the watch ended, on its last trace.
+    pub ending: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Nanos,
+    pub cpu: CpuId,
+    pub what: Happening,
+}
+
+/// Tasks are indices into `Trace::tasks`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Happening {
+    Switch {
+        from: u32,
+        to: u32,
+        departure: Departure,
+    },
+    /// Anywhere on the machine.
+    Exit {
+        task: u32,
+    },
+    /// The task was preempted here and has since been moved to another CPU.
+    Moved {
+        task: u32,
+    },
+    /// At least this many records are missing.
+    Lost {
+        records: u64,
+    },
+}
+
+/// How a task left the CPU.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Departure {
+    /// It still wanted to run. The idle task always does.
+    Preempted,
+    Blocked,
+    /// It wrote no record of its own.
+    Unrecorded,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub cpu: CpuId,
+    pub ticks: Ticks,
+    pub sibling_ticks: Vec<(CpuId, Ticks)>,
+    /// `None` if `/proc/interrupts` cannot be read.
+    pub interrupts: Option<Vec<(String, u64)>>,
+    pub softirqs: Vec<(String, u64)>,
+    pub handlers: Vec<Handler>,
+    /// By role, scaled for multiplexing.
+    pub counts: Vec<(String, f64)>,
+    /// Counter reads and ring wake-ups of our own.
+    pub own_interrupts: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Handler {
+    pub name: String,
+    pub count: u64,
+    pub total: Nanos,
+    pub longest: Nanos,
+}
+
+impl Handler {
+    pub fn absorb(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.total = self.total.saturating_add(other.total);
+        self.longest = self.longest.max(other.longest);
+    }
+}
+
+/// x86 lists these beside the interrupts that already include them, or they are no interrupts at all.
+pub fn is_tallied_elsewhere(source: &str) -> bool {
+    ["PMI", "TLB", "MCP", "RTR"].iter().any(|label| source.starts_with(label))
+}

@@ -1,0 +1,142 @@
+//! The keys. The help screen, the footer, the man page and the manual all come from this table.
+
+use super::state::View;
+use crossterm::event::{KeyCode, KeyCode::Char, KeyEvent, KeyModifiers};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Line,
+    Page,
+    End,
+}
+
+/// A `bool` is true for forwards: down, right, next or more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Quit,
+    Help,
+    Back,
+    Show(View),
+    Cycle(bool),
+    Move(Step, bool),
+    Sideways(bool),
+    Sort(bool),
+    Invert,
+    Explain,
+    Enter,
+    Findings,
+    Search,
+    Charts,
+    Preset,
+    Pause,
+    Rate(bool),
+    HandsOff,
+    Watch,
+    Record,
+    Threads,
+    OnlyCore,
+    Frame(bool),
+    Seek(bool),
+    NextFinding(bool),
+    WorstGap,
+    Suspend,
+    Redraw,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    Always,
+    Live,
+    Replay,
+}
+
+impl When {
+    pub fn holds(self, is_replay: bool) -> bool {
+        self != if is_replay { Self::Live } else { Self::Replay }
+    }
+
+    pub fn remark(self) -> &'static str {
+        match self {
+            Self::Always => "",
+            Self::Live => " (live)",
+            Self::Replay => " (replay)",
+        }
+    }
+}
+
+pub struct Binding {
+    pub label: &'static str,
+    pub help: &'static str,
+    pub when: When,
+    /// Its keys and word in the footer, and the views in which it stands there; all if none.
+    pub hint: Option<(&'static str, &'static str, &'static [View])>,
+    keys: &'static [(KeyCode, Action)],
+}
+
+/// A letter with Ctrl is written as its control character.
+const fn control(letter: u8) -> KeyCode {
+    Char((letter & 0x1f) as char)
+}
+
+macro_rules! bind {
+    ($when:ident $label:literal $help:literal $(hint $keys:literal $word:literal $($view:ident)*)?; $($key:expr => $action:expr),+) => {
+        Binding {
+            label: $label,
+            help: $help,
+            when: When::$when,
+            hint: bind!(@hint $($keys $word $($view)*)?),
+            keys: { use Action::*; &[$(($key, $action)),+] },
+        }
+    };
+    (@hint) => { None };
+    (@hint $keys:literal $word:literal $($view:ident)*) => { Some(($keys, $word, &[$(View::$view),*])) };
+}
+
+pub const BINDINGS: &[Binding] = &[
+    bind!(Always "q, Ctrl-C" "Quit" hint "q" "quit"; Char('q') => Quit, control(b'c') => Quit),
+    bind!(Always "?, F1" "This help, and what pmctop itself costs" hint "?" "help"; Char('?') => Help, KeyCode::F(1) => Help),
+    bind!(Always "Esc" "Close, or clear the search"; KeyCode::Esc => Back),
+    bind!(Always "Tab, 1 to 6" "Change view" hint "Tab" "view";
+        KeyCode::Tab => Cycle(true), KeyCode::BackTab => Cycle(false), Char('1') => Show(View::Cores), Char('2') => Show(View::Cpus),
+        Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events)),
+    bind!(Always "Up Down, k j" "Select a row; the mouse wheel does too";
+        KeyCode::Up => Move(Step::Line, false), KeyCode::Down => Move(Step::Line, true), Char('k') => Move(Step::Line, false), Char('j') => Move(Step::Line, true)),
+    bind!(Always "PgUp PgDn, g G" "Move by a page, or to either end";
+        KeyCode::PageUp => Move(Step::Page, false), KeyCode::PageDown => Move(Step::Page, true), Char('g') => Move(Step::End, false),
+        Char('G') => Move(Step::End, true), KeyCode::Home => Move(Step::End, false), KeyCode::End => Move(Step::End, true)),
+    bind!(Always "Left Right, h l" "Select a figure; in Map and Watch, a CPU";
+        KeyCode::Left => Sideways(false), KeyCode::Right => Sideways(true), Char('h') => Sideways(false), Char('l') => Sideways(true)),
+    bind!(Always "e" "Explain the selected figure" hint "e" "explain" Cores Cpus Map Events; Char('e') => Explain),
+    bind!(Always "Space" "Pause" hint "Space" "pause"; Char(' ') => Pause),
+    bind!(Replay ", ." "Step back or forward" hint ", ." "step"; Char(',') => Frame(false), Char('.') => Frame(true)),
+    bind!(Replay "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(false), Char(']') => Seek(true)),
+    bind!(Replay "n N" "Jump to the next or previous finding" hint "n" "finding"; Char('n') => NextFinding(true), Char('N') => NextFinding(false)),
+    bind!(Replay "W" "Jump to the worst gap of a watch" hint "W" "worst gap" Watch; Char('W') => WorstGap),
+    bind!(Always "< >" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks; Char('<') => Sort(false), Char('>') => Sort(true)),
+    bind!(Always "I" "Invert the order"; Char('I') => Invert),
+    bind!(Always "/" "Search rows, tasks or events" hint "/" "search" Tasks Events; Char('/') => Search),
+    bind!(Always "Enter" "Every figure of the row; in Events, add or remove the column" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
+    bind!(Live "m" "Next preset: default, uops, cache, branch, topdown, power" hint "m" "metrics" Cores Cpus Map; Char('m') => Preset),
+    bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Cores Cpus Map Watch; Char('w') => Watch),
+    bind!(Always "H" "In Tasks: threads or processes" hint "H" "threads" Tasks; Char('H') => Threads),
+    bind!(Always "o" "In Tasks: only the selected core, or all" hint "o" "one core" Tasks; Char('o') => OnlyCore),
+    bind!(Always "+ -" "Refresh, or play, faster or slower" hint "+ -" "rate"; Char('+') => Rate(true), Char('=') => Rate(true), Char('-') => Rate(false)),
+    bind!(Always "c" "Hide or show the charts, which are most of the bytes" hint "c" "charts" Cores Cpus; Char('c') => Charts),
+    bind!(Always "f" "Every finding in full"; Char('f') => Findings),
+    bind!(Live "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop"; Char('i') => HandsOff),
+    bind!(Live "r" "Start or stop recording to a file" hint "r" "record"; Char('r') => Record),
+    bind!(Always "Ctrl-Z, Ctrl-L" "Suspend; redraw"; control(b'z') => Suspend, control(b'l') => Redraw),
+];
+
+pub fn action(key: KeyEvent, is_replay: bool) -> Option<Action> {
+    let code = match key.code {
+        Char(letter) if key.modifiers.contains(KeyModifiers::CONTROL) && letter.is_ascii() => control(letter as u8),
+        code => code,
+    };
+    BINDINGS
+        .iter()
+        .filter(|binding| binding.when.holds(is_replay))
+        .flat_map(|binding| binding.keys)
+        .find(|(own, _)| *own == code)
+        .map(|(_, action)| *action)
+}

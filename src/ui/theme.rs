@@ -1,0 +1,191 @@
+//! Colours and glyphs. The terminal's own foreground and background are kept, so any scheme works.
+
+use crate::config::ThemeName;
+use ratatui::style::{Color, Modifier, Style};
+use std::env;
+
+#[derive(Debug)]
+pub struct Glyphs {
+    /// The corners clockwise from the top left, then horizontal and vertical.
+    pub frame: [char; 6],
+    pub branches: [&'static str; 2],
+    /// From empty to full.
+    pub levels: &'static [char],
+    pub bar: [char; 2],
+    /// Four fills that differ without colour.
+    pub shades: [char; 4],
+    pub rule: char,
+    /// Descending and ascending.
+    pub arrows: [char; 2],
+    pub dot: char,
+    pub more: char,
+}
+
+const UNICODE: Glyphs = Glyphs {
+    frame: ['╭', '╮', '╯', '╰', '─', '│'],
+    branches: [" ├ ", " └ "],
+    levels: &['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'],
+    bar: ['■', '·'],
+    shades: ['█', '▓', '▒', '░'],
+    rule: '┄',
+    arrows: ['▼', '▲'],
+    dot: '·',
+    more: '…',
+};
+
+const ASCII: Glyphs = Glyphs {
+    frame: ['+', '+', '+', '+', '-', '|'],
+    branches: [" |-", " `-"],
+    levels: &['_', '.', ':', '-', '=', '+', '*', '#'],
+    bar: ['#', '.'],
+    shades: ['#', 'x', '=', '.'],
+    rule: '-',
+    arrows: ['v', '^'],
+    dot: '.',
+    more: '>',
+};
+
+/// Numbers in the terminal's palette.
+#[derive(Debug)]
+struct Palette {
+    accent: u8,
+    good: u8,
+    warn: u8,
+    bad: u8,
+    other: u8,
+    /// Without one, the terminal's own dimming is used.
+    dim: Option<u8>,
+    frame: Option<u8>,
+    /// From cold to hot.
+    heat: &'static [u8],
+}
+
+const MID_TONES: Palette = Palette {
+    accent: 32,
+    good: 35,
+    warn: 172,
+    bad: 167,
+    other: 133,
+    dim: Some(244),
+    frame: Some(243),
+    heat: &[32, 37, 35, 70, 142, 172, 166, 167],
+};
+const DARK: Palette = Palette {
+    accent: 75,
+    good: 78,
+    warn: 215,
+    bad: 203,
+    other: 177,
+    dim: Some(246),
+    frame: Some(240),
+    heat: &[75, 80, 78, 113, 185, 215, 209, 203],
+};
+const LIGHT: Palette = Palette {
+    accent: 25,
+    good: 28,
+    warn: 130,
+    bad: 124,
+    other: 90,
+    dim: Some(242),
+    frame: Some(248),
+    heat: &[25, 30, 28, 64, 100, 130, 166, 124],
+};
+const ANSI: Palette =
+    Palette { accent: 6, good: 2, warn: 3, bad: 1, other: 5, dim: None, frame: None, heat: &[6, 2, 2, 3, 1] };
+
+#[derive(Debug, Clone, Copy)]
+pub struct Theme {
+    palette: Option<&'static Palette>,
+    pub glyphs: &'static Glyphs,
+    pub is_ascii: bool,
+}
+
+impl Theme {
+    pub const PLAIN: Style = Style::new();
+    pub const BOLD: Style = Style::new().add_modifier(Modifier::BOLD);
+
+    pub fn new(name: ThemeName, is_ascii: bool) -> Self {
+        let palette = match name {
+            ThemeName::Auto => Some(&MID_TONES),
+            ThemeName::Dark => Some(&DARK),
+            ThemeName::Light => Some(&LIGHT),
+            ThemeName::Ansi => Some(&ANSI),
+            ThemeName::Mono => None,
+        };
+        Self { palette, glyphs: if is_ascii { &ASCII } else { &UNICODE }, is_ascii }
+    }
+
+    /// A theme that the user names wins over `NO_COLOR`, as its convention says.
+    pub fn for_environment(name: Option<ThemeName>, ascii: bool) -> Self {
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let has_256 = variable("COLORTERM").is_some()
+            || variable("TERM").is_some_and(|term| {
+                ["256", "kitty", "alacritty", "foot", "ghostty", "direct"].iter().any(|hint| term.contains(hint))
+            });
+        let name = match name.unwrap_or_default() {
+            ThemeName::Auto if variable("NO_COLOR").is_some() => ThemeName::Mono,
+            ThemeName::Auto if !has_256 => ThemeName::Ansi,
+            name => name,
+        };
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default();
+        Self::new(name, ascii || !locale.to_ascii_lowercase().replace('-', "").contains("utf8"))
+    }
+
+    pub fn has_colour(&self) -> bool {
+        self.palette.is_some()
+    }
+
+    fn colour(&self, pick: impl FnOnce(&Palette) -> Option<u8>) -> Option<Style> {
+        Some(Style::new().fg(Color::Indexed(pick(self.palette?)?)))
+    }
+
+    pub fn accent(&self) -> Style {
+        self.colour(|palette| Some(palette.accent)).unwrap_or_default()
+    }
+
+    pub fn key(&self) -> Style {
+        self.accent().patch(Self::BOLD)
+    }
+
+    pub fn good(&self) -> Style {
+        self.colour(|palette| Some(palette.good)).unwrap_or_default()
+    }
+
+    pub fn warn(&self) -> Style {
+        self.colour(|palette| Some(palette.warn)).unwrap_or_default()
+    }
+
+    pub fn bad(&self) -> Style {
+        self.colour(|palette| Some(palette.bad)).unwrap_or(Self::BOLD)
+    }
+
+    pub fn dim(&self) -> Style {
+        self.colour(|palette| palette.dim).unwrap_or(Style::new().add_modifier(Modifier::DIM))
+    }
+
+    pub fn frame(&self) -> Style {
+        self.colour(|palette| palette.frame).unwrap_or(self.dim())
+    }
+
+    pub fn selected(&self) -> Style {
+        self.key().add_modifier(Modifier::REVERSED)
+    }
+
+    pub fn series(&self, index: usize) -> Style {
+        self.colour(|palette| Some([palette.accent, palette.warn, palette.other, palette.good][index % 4]))
+            .unwrap_or_default()
+    }
+
+    /// `share` runs from 0 to 1.
+    pub fn heat(&self, share: f64) -> Style {
+        self.colour(|palette| Some(*step(palette.heat, share))).unwrap_or_default()
+    }
+
+    pub fn level(&self, share: f64) -> char {
+        *step(self.glyphs.levels, share)
+    }
+}
+
+fn step<T>(steps: &[T], share: f64) -> &T {
+    &steps[((share * steps.len() as f64) as usize).min(steps.len() - 1)]
+}

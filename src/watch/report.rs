@@ -1,0 +1,205 @@
+//! A watch so far, in the shape of its JSON.
+
+use crate::{
+    base::{
+        error::Status,
+        units::{Nanos, span},
+    },
+    machine::CpuId,
+    metrics::Finding,
+    sample::Pid,
+};
+use serde::{Serialize, Serializer};
+use std::fmt;
+
+/// Nanoseconds that are written as microseconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Length(pub Nanos);
+
+impl Serialize for Length {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(self.0 as f64 / 1e3)
+    }
+}
+
+impl fmt::Display for Length {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&span(self.0))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Exclusive,
+    Disturbed,
+    Unknown,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Exclusive => "exclusive",
+            Self::Disturbed => "disturbed",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub started: String,
+    pub duration_s: f64,
+    /// Why the watch ended; none while it runs, or if its recording was cut short.
+    pub ended: Option<String>,
+    pub cpus: Vec<CpuReport>,
+    pub limits: Vec<LimitResult>,
+    pub audit: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CpuReport {
+    pub cpu: CpuId,
+    pub verdict: Verdict,
+    pub evidence: String,
+    pub workload: Option<WorkloadReport>,
+    pub lost_records: u64,
+    pub throttles: u64,
+    pub preemptions: Gaps,
+    pub sleeps: Gaps,
+    /// None where idle time cannot be told from an unseen task's.
+    #[serde(serialize_with = "gaps_or_nulls")]
+    pub idle: Option<Gaps>,
+    pub unexplained_us: Length,
+    pub worst_gaps: Vec<WorstGap>,
+    pub intruders: Vec<Intruder>,
+    pub threads: Vec<PeriodicThread>,
+    pub interrupts: Vec<Named>,
+    pub irq_per_s: Option<f64>,
+    pub softirqs: Vec<Named>,
+    pub handlers: Vec<HandlerReport>,
+    pub smi: Option<u64>,
+    pub steal_us: Length,
+    pub siblings: Vec<Sibling>,
+    pub ipc: Option<f64>,
+    pub thread_per_ref: Option<f64>,
+    /// Between the first and the last read of the counters.
+    pub own_interrupts: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct WorkloadReport {
+    pub name: String,
+    pub pid: Option<Pid>,
+    /// `pid`, `command` or `longest`.
+    pub chosen_by: &'static str,
+    pub held_pct: f64,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Gaps {
+    pub count: u64,
+    pub total_us: Length,
+    pub max_us: Length,
+    pub p99_us: Length,
+    pub histogram: Vec<Bin>,
+}
+
+fn gaps_or_nulls<S: Serializer>(gaps: &Option<Gaps>, serializer: S) -> Result<S::Ok, S::Error> {
+    match gaps {
+        Some(gaps) => gaps.serialize(serializer),
+        None => serializer.collect_map(["count", "total_us", "max_us", "p99_us", "histogram"].map(|key| (key, ()))),
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Bin {
+    pub below_us: Option<Length>,
+    pub count: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct WorstGap {
+    pub kind: &'static str,
+    pub time: String,
+    pub at_s: f64,
+    pub length_us: Length,
+    pub cause: String,
+    pub open: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Intruder {
+    pub name: String,
+    pub tasks: u64,
+    pub runs: u64,
+    pub total_us: Length,
+    pub max_us: Length,
+    pub period_us: Option<Length>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct PeriodicThread {
+    pub tid: Pid,
+    pub name: String,
+    pub activations: u64,
+    pub period: Spread,
+    pub run: Spread,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Spread {
+    pub min_us: Length,
+    pub p99_us: Length,
+    pub max_us: Length,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Named {
+    pub name: String,
+    pub count: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct HandlerReport {
+    pub name: String,
+    pub count: u64,
+    pub total_us: Length,
+    pub max_us: Length,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Sibling {
+    pub cpu: CpuId,
+    pub busy_pct: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct LimitResult {
+    pub limit: &'static str,
+    pub cpu: CpuId,
+    /// `pass`, `fail` or `unknown`.
+    pub status: &'static str,
+    pub text: String,
+}
+
+impl Report {
+    pub fn status(&self) -> Status {
+        let any = |status| self.limits.iter().any(|limit| limit.status == status);
+        let no_verdict = self.limits.is_empty() && self.cpus.iter().any(|cpu| cpu.verdict == Verdict::Unknown);
+        if any("fail") {
+            Status::FAILED
+        } else if any("unknown") || no_verdict {
+            Status::UNMEASURABLE
+        } else {
+            Status::FINE
+        }
+    }
+}
+
+impl CpuReport {
+    pub fn intrusions(&self) -> u64 {
+        self.intruders.iter().map(|intruder| intruder.runs).sum()
+    }
+}
