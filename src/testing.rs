@@ -1,1 +1,262 @@
+//! Made-up machines and a scripted PMU, for the tests of every module.
 
+use crate::{
+    base::units::SECOND,
+    collect::{
+        perf::{Mode, OpenGroup, Perf, Target},
+        planner::{Planner, Whom},
+    },
+    events::{Catalog, Encoding, PmuRole, VendorEvents},
+    machine::{CpuId, CpuSet, Machine, SysDir},
+    metrics::{Evaluator, Snapshot, needs, selection::Selection},
+    sample::{Accounting, Context, Counts, Plan, Sample, Settings, Ticks},
+};
+use proptest::test_runner::{Config, RngSeed};
+use std::{
+    fs, io,
+    sync::{Arc, Mutex},
+};
+
+/// The same cases on every run, unless `PROPTEST_RNG_SEED` and `PROPTEST_CASES` ask for a hunt.
+pub fn seeded(cases: u32) -> Config {
+    let asked = Config::default();
+    let is_set = |name| std::env::var_os(name).is_some();
+    Config {
+        cases: if is_set("PROPTEST_CASES") { asked.cases } else { cases },
+        rng_seed: if is_set("PROPTEST_RNG_SEED") { asked.rng_seed } else { RngSeed::Fixed(1) },
+        failure_persistence: None,
+        ..asked
+    }
+}
+
+pub struct FakeRoot(tempfile::TempDir);
+
+impl FakeRoot {
+    pub fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// Siblings are N and N + cores, and each two cores share an L2.
+    pub fn x86(vendor: &str, family: u32, model: u32, cores: u32, threads: u32) -> Self {
+        let (root, count) = (Self::empty(), cores * threads);
+        root.set("proc/cpuinfo", &format!("processor : 0\nvendor_id : {vendor}\ncpu family : {family}\nmodel : {model}\nmodel name : Test(R) CPU 9000"));
+        root.set("proc/sys/kernel/hostname", "bench");
+        root.set_cpus("present", &format!("0-{}", count - 1));
+        root.set_online(&(0..count).collect());
+        for cpu in 0..count {
+            let on_cores = |wanted: &dyn Fn(u32) -> bool| {
+                (0..count).filter(|other| wanted(other % cores)).collect::<CpuSet>().to_string()
+            };
+            root.set_cpus(&format!("cpu{cpu}/topology/thread_siblings_list"), &on_cores(&|core| core == cpu % cores));
+            root.set_cpus(&format!("cpu{cpu}/cache/index0/level"), "2");
+            root.set_cpus(
+                &format!("cpu{cpu}/cache/index0/shared_cpu_list"),
+                &on_cores(&|core| core / 2 == cpu % cores / 2),
+            );
+        }
+        root.core_pmu("cpu", 4);
+        root.pmu("msr", 9, &[("format/event", "config:0-63"), ("events/tsc", "event=0"), ("events/smi", "event=4")]);
+        root
+    }
+
+    pub fn nehalem(cores: u32, threads: u32) -> Self {
+        let root = Self::x86("GenuineIntel", 6, 0x1a, cores, threads);
+        root.pmu("cpu", 4, &[("format/any", "config:21")]);
+        root
+    }
+
+    /// Two P-cores and two E-cores.
+    pub fn alder_lake() -> Self {
+        let root = Self::x86("GenuineIntel", 6, 0x97, 4, 1);
+        fs::remove_dir_all(root.0.path().join("sys/bus/event_source/devices/cpu")).unwrap();
+        for (name, type_id, cpus) in [("cpu_core", 4, "0-1"), ("cpu_atom", 10, "2-3")] {
+            root.core_pmu(name, type_id);
+            root.pmu(name, type_id, &[("cpus", cpus)]);
+        }
+        root
+    }
+
+    fn core_pmu(&self, name: &str, type_id: u32) {
+        self.pmu(
+            name,
+            type_id,
+            &[("format/event", "config:0-7"), ("format/umask", "config:8-15"), ("format/cmask", "config:24-31")],
+        );
+    }
+
+    pub fn pmu(&self, name: &str, type_id: u32, files: &[(&str, &str)]) {
+        self.set(&format!("sys/bus/event_source/devices/{name}/type"), &type_id.to_string());
+        files.iter().for_each(|(file, text)| self.set(&format!("sys/bus/event_source/devices/{name}/{file}"), text));
+    }
+
+    pub fn set(&self, path: &str, text: &str) {
+        let path = self.0.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, format!("{text}\n")).unwrap();
+    }
+
+    pub fn set_cpus(&self, path: &str, text: &str) {
+        self.set(&format!("sys/devices/system/cpu/{path}"), text);
+    }
+
+    pub fn set_online(&self, cpus: &CpuSet) {
+        self.set_cpus("online", &cpus.to_string());
+        self.set("proc/stat", &cpus.iter().map(|cpu| format!("cpu{cpu} 0 0 0 0\n")).collect::<String>());
+    }
+
+    pub fn dir(&self) -> SysDir {
+        SysDir::new(self.0.path())
+    }
+
+    pub fn machine(&self) -> Machine {
+        Machine::read(&self.dir()).unwrap()
+    }
+
+    pub fn catalog(&self) -> Catalog {
+        Catalog::for_machine(&self.machine(), &VendorEvents::default())
+    }
+
+    /// What the monitor would count with these `-m` and `-e` flags, leaving the nohz_full CPUs alone.
+    pub fn context(&self, pmu: &ScriptedPmu, metrics: &[&str], events: &[&str]) -> Arc<Context> {
+        let (machine, catalog, mut selection) = (self.machine(), self.catalog(), Selection::default());
+        let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>();
+        selection.apply_flags(&owned(metrics), &owned(events)).unwrap();
+        let (columns, hands_off) = (selection.columns(&catalog).unwrap(), machine.nohz_full.clone());
+        let counted = machine.online().without(&hands_off);
+        let whom = Whom::Cpus { counted: &counted, hands_off: &hands_off, for_trials: &counted };
+        let layout = Planner { perf: pmu, root: &self.dir(), machine: &machine, catalog: &catalog, whom }
+            .plan(&needs::of_columns(&columns).unwrap());
+        let plan = Plan { columns, shown: machine.online(), hands_off, reads_interrupts: true, ..layout.plan };
+        Arc::new(Context { machine, plan, settings: Settings { delay: SECOND, ..Settings::default() } })
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Script {
+    /// General counters, beside Intel's three fixed ones; none means no PMU.
+    pub general: usize,
+    pub watchdog: bool,
+    /// Another program's group has the counters whenever ours is not pinned.
+    pub rival: bool,
+    pub errno: Option<i32>,
+    /// Groups that were opened before the latest hotplug are dissolved.
+    pub hotplugs: u32,
+    pub opened: Vec<Target>,
+    pub reads: Vec<Target>,
+}
+
+#[derive(Clone)]
+pub struct ScriptedPmu(pub Arc<Mutex<Script>>);
+
+struct ScriptedGroup {
+    pmu: ScriptedPmu,
+    target: Target,
+    mode: Mode,
+    fits: bool,
+    hotplugs: u32,
+    totals: Counts,
+}
+
+impl ScriptedPmu {
+    pub fn with(general: usize) -> Self {
+        Self(Arc::new(Mutex::new(Script { general, ..Script::default() })))
+    }
+
+    pub fn script(&self) -> std::sync::MutexGuard<'_, Script> {
+        self.0.lock().unwrap()
+    }
+}
+
+impl Perf for ScriptedPmu {
+    fn open(&self, target: Target, members: &[&Encoding], mode: Mode) -> io::Result<Box<dyn OpenGroup>> {
+        let mut script = self.script();
+        script.opened.push(target);
+        let codes: Vec<_> = members
+            .iter()
+            .filter(|member| member.role == PmuRole::Core)
+            .map(|member| member.config[0] & 0xffff)
+            .collect();
+        let on_fixed = [0xc0, 0x3c, 0x300].iter().filter(|fixed| codes.contains(fixed)).count();
+        let needed = codes.len() - on_fixed;
+        match script.errno {
+            Some(errno) => return Err(io::Error::from_raw_os_error(errno)),
+            None if !codes.is_empty() && script.general == 0 => return Err(io::Error::from_raw_os_error(libc::ENOENT)),
+            None if needed > script.general => return Err(io::Error::from_raw_os_error(libc::EINVAL)),
+            None => {}
+        }
+        let fits = needed + usize::from(script.watchdog && codes.contains(&0x3c)) <= script.general;
+        let totals = Counts { values: vec![0; members.len()], ..Counts::default() };
+        Ok(Box::new(ScriptedGroup { pmu: self.clone(), target, mode, fits, hotplugs: script.hotplugs, totals }))
+    }
+}
+
+impl OpenGroup for ScriptedGroup {
+    /// A second passes with each read, in which every event counts a billion.
+    fn read(&mut self) -> io::Result<Counts> {
+        let mut script = self.pmu.script();
+        script.reads.push(self.target);
+        if self.mode == Mode::Pinned && !self.fits {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        } else if script.hotplugs != self.hotplugs {
+            return Ok(Counts { values: self.totals.values[..1].to_vec(), ..self.totals });
+        }
+        let running = if self.fits && (self.mode == Mode::Pinned || !script.rival) { SECOND } else { 0 };
+        self.totals.absorb(&Counts { enabled: SECOND, running, values: vec![running; self.totals.values.len()] });
+        Ok(self.totals.clone())
+    }
+}
+
+/// What one CPU does, on a TSC of 2 GHz.
+#[derive(Debug, Clone, Copy)]
+pub struct Load {
+    pub busy: f64,
+    pub ghz: f64,
+    pub ipc: f64,
+}
+
+/// One second of `load`, in which siblings are busy at the same moments. Events that it does not know count 1000.
+pub fn sample(context: &Context, load: impl Fn(CpuId) -> Load) -> Sample {
+    let cycles = |cpu| load(cpu).busy * load(cpu).ghz * 1e9;
+    let count = |cpu: CpuId, name: &str| match name {
+        "cycles" => cycles(cpu),
+        "instructions" => cycles(cpu) * load(cpu).ipc,
+        "uops" => 1.25 * cycles(cpu) * load(cpu).ipc,
+        "cache_misses" | "branch_misses" => 0.004 * cycles(cpu),
+        "ref_cycles" | "mperf" => load(cpu).busy * 2e9,
+        "core_cycles" => context.machine.siblings(cpu).iter().map(cycles).fold(cycles(cpu), f64::max),
+        "tsc" => 2e9,
+        "smi" => 0.0,
+        _ => 1000.0,
+    };
+    let reading = |(_, group, cpu): (usize, &crate::sample::Group, CpuId)| {
+        Ok(Counts {
+            enabled: SECOND,
+            running: SECOND,
+            values: group.counters.iter().map(|counter| count(cpu, &counter.names[0]).round() as u64).collect(),
+        })
+    };
+    let accounting = |cpu: CpuId| {
+        let user = (100.0 * load(cpu).busy).round() as u64;
+        Accounting { ticks: Some(Ticks { user, idle: 100 - user, ..Ticks::default() }), interrupts: Some(250) }
+    };
+    Sample {
+        unix_time: 1_769_860_801 * SECOND,
+        interval: SECOND,
+        cpus: context.machine.cpus.iter().map(|cpu| accounting(cpu.id)).collect(),
+        readings: context.plan.placements().map(reading).collect(),
+        ..Sample::default()
+    }
+}
+
+/// CPU 0 works hard and its sibling less; the rest are nearly idle.
+pub fn uneven(cpu: CpuId) -> Load {
+    match cpu {
+        0 => Load { busy: 1.0, ghz: 3.0, ipc: 2.0 },
+        2 => Load { busy: 0.5, ghz: 3.0, ipc: 1.0 },
+        _ => Load { busy: 0.1, ghz: 1.0, ipc: 0.5 },
+    }
+}
+
+pub fn snapshot(context: &Arc<Context>, sample: &Sample) -> Snapshot {
+    Snapshot::new(&Arc::new(Evaluator::new(context.clone()).unwrap()), sample)
+}

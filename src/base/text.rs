@@ -24,9 +24,18 @@ pub fn width(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.width() }
 }
 
+/// A command in 'quotes' stays on one line where it fits, so that it can be copied.
 pub fn wrap(text: &str, columns: usize) -> Vec<String> {
+    const GLUE: &str = "\u{a0}";
+    let glue = |(index, piece): (usize, &str)| match piece.split_once('\'') {
+        Some((command, rest)) if index > 0 && command.len() + 3 <= columns => {
+            format!("{}'{rest}", command.replace(' ', GLUE))
+        }
+        _ => piece.to_owned(),
+    };
+    let glued = printable(text).split(" '").enumerate().map(glue).collect::<Vec<_>>().join(" '");
     let options = textwrap::Options::new(columns.max(1)).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&printable(text), options).into_iter().map(Cow::into_owned).collect()
+    textwrap::wrap(&glued, options).into_iter().map(|line| line.replace(GLUE, " ")).collect()
 }
 
 /// `1 run`, `2 runs`.
@@ -79,6 +88,11 @@ mod tests {
         assert_eq!(inert(" @x"), "' @x");
         assert_eq!(inert("\t=x"), "?=x");
         assert_eq!(inert("a=b"), "a=b");
+    }
+
+    #[test]
+    fn a_command_is_not_split() {
+        assert_eq!(wrap("cpu1's fix is 'echo 0 > x'.", 20), ["cpu1's fix is", "'echo 0 > x'."]);
     }
 
     #[test]

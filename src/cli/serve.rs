@@ -38,7 +38,7 @@ pub fn run(args: &ServeArgs) -> Result<Status> {
         {
             warn_if_reduced(context);
             let exporter = exporter.clone();
-            thread::Builder::new().name("http".into()).spawn(move || {
+            thread::Builder::new().name("pmctop-http".into()).spawn(move || {
                 http::serve(&listener, &|| exporter.lock().unwrap_or_else(PoisonError::into_inner).page())
             })?;
         }

@@ -59,7 +59,11 @@ impl Schedule {
 
 /// What a sleeping thread listens to.
 #[derive(Debug)]
-pub struct Alarm(UnixStream);
+pub struct Alarm {
+    socket: UnixStream,
+    /// With every bell gone the socket would read as closed, and ring for ever.
+    _bell: UnixStream,
+}
 
 /// Wakes that thread, from another one or from a signal handler.
 #[derive(Debug)]
@@ -85,16 +89,16 @@ impl Alarm {
         let (alarm, bell) = UnixStream::pair()?;
         alarm.set_nonblocking(true)?;
         bell.set_nonblocking(true)?;
-        Ok((Self(alarm), Bell(bell)))
+        Ok((Self { socket: alarm, _bell: bell.try_clone()? }, Bell(bell)))
     }
 
     pub fn wait(&self, until: Option<Nanos>, others: &[BorrowedFd]) -> io::Result<Woken> {
         let mut fds: Vec<_> =
-            [self.0.as_fd()].iter().chain(others).map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
+            [self.socket.as_fd()].iter().chain(others).map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
         let timeout = until.map(|until| TimeSpec::from(Duration::from_nanos(until.saturating_sub(now()))));
         match ppoll(&mut fds, timeout, None) {
             Ok(0) | Err(Errno::EINTR) => Ok(Woken::Timeout),
-            Ok(_) if fds[0].any() == Some(true) => (&self.0).read(&mut [0; 256]).map(|_| Woken::Rung),
+            Ok(_) if fds[0].any() == Some(true) => (&self.socket).read(&mut [0; 256]).map(|_| Woken::Rung),
             Ok(_) => Ok(Woken::Readable),
             Err(errno) => Err(errno.into()),
         }

@@ -77,8 +77,10 @@ impl Packer<'_> {
         if encoding.role == PmuRole::Core && !access.has_pmu {
             return Err((Reason::NoPmu, advice::no_pmu(planner.machine).into()));
         } else if let Some(why) = entry.uncountable {
-            let is_unknown =
-                planner.machine.kinds[self.kind].design.is_none() && encoding.pmu.is_empty() && !entry.about.is_empty();
+            let is_unknown = planner.machine.processor.vendor.is_x86()
+                && planner.machine.kinds[self.kind].design.is_none()
+                && encoding.pmu.is_empty()
+                && !entry.about.is_empty();
             return Err((if is_unknown { Reason::UnknownModel } else { Reason::NotSupported }, why));
         } else if let Some(denial) = access.denial {
             return Err((Reason::NoPermission, advice::denied(denial, !for_tasks)));

@@ -31,7 +31,7 @@ impl TaskStat {
         let ticks = |number| field(number)?.parse::<u64>().ok();
         Some(Self {
             id,
-            name: head.split_once('(')?.1.to_owned(),
+            name: own_name(head.split_once('(')?.1).to_owned(),
             is_runnable: field(3)? == "R",
             has_exited: matches!(field(3)?, "Z" | "X"),
             cpu_time: (ticks(14)? + ticks(15)?) * NANOS_PER_TICK,
@@ -48,6 +48,12 @@ impl TaskStat {
     pub fn of_process(root: &SysDir, pid: Pid) -> Option<Self> {
         Self::parse(TaskId { pid, tid: pid }, &root.text(&format!("proc/{pid}/stat"))?)
     }
+}
+
+/// `/proc` adds to a kernel worker's name the queue that it served last, which need not be the one that it serves next.
+fn own_name(name: &str) -> &str {
+    let is_worker = name.starts_with("kworker/") && name.contains(':');
+    name.split(['-', '+']).next().filter(|_| is_worker).unwrap_or(name)
 }
 
 fn folder(root: &SysDir, id: TaskId) -> SysDir {

@@ -37,6 +37,7 @@ pub fn expand(family: Entry) -> Vec<Entry> {
         let with_value = |entry: &Entry, value: &MaskValue| {
             let mut entry = entry.clone();
             entry.event.mnemonic += &format!(":{}", value.name);
+            entry.event.title += &format!(", {}", value.about);
             entry.event.encoding.config[0] |= value.mask << 8;
             entry
         };

@@ -1,1 +1,219 @@
+use super::*;
+use crate::{machine::design, testing::FakeRoot};
+use proptest::prelude::*;
+use std::sync::LazyLock;
 
+fn catalog(arch: &str) -> Catalog {
+    Catalog::for_design(design::named(arch).unwrap(), &VendorEvents::default())
+}
+
+fn entry(arch: &str, text: &str) -> Entry {
+    catalog(arch).resolve(text, Depth::Everywhere).unwrap().remove(0)
+}
+
+fn error(arch: &str, text: &str) -> String {
+    format!("{:#}", catalog(arch).resolve(text, Depth::Everywhere).unwrap_err())
+}
+
+#[test]
+fn every_spelling_reaches_its_code() {
+    let cases = [
+        ("core2", "uops_retired.any", 0x0fc2, Modes::All),
+        ("nehalem", "UOPS_RETIRED:ANY", 0x01c2, Modes::All),
+        ("nehalem", "0x4101C2", 0x01c2, Modes::User),
+        ("nehalem", "0x4201c2", 0x01c2, Modes::Kernel),
+        ("nehalem", "0x4001C2", 0x01c2, Modes::All),
+        ("nehalem", "0x5301C2:K", 0x01c2, Modes::Kernel),
+        ("nehalem", "R01c2:u", 0x01c2, Modes::User),
+        ("nehalem", "CPU/Event=0x3C, any=1/u", 0x20_003c, Modes::User),
+        ("nehalem", "cpu/instructions,cmask=16/", 0x1000_00c0, Modes::All),
+        ("nehalem", "inst_retired.any_p", 0x00c0, Modes::All),
+        ("nehalem", "clockticks", 0x003c, Modes::All),
+        ("nehalem", "CPU_CLK_UNHALTED.REF_P", 0x013c, Modes::All),
+        ("core2", "L2_LINES_IN", 0x7024, Modes::All),
+        ("core2", "l2_lines_in:prefetch:self", 0x5024, Modes::All),
+        ("core2", "L2_LINES_IN.BOTH_CORES.DEMAND", 0xc024, Modes::All),
+        ("core2", "UOPS_RETIRED:STD_STA:LD_IND_BR", 0x03c2, Modes::All),
+        ("zen4", "cpu/event=0x1a0,umask=1/", 0x1_0000_01a0, Modes::All),
+        ("neoverse_v1", "op_retired", 0x3a, Modes::All),
+    ];
+    for (arch, text, config, modes) in cases {
+        let entry = entry(arch, text);
+        assert_eq!(
+            (entry.event.encoding.config[0], entry.event.encoding.modes, entry.uncountable),
+            (config, modes, None),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn each_design_has_the_uops_event_of_its_manual() {
+    let expected = |name: &str| match name {
+        "netburst" | "yonah" | "neoverse_n1" => None,
+        "core2" => Some(0x0fc2),
+        "bonnell" | "silvermont" => Some(0x10c2),
+        atom if atom.ends_with("mont") => Some(0x00c2),
+        zen if zen.starts_with("zen") => Some(0x00c1),
+        arm if arm.starts_with("neoverse") => Some(0x3a),
+        _ => Some(0x02c2),
+    };
+    for design in design::all() {
+        let uops = entry(&design.name, "uops");
+        assert_eq!(
+            uops.is_countable().then_some(uops.event.encoding.config[0]),
+            expected(&design.name),
+            "{}",
+            design.name
+        );
+        let described = |entry: &Entry| !entry.event.title.is_empty() && !entry.about.is_empty();
+        assert!(catalog(&design.name).shelves[0].entries.iter().all(described), "{}", design.name);
+    }
+}
+
+#[test]
+fn shared_counters_know_their_reach() {
+    assert_eq!(entry("core2", "0xF024").event.reach, Reach::L2);
+    assert_eq!(entry("core2", "0x7024").event.reach, Reach::Thread);
+    assert_eq!(entry("nehalem", "r2000c0").event.reach, Reach::Core);
+    assert!(entry("icelake", "r20003c").uncountable.unwrap().contains("AnyThread"));
+    assert!(entry("zen3", "cpu/event=0x76,any=1/").uncountable.unwrap().contains("AnyThread"));
+}
+
+#[test]
+fn mistakes_get_the_rule_or_the_nearest_name() {
+    assert!(error("core2", "L2_LINES_IN:SELF:BOTH_CORES").contains("takes one of SELF or BOTH_CORES"));
+    assert!(error("core2", "UOPS_RETIRD.ANY").contains("did you mean UOPS_RETIRED.ANY"));
+    assert!(error("core2", "cpu/event=0x100/").contains("8 bits"));
+    assert!(error("core2", "r11223344556677889").contains("64 bits"));
+    assert!(entry("zen3", "UOPS_RETIRED.ANY").uncountable.unwrap().contains("other processors"));
+    assert!(entry("zen3", "context-switches:u").uncountable.unwrap().contains("always read zero"));
+}
+
+#[test]
+fn a_name_resolves_for_each_kind_of_core() {
+    let catalog = FakeRoot::alder_lake().catalog();
+    let codes = |text| -> Vec<_> {
+        let entries = catalog.resolve(text, Depth::Everywhere).unwrap();
+        entries
+            .iter()
+            .map(|entry| entry.is_countable().then_some((entry.event.encoding.type_id, entry.event.encoding.config[0])))
+            .collect()
+    };
+    assert_eq!(codes("uops"), [Some((4, 0x02c2)), Some((10, 0x00c2))]);
+    assert_eq!(codes("cpu_atom/event=0xc4/"), [None, Some((10, 0xc4))]);
+}
+
+#[test]
+fn an_unknown_model_gets_no_guess() {
+    let catalog = FakeRoot::x86("GenuineIntel", 19, 0x77, 1, 1).catalog();
+    let is_countable = |text| catalog.resolve(text, Depth::Everywhere).unwrap()[0].is_countable();
+    assert_eq!(
+        ["instructions", "ref-cycles", "uops", "UOPS_RETIRED.SLOTS"].map(is_countable),
+        [true, true, false, false]
+    );
+}
+
+#[test]
+fn commas_inside_slashes_or_braces_do_not_split() {
+    let groups = spelling::split_groups("a, cpu/event=1,any=1/k,{b,cpu/x,y/}:u").unwrap();
+    assert_eq!(groups, [vec!["a"], vec!["cpu/event=1,any=1/k"], vec!["b:u", "cpu/x,y/:u"]]);
+}
+
+fn vendor_file(bytes: &[u8]) -> anyhow::Result<VendorEvents> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    VendorEvents::load(&[file.path().into()])
+}
+
+#[test]
+fn vendor_files_of_both_kinds_in_any_dress() {
+    let events = r#"[{"EventName": "A.B", "EventCode": "0xB7, 0xBB", "UMask": "0x01", "UMaskExt": "0x02", "CounterMask": "16", "Invert": 1, "MSRValue": "0x10001"},
+        {"EventName": "UNC_X", "EventCode": "0x1", "Unit": "iMC"}, {"MetricName": "M"}]"#;
+    let windows = format!("\u{feff}{{\"Header\": {{}}, \"Events\": {}}}", events.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [events.as_bytes(), windows.as_bytes(), &utf16] {
+        let catalog = Catalog::for_design(design::named("skymont").unwrap(), &vendor_file(bytes).unwrap());
+        assert_eq!(
+            catalog.resolve("a.b", Depth::Everywhere).unwrap()[0].event.encoding.config,
+            [0x200_1080_01b7, 0x10001, 0, 0]
+        );
+        assert!(catalog.resolve("UNC_X", Depth::Everywhere).is_err());
+    }
+    let amd = Catalog::for_design(
+        design::named("zen4").unwrap(),
+        &vendor_file(br#"[{"EventName": "x", "EventCode": "0x1a0", "UMask": "1"}]"#).unwrap(),
+    );
+    assert_eq!(amd.resolve("x", Depth::Everywhere).unwrap()[0].event.encoding.config[0], 0x1_0000_01a0);
+    let message = |bytes| format!("{:#}", vendor_file(bytes).unwrap_err());
+    assert!(message(br#"[{"EventName": "x", "EventCode": "zz"}]"#).contains("event x: EventCode is 'zz'"));
+    assert!(message(b"{}").contains("no core events"));
+}
+
+#[test]
+#[ignore = "needs libpfm4"]
+fn built_in_codes_agree_with_libpfm4() {
+    let mut compared = 0;
+    let catalogs: Vec<_> = design::all().iter().map(|design| catalog(&design.name)).collect();
+    let pfm = libpfm::library().expect("libpfm4 is not installed");
+    for shelf in catalogs.iter().flat_map(|catalog| &catalog.shelves) {
+        let Some(pmu) = shelf.libpfm_name.filter(|pmu| pfm.events_of(pmu).is_some()) else { continue };
+        let definitions = builtin::definitions(shelf);
+        for entry in shelf.entries.iter().filter(|entry| {
+            entry.event.encoding.role == PmuRole::Core && entry.is_countable() && !entry.event.encoding.is_generic()
+        }) {
+            let spelt = definitions
+                .iter()
+                .rev()
+                .filter(|own| own.role.as_ref().is_some_and(|role| entry.is_named(role)))
+                .find_map(|own| own.libpfm.as_deref());
+            match pfm.encode(pmu, spelt.unwrap_or(&entry.event.mnemonic)) {
+                Ok((value, ..)) => {
+                    assert_eq!(
+                        shelf.decode(value).event.encoding.config[0],
+                        entry.event.encoding.config[0],
+                        "{pmu}::{}",
+                        entry.event.mnemonic
+                    );
+                    compared += 1;
+                }
+                Err(_) => assert!(!entry.is_named("uops"), "libpfm4 should know {pmu}::{}", entry.event.mnemonic),
+            }
+        }
+    }
+    assert!(compared > 200, "only {compared} were compared");
+}
+
+#[test]
+#[ignore = "needs libpfm4"]
+fn libpfm4_adds_names_and_rules() {
+    assert_eq!(entry("skylake", "offcore_response_0:dmnd_data_rd").event.encoding.config[..2], [0x01b7, 0x10001]);
+    assert_eq!(entry("core2", "L2_LINES_OUT:BOTH_CORES").event.reach, Reach::L2);
+    assert!(error("core2", "L2_LINES_OUT:SELF:BOTH_CORES").contains("exclude each other"));
+    assert!(!entry("skylake", "UOPS_RETIRED.ALL").is_countable());
+    assert!(catalog("skylake").shelves[0].search("").len() > 500);
+}
+
+static CORE2: LazyLock<Catalog> = LazyLock::new(|| catalog("core2"));
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(300))]
+    #[test]
+    fn fields_and_raw_codes_agree(event: u8, umask: u8, cmask: u8, user: bool, kernel: bool) {
+        let code = u64::from(cmask) << 24 | u64::from(umask) << 8 | u64::from(event);
+        let pasted = format!("{:#x}", code | 1 << 22 | u64::from(user) << 16 | u64::from(kernel) << 17);
+        let fields = format!("cpu/event={event:#x},umask={umask},cmask={cmask}/{}{}", if user { "u" } else { "" }, if kernel { "k" } else { "" });
+        for text in [pasted, fields] {
+            let encoding = CORE2.resolve(&text, Depth::Builtin).unwrap().remove(0).event.encoding;
+            prop_assert_eq!((encoding.config[0], encoding.modes), (code, Modes::from_flags(user, kernel)));
+        }
+    }
+
+    #[test]
+    fn any_text_is_refused_or_resolves(text in "(cpu|event|L2_LINES_IN|SELF|0x|r|[/,=:.{}uk1f é]){0,9}") {
+        for name in spelling::split_groups(&text).unwrap_or_default().concat() {
+            prop_assert!(!name.is_empty());
+            prop_assert!(CORE2.resolve(&name, Depth::Builtin).ok().is_none_or(|entries| entries.len() == 1));
+        }
+    }
+}

@@ -163,11 +163,15 @@ impl Evaluator {
         };
         let places: Vec<Place> = recipe.terms.iter().map(place).collect();
         Bound {
+            // An event that was left out only because its companion is absent explains nothing.
             absent: places
                 .iter()
-                .find_map(|place| if let Place::Absent(reason) = place { Some(*reason) } else { None }),
+                .filter_map(|place| if let Place::Absent(reason) = place { Some(*reason) } else { None })
+                .min_by_key(|reason| *reason == Reason::NotSelected),
             exact_when_scaled: together.is_some()
-                && recipe.formula.ignores_scale(&|index| matches!(recipe.terms[index], Term::Event(_))),
+                && recipe.formula.ignores_scale(&|index| {
+                    matches!(recipe.terms[index], Term::Event(_) | Term::Input(Input::ActiveCycles))
+                }),
             places,
         }
     }

@@ -30,11 +30,15 @@ pub struct Gathered {
 }
 
 fn lacks(bound: &Bound, unit: &Unit, over: &Over) -> Option<Reason> {
+    match bound.absent {
+        Some(Reason::NotSelected) => return unit.unread.or(bound.absent),
+        Some(reason) => return Some(reason),
+        None => {}
+    }
     bound.places.iter().find_map(|place| match *place {
         Place::Value { reach, shared: true, .. } if reach > over.reach => Some(Reason::OtherScope),
         Place::Value { index, .. } => unit.values[index].missing(),
         Place::Metric(index) => over.earlier[index].missing(),
-        Place::Absent(Reason::NotSelected) => unit.unread.or(Some(Reason::NotSelected)),
         Place::Absent(reason) => Some(reason),
     })
 }
@@ -44,10 +48,7 @@ impl Evaluator {
     pub(super) fn gather(&self, metric: usize, over: &Over) -> Result<Gathered, Reason> {
         let (recipes, bound) = (self.metrics[metric].recipes_for(over.is_core), &self.bound[metric]);
         let units = || over.members.iter().map(|&member| &over.units[member]);
-        let able = |recipe: usize, unit: &Unit| {
-            let bound = &bound[recipe][unit.kind];
-            bound.absent.is_none() && lacks(bound, unit, over).is_none()
-        };
+        let able = |recipe: usize, unit: &Unit| lacks(&bound[recipe][unit.kind], unit, over).is_none();
         let (mut recipe, mut count) = (0, 0);
         for candidate in recipes.clone() {
             let followers = units().filter(|unit| able(candidate, unit)).count();

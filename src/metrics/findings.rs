@@ -61,21 +61,11 @@ fn kernel_pct(snapshot: &Snapshot, cpu: usize, input: Input) -> Option<f64> {
 }
 
 pub fn polls(snapshot: &Snapshot, cpu: usize) -> bool {
-    let unit = &snapshot.units[cpu];
-    let marks = snapshot.evaluator.landmarks[unit.kind];
-    let unhalted = match unit.count(marks.reference) {
-        Some(_) => snapshot.busy(cpu).value(),
-        // Without reference cycles, the highest clock still bounds the time awake from below.
-        None => {
-            let fastest = snapshot.context().machine.kinds[unit.kind].max_khz.map(|khz| khz as f64 * 1e3);
-            unit.count(marks.cycles)
-                .zip(fastest)
-                .zip(unit.input(Input::Seconds).value())
-                .map(|((cycles, hz), time)| 100.0 * cycles / hz / time)
-        }
-    };
-    let idle = kernel_pct(snapshot, cpu, Input::IdleSeconds);
-    unhalted.zip(idle).is_some_and(|(unhalted, idle)| unhalted + idle >= 140.0)
+    let (unit, idle) = (&snapshot.units[cpu], kernel_pct(snapshot, cpu, Input::IdleSeconds));
+    match unit.count(snapshot.evaluator.landmarks[unit.kind].reference) {
+        Some(_) => snapshot.busy(cpu).value().zip(idle).is_some_and(|(unhalted, idle)| unhalted + idle >= 140.0),
+        None => unit.cycles_while_idle && idle >= Some(40.0),
+    }
 }
 
 fn is(cpus: &CpuSet) -> String {

@@ -28,6 +28,7 @@ inputs! {
     UserSeconds "user_seconds" "Time in programs, by the kernel's accounting",
     SystemSeconds "system_seconds" "Time in the kernel and in interrupts, by its accounting",
     BusySeconds "busy_seconds" "User and system time together",
+    AwakeSeconds "awake_seconds" "Busy time, unless the cycles show that the CPU does not halt when idle",
     IdleSeconds "idle_seconds" "Idle time, by the kernel's accounting",
     StealSeconds "steal_seconds" "Time that the hypervisor took",
     Interrupts "interrupts" "The CPU's column of /proc/interrupts",

@@ -55,7 +55,7 @@ impl Quantity {
             Self::Percent => format!("{value:.0}%"),
             Self::Ratio => format!("{value:.2}"),
             Self::PerThousand | Self::Watts => format!("{value:.1}"),
-            Self::Count if value.abs() >= 10.0 => compact(value.round()),
+            Self::Count if value.abs() >= 0.95 => compact(value.round()),
             Self::Count => compact(value),
         }
     }

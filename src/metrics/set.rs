@@ -6,7 +6,10 @@ use super::{
     inputs::Input,
     registry::{self, Definition, Method, Quantity, Rollup},
 };
-use crate::sample::{Columns, Reason, UserMetric};
+use crate::{
+    base::units::compact,
+    sample::{Columns, Reason, UserMetric},
+};
 use anyhow::{Context, Result};
 
 /// Findings and core figures rest on these, so every set starts with them.
@@ -71,7 +74,9 @@ impl Metric {
 
     pub fn format(&self, value: f64) -> String {
         match self.origin {
-            Origin::User => crate::base::units::compact(value),
+            Origin::User => compact(value),
+            // It may be joules.
+            Origin::Event if value < 100.0 => compact(value),
             _ => self.definition.unit.format(value),
         }
     }

@@ -53,7 +53,7 @@ impl Evaluator {
         for unit in &mut units {
             // User-mode cycles over all of the task's time would give a clock that is too low.
             unit.set(
-                Input::BusySeconds,
+                Input::AwakeSeconds,
                 if plan.user_only { Figure::absent(Reason::NeedsKernelMode) } else { unit.input(Input::Seconds) },
             );
             unit.set(Input::Seconds, Figure::exact(seconds(interval)));

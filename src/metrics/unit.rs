@@ -9,6 +9,11 @@ use crate::{
 
 /// No core runs this slowly, even throttled.
 const SLOWEST_HZ: f64 = 50e6;
+const FASTEST_HZ: f64 = 7e9;
+/// Some drivers state a maximum that leaves out turbo.
+const BOOST_ALLOWANCE: f64 = 1.7;
+/// The kernel's ticks can miss this many seconds of short bursts of work.
+const ACCOUNTING_SLACK: f64 = 0.05;
 /// No core retires this many instructions in a cycle.
 const HIGHEST_IPC: f64 = 20.0;
 /// Enough of an event that a companion which reads zero must be broken.
@@ -26,6 +31,8 @@ pub struct Unit {
     /// For each group of the plan, the share of the interval that it ran.
     pub coverages: Vec<Option<f64>>,
     pub implausible: bool,
+    /// It counted more cycles than its busy time could hold, so it did not halt when idle.
+    pub cycles_while_idle: bool,
 }
 
 impl Unit {
@@ -39,6 +46,7 @@ impl Unit {
             unread,
             coverages: vec![None; evaluator.offsets.len() - 1],
             implausible: false,
+            cycles_while_idle: false,
         }
     }
 
@@ -123,6 +131,15 @@ impl Unit {
         }
     }
 
+    /// Without reference cycles, the kernel's busy time stands for the time awake, unless the cycles disprove it.
+    fn settle_awake(&mut self, evaluator: &Evaluator) {
+        let stated = evaluator.context.machine.kinds[self.kind].max_khz.map(|khz| khz as f64 * 1e3 * BOOST_ALLOWANCE);
+        let (cycles, busy) = (self.count(evaluator.landmarks[self.kind].cycles), self.input(Input::BusySeconds));
+        let most = busy.value().map(|busy| stated.unwrap_or(FASTEST_HZ) * (busy + ACCOUNTING_SLACK));
+        self.cycles_while_idle = cycles.zip(most).is_some_and(|(cycles, most)| cycles > most);
+        self.set(Input::AwakeSeconds, if self.cycles_while_idle { Figure::absent(Reason::Implausible) } else { busy });
+    }
+
     /// Virtual PMUs can count next to nothing with perfect times, and a raw code can be dead.
     pub fn distrust(&mut self, evaluator: &Evaluator) {
         let marks = evaluator.landmarks[self.kind];
@@ -178,7 +195,10 @@ pub fn of_cpus(evaluator: &Evaluator, sample: &Sample) -> Vec<Unit> {
             units[index].load(evaluator, group, reading);
         }
     }
-    units.iter_mut().for_each(|unit| unit.distrust(evaluator));
+    for unit in &mut units {
+        unit.distrust(evaluator);
+        unit.settle_awake(evaluator);
+    }
     for (index, _) in plan.groups.iter().enumerate().filter(|(_, group)| group.kind.is_none()) {
         share_out(evaluator, index, &mut units);
     }
@@ -249,7 +269,17 @@ pub fn settle_core(evaluator: &Evaluator, members: &[usize], busy: &[Figure], un
                             .product::<f64>()
                     };
                     let (share, one) = (1.0 - none, (0..members.len()).map(others_idle).sum::<f64>());
-                    let active = cycles.map(|sum| if awake > 0.0 { (sum * share / awake).max(busiest) } else { sum });
+                    let never_halts =
+                        marks.reference.is_none() && members.iter().any(|&member| units[member].cycles_while_idle);
+                    let active = cycles.map(|sum| {
+                        if never_halts {
+                            busiest
+                        } else if awake > 0.0 {
+                            (sum * share / awake).max(busiest)
+                        } else {
+                            sum
+                        }
+                    });
                     (active, share, (share > 0.0).then(|| (1.0 - one / share).max(0.0)))
                 }
             };

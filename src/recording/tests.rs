@@ -1,1 +1,133 @@
+use super::{frame::*, *};
+use crate::{
+    sample::{Context, Reason, Record, Sample},
+    testing::{FakeRoot, Load, ScriptedPmu, sample},
+};
+use proptest::prelude::*;
+use std::sync::{Arc, LazyLock};
 
+/// Loads and times that differ from CPU to CPU and from sample to sample, as on a real machine.
+fn noisy_samples(context: &Context, count: u64) -> Vec<Sample> {
+    let noise = |seed: u64| {
+        f64::from(crc32fast::hash(&seed.to_le_bytes().map(|byte| byte.wrapping_mul(byte | 3)))) / f64::from(u32::MAX)
+    };
+    let noisy = |index: u64| {
+        let at = |cpu: u32, part: u64| noise((index * 1000 + u64::from(cpu)) * 7 + part);
+        let mut sample = sample(context, |cpu| Load {
+            busy: 0.3 + 0.7 * at(cpu, 0),
+            ghz: 2.0 + 3.0 * at(cpu, 1),
+            ipc: 0.5 + 3.0 * at(cpu, 2),
+        });
+        sample.unix_time += index;
+        for (cpu, counts) in (0..).zip(sample.readings.iter_mut().flatten()) {
+            counts.enabled += (at(cpu, 3) * 2e5) as u64;
+            counts.running = counts.enabled;
+            counts.values.iter_mut().for_each(|value| *value += (at(cpu, 4) * *value as f64 * 1e-3) as u64);
+        }
+        sample
+    };
+    (0..count).map(noisy).collect()
+}
+
+fn record(context: &Arc<Context>, samples: &[Sample]) -> Vec<u8> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut recorder = Recorder::create(file.path(), true).unwrap();
+    [Record::Context(context.clone())]
+        .into_iter()
+        .chain(samples.iter().cloned().map(Record::Sample))
+        .for_each(|record| recorder.write(&record).unwrap());
+    std::fs::read(file).unwrap()
+}
+
+fn replay(bytes: &[u8]) -> anyhow::Result<(Vec<Sample>, Vec<String>)> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let mut recording = Recording::open(file.path())?;
+    let read: Vec<_> = (0..recording.len()).filter_map(|index| recording.sample(index)).collect();
+    assert!(read.iter().all(|(context, _)| context.plan == FIXTURE.0.plan));
+    Ok((read.into_iter().map(|(_, sample)| sample).collect(), recording.warnings()))
+}
+
+static FIXTURE: LazyLock<(Arc<Context>, Vec<Sample>, Vec<u8>)> = LazyLock::new(|| {
+    let context = FakeRoot::nehalem(2, 2).context(&ScriptedPmu::with(4), &[], &[]);
+    let mut samples = noisy_samples(&context, 12);
+    samples[3].readings[1] = Err(Reason::Offline);
+    samples[3].cpus[1].ticks = None;
+    samples[4].readings[2].as_mut().unwrap().values[..2].copy_from_slice(&[u64::MAX, 1 << 63]);
+    let bytes = record(&context, &samples);
+    (context, samples, bytes)
+});
+
+#[test]
+fn samples_come_back_exactly() {
+    assert_eq!(replay(&FIXTURE.2).unwrap(), (FIXTURE.1.clone(), Vec::new()));
+}
+
+#[test]
+fn a_cpu_takes_at_most_64_bytes_a_sample() {
+    let bytes = record(&FIXTURE.0, &noisy_samples(&FIXTURE.0, 600)).len();
+    println!("{:.1} bytes per CPU per sample", bytes as f64 / 2400.0);
+    assert!(bytes <= 64 * 4 * 600, "{bytes}");
+}
+
+#[test]
+fn other_files_are_refused_by_name() {
+    let message = |bytes: &[u8]| format!("{:#}", replay(bytes).unwrap_err());
+    assert!(message(b"time,scope\n").contains("not a pmctop recording"));
+    assert!(message(&[&MAGIC[..], &[2, 0]].concat()).contains("newer pmctop"));
+    let fields = [&SYNC[..], &[2], &[0xff; 4], &[0; 4]].concat();
+    assert!(
+        message(&[file_header(), fields.clone(), crc32fast::hash(&fields).to_le_bytes()[..2].to_vec()].concat())
+            .contains("claims 4294967295 bytes")
+    );
+}
+
+#[test]
+fn a_machine_that_contradicts_itself_is_not_used() {
+    let mut context = (*FIXTURE.0).clone();
+    context.machine.cpus[0].core = 99;
+    assert!(replay(&record(&Arc::new(context), &FIXTURE.1)).is_err());
+}
+
+#[test]
+fn an_existing_file_is_kept_and_a_full_disk_is_named() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert!(Recorder::create(file.path(), false).err().unwrap().to_string().contains("--force"));
+    assert!(Recorder::create("/dev/full".as_ref(), false).err().unwrap().to_string().contains("No space left"));
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(600))]
+    #[test]
+    fn a_cut_keeps_every_whole_frame(length in 0..FIXTURE.2.len()) {
+        let whole = ENDS.iter().skip(1).filter(|&&end| end <= length).count();
+        match replay(&FIXTURE.2[..length]) {
+            Ok((samples, warnings)) => {
+                prop_assert_eq!(&samples[..], &FIXTURE.1[..whole]);
+                prop_assert_eq!(warnings.concat().contains("cut short"), !ENDS.contains(&length));
+            }
+            Err(_) => prop_assert_eq!(whole, 0),
+        }
+    }
+
+    #[test]
+    fn a_changed_byte_costs_one_frame_at_most(place in FILE_HEADER_BYTES..FIXTURE.2.len(), change in 1..=255u8) {
+        let mut bytes = FIXTURE.2.clone();
+        bytes[place] ^= change;
+        let (samples, warnings) = replay(&bytes).unwrap();
+        let spared = FIXTURE.1.iter().enumerate().filter(|(index, _)| !(ENDS[*index]..ENDS[index + 1]).contains(&place));
+        prop_assert_eq!(samples, spared.map(|(_, sample)| sample.clone()).collect::<Vec<_>>());
+        prop_assert!(!warnings.is_empty());
+    }
+
+    #[test]
+    fn a_sound_frame_of_any_content_does_not_panic(payload in prop::collection::vec(prop_oneof![Just(0u8), Just(1), Just(255), any::<u8>()], 0..200), is_trace: bool) {
+        let mut bytes = FIXTURE.2.clone();
+        append(&mut bytes, if is_trace { FrameKind::Trace } else { FrameKind::Sample }, &[&[0], &payload[..]].concat());
+        prop_assert_eq!(&replay(&bytes).unwrap().0[..FIXTURE.1.len()], &FIXTURE.1[..]);
+    }
+}
+
+/// The length of the fixture with each number of samples.
+static ENDS: LazyLock<Vec<usize>> =
+    LazyLock::new(|| (0..=FIXTURE.1.len()).map(|count| record(&FIXTURE.0, &FIXTURE.1[..count]).len()).collect());

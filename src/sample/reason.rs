@@ -47,5 +47,5 @@ reasons! {
 
 impl Reason {
     pub const HANDS_OFF_REMEDY: &str =
-        "The key i or --hands-off none reads their counters, at one interrupt per refresh.";
+        "The key i or --hands-off none reads counters there, at one interrupt per refresh.";
 }

@@ -208,7 +208,7 @@ pub fn run_replay(recording: Recording, theme: Theme) -> Result<()> {
     let state = State { view, lists_threads: matches!(subject, Subject::Process(_)), ..State::default() };
     screen::show(model, state, theme, move |link, inbox| {
         let (recording, own) = (player.recording.clone(), link.clone());
-        thread::Builder::new().name("scan".into()).spawn(move || scan(recording, &own))?;
+        thread::Builder::new().name("pmctop-scan".into()).spawn(move || scan(recording, &own))?;
         player.run(link, inbox)
     })
     .map(drop)

@@ -149,7 +149,7 @@ pub fn show(
 ) -> Result<Arc<Link>> {
     let (link, messages, inbox) = Link::new(model)?;
     let own = link.clone();
-    let feeder = thread::Builder::new().name("source".into()).spawn(move || {
+    let feeder = thread::Builder::new().name("pmctop-source".into()).spawn(move || {
         let result = source(&own, &inbox);
         own.raise(&own.flags.quit);
         result

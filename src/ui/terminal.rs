@@ -102,7 +102,7 @@ pub fn listen(link: &Arc<Link>) -> Result<()> {
     }));
     let spawn = |name: &str, job: Box<dyn FnOnce(&Link) + Send>| {
         let link = link.clone();
-        thread::Builder::new().name(name.into()).spawn(move || job(&link))
+        thread::Builder::new().name(format!("pmctop-{name}")).spawn(move || job(&link))
     };
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGXFSZ])?;
     spawn(

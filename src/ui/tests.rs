@@ -1,1 +1,216 @@
+use super::{actions::Effect, canvas::Canvas, link::Request, model::*, paint, panes, state::*, *};
+use crate::{
+    base::units::SECOND,
+    config::ThemeName,
+    sample::{
+        Context, Record, Subject, TaskSample,
+        trace::{Departure, Event, Happening, Tally, Task, Trace, WatchSetup, WatchedCpu},
+    },
+    testing::{FakeRoot, Load, ScriptedPmu, sample, uneven},
+};
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::{buffer::Buffer, layout::Rect};
+use std::sync::Arc;
 
+const HOSTILE: &str = "\x1b[2J=名\u{202e}";
+
+fn model_of(context: &Arc<Context>, refreshes: u32) -> Model {
+    let mut model = Model::default();
+    model.apply(Record::Context(context.clone())).unwrap();
+    for refresh in 0..refreshes {
+        let mut sample =
+            sample(context, |cpu| Load { ipc: uneven(cpu).ipc * (1.0 - f64::from(refresh % 8) / 16.0), ..uneven(cpu) });
+        let task = |pid, name: &str, run_time| TaskSample {
+            pid,
+            tid: pid,
+            name: name.into(),
+            process_name: name.into(),
+            run_time,
+            readings: sample.readings.first().map(|reading| (0, reading.clone())).into_iter().collect(),
+            ..TaskSample::default()
+        };
+        sample.tasks = vec![task(7, "loop", SECOND / 2), task(8, HOSTILE, SECOND / 10)];
+        model.apply(Record::Sample(sample)).unwrap();
+    }
+    model
+}
+
+/// Two cores, one of them hands-off, with tasks and a watch.
+fn busy_model() -> Model {
+    let root = FakeRoot::nehalem(2, 2);
+    root.set_cpus("nohz_full", "3");
+    let mut context = root.context(&ScriptedPmu::with(4), &[], &[]);
+    Arc::make_mut(&mut context).plan.subject = Subject::CpusAndTasks;
+    let mut model = model_of(&context, 20);
+    let tasks: Vec<_> =
+        [(7, "loop"), (8, HOSTILE)].map(|(pid, name)| Task { pid, tid: pid, name: name.into(), chosen: false }).into();
+    let cpus = vec![WatchedCpu { cpu: 3, runnable: tasks[..1].to_vec(), ..WatchedCpu::default() }];
+    model.apply(Record::WatchStart(Arc::new(WatchSetup { cpus, ..WatchSetup::default() }))).unwrap();
+    for sequence in 0..10 {
+        let switch = |at, from, to, departure| Event {
+            at: sequence * SECOND + at,
+            cpu: 3,
+            what: Happening::Switch { from, to, departure },
+        };
+        let events = if sequence % 3 == 0 {
+            vec![switch(1000, 0, 1, Departure::Preempted), switch(2_001_000, 1, 0, Departure::Blocked)]
+        } else {
+            Vec::new()
+        };
+        let tallies = vec![Tally { cpu: 3, ..Tally::default() }];
+        model
+            .apply(Record::Trace(Trace {
+                sequence,
+                until: (sequence + 1) * SECOND,
+                tasks: tasks.clone(),
+                events,
+                tallies,
+                ending: None,
+            }))
+            .unwrap();
+    }
+    model.summarise_watch();
+    // An unknown model, so that the list does not depend on whether libpfm4 is installed.
+    model.catalog = Some(Arc::new(FakeRoot::x86("GenuineIntel", 19, 1, 1, 1).catalog()));
+    model
+}
+
+fn press(state: &mut State, model: &Model, keys: &str) -> Vec<Effect> {
+    keys.chars()
+        .filter_map(|key| {
+            state.press(KeyEvent::from(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) }), model)
+        })
+        .collect()
+}
+
+fn draw(model: &Model, keys: &str, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
+    let (mut state, mut buffer) = (State::default(), Buffer::empty(Rect::new(0, 0, columns, rows)));
+    press(&mut state, model, keys);
+    panes::draw(&mut Canvas::new(&mut buffer, theme), model, &mut state, None);
+    buffer
+}
+
+/// What a terminal shows after each of these frames in turn.
+fn terminal(frames: &[&Buffer]) -> vt100::Parser {
+    let (area, mut bytes) = (frames[0].area, Vec::new());
+    frames.iter().fold(&Buffer::empty(area), |shown, next| {
+        paint::difference(shown, next, &mut bytes).unwrap();
+        next
+    });
+    let mut parser = vt100::Parser::new(area.height.try_into().unwrap(), area.width.try_into().unwrap(), 0);
+    parser.process(&bytes);
+    parser
+}
+
+fn shown(model: &Model, keys: &str, ascii: bool, size: (u16, u16)) -> String {
+    let screen = terminal(&[&draw(model, keys, Theme::new(ThemeName::Auto, ascii), size)]);
+    screen.screen().rows(0, size.0).map(|row| row.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+const SCREENS: [(&str, &str); 9] = [
+    ("cores", "jj"),
+    ("cpus", "2>"),
+    ("map", "3"),
+    ("watch", "4"),
+    ("tasks", "5"),
+    ("events", "6/clock"),
+    ("explain", "jle"),
+    ("detail", "jj\n"),
+    ("help", "?"),
+];
+
+#[test]
+fn whole_frames() {
+    let model = busy_model();
+    for (name, keys) in SCREENS {
+        insta::assert_snapshot!(name, shown(&model, keys, false, (80, 24)));
+    }
+    insta::assert_snapshot!("wide_ascii", shown(&model, "jj", true, (140, 30)));
+    insta::assert_snapshot!("narrow", shown(&model, "", false, (40, 12)));
+    let bare = model_of(&FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(0), &[], &[]), 3);
+    insta::assert_snapshot!("no_pmu", shown(&bare, "", false, (80, 24)));
+}
+
+#[test]
+fn every_view_draws_at_every_size() {
+    let mut model = busy_model();
+    model.playback = Some(Playback { length: 9, position: 8, speed: 1.0, onsets: [2].into(), ..Playback::default() });
+    let sizes = (1..=44)
+        .chain([80, 121, 400])
+        .flat_map(|columns| (1..=14).chain([21, 24, 90]).map(move |rows| (columns, rows)));
+    for (size, (name, keys)) in sizes.flat_map(|size| SCREENS.map(|screen| (size, screen))) {
+        let buffer = draw(&model, keys, Theme::new(ThemeName::Mono, size.0 % 2 == 0), size);
+        assert!(size.0 % 2 == 1 || buffer.content.iter().all(|cell| cell.symbol().is_ascii()), "{name} at {size:?}");
+        assert!(!buffer.content.iter().any(|cell| cell.symbol().contains(char::is_control)), "{name} at {size:?}");
+    }
+}
+
+#[test]
+fn the_map_holds_512_cpus_and_the_lists_reach_them_all() {
+    let model = model_of(&FakeRoot::nehalem(256, 2).context(&ScriptedPmu::with(4), &[], &[]), 1);
+    let map = shown(&model, "3", false, (80, 24));
+    let tiles = map
+        .lines()
+        .filter(|line| !line.contains("cpu0"))
+        .flat_map(str::chars)
+        .filter(|glyph| ('▁'..='█').contains(glyph) || *glyph == '+');
+    assert_eq!(tiles.count(), 512, "{map}");
+    for keys in ["G", "2G", "3G"] {
+        assert!(shown(&model, keys, false, (80, 24)).contains("cpu511"), "{keys}");
+    }
+}
+
+#[test]
+fn differences_paint_the_same_as_a_whole_frame() {
+    let (model, theme) = (busy_model(), Theme::new(ThemeName::Auto, false));
+    let frames = SCREENS.map(|(_, keys)| draw(&model, keys, theme, (100, 30)));
+    let cells = |parser: vt100::Parser| {
+        let cells = (0..30)
+            .flat_map(|row| (0..100).map(move |column| (row, column)))
+            .map(|(row, column)| parser.screen().cell(row, column).unwrap().clone());
+        cells
+            .map(|cell| {
+                (!cell.contents().trim().is_empty())
+                    .then(|| (cell.contents().to_owned(), cell.fgcolor(), cell.bold(), cell.inverse()))
+            })
+            .collect::<Vec<_>>()
+    };
+    for pair in frames.windows(2) {
+        assert_eq!(cells(terminal(&[&pair[0], &pair[1]])), cells(terminal(&[&pair[1]])));
+    }
+}
+
+#[test]
+fn plain_themes_send_no_colours_that_the_terminal_lacks() {
+    let bytes = |name| {
+        let (frame, mut bytes) = (draw(&busy_model(), "", Theme::new(name, false), (80, 24)), Vec::new());
+        paint::difference(&Buffer::empty(frame.area), &frame, &mut bytes).unwrap();
+        String::from_utf8(bytes).unwrap()
+    };
+    assert!(bytes(ThemeName::Ansi).contains("36m") && !bytes(ThemeName::Ansi).contains("38;5"));
+    assert!(!(30..39).any(|code| bytes(ThemeName::Mono).contains(&format!("{code}m"))));
+}
+
+#[test]
+fn keys_ask_the_source_for_what_the_view_needs() {
+    let (model, ask) = (busy_model(), Effect::Ask);
+    assert_eq!(press(&mut State::default(), &model, "51"), [ask(Request::Tasks(true)), ask(Request::Tasks(false))]);
+    assert_eq!(press(&mut State::default(), &model, "jw"), [ask(Request::Watch(vec![0, 2].into()))]);
+    assert_eq!(press(&mut State::default(), &model, "6/page-faults\n"), [ask(Request::Column("page-faults".into()))]);
+    assert_eq!(
+        press(&mut State::default(), &model, "6/r01c2\nq"),
+        [ask(Request::Column("r01c2".into())), Effect::Quit]
+    );
+}
+
+#[test]
+fn history_survives_a_change_of_columns() {
+    let root = FakeRoot::nehalem(2, 2);
+    let mut model = model_of(&root.context(&ScriptedPmu::with(4), &[], &[]), 1);
+    let context = root.context(&ScriptedPmu::with(4), &["branch"], &[]);
+    [Record::Context(context.clone()), Record::Sample(sample(&context, uneven))]
+        .into_iter()
+        .for_each(|record| model.apply(record).unwrap());
+    let earlier = |key| model.history.series(0, model.evaluator.as_ref().unwrap().column_of(key).unwrap()).at(1);
+    assert_eq!([earlier("ipc"), earlier("branch_pki")], [Some(2.0), None]);
+}

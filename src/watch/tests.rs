@@ -1,1 +1,231 @@
+use super::{report::*, *};
+use crate::{
+    base::error::Status,
+    sample::trace::{Departure, Departure::*, Event, Limits, Tally, WatchedCpu, Workload},
+};
 
+const MS: Nanos = 1_000_000;
+const IDLE: Pid = 0;
+const LOOP: Pid = 10;
+const OTHER: Pid = 20;
+
+fn task(tid: Pid) -> Task {
+    let name = match tid {
+        IDLE => "",
+        LOOP => "loop",
+        OTHER => "other",
+        _ => "blip",
+    };
+    Task { pid: tid, tid, name: name.into(), chosen: false }
+}
+
+#[derive(Default)]
+struct Scene {
+    setup: WatchSetup,
+    trace: Trace,
+}
+
+impl Scene {
+    fn new(runnable: &[Pid]) -> Self {
+        let cpus = vec![WatchedCpu {
+            cpu: 3,
+            runnable: runnable.iter().copied().map(task).collect(),
+            ..WatchedCpu::default()
+        }];
+        Self { setup: WatchSetup { cpus, ..WatchSetup::default() }, ..Self::default() }
+    }
+
+    fn index(&mut self, tid: Pid) -> u32 {
+        self.trace.tasks.push(Task { chosen: tid == LOOP && self.setup.workload != Workload::Longest, ..task(tid) });
+        self.trace.tasks.len() as u32 - 1
+    }
+
+    fn note(&mut self, ms: Nanos, what: Happening) -> &mut Self {
+        self.trace.events.push(Event { at: ms * MS, cpu: 3, what });
+        self
+    }
+
+    fn switch(&mut self, ms: Nanos, from: Pid, departure: Departure, to: Pid) -> &mut Self {
+        let what = Happening::Switch { from: self.index(from), to: self.index(to), departure };
+        self.note(ms, what)
+    }
+
+    fn exit(&mut self, ms: Nanos, tid: Pid) -> &mut Self {
+        let task = self.index(tid);
+        self.note(ms, Happening::Exit { task })
+    }
+
+    fn watch(&self, ms: Nanos) -> Watch {
+        let mut watch = Watch::new(Arc::new(self.setup.clone()));
+        watch.apply(Trace {
+            until: ms * MS,
+            tallies: vec![Tally { cpu: 3, ..Tally::default() }],
+            ..self.trace.clone()
+        });
+        watch
+    }
+
+    fn until(&self, ms: Nanos) -> CpuReport {
+        self.watch(ms).report().cpus.remove(0)
+    }
+}
+
+fn ms(gaps: &Gaps) -> (u64, Nanos, Nanos) {
+    (gaps.count, gaps.total_us.0 / MS, gaps.max_us.0 / MS)
+}
+
+#[test]
+fn a_spinner_that_never_switches_is_exclusive() {
+    let cpu = Scene::new(&[LOOP]).until(1000);
+    assert_eq!((cpu.verdict, cpu.workload.unwrap().held_pct), (Verdict::Exclusive, 100.0));
+    assert!(cpu.evidence.contains("Not measured: time spent in interrupts"));
+}
+
+#[test]
+fn an_intruder_has_its_runs_and_its_period_despite_late_starts() {
+    let mut scene = Scene::new(&[LOOP]);
+    for run in 1..=20 {
+        let start = 100 * run + run % 3;
+        scene.switch(start, LOOP, Preempted, OTHER).switch(start + 2, OTHER, Blocked, LOOP);
+    }
+    let cpu = scene.until(2100);
+    assert_eq!((cpu.verdict, ms(&cpu.preemptions), cpu.sleeps.count), (Verdict::Disturbed, (20, 40, 2), 0));
+    assert_eq!((cpu.intruders[0].tasks, cpu.intruders[0].runs, cpu.worst_gaps[0].cause.as_str()), (1, 20, "other"));
+    assert!(cpu.intruders[0].period_us.unwrap().0.abs_diff(100 * MS) < MS / 4);
+    assert_eq!(
+        scene.watch(2100).timelines()[0],
+        [Slice { length: 2100 * MS, workload: 2060 * MS, intruders: 40 * MS, idle: 0, worst_preemption: 2 * MS }]
+    );
+}
+
+#[test]
+fn one_sleep_may_be_several_idle_slices() {
+    let cpu = Scene::new(&[LOOP])
+        .switch(100, LOOP, Blocked, IDLE)
+        .switch(103, IDLE, Preempted, OTHER)
+        .switch(104, OTHER, Blocked, IDLE)
+        .switch(110, IDLE, Preempted, LOOP)
+        .until(200);
+    assert_eq!(
+        [ms(&cpu.sleeps), ms(cpu.idle.as_ref().unwrap()), ms(&cpu.preemptions)],
+        [(1, 10, 10), (2, 9, 6), (0, 0, 0)]
+    );
+}
+
+#[test]
+fn an_open_gap_counts_and_an_exit_is_no_sleep() {
+    let open = Scene::new(&[LOOP]).switch(600, LOOP, Preempted, OTHER).until(1000);
+    assert_eq!(
+        (ms(&open.preemptions), open.worst_gaps[0].open, open.intruders[0].max_us.0),
+        ((1, 400, 400), true, 400 * MS)
+    );
+    assert_eq!(Scene::new(&[LOOP]).exit(599, LOOP).switch(600, LOOP, Blocked, IDLE).until(1000).sleeps.count, 0);
+    assert_eq!(Scene::new(&[LOOP]).switch(600, Task::EXITING, Blocked, IDLE).until(1000).sleeps.count, 0);
+}
+
+#[test]
+fn a_task_that_moved_away_is_not_still_waiting() {
+    let mut scene = Scene::new(&[LOOP]);
+    let task = scene.switch(600, LOOP, Preempted, OTHER).switch(601, OTHER, Blocked, IDLE).index(LOOP);
+    assert_eq!(ms(&scene.note(900, Happening::Moved { task }).until(1000).preemptions), (1, 1, 1));
+}
+
+#[test]
+fn throttling_disturbs() {
+    let cpu = Scene::new(&[LOOP]).switch(950, LOOP, Preempted, IDLE).switch(1000, IDLE, Preempted, LOOP).until(1500);
+    assert_eq!((cpu.verdict, cpu.throttles, cpu.intruders.len()), (Verdict::Disturbed, 1, 0));
+}
+
+#[test]
+fn runs_without_records_of_their_own_still_show() {
+    let cpu = Scene::new(&[LOOP]).switch(100, LOOP, Preempted, OTHER).switch(105, 30, Unrecorded, LOOP).until(200);
+    assert_eq!(cpu.intruders.iter().map(|intruder| intruder.name.as_str()).collect::<Vec<_>>(), ["other", "blip"]);
+    assert_eq!(ms(&cpu.preemptions), (1, 5, 5));
+}
+
+#[test]
+fn the_first_record_overrules_proc() {
+    let cpu = Scene::new(&[OTHER]).switch(500, LOOP, Blocked, IDLE).until(600);
+    assert_eq!((cpu.verdict, cpu.workload.unwrap().name), (Verdict::Exclusive, "loop".into()));
+}
+
+#[test]
+fn a_loss_is_never_exclusive_and_hides_no_intruder() {
+    let mut scene = Scene::new(&[LOOP]);
+    scene.setup.limits.intrusions = Some(0);
+    let report = scene.note(50, Happening::Lost { records: 7 }).watch(100).report();
+    assert_eq!(
+        (report.cpus[0].verdict, report.cpus[0].lost_records, report.status()),
+        (Verdict::Unknown, 7, Status::UNMEASURABLE)
+    );
+    let report = scene.switch(60, LOOP, Preempted, OTHER).switch(61, OTHER, Blocked, LOOP).watch(100).report();
+    assert_eq!((report.cpus[0].verdict, report.status()), (Verdict::Disturbed, Status::FAILED));
+
+    let mut skipped = Scene::new(&[LOOP]);
+    skipped.trace.sequence = 1;
+    assert_eq!(skipped.until(100).verdict, Verdict::Unknown);
+}
+
+#[test]
+fn in_a_pid_namespace_an_unseen_task_is_never_idle() {
+    let in_namespace = |runnable| Scene {
+        setup: WatchSetup { in_pid_namespace: true, ..Scene::new(runnable).setup },
+        ..Scene::default()
+    };
+    let quiet = in_namespace(&[]).until(100);
+    assert!(quiet.verdict == Verdict::Unknown && quiet.idle.is_none());
+    assert_eq!(
+        in_namespace(&[LOOP]).switch(10, LOOP, Blocked, IDLE).switch(20, IDLE, Preempted, LOOP).until(100).verdict,
+        Verdict::Unknown
+    );
+    let preempted = in_namespace(&[LOOP]).switch(10, LOOP, Preempted, IDLE).switch(20, IDLE, Blocked, LOOP).until(100);
+    assert_eq!((preempted.verdict, preempted.throttles, preempted.idle.unwrap().count), (Verdict::Disturbed, 0, 0));
+}
+
+#[test]
+fn a_late_wake_up_is_jitter_and_breaks_the_limit() {
+    let mut scene = Scene::new(&[LOOP]);
+    scene.setup.limits = Limits { period: Some(11 * MS), ..Limits::default() };
+    for wake in [10, 20, 30, 44, 50] {
+        scene.switch(wake - 3, LOOP, Blocked, IDLE).switch(wake, IDLE, Preempted, LOOP);
+    }
+    let report = scene.watch(52).report();
+    let thread = &report.cpus[0].threads[0];
+    assert_eq!([thread.period.min_us, thread.period.max_us, thread.run.min_us].map(|length| length.0 / MS), [6, 14, 3]);
+    assert_eq!(report.status(), Status::FAILED);
+}
+
+#[test]
+fn a_named_workload_is_not_displaced_by_a_hog() {
+    let mut scene = Scene::new(&[]);
+    scene.setup.workload = Workload::Process { pid: LOOP, name: "loop".into() };
+    let cpu = scene.switch(1, LOOP, Preempted, OTHER).until(1000);
+    assert_eq!((cpu.workload.unwrap().pid, cpu.intruders[0].name.as_str()), (Some(LOOP), "other"));
+}
+
+#[test]
+fn a_storm_of_short_lived_tasks_is_counted_in_bounded_memory() {
+    let mut scene = Scene::new(&[LOOP]);
+    for visit in 1..=20_000 {
+        let (at, tid) = (10 * Nanos::from(visit), 100 + visit);
+        scene.switch(at, LOOP, Preempted, tid).exit(at, tid).switch(at + 1, Task::EXITING, Blocked, LOOP);
+    }
+    let watch = scene.watch(200_010);
+    assert!(watch.cpus[0].0.tenants.len() <= 256);
+    let blips = watch.report().cpus.remove(0).intruders.remove(0);
+    assert_eq!((blips.tasks, blips.runs, blips.period_us), (20_000, 20_000, Some(Length(10 * MS))));
+}
+
+#[test]
+fn the_audit_ties_advice_to_what_was_seen() {
+    let mut scene = Scene::new(&[LOOP]);
+    scene.setup.system.online = (0..4).collect();
+    scene.setup.system.workqueues = Some((0..4).collect());
+    scene.setup.cpus[0].governor = Some("powersave".into());
+    let audit = scene.switch(1, LOOP, Preempted, OTHER).switch(2, OTHER, Blocked, LOOP).watch(100).report().audit;
+    assert_eq!(
+        audit.iter().map(|finding| finding.id).collect::<Vec<_>>(),
+        ["not_isolated", "no_nohz_full", "no_rcu_nocbs", "workqueue_affinity", "governor"]
+    );
+    assert!(audit[0].text.contains("Seen: 1 run of other tasks") && audit[3].text.contains("echo 7 >"));
+}

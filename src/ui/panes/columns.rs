@@ -30,7 +30,7 @@ impl<T> Column<T> {
 
     pub fn of_figures(shows: T, heading: impl Into<String>, priority: u8) -> Self {
         let heading = heading.into();
-        let columns = width(&heading).clamp(NARROWEST_FIGURE, WIDEST_HEADING);
+        let columns = (width(&heading) + 1).clamp(NARROWEST_FIGURE, WIDEST_HEADING);
         Self::flexible(shows, heading, priority, columns, columns + 1)
     }
 

@@ -103,10 +103,7 @@ pub fn render(canvas: &mut Canvas, snapshot: &Snapshot, state: &mut State) {
     let (theme, evaluator, machine) = (canvas.theme, &snapshot.evaluator, &snapshot.context().machine);
     let (index, selected) = (state.selected_metric(snapshot), state.selected_row(snapshot));
     let (metric, label) = (&evaluator.metrics[index], |cpu: usize| evaluator.rows[cpu].label(machine));
-    let title = [
-        span(evaluator.heading(index), theme.key()),
-        span(format!(" {}", metric.definition.title.to_lowercase()), theme.dim()),
-    ];
+    let title = super::metric_title(theme, snapshot, index);
     let inside = &mut canvas.framed(&title, "");
     let legend = usize::from(inside.height > 2);
     let (room, layout) = (inside.height - legend, best(snapshot, state, inside.width, inside.height - legend));
@@ -147,13 +144,8 @@ pub fn render(canvas: &mut Canvas, snapshot: &Snapshot, state: &mut State) {
         }
         match width {
             3.. => tiles.text_right(x + width, y, &text, own),
-            _ => tiles.fill(
-                x,
-                y,
-                width,
-                share.map_or(theme.glyphs.dot, |share| theme.level(share)),
-                if place == cursor { heat.patch(Theme::BOLD.reversed()) } else { heat },
-            ),
+            _ if place == cursor => tiles.fill(x, y, width, '+', own),
+            _ => tiles.fill(x, y, width, share.map_or(theme.glyphs.dot, |share| theme.level(share)), heat),
         }
     }
 

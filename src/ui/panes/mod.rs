@@ -28,6 +28,11 @@ use crate::metrics::Snapshot;
 const SMALLEST_CHART: usize = 7;
 const WIDEST_OVERLAY: usize = 100;
 
+fn metric_title(theme: Theme, snapshot: &Snapshot, metric: usize) -> Line {
+    let definition = &snapshot.evaluator.metrics[metric].definition;
+    vec![span(&definition.title, theme.key()), span(format!("  {}", definition.key), theme.dim())]
+}
+
 /// The rows or the map, then the charts in what is left, then the findings.
 fn overview(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut State) {
     let notes = findings::lines(canvas.theme, model, snapshot, canvas.width.saturating_sub(1));

@@ -90,7 +90,7 @@ fn columns(snapshot: &Snapshot, state: &State, selected: usize, label_width: usi
             Shows::Sparkline,
             format!(" {} history", evaluator.heading(selected)),
             9,
-            14,
+            19,
             61,
         )),
     }
@@ -127,7 +127,8 @@ impl Table<'_> {
         let series = self.model.history.series(row, self.selected);
         for (x, age) in series.sweep(column.width - 1) {
             if let Some(value) = series.at(age) {
-                canvas.put(column.x + 1 + x, y, canvas.theme.level(value / self.scale), style);
+                // Short of a full cell, so that the rows stay apart.
+                canvas.put(column.x + 1 + x, y, canvas.theme.level(0.87 * value / self.scale), style);
             }
         }
     }
@@ -235,10 +236,7 @@ impl Table<'_> {
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut State) {
     let (theme, rows, selected) = (canvas.theme, state.rows(snapshot), state.selected_metric(snapshot));
     let (place, metric) = (state.place(snapshot, &rows), &snapshot.evaluator.metrics[selected]);
-    let title = [
-        span(snapshot.evaluator.heading(selected), theme.key()),
-        span(format!(" {}", metric.definition.title.to_lowercase()), theme.dim()),
-    ];
+    let title = super::metric_title(theme, snapshot, selected);
     let inside = &mut canvas.framed(&title, &position(place, rows.len(), canvas.height.saturating_sub(MARGINS)));
     let headed = usize::from(inside.height > 1);
     state.page = inside.height - headed;

@@ -1,0 +1,77 @@
+#!/usr/bin/env python3
+"""Takes the pictures in this folder from the real binary.
+
+    sudo screenshots/make.py PMCTOP LAB [NAME...]
+
+LAB is the folder with `simulate` and workload.c. The Watch and Tasks pictures show this machine, which needs two CPUs.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from picture import DARK, LIGHT, Terminal
+
+HERE = Path(__file__).resolve().parent
+PMCTOP, LAB = (Path(word).resolve() for word in sys.argv[1:3])
+WIDE, SMALL = (120, 34), (80, 24)
+
+
+def simulated(machine, flags, keys=(), size=WIDE, seconds=12, colours=DARK):
+    def take(path):
+        with Terminal(f"{LAB}/simulate {machine} --vary -- {PMCTOP} {flags}", size) as terminal:
+            time.sleep(seconds)
+            terminal.press(*keys)
+            time.sleep(0.4)
+            terminal.save(path, f"simulated machine: {machine}", colours)
+    return take
+
+
+@contextmanager
+def workloads(seconds):
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["cc", "-O2", "-o", f"{folder}/workload", LAB / "workload.c"], check=True)
+        jobs = [subprocess.Popen([f"{folder}/workload", mode, "1", str(share * seconds), name], stdout=subprocess.DEVNULL)
+                for mode, share, name in [("nap", 1.2, "control-loop"), ("intrude", 0.4, "log-flusher")]]
+        yield folder
+        for job in jobs:
+            job.terminate()
+            job.wait()
+
+
+def real(flags, seconds, size=WIDE, load_seconds=None):
+    def take(path):
+        with workloads(load_seconds or seconds), Terminal(f"{PMCTOP} {flags}", size) as terminal:
+            time.sleep(seconds)
+            terminal.save(path, "a virtual machine without a PMU")
+    return take
+
+
+def replay(path):
+    with tempfile.TemporaryDirectory() as folder:
+        record = [PMCTOP, "record", "-o", f"{folder}/r.pmc", "-d", "0.1", "-n", "90"]
+        subprocess.run([LAB / "simulate", "xeon-w5580", "--vary", "--", *record], check=True, capture_output=True)
+        with Terminal(f"{PMCTOP} replay {folder}/r.pmc", WIDE) as terminal:
+            time.sleep(0.5)
+            terminal.press("Space", *["]"] * 14, *["j"] * 4)
+            terminal.save(path, "a recording of a simulated machine: xeon-w5580")
+
+
+PICTURES = {
+    "cores": simulated("core-i7-920", "-d 0.25", ["j"] * 5, seconds=15),
+    "cpus": simulated("xeon-skylake", "-d 0.25", ["2", ">"]),
+    "map": simulated("epyc-9754", "", ["3"], SMALL, seconds=6),
+    "explain": simulated("xeon-w5580", "-d 0.25", ["j"] * 4 + ["h", "h", "e"], SMALL, seconds=3),
+    "topdown": simulated("core-i7-12700k", "-d 0.25 -m topdown -C 0-9,16-17", ["j"] * 3, colours=LIGHT),
+    "events": simulated("core2-q9550", "", ["6", "/", "l2_lines"], seconds=2),
+    "watch": real("watch -C 1 -d 0.2", 18),
+    "tasks": real("--tasks", 3, SMALL, load_seconds=20),
+    "no-pmu": real("-d 0.2", 8, SMALL),
+    "replay": replay,
+}
+
+for name in sys.argv[3:] or PICTURES:
+    PICTURES[name](HERE / f"{name}.png")

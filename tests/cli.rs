@@ -1,0 +1,230 @@
+//! The commands as any user can run them, with or without a PMU.
+#![cfg(test)]
+
+mod common;
+
+use common::*;
+use nix::sys::signal::Signal;
+use std::{io::Write, net::TcpStream};
+
+#[test]
+fn bad_usage_gets_one_line_and_status_2() {
+    let cases = [
+        ("--frob", "--frob"),
+        ("-d 0", "between 1ms and 24h"),
+        ("-d -1", "expected seconds"),
+        ("-n 0", "--count"),
+        ("-C 3-1", "runs backwards"),
+        ("-C 8000", "has no cpu8000"),
+        ("--hands-off x", "expected CPUs"),
+        ("--format xml", "table, csv, json"),
+        ("-m ipx", "did you mean ipc"),
+        ("-e instrucions", "did you mean instructions"),
+        ("-m 'x = cache-misses'", "in braces"),
+        ("-m 'x = (1'", "lacks its )"),
+        ("-p 2147483647", "no process"),
+        ("--config /nonexistent", "cannot read"),
+        ("--config /dev/zero", "64 KiB"),
+        ("replay /dev/zero", "not a pmctop recording"),
+        ("diff Cargo.toml Cargo.toml", "neither a recording"),
+        ("explain --arch nehalm ipc", "did you mean nehalem"),
+        ("topology --sysroot /nonexistent", "no CPUs"),
+        ("explain --arch core2 L2_LINES_IN:ANY:PREFETCH", "exclude each other"),
+        ("stat", "<COMMAND>"),
+        ("serve --listen nonsense", "cannot listen"),
+    ];
+    for (flags, cause) in cases {
+        let outcome = run(&format!("$P {flags}")).with_status(2);
+        assert!(
+            outcome.err.lines().count() == 1 && outcome.err.contains(cause) && outcome.out.is_empty(),
+            "{flags}: {outcome:?}"
+        );
+    }
+}
+
+#[test]
+fn json_has_a_line_for_each_report_and_a_reason_for_each_null() {
+    let outcome = run("taskset 1 $P -n 3 -d 50ms --format json").with_status(0);
+    assert!(outcome.lines().len() == 3 && outcome.err.lines().count() <= 1);
+    let (report, online) = (outcome.json(), run("$P topology --format json").json()["cpus"].as_array().unwrap().len());
+    assert_eq!((report["schema"].as_u64(), report["cpus"].as_array().unwrap().len()), (Some(1), online));
+    let cpu = &report["cpus"][0];
+    assert!(
+        cpu["metrics"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .all(|(key, value)| value.is_number() != cpu["missing"][key].is_string()),
+        "{cpu}"
+    );
+}
+
+#[test]
+fn csv_is_rectangular() {
+    let outcome = run("$P -n 2 -d 0.05 --format csv -m 'busy_pct,half = user_pct / 2'").with_status(0);
+    let mut reader = csv::Reader::from_reader(outcome.out.as_bytes());
+    assert_eq!(reader.headers().unwrap(), vec!["time", "scope", "cpus", "busy_pct", "half"]);
+    assert_eq!(reader.records().filter(|record| &record.as_ref().unwrap()[1] == "system").count(), 2);
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let outcome = run("{ $P -d 0.01 --format csv; echo status $? >&2; } | head -n 1");
+    assert!(outcome.err.ends_with("status 0\n") && !outcome.err.contains("pipe"), "{outcome:?}");
+}
+
+#[test]
+fn a_stop_makes_one_long_interval() {
+    let folder = folder();
+    let path = folder.path().join("out");
+    let job = Job::start(&format!("$P -d 0.05 --format json > {}", path.display()));
+    let intervals = || -> Vec<f64> {
+        let text = std::fs::read_to_string(&path).unwrap_or_default();
+        text.lines()
+            .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok()?["interval_s"].as_f64())
+            .collect()
+    };
+    eventually("a report", || intervals().pop());
+    signal(job.pid(), Signal::SIGSTOP);
+    std::thread::sleep(std::time::Duration::from_millis(600));
+    signal(job.pid(), Signal::SIGCONT);
+    eventually("the long interval, and one after it", || {
+        intervals().into_iter().skip_while(|&seconds| seconds < 0.5).nth(1)
+    });
+    signal(job.pid(), Signal::SIGTERM);
+    job.output().with_status(0);
+}
+
+#[test]
+fn explanations_answer_the_recurring_questions() {
+    let cases: [(&str, &[&str]); 7] = [
+        ("--arch core2 0x410FC2", &["1.08", "1.32", "RETIRE_SLOTS", "user mode only", "event=0xc2,umask=0x0f"]),
+        ("--arch nehalem 0x4101C2", &["UOPS_RETIRED.ANY", "unfused", "1.32", "RETIRE_SLOTS"]),
+        ("--arch netburst uops_retired", &["1.41", "fuses nothing"]),
+        ("--arch core2 L2_LINES_IN", &["BOTH_CORES", "PREFETCH", "LAST_LEVEL_CACHE_MISSES"]),
+        ("--arch nehalem cpu/event=0x3c,any=1/", &["its own counters", "the whole core"]),
+        ("Clockticks", &["CPU_CLK_UNHALTED"]),
+        ("--arch zen3 uops_per_inst", &["uops / instructions", "ex_ret_ops"]),
+    ];
+    for (words, phrases) in cases {
+        let text =
+            run(&format!("$P explain {words}")).with_status(0).out.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(phrases.iter().all(|phrase| text.contains(phrase)), "{text}");
+    }
+    let encoding = &run("$P explain --arch nehalem 0x4101C2 --format json").json()["encodings"][0];
+    assert_eq!(
+        *encoding,
+        serde_json::json!({"pmu": "cpu", "type": 4, "config": "0x1c2", "user": true, "kernel": false})
+    );
+    assert!(run("$P events --arch core2 lines allocated").out.contains("L2_LINES_IN:BOTH_CORES:ANY"));
+}
+
+#[test]
+fn stat_passes_on_status_output_and_limits() {
+    let folder = folder();
+    let outcome =
+        run_in(&folder, "ulimit -Sn 200; $P stat --format json -o a.json -- sh -c 'ulimit -Sn; exit 7'").with_status(7);
+    assert_eq!(outcome.out, "200\n");
+    run_in(&folder, "$P stat -- sh -c 'kill -TERM $$'").with_status(143);
+    run_in(&folder, "$P stat -o a.json -- ./absent").with_status(127);
+    run_in(&folder, "$P stat -r 3 --format json -o b.json -- sleep 0.02").with_status(0);
+    assert!(number(&run_in(&folder, "cat b.json").json()["spread"]["elapsed_s"]["min"]) >= 0.02);
+    assert!(find(&run_in(&folder, "$P diff a.json b.json --format json").json()["metrics"], "key", "elapsed_s")["change_pct"].is_number());
+}
+
+#[test]
+fn a_process_is_followed_under_a_harmless_name() {
+    let folder = folder();
+    let line = r#"name=$(printf '=x\033[2J'); cp /bin/sleep "./$name"; "./$name" 20 & until grep -q x /proc/$!/comm; do :; done
+        for format in table csv json; do $P -p $! -n 1 -d 0.05 --format $format; done; kill $!"#;
+    let out = run_in(&folder, line).out;
+    assert!(!out.contains('\x1b') && out.contains(",'=x?[2J,") && out.contains(r#""name":"=x\u001b[2J""#), "{out}");
+}
+
+#[test]
+fn a_replay_prints_what_the_live_run_did() {
+    let folder = folder();
+    for format in ["table", "csv", "json"] {
+        let live =
+            run_in(&folder, &format!("$P record -o r --force -n 3 -d 0.03 -m 'x = idle_pct / 3' --format {format}"))
+                .with_status(0);
+        assert_eq!(run_in(&folder, &format!("$P replay r --format {format}")).with_status(0).out, live.out);
+    }
+    assert!(run_in(&folder, "$P record -o r -n 1").with_status(2).err.contains("--force"));
+    let cut = run_in(&folder, "head -c -3 r > cut; $P replay cut --format json").with_status(0);
+    assert!(cut.lines().len() == 2 && cut.err.contains("it ends after 2 samples"), "{cut:?}");
+}
+
+#[test]
+fn a_recording_outlives_a_kill_and_a_full_disk() {
+    let folder = folder();
+    let killed = run_in(
+        &folder,
+        "$P record -o k -d 0.01 & until $P replay k >/dev/null; do :; done; kill -9 $!; $P replay k --format json",
+    );
+    assert!(!killed.with_status(0).lines().is_empty());
+    assert!(
+        run_in(&folder, "ulimit -f 64; $P record -o f -d 1ms")
+            .with_status(3)
+            .err
+            .contains("all of which can be replayed")
+    );
+    assert!(run_in(&folder, "$P replay f --format json").with_status(0).lines().len() > 1);
+}
+
+/// These files are never made again: they stand for what users have stored.
+#[test]
+fn version_1_recordings_keep_opening() {
+    let reports = run("$P replay tests/fixtures/v1-simulated-core-i7-920.pmc --format json").with_status(0).lines();
+    assert_eq!(reports.len(), 3);
+    let (cpu, core) = (&reports[2]["cpus"][5]["metrics"], &reports[2]["cores"][1]["metrics"]);
+    for (value, expected) in [
+        (&cpu["ipc"], 0.9),
+        (&cpu["uops_per_inst"], 1.4),
+        (&cpu["ghz"], 2.8),
+        (&cpu["cpi"], 1.0 / 0.9),
+        (&core["ipc"], 2.1),
+    ] {
+        assert_close(value, expected, 0.002);
+    }
+    let watch = run("$P replay tests/fixtures/v1-watch.pmc --format json").with_status(1).json();
+    assert_close(&find(&watch["cpus"][0]["intruders"], "name", "intrude")["period_us"], 100_000.0, 0.01);
+    let tasks = run("$P replay tests/fixtures/v1-tasks.pmc --format json").with_status(0).json();
+    assert!(number(&find(&tasks["threads"], "name", "spin")["metrics"]["share_pct"]) > 80.0);
+}
+
+#[test]
+fn bad_clients_do_not_keep_a_scrape_waiting() {
+    let mut job = Job::start("$P serve --listen 0 -d 0.05");
+    let address = job.address();
+    assert!(address.starts_with("127.0.0.1:"));
+    let stall = |_| {
+        TcpStream::connect(&address)
+            .and_then(|mut stream| stream.write_all(b"GET /metrics HTTP/1.1\r\nA: ").map(|()| stream))
+            .unwrap()
+    };
+    let _stalled: Vec<_> = (0..200).map(stall).collect();
+    let endless = [b"GET /".to_vec(), vec![b'a'; 50_000]].concat();
+    for (request, status) in [
+        (&endless[..], "431"),
+        (b"\0\x01\r\n\r\n", "400"),
+        (b"POST /metrics HTTP/1.1\r\n\r\n", "405"),
+        (b"GET /x HTTP/1.1\r\n\r\n", "404"),
+    ] {
+        assert!(exchange(&address, request).unwrap().starts_with(&format!("HTTP/1.1 {status}")), "{status}");
+    }
+    let page =
+        eventually("figures", || get(&address, "/metrics").filter(|page| page.contains("pmctop_cpu_seconds_total{")));
+    assert!(page.contains("pmctop_machine_info{"));
+}
+
+#[test]
+fn generated_pages_are_current() {
+    for page in ["metrics", "usage"] {
+        let written = std::fs::read_to_string(format!("docs/{page}.md")).unwrap();
+        assert!(run(&format!("$P generate {page}")).out == written, "run: pmctop generate {page} > docs/{page}.md");
+    }
+    for what in ["man", "bash", "zsh", "fish"] {
+        assert!(run(&format!("$P generate {what}")).out.replace('\\', "").contains("max-preemption"), "{what}");
+    }
+}

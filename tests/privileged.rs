@@ -1,0 +1,182 @@
+//! What needs root, and two CPUs.
+#![cfg(test)]
+
+mod common;
+
+use common::{pty::Terminal, *};
+use nix::sys::signal::Signal;
+use std::os::unix::fs::PermissionsExt;
+
+const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+
+fn spinner() -> Job {
+    let job = Job::start("taskset -c 1 sh -c 'while :; do :; done'");
+    eventually("the spinner", || {
+        run(&format!("grep -x sh /proc/{0}/comm && grep -P 'list:\\t1$' /proc/{0}/status", job.pid()))
+            .status
+            .eq(&0)
+            .then_some(())
+    });
+    job
+}
+
+/// With a copy of pmctop that anyone can run.
+fn public_folder() -> tempfile::TempDir {
+    let folder = folder();
+    std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o755)).unwrap();
+    run_in(&folder, "cp $P pmctop").with_status(0);
+    folder
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_gate_names_an_intruder_that_has_exited_and_replays_the_same() {
+    let (spinner, folder) = (spinner(), folder());
+    let line = format!(
+        "cp /bin/true =visitor; $P watch -C 1 -p {} --max-intrusions 0 --record r --format json & until [ -s r ]; do sleep 0.05; done
+         for visit in 1 2 3; do taskset -c 1 ./=visitor; done; kill -TERM $!; wait $!",
+        spinner.pid()
+    );
+    let live = run_in(&folder, &line).with_status(1);
+    let cpu = &live.json()["cpus"][0];
+    assert_eq!(
+        (&cpu["verdict"], &find(&cpu["intruders"], "name", "=visitor")["tasks"]),
+        (&"disturbed".into(), &3.into())
+    );
+    assert_eq!(run_in(&folder, "$P replay r --format json").with_status(1).out, live.out);
+    assert!(run_in(&folder, "$P replay r --format csv").out.contains(",intruder,'=visitor,"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_command_and_its_children_are_the_workload() {
+    let report = run("$P watch -C 1 --format json -- sh -c 'for n in 1 2 3; do sleep 0.05; done; grep -q \"list:.1$\" /proc/self/status'").with_status(0).json();
+    assert!(
+        report["ended"].as_str().unwrap().contains("status: 0") && number(&report["cpus"][0]["sleeps"]["count"]) >= 3.0
+    );
+    assert!(
+        report["cpus"][0]["intruders"].as_array().unwrap().iter().all(|intruder| intruder["name"] != "sleep"),
+        "{report}"
+    );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_loss_with_no_switch_after_it_is_reported() {
+    let folder = folder();
+    let job = Job::start(&format!("$P watch -C 1 --format json --record {}/r", folder.path().display()));
+    eventually("the watch", || folder.path().join("r").exists().then_some(()));
+    signal(job.pid(), Signal::SIGSTOP);
+    run("taskset -c 1 perf bench sched pipe -l 100000").with_status(0);
+    [Signal::SIGTERM, Signal::SIGCONT].into_iter().for_each(|sent| signal(job.pid(), sent));
+    let report = job.output().json();
+    assert!(
+        number(&report["cpus"][0]["lost_records"]) > 0.0 && report["cpus"][0]["verdict"] != "exclusive",
+        "{report}"
+    );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn in_a_pid_namespace_an_outside_spinner_is_not_idle_time() {
+    let _spinner = spinner();
+    let cpu = &run("unshare --pid --fork --mount-proc $P watch -C 1 --for 0.5 --format json").json()["cpus"][0];
+    assert!(cpu["verdict"] != "exclusive" && cpu["idle"]["total_us"].as_f64().unwrap_or(0.0) == 0.0, "{cpu}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_screen_watches_and_leaves_the_report() {
+    let _spinner = spinner();
+    let mut terminal = Terminal::start("exec $P -C 1 -d 0.1");
+    terminal.expect("cpu1");
+    terminal.press("5");
+    terminal.expect(" sh ");
+    terminal.press("1Gw");
+    terminal.expect("preemptions");
+    terminal.press("q");
+    assert!(terminal.status() == 0 && terminal.is_as_found());
+    assert!(String::from_utf8_lossy(&terminal.received).contains("It ended because you quit"));
+}
+
+#[test]
+#[ignore = "needs root, and perf_event_paranoid above 0"]
+fn nobody_gets_a_reduced_monitor_and_a_clear_refusal() {
+    let folder = public_folder();
+    let outcome = run_in(&folder, &format!("{AS_NOBODY} ./pmctop -n 2 -d 0.05 --format json")).with_status(0);
+    assert!(
+        outcome.json()["source"] == "procfs" && outcome.err.lines().count() == 1 && outcome.err.contains("sudo"),
+        "{outcome:?}"
+    );
+    assert!(run_in(&folder, &format!("{AS_NOBODY} ./pmctop watch -C 1 --for 1")).with_status(3).err.contains("sudo"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_started_command_gets_none_of_our_privilege() {
+    let folder = public_folder();
+    let ambient = format!("{AS_NOBODY} --inh-caps +perfmon --ambient-caps +perfmon");
+    for start in [ambient, format!("setcap cap_perfmon+ep pmctop && {AS_NOBODY}")] {
+        let out = run_in(
+            &folder,
+            &format!(
+                "{start} ./pmctop stat -- sh -c 'grep -E \"Cap(Prm|Eff|Amb)\" /proc/self/status; ls -l /proc/self/fd'"
+            ),
+        )
+        .with_status(0)
+        .out;
+        assert!(out.matches("0000000000000000").count() == 3 && !out.contains("perf_event"), "{out}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn it_runs_with_files_of_proc_and_sys_missing() {
+    let blank = |file| format!("mount --bind /dev/null /proc/{file}");
+    let hidden = [
+        "mount -t tmpfs none /sys".into(),
+        "mount -t tmpfs none /proc/sys".into(),
+        blank("interrupts"),
+        blank("cpuinfo"),
+        blank("softirqs"),
+    ]
+    .join(" && ");
+    let within =
+        |mounts: &str, command| run(&format!("unshare --mount sh -c '{mounts} && $P {command} --format json'"));
+    let cpu = &within(&hidden, "-n 1 -d 0.1").with_status(0).json()["cpus"][1];
+    assert!(
+        cpu["metrics"]["idle_pct"].is_number()
+            && cpu["metrics"]["ctx_per_s"].is_number()
+            && cpu["metrics"]["irq_per_s"].is_null(),
+        "{cpu}"
+    );
+    assert!(
+        within(&hidden, "watch -C 1 --for 0.1 --max-irq-rate 9").with_status(3).json()["cpus"][0]["irq_per_s"]
+            .is_null()
+    );
+    assert!(within(&blank("stat"), "-n 1 -d 0.1").with_status(0).json()["system"]["metrics"]["idle_pct"].is_null());
+}
+
+#[test]
+#[ignore = "needs root and OpenSSH"]
+fn it_exits_when_an_ssh_client_is_killed() {
+    let (folder, port) = (folder(), free_port());
+    let path = folder.path().display();
+    run_in(&folder, "mkdir -p /run/sshd; for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done")
+        .with_status(0);
+    let options = format!(
+        "-oListenAddress=127.0.0.1 -oAuthorizedKeysFile={path}/user.pub -oStrictModes=no -oPasswordAuthentication=no -oUsePAM=yes -oPidFile=none"
+    );
+    let _server = Job::start(&format!("/usr/sbin/sshd -D -f /dev/null -p {port} -h {path}/host {options}"));
+    eventually("sshd", || std::net::TcpStream::connect(("127.0.0.1", port)).ok());
+    // The shell keeps SIGHUP to itself, as sudo can.
+    let remote = format!("trap '' HUP; sh -c 'echo \\$\\$ > {path}/pid; exec $P'; true");
+    let client = format!(
+        "exec ssh -tt -F none -p {port} -i {path}/user -oStrictHostKeyChecking=no -oUserKnownHostsFile={path}/known root@127.0.0.1 \"{remote}\""
+    );
+    let mut terminal = Terminal::start(&client);
+    terminal.expect("busy");
+    let pid = run_in(&folder, "cat pid").out.trim().parse().unwrap();
+    signal(terminal.pid(), Signal::SIGKILL);
+    eventually("the exit", || state_of(pid).is_none_or(|state| state == 'Z').then_some(()));
+}

@@ -1,0 +1,122 @@
+//! The screen, through a real pseudo-terminal.
+#![cfg(test)]
+
+mod common;
+
+use common::{pty::Terminal, *};
+use nix::sys::signal::Signal;
+
+fn monitor(flags: &str) -> Terminal {
+    let mut terminal = Terminal::start(&format!("exec $P {flags}"));
+    terminal.expect("busy");
+    terminal
+}
+
+#[test]
+fn the_terminal_is_restored_on_every_way_out() {
+    for way in [Ok("q"), Ok("\x03"), Err(Signal::SIGTERM), Err(Signal::SIGINT), Err(Signal::SIGHUP)] {
+        let mut terminal = monitor("");
+        assert!(!terminal.is_as_found());
+        way.map_or_else(|sent| signal(terminal.pid(), sent), |_| ());
+        way.into_iter().for_each(|keys| terminal.press(keys));
+        assert!(terminal.status() == 0 && terminal.is_as_found(), "{way:?}");
+    }
+}
+
+#[test]
+fn ctrl_z_gives_the_terminal_back_until_it_is_resumed() {
+    let mut terminal = monitor("");
+    terminal.press("\x1a");
+    eventually("the stop", || (state_of(terminal.pid()) == Some('T')).then_some(()));
+    assert!(terminal.is_as_found());
+    signal(terminal.pid(), Signal::SIGCONT);
+    terminal.expect("busy");
+    terminal.press("?");
+    terminal.expect("pmctop's cost");
+}
+
+#[test]
+fn it_exits_when_the_terminal_vanishes_without_a_signal() {
+    let folder = folder();
+    // In a session of its own, pmctop has no controlling terminal and gets no SIGHUP.
+    let mut terminal =
+        Terminal::start(&format!("setsid -w sh -c 'echo $$ > {}/pid; exec $P -d 100'", folder.path().display()));
+    terminal.expect("busy");
+    let pid = run_in(&folder, "cat pid").out.trim().parse().unwrap();
+    terminal.hang_up();
+    eventually("the exit", || state_of(pid).is_none_or(|state| state == 'Z').then_some(()));
+}
+
+#[test]
+fn figures_come_long_before_the_delay_and_a_pause_sends_nothing() {
+    monitor("-d 1h").expect("%");
+    let mut terminal = monitor("-d 0.02");
+    terminal.press(" ");
+    terminal.expect("paused");
+    terminal.read(300);
+    assert_eq!(terminal.read(500), 0);
+}
+
+#[test]
+fn a_locale_that_is_not_utf8_gets_ascii() {
+    let mut terminal = Terminal::start("LC_ALL=C exec $P -d 0.02 -n 10");
+    assert!(terminal.status() == 0 && terminal.received.is_ascii() && terminal.received.len() > 1000);
+}
+
+#[test]
+fn storms_of_keys_and_resizes_leave_it_working() {
+    let mut terminal = monitor("-d 0.01");
+    for round in 0..150u16 {
+        terminal.resize(1 + round * 37 % 200, 1 + round * 11 % 60);
+        terminal.press("\tjl>Ie\rGm?fcgHo\x1b[6~\x1b[<65;3;3M\x0c");
+        terminal.read(2);
+    }
+    terminal.resize(100, 30);
+    terminal.press("1?");
+    terminal.expect("pmctop's cost");
+    terminal.press("q");
+    assert_eq!(terminal.status(), 0);
+}
+
+#[test]
+fn a_terminal_that_stops_reading_costs_frames_not_samples() {
+    let folder = folder();
+    let mut terminal = Terminal::start(&format!("cd {}; exec $P -d 2ms", folder.path().display()));
+    terminal.expect("busy");
+    terminal.press("r");
+    terminal.expect("recording");
+    // Whole redraws fill the terminal's buffer at once.
+    let wait_for_samples = |terminal: &Terminal, count: u64| {
+        eventually("samples", || {
+            signal(terminal.pid(), Signal::SIGWINCH);
+            run_in(&folder, "$P replay *.pmc --format csv | grep -c ,system,")
+                .out
+                .trim()
+                .parse::<u64>()
+                .ok()
+                .filter(|&seen| seen >= count)
+        })
+    };
+    let seen = wait_for_samples(&terminal, 500);
+    let memory = status_of(terminal.pid(), "RssAnon");
+    wait_for_samples(&terminal, seen + 1500);
+    assert!(status_of(terminal.pid(), "RssAnon") < memory + 512);
+    // Still without reading.
+    signal(terminal.pid(), Signal::SIGTERM);
+    eventually("the exit", || (state_of(terminal.pid()) == Some('Z')).then_some(()));
+}
+
+#[test]
+fn a_replay_steps_seeks_and_jumps() {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let mut terminal = Terminal::start(&format!("exec $P replay {root}/tests/fixtures/v1-simulated-core-i7-920.pmc"));
+    assert!(terminal.expect("3/3").contains("Core i7 920"));
+    terminal.press(",");
+    terminal.expect("2/3");
+    terminal.press("[");
+    terminal.expect("1/3");
+    let mut terminal = Terminal::start(&format!("exec $P replay {root}/tests/fixtures/v1-watch.pmc"));
+    terminal.expect("its time was up");
+    terminal.press("W");
+    terminal.expect("intrude");
+}
