@@ -1,6 +1,6 @@
 //! How fast each CPU runs under load.
 
-use super::{ATTEMPTS, Check, Grade, bench::Bench, loops};
+use super::{ATTEMPTS, Check, Grade, MOST_RETRIED, bench::Bench, loops};
 use crate::machine::{CpuId, CpuSet, Kind};
 use std::time::{Duration, Instant};
 
@@ -111,7 +111,6 @@ pub fn grade_outlier(cpu: CpuId, ghz: f64, usual: f64, is_guest: bool) -> Check 
 }
 
 pub fn outliers(bench: &Bench) -> Vec<Check> {
-    const MOST_RETRIED: usize = 8;
     let (speeds, mut checks, mut retried) = (bench.on_each(|_| timed_ghz(WARM_UP)), Vec::new(), 0);
     for kind in &bench.machine.kinds {
         let mut own: Vec<_> = speeds.iter().copied().filter(|(cpu, _)| kind.cpus.contains(*cpu)).collect();

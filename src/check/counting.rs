@@ -1,7 +1,7 @@
 //! Counts against what a loop is known to do.
 
 use super::{
-    Check, Grade,
+    Check, Grade, MOST_RETRIED,
     bench::{Bench, Counted, Probe},
     loops::{self, INSTRUCTIONS, Maze, OPERATIONS},
 };
@@ -132,7 +132,7 @@ pub fn on_each_cpu(bench: &Bench) -> Vec<Check> {
             &[&["tsc"]],
         ],
     );
-    let checks = bench.on_each(|cpu| {
+    let on_cpu = |cpu| {
         let (probe, chain) = (&mut bench.probe(&plan, cpu), || loops::chain(PASSES));
         let unit = probe.unit("uops:u").unwrap_or_default();
         let cycles = match bench.machine.kinds[bench.kind_of(cpu)].design.as_deref() {
@@ -154,8 +154,22 @@ pub fn on_each_cpu(bench: &Bench) -> Vec<Check> {
             ),
             reference_when_busy(cpu, probe),
         ]
-    });
-    checks.into_iter().flat_map(|(_, checks)| checks).collect()
+    };
+    let mut results = bench.on_each(on_cpu);
+    // The other CPUs' loops are noise too, so a doubtful CPU gets a turn alone.
+    let doubtful = results
+        .iter_mut()
+        .filter(|(_, checks)| checks.iter().any(|check| matches!(check.status, Grade::Warn | Grade::Fail)));
+    for (cpu, checks) in doubtful.take(MOST_RETRIED) {
+        if let Some(again) = bench.alone(*cpu, || on_cpu(*cpu)) {
+            checks
+                .iter_mut()
+                .zip(again)
+                .filter(|(first, _)| first.status != Grade::Pass)
+                .for_each(|(first, second)| *first = second);
+        }
+    }
+    results.into_iter().flat_map(|(_, checks)| checks).collect()
 }
 
 pub fn reference_when_idle(bench: &Bench) -> Vec<Check> {

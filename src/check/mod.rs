@@ -21,6 +21,8 @@ use serde::Serialize;
 
 /// A disturbed measurement is repeated, and the best of these stands.
 const ATTEMPTS: usize = 3;
+/// CPUs that are tried again one at a time, which on a large machine would take too long for all.
+const MOST_RETRIED: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]

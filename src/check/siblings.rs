@@ -132,7 +132,11 @@ pub fn counts(bench: &Bench) -> Vec<Check> {
             let shared_out = count(worker, "distributed_cycles")
                 .zip(count(sibling, "distributed_cycles"))
                 .map(|(own, other)| own + other);
-            Some(grade_active(both(pair), shared_out.or(count(sibling, "core_cycles"))? / count(worker, "cycles")?))
+            Some(grade_active(
+                both(pair),
+                shared_out.or(count(sibling, "core_cycles"))?
+                    / count(worker, "cycles").filter(|&cycles| cycles > 0.0)?,
+            ))
         };
         checks.push(measure(&active, why("core_cycles")));
     }

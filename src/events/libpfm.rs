@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use libloading::Library;
 use std::{
     ffi::{CStr, CString, c_char, c_int, c_void},
-    sync::{LazyLock, Mutex, MutexGuard},
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
 const IS_STATIC: bool = cfg!(target_feature = "crt-static");
@@ -80,7 +80,7 @@ pub struct Pfm {
 static PFM: LazyLock<Option<Mutex<Pfm>>> = LazyLock::new(|| Pfm::load().map(Mutex::new));
 
 pub fn library() -> Option<MutexGuard<'static, Pfm>> {
-    PFM.as_ref()?.lock().ok()
+    Some(PFM.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 fn owned(text: *const c_char) -> String {

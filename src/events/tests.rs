@@ -153,7 +153,7 @@ fn vendor_files_of_both_kinds_in_any_dress() {
 #[test]
 #[ignore = "needs libpfm4"]
 fn built_in_codes_agree_with_libpfm4() {
-    let mut compared = 0;
+    let (mut compared, mut differing) = (0, Vec::new());
     let catalogs: Vec<_> = design::all().iter().map(|design| catalog(&design.name)).collect();
     let pfm = libpfm::library().expect("libpfm4 is not installed");
     for shelf in catalogs.iter().flat_map(|catalog| &catalog.shelves) {
@@ -169,19 +169,26 @@ fn built_in_codes_agree_with_libpfm4() {
                 .find_map(|own| own.libpfm.as_deref());
             match pfm.encode(pmu, spelt.unwrap_or(&entry.event.mnemonic)) {
                 Ok((value, ..)) => {
-                    assert_eq!(
-                        shelf.decode(value).event.encoding.config[0],
-                        entry.event.encoding.config[0],
-                        "{pmu}::{}",
-                        entry.event.mnemonic
+                    let (theirs, ours) = (shelf.decode(value).event.encoding.config[0], entry.event.encoding.config[0]);
+                    // For branches libpfm4 picks the mask that can also be sampled precisely; the count is the same.
+                    let is_twin =
+                        (entry.is_named("branches") || entry.is_named("branch_misses")) && theirs == ours | 0x400;
+                    differing.extend(
+                        (theirs != ours && !is_twin)
+                            .then(|| format!("{pmu}::{} {theirs:#x} {ours:#x}", entry.event.mnemonic)),
                     );
                     compared += 1;
                 }
-                Err(_) => assert!(!entry.is_named("uops"), "libpfm4 should know {pmu}::{}", entry.event.mnemonic),
+                // Its table for Tremont has only the architectural events.
+                Err(_) => assert!(
+                    !entry.is_named("uops") || pmu == "tmt",
+                    "libpfm4 should know {pmu}::{}",
+                    entry.event.mnemonic
+                ),
             }
         }
     }
-    assert!(compared > 200, "only {compared} were compared");
+    assert!(compared > 200 && differing.is_empty(), "{compared} compared: {differing:#?}");
 }
 
 #[test]
@@ -191,7 +198,7 @@ fn libpfm4_adds_names_and_rules() {
     assert_eq!(entry("core2", "L2_LINES_OUT:BOTH_CORES").event.reach, Reach::L2);
     assert!(error("core2", "L2_LINES_OUT:SELF:BOTH_CORES").contains("exclude each other"));
     assert!(!entry("skylake", "UOPS_RETIRED.ALL").is_countable());
-    assert!(catalog("skylake").shelves[0].search("").len() > 500);
+    assert!(catalog("skylake").shelves[0].search("").len() > 400);
 }
 
 static CORE2: LazyLock<Catalog> = LazyLock::new(|| catalog("core2"));

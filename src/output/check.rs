@@ -11,7 +11,11 @@ impl Document for Checkup {
         lines.push(String::new());
         for check in &self.checks {
             let number = |value: f64| {
-                if value.fract() == 0.0 { crate::base::units::grouped(value) } else { format!("{value:.3}") }
+                if value.fract() == 0.0 || value >= 1000.0 {
+                    crate::base::units::grouped(value)
+                } else {
+                    format!("{value:.3}")
+                }
             };
             let expected = check.expected.map(|value| format!(", expected {}", number(value))).unwrap_or_default();
             let figures =

@@ -143,3 +143,35 @@ pub fn listen(link: &Arc<Link>) -> Result<()> {
     )?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ui::model::Model;
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+    use std::io::Read;
+
+    /// The test starts itself on a terminal, and that copy panics.
+    #[test]
+    fn a_panic_on_any_thread_gives_the_terminal_back_before_it_prints() {
+        const IS_COPY: &str = "PMCTOP_TEST_PANICS";
+        if std::env::var_os(IS_COPY).is_some() {
+            let (link, _messages, _inbox) = Link::new(Model::default()).unwrap();
+            take().and_then(|()| listen(&link)).unwrap();
+            thread::spawn(|| panic!("on purpose")).join().unwrap();
+        }
+        let (pair, mut copy) = (
+            native_pty_system().openpty(PtySize::default()).unwrap(),
+            CommandBuilder::new(std::env::current_exe().unwrap()),
+        );
+        copy.args(["a_panic_on_any_thread", "--nocapture"]);
+        copy.env(IS_COPY, "1");
+        let (mut child, mut output) = (pair.slave.spawn_command(copy).unwrap(), Vec::new());
+        drop(pair.slave);
+        pair.master.try_clone_reader().unwrap().read_to_end(&mut output).unwrap();
+        let output = String::from_utf8_lossy(&output);
+        let after_leaving = output.split_once("\x1b[?1049l").unwrap().1;
+        // Only a terminal that is out of raw mode adds the carriage return.
+        assert!(after_leaving.contains("on purpose\r\n") && child.wait().unwrap().exit_code() == 101, "{output:?}");
+    }
+}

@@ -1,0 +1,173 @@
+#!/usr/bin/env python3
+"""Measures pmctop beside perf, htop and btop in one run, and prints the ratios as a Markdown table.
+
+    sudo bench/cost.py PMCTOP [--lab LAB] [PART...]
+
+The parts are batch, screen, start, interrupts, storm, soak, replay and large; all by default. `large` and `replay`
+need the lab's `simulate`. Run it on a quiet machine with at least two CPUs.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from programs import Program, interrupts, memory_mb, per_refresh
+
+DELAY = 0.1
+REFRESHES = 60
+ROUNDS = 3
+# Enough for the widest chart to fill.
+FILL = 125
+# perf's names for the counters that pmctop lists in its JSON.
+PERF_NAMES = {"tsc": "msr/tsc/", "smi": "msr/smi/", "aperf": "msr/aperf/", "mperf": "msr/mperf/", "uops": "rc1"}
+PERF_GENERIC = {"cycles", "instructions", "ref_cycles", "cache_misses", "branch_misses", "context_switches"}
+
+
+def row(measure, ours, peer, target, holds):
+    print(f"| {measure} | {ours} | {peer} | {target} | {'yes' if holds else 'NO'} |", flush=True)
+
+
+def ratio(measure, unit, ours, peer_name, peer, most):
+    row(measure, f"{ours:.3g} {unit}", f"{peer_name} {peer:.3g} {unit}", f"{ours / peer:.3f} x, at most {most}", ours <= most * peer)
+
+
+def simulated(machine):
+    return [f"{args.lab}/simulate", machine, "--"] if machine else []
+
+
+def perf_stat(machine=None, delay=DELAY):
+    """`perf stat` with the events that pmctop counts there."""
+    report = subprocess.run([*simulated(machine), args.pmctop, "-n1", "-d.01", "--format=json"], capture_output=True)
+    counts = json.loads(report.stdout)["cpus"][0]["counts"]
+    events = [PERF_NAMES.get(name, name.replace("_", "-")) for name in counts if name in PERF_NAMES.keys() | PERF_GENERIC]
+    return [*simulated(machine), "perf", "stat", "-a", "-A", "-x,", "-I", str(round(delay * 1000)), "-e", ",".join(events)]
+
+
+def csv(machine=None, delay=DELAY):
+    return [*simulated(machine), args.pmctop, "--format=csv", "-d", str(delay)]
+
+
+def batch_cost(command, delay=DELAY, refreshes=REFRESHES):
+    with Program(command) as program:
+        program.wait(1 + 2 * delay)
+        return per_refresh(program, delay, refreshes)[0], memory_mb(program.pid, "VmHWM")
+
+
+def medians(*measures):
+    """Takes the measures in turn, so that a change in the machine's mood reaches them all."""
+    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
+    return [[statistics.median(values) for values in zip(*results)] for results in zip(*rounds)]
+
+
+def batch():
+    ours, peer = medians(lambda: batch_cost(csv()), lambda: batch_cost(perf_stat()))
+    ratio("CPU per refresh, batch CSV", "ms", ours[0], "perf", peer[0], 0.6)
+    ratio("Peak memory, batch CSV", "MB", ours[1], "perf", peer[1], 0.5)
+
+
+def screen():
+    def cost(command, keys=b""):
+        with Program(command, terminal=True) as program:
+            program.wait(FILL * DELAY)
+            rounds = [per_refresh(program, DELAY, REFRESHES // 2) for _ in range(ROUNDS)]
+            results = [statistics.median(values) for values in zip(*rounds)] + [memory_mb(program.pid, "VmHWM")]
+            for key in keys:
+                program.press(bytes([key]))
+                results.append(per_refresh(program, DELAY, REFRESHES // 2)[1])
+            return results
+
+    cpu, full, memory, hidden, paused = cost([args.pmctop, "-d", str(DELAY)], b"c ")
+    htop, btop = cost(["htop", "-d", str(round(DELAY * 10))]), cost(["btop"])
+    ratio("CPU per refresh, screen at 120x40, charts full", "ms", cpu, "htop", htop[0], 0.25)
+    ratio("Bytes per refresh, charts full", "kB", full / 1000, "btop", btop[1] / 1000, 0.3)
+    ratio("Bytes per refresh, charts hidden", "kB", hidden / 1000, "btop", btop[1] / 1000, 0.03)
+    row("Bytes per refresh, paused", f"{paused:g}", "", "none", paused == 0)
+    ratio("Peak memory, screen", "MB", memory, "perf", batch_cost(perf_stat())[1], 0.5)
+
+
+def start():
+    def milliseconds(command, *patterns):
+        with Program(command, terminal=True) as program:
+            return [program.until(pattern) * 1000 for pattern in patterns]
+
+    ours, peer = medians(lambda: milliseconds([args.pmctop, "-d", "60"], b"busy", rb"\d\d:\d\d:\d\dZ"),
+                         lambda: milliseconds(["btop"], b"proc"))
+    ratio("First frame", "ms", ours[0], "btop", peer[0], 1)
+    row("First figures, with a delay of 60 s", f"{ours[1]:.0f} ms", "perf 60 s", "at most 150 ms", ours[1] <= 150)
+
+
+def disturbance():
+    def per_read(command):
+        with Program(["taskset", "-c", "1", "sh", "-c", "while :; do :; done"]), Program(["taskset", "-c", "0", *command]) as program:
+            program.wait(2)
+            before = interrupts(1)
+            program.wait(REFRESHES * DELAY)
+            return (interrupts(1) - before) / REFRESHES
+
+    quiet, ours, off = (per_read(command) for command in (["sleep", "60"], csv(), [*csv(), "--hands-off", "1"]))
+    row("Interrupts to a busy CPU per refresh", f"{ours - quiet:.2f}", "", "one", round(ours - quiet) == 1)
+    row("The same, hands-off", f"{max(off - quiet, 0):.2f}", "", "none", off - quiet < 0.1)
+
+
+def storm():
+    report = subprocess.run([args.pmctop, "watch", "-C1", "--format=json", "--", "sh", "-c",
+                             "perf bench sched pipe -l 1000000 >/dev/null"], capture_output=True)
+    report = json.loads(report.stdout)
+    cpu = report["cpus"][0]
+    rate = (cpu["sleeps"]["count"] + cpu["preemptions"]["count"]) / report["duration_s"]
+    row("Switches a second that `watch` follows", f"{rate:,.0f}, {cpu['lost_records']} lost", "", "300,000, none lost",
+        rate >= 300_000 and cpu["lost_records"] == 0)
+
+
+def soak():
+    with Program([args.pmctop, "-d", "1ms"], terminal=True) as program:
+        program.wait(5)
+        early = memory_mb(program.pid, "RssAnon")
+        program.wait(105)
+        late = memory_mb(program.pid, "RssAnon")
+    row("Heap on screen, before and after 100,000 refreshes", f"{early:.2f}, {late:.2f} MB", "", "flat", late < early + 0.1)
+
+
+def large():
+    ours, small = medians(lambda: batch_cost(csv("epyc-9754", 0.25), 0.25, 16), lambda: batch_cost(csv("xeon-skylake", 0.25), 0.25, 16))
+    peer = batch_cost(perf_stat("epyc-9754", 0.25), 0.25, 24)
+    ratio("CPU per refresh, simulated `epyc-9754`", "ms", ours[0], "perf", peer[0], 0.03)
+    ratio("The same, per CPU", "us", ours[0] * 1000 / 512, "on 31 CPUs", small[0] * 1000 / 31, 1)
+    with Program([*simulated("epyc-9754"), args.pmctop, "-d", "0.05"], terminal=True) as program:
+        program.wait(10)
+        memory = memory_mb(program.pid, "VmHWM")
+    row("Peak memory, simulated `epyc-9754`, full history", f"{memory:.1f} MB", "", "under 24 MB", memory < 24)
+
+
+def replay():
+    with tempfile.TemporaryDirectory() as folder:
+        day = Path(folder, "day.pmc")
+        subprocess.run([*simulated("epyc-9754"), args.pmctop, "record", "-o", day, "-C", "0-63", "-d", "10ms", "-n", "200"], capture_output=True)
+        # Frames stand alone, so repeating them makes a day.
+        frames = day.read_bytes()
+        samples = frames[re.search(b"\xf7\x9c\x02", frames).start():]
+        with day.open("ab") as file:
+            for _ in range(86_400 // 200 - 1):
+                file.write(samples)
+        with Program([args.pmctop, "replay", day], terminal=True) as program:
+            opened = program.until(b"/86400")
+            program.press(b"]]]]]]]]]]++++++++")
+            program.wait(5)
+            memory = memory_mb(program.pid, "VmHWM")
+    row("Opening a day of 64 simulated CPUs, from the page cache", f"{opened:.2f} s, {memory:.1f} MB", "", "1 s, 64 MB", opened < 1 and memory < 64)
+
+
+PARTS = {"batch": batch, "screen": screen, "start": start, "interrupts": disturbance, "storm": storm, "soak": soak,
+         "large": large, "replay": replay}
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("pmctop", type=lambda path: str(Path(path).resolve()))
+parser.add_argument("--lab")
+parser.add_argument("parts", nargs="*", metavar="PART")
+args = parser.parse_intermixed_args()
+print("| Measure | pmctop | Peer | Ratio or target | Met |\n|---|---|---|---|---|")
+for name in args.parts or [name for name in PARTS if args.lab or name not in ("large", "replay")]:
+    PARTS[name]()
