@@ -12,6 +12,7 @@ import json
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -64,8 +65,11 @@ def medians(*measures):
 
 
 def batch():
-    ours, peer = medians(lambda: batch_cost(csv()), lambda: batch_cost(perf_stat()))
-    ratio("CPU per refresh, batch CSV", "ms", ours[0], "perf", peer[0], 0.6)
+    # perf reads nothing like /proc/interrupts, which the default columns do for irq_per_s.
+    counted = [*csv(), "-m", "busy_pct,ghz,avg_ghz,ipc,uops_per_inst,cache_mpki,branch_mpki,ctx_per_s,smi"]
+    ours, same, peer = medians(lambda: batch_cost(csv()), lambda: batch_cost(counted), lambda: batch_cost(perf_stat()))
+    ratio("CPU per refresh, batch CSV, default columns", "ms", ours[0], "perf", peer[0], 0.6)
+    ratio("The same, with only the columns that come from perf's events", "ms", same[0], "perf", peer[0], 0.6)
     ratio("Peak memory, batch CSV", "MB", ours[1], "perf", peer[1], 0.5)
 
 
@@ -114,8 +118,8 @@ def disturbance():
 
 
 def storm():
-    report = subprocess.run([args.pmctop, "watch", "-C1", "--format=json", "--", "sh", "-c",
-                             "perf bench sched pipe -l 1000000 >/dev/null"], capture_output=True)
+    yielders = "import os\nchild = os.fork()\nfor _ in range(1_500_000): os.sched_yield()\nif child: os.wait()"
+    report = subprocess.run([args.pmctop, "watch", "-C1", "--format=json", "--", sys.executable, "-c", yielders], capture_output=True)
     report = json.loads(report.stdout)
     cpu = report["cpus"][0]
     rate = (cpu["sleeps"]["count"] + cpu["preemptions"]["count"]) / report["duration_s"]

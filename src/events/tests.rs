@@ -173,8 +173,10 @@ fn built_in_codes_agree_with_libpfm4() {
                     // For branches libpfm4 picks the mask that can also be sampled precisely; the count is the same.
                     let is_twin =
                         (entry.is_named("branches") || entry.is_named("branch_misses")) && theirs == ours | 0x400;
+                    // Here libpfm4 has 0x3824, and we follow Intel's own list.
+                    let is_disputed = entry.is_named("L2_RQSTS.L2_PF_MISS");
                     differing.extend(
-                        (theirs != ours && !is_twin)
+                        (theirs != ours && !is_twin && !is_disputed)
                             .then(|| format!("{pmu}::{} {theirs:#x} {ours:#x}", entry.event.mnemonic)),
                     );
                     compared += 1;

@@ -94,34 +94,80 @@ impl Evaluator {
         Ok(gathered)
     }
 
+    /// The same for the usual case, in one pass: units of one kind that can all follow its first recipe. A large
+    /// machine comes here ten thousand times for each sample.
+    fn sum_terms(&self, metric: usize, over: &Over, numbers: &mut [f64; MOST_TERMS]) -> Option<(usize, Figure)> {
+        let (first, others) = over.members.split_first()?;
+        let (first, own) = (&over.units[*first], &self.metrics[metric]);
+        let recipe =
+            own.recipes_for(over.is_core).find(|&recipe| self.bound[metric][recipe][first.kind].absent.is_none())?;
+        let (bound, mut marks) = (&self.bound[metric][recipe][first.kind], Figure::exact(0.0));
+        for ((place, term), number) in bound.places.iter().zip(&own.recipes[recipe].terms).zip(numbers) {
+            let Place::Value { index, reach, shared: false } = *place else { return None };
+            let mut sum = first.values[index];
+            sum.value()?;
+            match reach {
+                _ if others.is_empty() => {}
+                Reach::Thread => {
+                    for unit in others.iter().map(|&member| &over.units[member]) {
+                        unit.values[index].value().filter(|_| unit.kind == first.kind)?;
+                        sum = sum.merge(unit.values[index], |a, b| a + b);
+                    }
+                    if matches!(term, Term::Input(input) if input.is_averaged()) {
+                        sum = sum.map(|sum| sum / over.members.len() as f64);
+                    }
+                }
+                // The threads of a core hold the same value of such an input.
+                Reach::Core if over.is_core && matches!(term, Term::Input(_)) => {}
+                _ => return None,
+            }
+            (*number, marks) = (sum.value()?, marks.merge(sum, |_, _| 0.0));
+        }
+        Some((recipe, marks.estimated_if(marks.scaled && !bound.exact_when_scaled)))
+    }
+
+    /// Returns the recipe, and a figure with the marks that the result inherits.
+    fn gather_terms(
+        &self,
+        metric: usize,
+        over: &Over,
+        numbers: &mut [f64; MOST_TERMS],
+    ) -> Result<(usize, Figure), Reason> {
+        let gathered = self.gather(metric, over)?;
+        // One thread's instructions over the cycles of both would be a wrong number, not a partial one.
+        if gathered.partial && over.is_core && self.metrics[metric].definition.core.is_some() {
+            return Err(Reason::NotCounted);
+        }
+        let mut marks = Figure::exact(0.0);
+        for (number, term) in numbers.iter_mut().zip(gathered.terms) {
+            (*number, marks) = (term.value().unwrap_or(f64::NAN), marks.merge(term, |_, _| 0.0));
+        }
+        marks.partial |= gathered.partial;
+        Ok((gathered.recipe, marks.estimated_if(marks.scaled && !gathered.exact_when_scaled)))
+    }
+
     pub(super) fn apply_formula(&self, metric: usize, over: &Over) -> Figure {
-        let gathered = match self.gather(metric, over) {
-            Ok(gathered) => gathered,
+        let mut numbers = [0.0; MOST_TERMS];
+        let found = self
+            .sum_terms(metric, over, &mut numbers)
+            .map_or_else(|| self.gather_terms(metric, over, &mut numbers), Ok);
+        let (recipe, mut marks) = match found {
+            Ok((recipe, marks)) => (&self.metrics[metric].recipes[recipe], marks),
             Err(reason) => return Figure::absent(reason),
         };
-        let (metric, recipe) = (&self.metrics[metric], &self.metrics[metric].recipes[gathered.recipe]);
-        let terms = &gathered.terms[..recipe.terms.len()];
-        let mut numbers = [0.0; MOST_TERMS];
-        numbers.iter_mut().zip(terms).for_each(|(number, term)| *number = term.value().unwrap_or(f64::NAN));
         let enough = recipe.least.iter().all(|&(index, least)| numbers[index] >= least);
-        let mut figure = match recipe.formula.value(&numbers).filter(|_| enough) {
+        let value = match recipe.formula.value(&numbers).filter(|_| enough) {
             None => return Figure::absent(Reason::Idle),
             Some(value) if recipe.most.is_some_and(|most| value > most) => return Figure::absent(Reason::Implausible),
             // Counters of one group are read a moment apart, so a full share can come out a little over.
-            Some(value) if metric.definition.unit == Quantity::Percent => match value {
+            Some(value) if self.metrics[metric].definition.unit == Quantity::Percent => match value {
                 110.0.. => return Figure::absent(Reason::Implausible),
-                _ => Figure::exact(value.clamp(0.0, 100.0)),
+                _ => value.clamp(0.0, 100.0),
             },
-            Some(value) => Figure::exact(value),
+            Some(value) => value,
         };
-        figure.estimated =
-            recipe.estimated || terms.iter().any(|term| term.estimated || (term.scaled && !gathered.exact_when_scaled));
-        figure.partial = gathered.partial || terms.iter().any(|term| term.partial);
-        // One thread's instructions over the cycles of both would be a wrong number, not a partial one.
-        if gathered.partial && over.is_core && metric.definition.core.is_some() {
-            return Figure::absent(Reason::NotCounted);
-        }
-        figure
+        marks.scaled = false;
+        marks.estimated_if(recipe.estimated).map(|_| value)
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{
     machine::CpuSet,
     sample::{Context, Reason, Sample},
 };
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// Where a CPU's figures come from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +43,8 @@ pub struct Snapshot {
     pub evaluator: Arc<Evaluator>,
     pub unix_time: Nanos,
     pub interval: Nanos,
-    pub findings: Vec<Finding>,
+    /// Worked out when first asked for, which CSV never does.
+    findings: OnceLock<Vec<Finding>>,
     /// The sample without its CPUs: tasks are grouped only when someone looks.
     tasks: Sample,
     pub(super) units: Vec<Unit>,
@@ -106,10 +107,11 @@ impl Snapshot {
             tasks_incomplete: sample.tasks_incomplete,
             ..Sample::default()
         };
-        let mut snapshot =
-            Self { evaluator: evaluator.clone(), unix_time, interval, findings: Vec::new(), tasks, units, figures };
-        snapshot.findings = findings::of(&snapshot);
-        snapshot
+        Self { evaluator: evaluator.clone(), unix_time, interval, findings: OnceLock::new(), tasks, units, figures }
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        self.findings.get_or_init(|| findings::of(self))
     }
 
     pub fn context(&self) -> &Context {
@@ -169,7 +171,7 @@ impl Snapshot {
             finding.id == "below_base_frequency"
                 && self.evaluator.rows[row].cpus.iter().all(|cpu| finding.cpus.contains(cpu))
         };
-        self.findings.iter().any(is_about_row)
+        self.findings().iter().any(is_about_row)
     }
 
     pub fn tsc_hz(&self, cpu: usize) -> Option<f64> {

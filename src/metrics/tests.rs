@@ -20,7 +20,7 @@ fn assert_near(snapshot: &Snapshot, label: &str, key: &str, expected: f64) {
 }
 
 fn finding_ids(snapshot: &Snapshot) -> Vec<&str> {
-    snapshot.findings.iter().map(|finding| finding.id).collect()
+    snapshot.findings().iter().map(|finding| finding.id).collect()
 }
 
 fn nehalem(metrics: &[&str], events: &[&str]) -> Arc<Context> {
@@ -54,7 +54,7 @@ fn a_core_divides_by_its_active_cycles_and_the_system_by_the_sum() {
         assert_near(&snapshot, label, key, expected);
         assert!(!figure(&snapshot, label, key).estimated);
     }
-    assert!(snapshot.findings.is_empty());
+    assert!(snapshot.findings().is_empty());
 }
 
 #[test]
@@ -188,10 +188,10 @@ fn slow_polling_stolen_and_interrupted_cpus_are_findings() {
     let snapshot = snapshot(&context, &sample);
     assert_eq!(finding_ids(&snapshot), ["below_base_frequency", "idle_polling", "smi", "steal"]);
     assert_eq!(
-        snapshot.findings.iter().map(|finding| finding.cpus.to_string()).collect::<Vec<_>>(),
+        snapshot.findings().iter().map(|finding| finding.cpus.to_string()).collect::<Vec<_>>(),
         ["0,2-3", "1", "0-3", "2"]
     );
-    assert!(snapshot.findings[0].text.contains("THREAD/REF is 0.60"));
+    assert!(snapshot.findings()[0].text.contains("THREAD/REF is 0.60"));
     assert_near(&snapshot, "all", "smi", 3.0);
 }
 

@@ -213,7 +213,7 @@ pub fn snapshot(out: &mut Vec<u8>, snapshot: &Snapshot) {
                 kinds.object(&described.name, |metrics| bases.for_each(|(key, basis)| metrics.field(key, basis)));
             }
         });
-        top.field("findings", &snapshot.findings);
+        top.field("findings", snapshot.findings());
     });
     out.push(b'\n');
 }

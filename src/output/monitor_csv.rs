@@ -33,10 +33,16 @@ fn push_number(out: &mut Vec<u8>, figure: Option<Figure>) {
     let Some(value) = figure.and_then(Figure::value) else { return };
     if value == 0.0 || (0.1..1e14).contains(&value) {
         let fixed = (value * 1e4 + 0.5) as u64;
-        out.extend(itoa::Buffer::new().format(fixed / 10_000).as_bytes());
-        if !fixed.is_multiple_of(10_000) {
-            out.push(b'.');
-            out.extend(itoa::Buffer::new().format(10_000 + fixed % 10_000)[1..].trim_end_matches('0').as_bytes());
+        let (whole, fraction) = (fixed / 10_000, (fixed % 10_000) as u32);
+        // Byte by byte, since a call to copy so few would cost more than they do.
+        itoa::Buffer::new().format(whole).bytes().for_each(|digit| out.push(digit));
+        if fraction != 0 {
+            let [a, b, c, d] =
+                [fraction / 1000, fraction / 100, fraction / 10, fraction].map(|digit| b'0' + (digit % 10) as u8);
+            out.extend_from_slice(&[b'.', a, b, c, d]);
+            while out.last() == Some(&b'0') {
+                out.pop();
+            }
         }
     } else {
         out.extend(ryu::Buffer::new().format(value).as_bytes());

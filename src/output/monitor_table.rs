@@ -79,7 +79,7 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot) -> io::Result<()> {
     }
     lines.extend(
         snapshot
-            .findings
+            .findings()
             .iter()
             .filter(|finding| !finding.is_standing())
             .flat_map(|finding| hanging("! ", &finding.text)),

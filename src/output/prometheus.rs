@@ -106,7 +106,7 @@ impl Exporter {
     fn add(&mut self, sample: &Sample) {
         let Some(evaluator) = &self.evaluator else { return };
         let Context { machine, plan, .. } = &*evaluator.context;
-        self.findings = Snapshot::new(evaluator, sample).findings;
+        self.findings = Snapshot::new(evaluator, sample).findings().to_vec();
         for (cpu, accounting) in machine.cpus.iter().zip(&sample.cpus) {
             if let Some(totals) = self.cpus.get_mut(&cpu.id) {
                 totals.ticks = totals.ticks.into_iter().chain(accounting.ticks).reduce(Ticks::plus);

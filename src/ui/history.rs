@@ -101,7 +101,9 @@ pub fn scale_for(peak: f64) -> f64 {
     if peak <= 0.0 {
         return 1.0;
     }
-    let decade = 10f64.powf(peak.log10().floor());
+    // By steps, as a logarithm would map all of libm for this one use.
+    let decades = std::iter::successors(Some(1e-9), |decade| Some(decade * 10.0)).take(48);
+    let decade = decades.take_while(|&decade| decade <= peak).last().unwrap_or(1e-9);
     [1.0, 2.0, 3.0, 4.0, 6.0]
         .into_iter()
         .map(|step| step * decade)

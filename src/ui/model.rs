@@ -74,11 +74,11 @@ impl Model {
 
     fn show(&mut self, snapshot: Snapshot) {
         let now = snapshot.unix_time;
-        let is_current = |id| snapshot.findings.iter().any(|finding| finding.id == id);
+        let is_current = |id| snapshot.findings().iter().any(|finding| finding.id == id);
         self.findings.retain(|(seen, finding)| {
             matches!(finding.id, "smi" | "steal") && !is_current(finding.id) && now.abs_diff(*seen) < LINGER
         });
-        self.findings.splice(..0, snapshot.findings.iter().map(|finding| (now, finding.clone())));
+        self.findings.splice(..0, snapshot.findings().iter().map(|finding| (now, finding.clone())));
         self.snapshot = Some(snapshot);
     }
 

@@ -167,7 +167,7 @@ fn scan(mut recording: Recording, link: &Link) -> Result<()> {
         let known = evaluator.take().filter(|known| Arc::ptr_eq(&known.context, &context));
         let evaluator = evaluator.insert(known.map_or_else(|| Evaluator::new(context).map(Arc::new), Ok)?);
         let ids: Vec<_> = Snapshot::new(evaluator, &sample)
-            .findings
+            .findings()
             .iter()
             .filter(|finding| !finding.is_standing())
             .map(|finding| finding.id)
