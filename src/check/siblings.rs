@@ -15,6 +15,9 @@ const WINDOW: Duration = Duration::from_millis(15);
 const SHARED_SLOWDOWN: f64 = 1.4;
 const PASSES: u64 = 200_000;
 
+/// A CPU's count of an event in one measurement.
+type CountOf<'a> = &'a dyn Fn(CpuId, &str) -> Option<f64>;
+
 fn sampled<T: Copy>(items: &[T]) -> Vec<T> {
     items.iter().copied().step_by(items.len().div_ceil(MOST_PAIRS).max(1)).collect()
 }
@@ -103,7 +106,7 @@ pub fn counts(bench: &Bench) -> Vec<Check> {
         let plan = bench
             .plan(Some(&both(pair)), &[&[&["instructions:u", "cycles"]], &[&["distributed_cycles"], &["core_cycles"]]]);
         let mut counters = CpuCounters::open(bench.perf, &plan);
-        let mut measure = |grade: &dyn Fn(&dyn Fn(CpuId, &str) -> Option<f64>) -> Option<Check>, lacking: Reason| {
+        let mut measure = |grade: &dyn Fn(CountOf) -> Option<Check>, lacking: Reason| {
             Check::best_of(|| {
                 counters.read();
                 let readings =
@@ -128,7 +131,7 @@ pub fn counts(bench: &Bench) -> Vec<Check> {
             &|count| Some(grade_leak(both(pair), count(worker, "instructions:u")?, count(sibling, "instructions:u")?)),
             why("instructions:u"),
         ));
-        let active = |count: &dyn Fn(CpuId, &str) -> Option<f64>| {
+        let active = |count: CountOf| {
             let shared_out = count(worker, "distributed_cycles")
                 .zip(count(sibling, "distributed_cycles"))
                 .map(|(own, other)| own + other);

@@ -2,8 +2,9 @@
 
 use super::{
     clock::{self, Alarm, Schedule, Woken},
+    counters::Meter,
     isolation,
-    perf::Perf,
+    perf::{Mode, Perf, Target},
     planner::{Planner, Whom},
     process,
     session::Session,
@@ -163,7 +164,12 @@ impl Collector {
         process::keep_off(&online, &[quiet.union(&hands_off), quiet.clone(), self.watched.clone(), machine.reserved()]);
         let columns = self.options.selection.columns(&self.catalog)?;
         let limit = process::raise_descriptor_limit();
-        // Our own groups would take the counters that the trials look for.
+        // Our own groups would take the counters that the trials look for. Closing the last event of a sort makes the
+        // kernel interrupt every CPU, watched ones too, so an idle copy stands in until the new groups are open.
+        let old = self.open.as_ref().and_then(|(context, _)| {
+            context.plan.placements().find(|(.., cpu)| !hands_off.contains(*cpu) && online.contains(*cpu))
+        });
+        let _stand_in = old.map(|(_, group, cpu)| Meter::open(&*self.perf, Target::Cpu(cpu), group, Mode::Parked));
         self.open = None;
 
         let shown = machine.choose(&self.options.cpus).intersection(&online);

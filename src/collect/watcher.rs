@@ -24,7 +24,7 @@ use crate::{
         trace::{Event, Happening, Limits, Tally, Trace, WatchSetup, Workload},
     },
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use nix::{
     poll::{PollFd, PollFlags, poll},
     sys::signal::{Signal, kill},
@@ -165,7 +165,7 @@ impl Watcher {
             if let Some(capture) = &request.capture {
                 command.stdin(Stdio::null()).stdout(capture.try_clone()?).stderr(capture.try_clone()?);
             }
-            scribe.choose(child.insert(process::spawn(&mut command)?).id(), true);
+            scribe.choose(child.insert(process::spawn(&mut command).map_err(|error| anyhow!("{error}"))?).id(), true);
             setup.workload =
                 Workload::Command { line: request.command.join(" ".as_ref()).to_string_lossy().into_owned() };
         }
@@ -261,7 +261,10 @@ impl Watcher {
                 counts: Vec::new(),
                 own_interrupts: reads + wakeups - std::mem::replace(&mut self.wakeups[index], wakeups),
             };
-            credit(&mut tally, monitor, readings);
+            // If the monitor began to read it in mid-watch, our own last read still covers that time.
+            if self.plan.placements().all(|(.., own)| own != cpu) {
+                credit(&mut tally, monitor, readings);
+            }
             self.scribe.trace.tallies.push(tally);
         }
         self.scribe.take(now)

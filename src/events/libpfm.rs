@@ -69,6 +69,9 @@ struct EncodeArgs {
     index: c_int,
 }
 
+/// A unit mask's name and description.
+type Mask = (String, String);
+
 pub struct Pfm {
     encode: unsafe extern "C" fn(*const c_char, c_int, c_int, *mut c_void) -> c_int,
     pmu_info: unsafe extern "C" fn(c_int, *mut PmuInfo) -> c_int,
@@ -138,7 +141,7 @@ impl Pfm {
     }
 
     /// An event's name and description, and those of each of its masks.
-    fn describe(&self, index: c_int) -> Option<(String, String, Vec<(String, String)>)> {
+    fn describe(&self, index: c_int) -> Option<(String, String, Vec<Mask>)> {
         let mut event = EventInfo::default();
         // SAFETY: `event` is a zeroed pfm_event_info_t; an unknown index gives an error.
         (unsafe { (self.event_info)(index, NO_OS, &raw mut event) } == 0).then_some(())?;
@@ -184,9 +187,7 @@ pub fn look_up(shelf: &Shelf, name: &str) -> Result<Option<Entry>> {
         Ok((value, ..)) if !is_trusted(shelf, value) => Ok(None),
         Ok((value, extra, index)) => {
             let (_, about, masks) = pfm.describe(index).unwrap_or_default();
-            let typed = |mask: &&(String, String)| {
-                name.split([':', '.']).skip(1).any(|word| word.eq_ignore_ascii_case(&mask.0))
-            };
+            let typed = |mask: &&Mask| name.split([':', '.']).skip(1).any(|word| word.eq_ignore_ascii_case(&mask.0));
             let details: Vec<_> = masks.iter().filter(typed).map(|mask| mask.1.as_str()).collect();
             let title = details.first().copied().unwrap_or(&about);
             Ok(Some(entry(shelf, name, (value, extra), title, format!("{about} {}", details.join(" ")).trim().into())))

@@ -37,7 +37,9 @@ struct Fields<'a>(&'a Map<String, Value>);
 impl Fields<'_> {
     fn text(&self, key: &str) -> Option<String> {
         match self.0.get(key)? {
-            Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+            Value::String(text) => {
+                Some(text.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
+            }
             Value::Null => None,
             other => Some(other.to_string()),
         }

@@ -96,6 +96,7 @@ impl Evaluator {
 
     /// The same for the usual case, in one pass: units of one kind that can all follow its first recipe. A large
     /// machine comes here ten thousand times for each sample.
+    #[inline]
     fn sum_terms(&self, metric: usize, over: &Over, numbers: &mut [f64; MOST_TERMS]) -> Option<(usize, Figure)> {
         let (first, others) = over.members.split_first()?;
         let (first, own) = (&over.units[*first], &self.metrics[metric]);

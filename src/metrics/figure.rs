@@ -15,31 +15,38 @@ pub struct Figure {
 }
 
 impl Figure {
+    #[inline]
     pub fn exact(number: f64) -> Self {
         Self { number, missing: None, estimated: false, scaled: false, partial: false }
     }
 
+    #[inline]
     pub fn absent(reason: Reason) -> Self {
         Self { missing: Some(reason), ..Self::exact(0.0) }
     }
 
+    #[inline]
     pub fn or_absent(number: Option<f64>, reason: Reason) -> Self {
         number.map_or(Self::absent(reason), Self::exact)
     }
 
+    #[inline]
     pub fn value(self) -> Option<f64> {
         self.missing.is_none().then_some(self.number)
     }
 
+    #[inline]
     pub fn missing(self) -> Option<Reason> {
         self.missing
     }
 
+    #[inline]
     pub fn estimated_if(self, estimated: bool) -> Self {
         Self { estimated: self.estimated || estimated, ..self }
     }
 
     /// Combines two figures that are both present, keeping the marks of each.
+    #[inline]
     pub(super) fn merge(self, other: Self, combine: fn(f64, f64) -> f64) -> Self {
         Self {
             number: combine(self.number, other.number),
@@ -50,6 +57,7 @@ impl Figure {
         }
     }
 
+    #[inline]
     pub(super) fn map(self, change: impl FnOnce(f64) -> f64) -> Self {
         Self { number: change(self.number), ..self }
     }

@@ -29,18 +29,29 @@ pub struct Formula {
 }
 
 impl Node {
-    fn value(&self, terms: &[f64]) -> f64 {
+    /// Most operands are leaves, which are not worth a call.
+    #[inline(always)]
+    fn operand(&self, terms: &[f64]) -> f64 {
         match self {
             Self::Number(number) => *number,
             Self::Term(index) => terms[*index],
-            Self::Operation(operator, operands) => match (operator, operands.0.value(terms), operands.1.value(terms)) {
-                ('+', left, right) => left + right,
-                ('-', left, right) => left - right,
-                ('*', left, right) => left * right,
-                // Not infinity, which a later division would turn into a plausible zero.
-                (_, _, 0.0) => f64::NAN,
-                (_, left, right) => left / right,
-            },
+            Self::Operation(..) => self.value(terms),
+        }
+    }
+
+    fn value(&self, terms: &[f64]) -> f64 {
+        match self {
+            Self::Number(_) | Self::Term(_) => self.operand(terms),
+            Self::Operation(operator, operands) => {
+                match (operator, operands.0.operand(terms), operands.1.operand(terms)) {
+                    ('+', left, right) => left + right,
+                    ('-', left, right) => left - right,
+                    ('*', left, right) => left * right,
+                    // Not infinity, which a later division would turn into a plausible zero.
+                    (_, _, 0.0) => f64::NAN,
+                    (_, left, right) => left / right,
+                }
+            }
         }
     }
 

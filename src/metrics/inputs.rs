@@ -45,6 +45,7 @@ impl Input {
     }
 
     /// Times and rates are the same for every CPU, so a roll-up averages them.
+    #[inline]
     pub fn is_averaged(self) -> bool {
         matches!(self, Self::Seconds | Self::Interval | Self::TscHz | Self::ActiveShare | Self::OverlapShare)
     }

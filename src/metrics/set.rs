@@ -68,6 +68,7 @@ impl Metric {
         &self.definition.key
     }
 
+    #[inline]
     pub fn is_event(&self) -> bool {
         self.origin == Origin::Event
     }
@@ -90,6 +91,7 @@ impl Metric {
     }
 
     /// The indices of the recipes that serve a core, or any other row.
+    #[inline]
     pub(super) fn recipes_for(&self, core: bool) -> std::ops::Range<usize> {
         let general = self.recipes.len() - usize::from(self.definition.core.is_some());
         if core && self.definition.core.is_some() { general..self.recipes.len() } else { 0..general }

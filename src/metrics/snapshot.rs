@@ -118,6 +118,7 @@ impl Snapshot {
         &self.evaluator.context
     }
 
+    #[inline]
     pub fn row(&self, row: usize) -> &[Figure] {
         let width = self.evaluator.metrics.len();
         &self.figures[row * width..][..width]
@@ -266,6 +267,7 @@ impl Context {
 
 impl Evaluator {
     /// Whether a row takes the metric from its CPUs' figures, not from their counts.
+    #[inline]
     fn combines(&self, metric: usize, row: &Row) -> bool {
         let definition = &self.metrics[metric].definition;
         match row.scope {
@@ -282,6 +284,7 @@ impl Evaluator {
     }
 }
 
+#[inline]
 fn over<'a>(row: &'a Row, units: &'a [Unit], earlier: &'a [Figure]) -> Over<'a> {
     Over { units, members: &row.members, is_core: matches!(row.scope, Scope::Core(_)), reach: row.reach, earlier }
 }

@@ -12,6 +12,8 @@ struct Seen {
     doubt: Option<&'static str>,
 }
 
+type Format = fn(f64) -> String;
+
 pub fn judge(limits: &Limits, cpu: &CpuReport) -> Vec<LimitResult> {
     let lost = (cpu.lost_records > 0).then_some("switch records were lost");
     let unseen =
@@ -21,7 +23,7 @@ pub fn judge(limits: &Limits, cpu: &CpuReport) -> Vec<LimitResult> {
         amount: amount.map(|amount| amount as f64),
         doubt: doubt.or(amount.is_none().then_some(otherwise)),
     };
-    let time: fn(f64) -> String = |nanos| span(nanos as Nanos);
+    let time: Format = |nanos| span(nanos as Nanos);
     let float = |limit: Option<u64>| limit.map(|limit| limit as f64);
     let longest_period = cpu.threads.iter().map(|thread| thread.period.max_us.0).max();
     let irq_rate =
@@ -32,7 +34,7 @@ pub fn judge(limits: &Limits, cpu: &CpuReport) -> Vec<LimitResult> {
             "intrusions",
             float(limits.intrusions),
             seen(Some(cpu.intrusions()), unseen, ""),
-            compact as fn(f64) -> String,
+            compact as Format,
         ),
         (
             "max-preemption",
@@ -58,7 +60,7 @@ pub fn judge(limits: &Limits, cpu: &CpuReport) -> Vec<LimitResult> {
         ("max-smi", "SMIs", float(limits.smi), seen(cpu.smi, None, "this processor does not count them"), compact),
         ("max-irq-rate", "interrupts a second", limits.irq_rate, irq_rate, compact),
     ];
-    let judged = |(limit, what, most, seen, format): (&'static str, &str, Option<f64>, Seen, fn(f64) -> String)| {
+    let judged = |(limit, what, most, seen, format): (&'static str, &str, Option<f64>, Seen, Format)| {
         let most = most?;
         let (status, text) = match (seen.amount, seen.doubt) {
             (Some(amount), _) if amount > most => {
