@@ -12,7 +12,6 @@ import json
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -118,8 +117,10 @@ def disturbance():
 
 
 def storm():
-    yielders = "import os\nchild = os.fork()\nfor _ in range(1_500_000): os.sched_yield()\nif child: os.wait()"
-    report = subprocess.run([args.pmctop, "watch", "-C1", "--format=json", "--", sys.executable, "-c", yielders], capture_output=True)
+    with tempfile.TemporaryDirectory() as folder:
+        yielders = Path(folder, "yielders")
+        subprocess.run(["cc", "-O2", "-pthread", "-o", yielders, Path(__file__).with_name("yielders.c")], check=True)
+        report = subprocess.run([args.pmctop, "watch", "-C1", "--format=json", "--", yielders], capture_output=True)
     report = json.loads(report.stdout)
     cpu = report["cpus"][0]
     rate = (cpu["sleeps"]["count"] + cpu["preemptions"]["count"]) / report["duration_s"]

@@ -29,6 +29,7 @@ class Program:
         self.process = subprocess.Popen(command, stdin=output, stdout=output, stderr=output, env=environment, start_new_session=True)
         if terminal:
             os.close(output)
+        self.pid = self.under_simulator() if str(command[0]).endswith("/simulate") else self.process.pid
 
     def __enter__(self):
         return self
@@ -40,12 +41,14 @@ class Program:
         if self.master is not None:
             os.close(self.master)
 
-    @property
-    def pid(self):
-        """That of the program itself, where a simulator has started it."""
-        if "simulate" not in str(self.process.args[0]):
-            return self.process.pid
-        return int(subprocess.check_output(["pgrep", "-P", str(self.process.pid)]))
+    def under_simulator(self):
+        """The pid of the program that a simulator runs, once it has built the machine and started it."""
+        name = Path(self.process.args[self.process.args.index("--") + 1]).name[:15]
+        while self.process.poll() is None:
+            if pid := subprocess.run(["pgrep", "-P", str(self.process.pid), "-x", name], capture_output=True).stdout:
+                return int(pid)
+            time.sleep(0.1)
+        raise RuntimeError(f"{self.process.args} ended early")
 
     def read(self, timeout):
         if select.select([] if self.master is None else [self.master], [], [], timeout)[0]:
