@@ -18,7 +18,7 @@ impl ProcFile {
     }
 
     /// Empty if it cannot be read.
-    pub fn text(&mut self) -> std::borrow::Cow<'_, str> {
+    pub fn read(&mut self) -> &[u8] {
         let mut length = 0;
         while let Some(file) = &self.file {
             if length == self.buffer.len() {
@@ -27,12 +27,36 @@ impl ProcFile {
             match file.read_at(&mut self.buffer[length..], length as u64) {
                 Ok(0) => break,
                 Ok(more) => length += more,
-                Err(_) => return "".into(),
+                Err(_) => return &[],
             }
         }
-        std::str::from_utf8(&self.buffer[..length])
-            .map_or_else(|_| String::from_utf8_lossy(&self.buffer[..length]), Into::into)
+        &self.buffer[..length]
     }
+}
+
+fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
+    file.split(|byte| *byte == b'\n')
+}
+
+/// Takes the number that `line` starts with, after any spaces. A large machine has thousands at each refresh.
+fn take_number(line: &mut &[u8]) -> Option<u64> {
+    let mut number = None;
+    while let [byte, rest @ ..] = *line {
+        match (byte, number) {
+            (b'0'..=b'9', _) => {
+                number = Some(number.unwrap_or(0u64).wrapping_mul(10).wrapping_add((byte - b'0').into()))
+            }
+            (b' ', None) => {}
+            _ => break,
+        }
+        *line = rest;
+    }
+    number
+}
+
+fn take_cpu(line: &mut &[u8], prefix: &[u8]) -> Option<CpuId> {
+    *line = line.trim_ascii_start().strip_prefix(prefix).filter(|rest| !rest.starts_with(b" "))?;
+    take_number(line)?.try_into().ok()
 }
 
 /// Each online CPU's ticks, ascending by CPU.
@@ -40,18 +64,14 @@ impl ProcFile {
 pub struct CpuTimes(pub Vec<(CpuId, Ticks)>);
 
 impl CpuTimes {
-    pub fn parse(stat: &str) -> Self {
-        let line = |line: &str| {
-            let (cpu, rest) = line.strip_prefix("cpu")?.split_once(' ')?;
-            let mut fields = rest.split_ascii_whitespace().map(|field| field.parse::<u64>().unwrap_or(0));
+    pub fn parse(stat: &[u8]) -> Self {
+        let line = |mut line: &[u8]| {
+            let cpu = take_cpu(&mut line, b"cpu")?;
             let [user, nice, system, idle, iowait, irq, softirq, steal] =
-                std::array::from_fn(|_| fields.next().unwrap_or(0));
-            Some((
-                cpu.parse().ok()?,
-                Ticks { user: user + nice, system, interrupt: irq + softirq, idle: idle + iowait, steal },
-            ))
+                std::array::from_fn(|_| take_number(&mut line).unwrap_or(0));
+            Some((cpu, Ticks { user: user + nice, system, interrupt: irq + softirq, idle: idle + iowait, steal }))
         };
-        Self(stat.lines().take_while(|line| line.starts_with("cpu")).filter_map(line).collect())
+        Self(lines(stat).take_while(|line| line.starts_with(b"cpu")).filter_map(line).collect())
     }
 
     fn of(&self, cpu: CpuId) -> Option<Ticks> {
@@ -68,28 +88,20 @@ impl CpuTimes {
 }
 
 /// Calls `visit` with the label, the counts and the description of each row. Returns the CPU of each column.
-fn rows(text: &str, mut visit: impl FnMut(&str, &[u32], &str)) -> Vec<CpuId> {
-    let mut lines = text.lines();
-    let cpus: Vec<CpuId> = lines
-        .next()
-        .unwrap_or_default()
-        .split_ascii_whitespace()
-        .filter_map(|name| name.strip_prefix("CPU")?.parse().ok())
-        .collect();
+fn rows(file: &[u8], mut visit: impl FnMut(&[u8], &[u32], &[u8])) -> Vec<CpuId> {
+    let mut lines = lines(file);
+    let mut heading = lines.next().unwrap_or_default();
+    let cpus: Vec<CpuId> = std::iter::from_fn(|| take_cpu(&mut heading, b"CPU")).collect();
     let mut counts = Vec::with_capacity(cpus.len());
-    for (label, mut rest) in lines.filter_map(|line| line.split_once(':')) {
+    for line in lines {
+        let Some(colon) = line.iter().position(|byte| *byte == b':') else { continue };
+        let (label, mut rest) = (line[..colon].trim_ascii(), &line[colon + 1..]);
         counts.clear();
-        while counts.len() < cpus.len() {
-            rest = rest.trim_ascii_start();
-            let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-            let Ok(count) = digits.parse::<u64>() else { break };
-            // The kernel keeps these in 32 bits, so differences are taken in 32 bits too.
-            counts.push(count as u32);
-            rest = after;
-        }
+        // The kernel keeps these in 32 bits, so differences are taken in 32 bits too.
+        counts.extend(cpus.iter().map_while(|_| take_number(&mut rest)).map(|count| count as u32));
         // These are one figure for the whole machine, however many CPUs it has.
-        if counts.len() == cpus.len() && !matches!(label.trim(), "ERR" | "MIS" | "Err") {
-            visit(label.trim(), &counts, rest.trim());
+        if counts.len() == cpus.len() && !matches!(label, b"ERR" | b"MIS" | b"Err") {
+            visit(label, &counts, rest);
         }
     }
     cpus
@@ -104,9 +116,9 @@ pub struct InterruptTotals {
 }
 
 impl InterruptTotals {
-    pub fn parse(text: &str) -> Self {
+    pub fn parse(file: &[u8]) -> Self {
         let (mut totals, mut sources) = (Vec::<u32>::new(), 0);
-        let cpus = rows(text, |label, counts, _| {
+        let cpus = rows(file, |label, counts, _| {
             totals.resize(counts.len(), 0);
             sources += 1;
             if !is_tallied_elsewhere(label) {
@@ -135,11 +147,12 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn parse(text: &str) -> Self {
+    pub fn parse(file: &[u8]) -> Self {
         let mut found = Vec::new();
-        let cpus = rows(text, |label, counts, description| {
+        let cpus = rows(file, |label, counts, description| {
+            let (label, description) = (String::from_utf8_lossy(label), String::from_utf8_lossy(description));
             // A device's name follows its controller and trigger, after a wider gap.
-            let device = description.rsplit("  ").next().unwrap_or_default().trim();
+            let device = description.trim().rsplit("  ").next().unwrap_or_default().trim();
             found.push((if device.is_empty() { label.into() } else { format!("{label} ({device})") }, counts.to_vec()));
         });
         Self { cpus, rows: found }
@@ -168,11 +181,11 @@ impl Sources {
 mod tests {
     use super::*;
 
-    fn interrupts(disk: u32, timer: u32) -> String {
+    fn interrupts(disk: u32, timer: u32) -> Vec<u8> {
         format!(
             "      CPU1   CPU4\n 43:  5 {disk}  PCI-MSI 512000-edge      ahci[0000:00:1f.2], usb1\nLOC:  9 {timer}   Local timer interrupts\n\
              TLB:  0 {timer}   TLB shootdowns\nERR:  7\n"
-        )
+        ).into_bytes()
     }
 
     #[test]
@@ -188,8 +201,14 @@ mod tests {
     }
 
     #[test]
+    fn a_device_may_have_any_bytes_in_its_name() {
+        let at = |count: &[u8]| Sources::parse(&[b" CPU0\n 9: ", count, b"  IO-APIC 9-edge    eth\xff0\n"].concat());
+        assert_eq!(at(b"7").since(&at(b"4"), 0).unwrap(), [("9 (eth\u{fffd}0)".into(), 3)]);
+    }
+
+    #[test]
     fn ticks_sit_at_their_own_cpu() {
-        let times = CpuTimes::parse("cpu  9 9 9 9\ncpu2 1 2 3 4 5 6 7 8 9 9\ncpu5 0 0 0 1\nintr 5\n");
+        let times = CpuTimes::parse(b"cpu  9 9 9 9\ncpu2 1 2 3 4 5 6 7 8 9 9\ncpu5 0 0 0 1\nintr 5\n");
         assert_eq!(times.of(2), Some(Ticks { user: 3, system: 3, interrupt: 13, idle: 9, steal: 8 }));
         assert_eq!(times.cpus().collect::<Vec<_>>(), [2, 5]);
     }

@@ -42,8 +42,8 @@ impl Session {
             (ProcFile::open(root, "stat"), plan.reads_interrupts.then(|| ProcFile::open(root, "interrupts")));
         Self {
             read_at: clock::now(),
-            times: CpuTimes::parse(&stat.text()),
-            totals: interrupts.as_mut().map(|file| InterruptTotals::parse(&file.text())).unwrap_or_default(),
+            times: CpuTimes::parse(stat.read()),
+            totals: interrupts.as_mut().map(|file| InterruptTotals::parse(file.read())).unwrap_or_default(),
             attribution: (plan.subject == Subject::CpusAndTasks).then(|| Attribution::new(root, plan, &mut counters)),
             follower: if let Subject::Process(pid) = plan.subject {
                 Some(Follower::new(perf, root, plan, pid))
@@ -77,8 +77,8 @@ impl Session {
         let mut sample = Sample { unix_time: clock::unix_time(), readings: self.counters.read(), ..Sample::default() };
         let now = clock::now();
         sample.interval = now - std::mem::replace(&mut self.read_at, now);
-        let times = CpuTimes::parse(&self.stat.text());
-        let totals = self.interrupts.as_mut().map(|file| InterruptTotals::parse(&file.text())).unwrap_or_default();
+        let times = CpuTimes::parse(self.stat.read());
+        let totals = self.interrupts.as_mut().map(|file| InterruptTotals::parse(file.read())).unwrap_or_default();
         let accounting =
             |cpu| Accounting { ticks: times.since(&self.times, cpu), interrupts: totals.since(&self.totals, cpu) };
         sample.cpus = context.machine.cpus.iter().map(|cpu| accounting(cpu.id)).collect();

@@ -54,18 +54,18 @@ pub struct WatchRequest {
 /// A file of running totals, with its contents at the last refresh.
 struct Compared<T> {
     file: ProcFile,
-    parse: fn(&str) -> T,
+    parse: fn(&[u8]) -> T,
     last: T,
 }
 
 impl<T> Compared<T> {
-    fn new(mut file: ProcFile, parse: fn(&str) -> T) -> Self {
-        Self { last: parse(&file.text()), file, parse }
+    fn new(mut file: ProcFile, parse: fn(&[u8]) -> T) -> Self {
+        Self { last: parse(file.read()), file, parse }
     }
 
     /// Reads it again, and returns what it held before.
     fn refresh(&mut self) -> T {
-        std::mem::replace(&mut self.last, (self.parse)(&self.file.text()))
+        std::mem::replace(&mut self.last, (self.parse)(self.file.read()))
     }
 }
 

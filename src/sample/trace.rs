@@ -177,6 +177,6 @@ impl Handler {
 }
 
 /// x86 lists these beside the interrupts that already include them, or they are no interrupts at all.
-pub fn is_tallied_elsewhere(source: &str) -> bool {
-    ["PMI", "TLB", "MCP", "RTR"].iter().any(|label| source.starts_with(label))
+pub fn is_tallied_elsewhere(source: &[u8]) -> bool {
+    matches!(source.first_chunk(), Some(b"PMI" | b"TLB" | b"MCP" | b"RTR"))
 }

@@ -59,7 +59,7 @@ fn by_count(counts: &BTreeMap<String, u64>) -> Vec<Named> {
 fn distinct_total(interrupts: &BTreeMap<String, u64>) -> f64 {
     interrupts
         .iter()
-        .filter(|(name, _)| !is_tallied_elsewhere(name))
+        .filter(|(name, _)| !is_tallied_elsewhere(name.as_bytes()))
         .fold(0.0, |total, (_, &count)| total + count as f64)
 }
 
