@@ -49,7 +49,10 @@ pub enum Command {
     /// Offer /metrics to Prometheus
     Serve(ServeArgs),
     /// Print the man page, shell completions or a reference page
-    Generate { what: Generated },
+    Generate {
+        /// What to print
+        what: Generated,
+    },
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
