@@ -1,29 +1,23 @@
 //! How long each interrupt handler runs, from the kernel's tracepoints.
 
-use super::tracepoints::{Interrupt, Tracepoint};
+use super::{
+    tracefs,
+    tracepoint_ring::{Subscription, TracepointRing, TracepointSample},
+    tracepoints::{Interrupt, Tracepoint},
+};
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
-        closer::Hold,
-        perf::{Target, builder, with_timed_records},
         procfs::InterruptTable,
-        ring::{Ring, RingRecord},
+        ring::RingRecord,
         ring_size::{RingScale, is_out_of_locked_memory},
     },
-    events::Encoding,
     machine::{CpuId, CpuSet, SysDir},
     sample::trace::Handler,
 };
 use anyhow::Result;
-use perf_event::{Counter, SampleFlag};
-use std::{
-    collections::BTreeMap,
-    io,
-    os::fd::{AsRawFd, BorrowedFd},
-};
+use std::{collections::BTreeMap, io, os::fd::BorrowedFd};
 
-const PERF_TYPE_TRACEPOINT: u32 = 2;
-const PERF_EVENT_IOC_SET_OUTPUT: u32 = 0x2405;
 const RING_BYTES: usize = 256 << 10;
 /// In the kernel's order.
 const SOFTIRQS: [&str; 10] =
@@ -40,10 +34,9 @@ struct HandlerTimes {
 
 impl HandlerTimes {
     fn add_sample(&mut self, at: Nanos, body: &[u8], tracepoints: &[Tracepoint]) {
-        // A raw sample begins with its own length.
-        let Some(record) = body.get(size_of::<u32>()..) else { return };
+        let Some(sample) = TracepointSample::parse(body) else { return };
         for tracepoint in tracepoints {
-            let Some(interrupt) = tracepoint.interrupt_in(record) else { continue };
+            let Some(interrupt) = tracepoint.interrupt_in(&sample) else { continue };
             if tracepoint.is_entry {
                 self.entered.insert(interrupt, at);
             } else if let Some(entered) = self.entered.remove(&interrupt) {
@@ -56,38 +49,16 @@ impl HandlerTimes {
 }
 
 struct TracedCpu {
-    cpu: CpuId,
-    ring: Ring,
-    /// The events that write into the first one's ring, for as long as they are open.
-    _redirected: Vec<Counter>,
-    _holds: Vec<Hold>,
+    events: TracepointRing,
     times: HandlerTimes,
 }
 
 impl TracedCpu {
     fn open(cpu: CpuId, tracepoints: &[Tracepoint], scale: RingScale) -> io::Result<Self> {
-        let mut counters = Vec::new();
-        for tracepoint in tracepoints {
-            let config = [tracepoint.id.into(), 0, 0, 0];
-            let encoding = Encoding { type_id: PERF_TYPE_TRACEPOINT, config, ..Encoding::default() };
-            let mut builder = builder(Target::Cpu(cpu), &encoding);
-            counters
-                .push(with_timed_records(&mut builder).sample(SampleFlag::RAW).sample_period(1).enabled(true).build()?);
-        }
-        let ring = Ring::map(counters.remove(0), scale.of(RING_BYTES))?;
-        for counter in &counters {
-            // SAFETY: both descriptors are open perf events, and this request takes a descriptor by value.
-            if unsafe { libc::ioctl(counter.as_raw_fd(), PERF_EVENT_IOC_SET_OUTPUT as _, ring.fd().as_raw_fd()) } != 0 {
-                return Err(io::Error::last_os_error());
-            }
-        }
-        Ok(Self {
-            cpu,
-            ring,
-            _holds: counters.iter().map(Hold::of).collect(),
-            _redirected: counters,
-            times: HandlerTimes::default(),
-        })
+        let subscribe = |tracepoint: &Tracepoint| Subscription { id: tracepoint.id, ..Subscription::default() };
+        let subscriptions: Vec<_> = tracepoints.iter().map(subscribe).collect();
+        let events = TracepointRing::open(cpu, &subscriptions, scale.of(RING_BYTES))?;
+        Ok(Self { events, times: HandlerTimes::default() })
     }
 }
 
@@ -107,11 +78,9 @@ pub struct HandlerTracer {
 
 impl HandlerTracer {
     pub fn open(root: &SysDir, cpus: &CpuSet, scale: RingScale) -> Result<Self> {
-        let tracepoints = Tracepoint::all(root);
+        let tracepoints = tracefs::with_events(root, Tracepoint::all).unwrap_or_default();
         if tracepoints.is_empty() {
-            return Err(unmeasurable(
-                "--trace-irqs needs to read tracefs: run with sudo, after 'mount -t tracefs tracefs /sys/kernel/tracing'",
-            ));
+            return Err(unmeasurable("--trace-irqs needs to read tracefs: run with sudo, on a kernel that has it"));
         }
         match cpus.iter().map(|cpu| TracedCpu::open(cpu, &tracepoints, scale)).collect() {
             Ok(cpus) => Ok(Self { tracepoints, cpus }),
@@ -124,17 +93,17 @@ impl HandlerTracer {
     }
 
     pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.cpus.iter().map(|traced| traced.ring.fd())
+        self.cpus.iter().map(|traced| traced.events.ring.fd())
     }
 
     pub fn wakeups(&self, cpu: CpuId) -> u64 {
-        self.cpus.iter().find(|traced| traced.cpu == cpu).map_or(0, |traced| traced.ring.wakeups())
+        self.cpus.iter().find(|traced| traced.events.cpu == cpu).map_or(0, |traced| traced.events.ring.wakeups())
     }
 
     /// Records from before `start` are of our own set-up.
     pub fn drain(&mut self, start: Nanos) {
-        for TracedCpu { ring, times, .. } in &mut self.cpus {
-            ring.drain(|at, record| match record {
+        for TracedCpu { events, times } in &mut self.cpus {
+            events.ring.drain(|at, record| match record {
                 RingRecord::Sample { body, .. } if at >= start => times.add_sample(at, &body, &self.tracepoints),
                 RingRecord::Lost(records) => {
                     // The exits of the handlers in progress may be among them.
@@ -149,7 +118,7 @@ impl HandlerTracer {
     /// The handlers that have run since the last call.
     pub fn take(&mut self, cpu: CpuId, names: &InterruptTable) -> Vec<Handler> {
         let mut handlers = Vec::new();
-        let Some(traced) = self.cpus.iter_mut().find(|traced| traced.cpu == cpu) else { return handlers };
+        let Some(traced) = self.cpus.iter_mut().find(|traced| traced.events.cpu == cpu) else { return handlers };
         let lost = std::mem::take(&mut traced.times.lost_records);
         if lost > 0 {
             handlers.push(Handler { name: "(records lost)".into(), count: lost, ..Handler::default() });

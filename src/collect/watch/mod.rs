@@ -8,6 +8,8 @@ mod hotplug;
 mod rings;
 mod scheduling;
 mod trace_builder;
+mod tracefs;
+mod tracepoint_ring;
 mod tracepoints;
 pub mod watcher;
 mod workload;

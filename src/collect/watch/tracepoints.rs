@@ -1,8 +1,10 @@
 //! The tracepoints that the kernel passes on entering and leaving an interrupt handler.
 
+use super::{
+    tracefs::{Field, Format},
+    tracepoint_ring::TracepointSample,
+};
 use crate::machine::SysDir;
-
-const TRACEFS_EVENTS: [&str; 2] = ["sys/kernel/tracing/events", "sys/kernel/debug/tracing/events"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Interrupt {
@@ -37,70 +39,42 @@ pub struct Tracepoint {
     pub is_entry: bool,
     class: Class,
     /// Where its record holds the number of a device's interrupt or a softirq.
-    number_offset: usize,
-}
-
-/// From a line of a tracepoint's `format`, such as `field:int irq; offset:8; size:4; signed:1;`.
-fn field_offset(format: &str, field: &str) -> Option<usize> {
-    let (_, after_name) = format.split_once(&format!(" {field};"))?;
-    let (_, after_key) = after_name.split_once("offset:")?;
-    let (offset, _) = after_key.split_once(';')?;
-    offset.parse().ok()
+    number: Field,
 }
 
 impl Tracepoint {
-    fn read(folder: &SysDir, class: Class, is_entry: bool) -> Option<Self> {
-        let number_offset = match class {
-            Class::Device => field_offset(&folder.text("format")?, "irq")?,
-            Class::Softirq => field_offset(&folder.text("format")?, "vec")?,
-            Class::Vector(_) => 0,
+    fn read(events: &SysDir, name: &str, class: Class, is_entry: bool) -> Option<Self> {
+        let format = Format::read(events, name)?;
+        let number = match class {
+            Class::Device => format.field("irq")?,
+            Class::Softirq => format.field("vec")?,
+            Class::Vector(_) => Field::default(),
         };
-        Some(Self { id: folder.value("id")?, is_entry, class, number_offset })
+        Some(Self { id: format.id, is_entry, class, number })
     }
 
-    /// Those that this kernel has. There are none if tracefs cannot be read.
-    pub fn all(root: &SysDir) -> Vec<Self> {
+    /// Those that this kernel has, from the `events` folder of tracefs.
+    pub fn all(events: &SysDir) -> Vec<Self> {
         let mut found = Vec::new();
-        for events in TRACEFS_EVENTS {
-            for (name, class) in HANDLERS {
-                if let Some(entry) = Self::read(&root.join(format!("{events}/{name}_entry")), class, true)
-                    && let Some(exit) = Self::read(&root.join(format!("{events}/{name}_exit")), class, false)
-                {
-                    found.extend([entry, exit]);
-                }
-            }
-            if !found.is_empty() {
-                break;
+        for (name, class) in HANDLERS {
+            if let Some(entry) = Self::read(events, &format!("{name}_entry"), class, true)
+                && let Some(exit) = Self::read(events, &format!("{name}_exit"), class, false)
+            {
+                found.extend([entry, exit]);
             }
         }
         found
     }
 
-    /// The interrupt that a record is about, if it is a record of this tracepoint.
-    pub fn interrupt_in(&self, record: &[u8]) -> Option<Interrupt> {
-        if !record.starts_with(&self.id.to_ne_bytes()) {
+    /// The interrupt that a sample is about, if it is a sample of this tracepoint.
+    pub fn interrupt_in(&self, sample: &TracepointSample) -> Option<Interrupt> {
+        if !sample.is_of(self.id) {
             return None;
         }
-        let number = u32::from_ne_bytes(*record.get(self.number_offset..)?.first_chunk()?);
         Some(match self.class {
-            Class::Device => Interrupt::Device(number),
-            Class::Softirq => Interrupt::Softirq(number),
+            Class::Device => Interrupt::Device(self.number.read(sample.record)? as u32),
+            Class::Softirq => Interrupt::Softirq(self.number.read(sample.record)? as u32),
             Class::Vector(label) => Interrupt::Vector(label),
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_record_is_read_by_its_tracepoints_format() {
-        let format = "\tfield:int common_pid;\toffset:4;\tsize:4;\n\tfield:int irq;\toffset:12;\tsize:4;\n";
-        let number_offset = field_offset(format, "irq").unwrap();
-        let tracepoint = Tracepoint { id: 300, is_entry: true, class: Class::Device, number_offset };
-        let record = |id: u16| [&id.to_ne_bytes()[..], &[0; 10], &41u32.to_ne_bytes()].concat();
-        assert_eq!(tracepoint.interrupt_in(&record(300)), Some(Interrupt::Device(41)));
-        assert_eq!(tracepoint.interrupt_in(&record(301)), None);
     }
 }

@@ -1,0 +1,101 @@
+//! Some tracepoints of one CPU, which all write into one ring.
+
+use crate::{
+    collect::{
+        closer::Hold,
+        perf::{Target, builder, with_timed_records},
+        ring::Ring,
+    },
+    events::Encoding,
+    machine::CpuId,
+};
+use perf_event::{Counter, SampleFlag};
+use std::{ffi::CString, io, os::fd::AsRawFd};
+
+const PERF_TYPE_TRACEPOINT: u32 = 2;
+const PERF_EVENT_IOC_SET_OUTPUT: u32 = 0x2405;
+/// Its number includes the size of a pointer.
+const PERF_EVENT_IOC_SET_FILTER: u32 = 0x4000_2406 | (size_of::<usize>() as u32) << 16;
+/// Enough to reach from the scheduler up to a page fault. Each frame costs the watched CPU time.
+const DEEPEST_STACK: u16 = 12;
+
+#[derive(Debug, Clone, Default)]
+pub struct Subscription {
+    pub id: u16,
+    /// In the syntax of tracefs. The kernel writes only the records that pass it.
+    pub filter: Option<String>,
+    pub with_stack: bool,
+}
+
+pub struct TracepointRing {
+    pub cpu: CpuId,
+    pub ring: Ring,
+    /// The events that write into the first one's ring, for as long as they are open.
+    _redirected: Vec<Counter>,
+    _holds: Vec<Hold>,
+}
+
+fn check(result: libc::c_int) -> io::Result<()> {
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+fn set_filter(counter: &Counter, filter: &str) -> io::Result<()> {
+    let filter = CString::new(filter)?;
+    // SAFETY: the descriptor is an open perf event, and this request reads a string that ends in NUL.
+    check(unsafe { libc::ioctl(counter.as_raw_fd(), PERF_EVENT_IOC_SET_FILTER as _, filter.as_ptr()) })
+}
+
+impl TracepointRing {
+    /// There must be at least one subscription.
+    pub fn open(cpu: CpuId, subscriptions: &[Subscription], ring_bytes: usize) -> io::Result<Self> {
+        // Declared first, so that after a failure too they are dropped last.
+        let mut holds = Vec::new();
+        let mut counters = Vec::new();
+        for subscription in subscriptions {
+            let config = [subscription.id.into(), 0, 0, 0];
+            let encoding = Encoding { type_id: PERF_TYPE_TRACEPOINT, config, ..Encoding::default() };
+            let mut builder = builder(Target::Cpu(cpu), &encoding);
+            with_timed_records(&mut builder).sample(SampleFlag::RAW).sample_period(1).enabled(true);
+            if subscription.with_stack {
+                builder.sample(SampleFlag::CALLCHAIN).exclude_callchain_user(true).sample_max_stack(DEEPEST_STACK);
+            }
+            let counter = builder.build()?;
+            holds.push(Hold::of(&counter));
+            // An event without a ring writes nothing, so no record gets past the filter.
+            if let Some(filter) = &subscription.filter {
+                set_filter(&counter, filter)?;
+            }
+            counters.push(counter);
+        }
+        let ring = Ring::map(counters.remove(0), ring_bytes)?;
+        for counter in &counters {
+            // SAFETY: both descriptors are open perf events, and this request takes a descriptor by value.
+            check(unsafe { libc::ioctl(counter.as_raw_fd(), PERF_EVENT_IOC_SET_OUTPUT as _, ring.fd().as_raw_fd()) })?;
+        }
+        Ok(Self { cpu, ring, _redirected: counters, _holds: holds })
+    }
+}
+
+/// What follows the task and the time in a tracepoint's sample.
+pub struct TracepointSample<'a> {
+    /// Return addresses, innermost first, of 8 bytes each.
+    pub stack: &'a [u8],
+    pub record: &'a [u8],
+}
+
+impl<'a> TracepointSample<'a> {
+    pub fn parse(body: &'a [u8]) -> Option<Self> {
+        // The record comes last, after its own length. If that does not fill the body, a stack stands before it.
+        let (length, rest) = body.split_first_chunk()?;
+        if u32::from_ne_bytes(*length) as usize == rest.len() {
+            return Some(Self { stack: &[], record: rest });
+        }
+        let (frames, rest) = body.split_first_chunk()?;
+        let (stack, rest) = rest.split_at_checked((u64::from_ne_bytes(*frames) as usize).checked_mul(8)?)?;
+        Some(Self { stack, record: rest.get(size_of::<u32>()..)? })
+    }
+
+    pub fn is_of(&self, id: u16) -> bool {
+        self.record.starts_with(&id.to_ne_bytes())
+    }
+}
