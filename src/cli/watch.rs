@@ -109,6 +109,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
         command: args.command,
         capture: command_output,
         traces_handlers: args.trace_irqs,
+        declines_latency: args.no_latency,
         limits,
         events,
         duration: args.sampling.duration.map(nanos),

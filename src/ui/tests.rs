@@ -66,7 +66,7 @@ fn busy_model() -> Model {
                 tasks: tasks.clone(),
                 events,
                 refreshes,
-                ending: None,
+                ..Trace::default()
             }))
             .unwrap();
     }

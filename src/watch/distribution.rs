@@ -56,11 +56,24 @@ impl Distribution {
         0
     }
 
+    fn middle_of_bucket(&self, low: Nanos) -> Nanos {
+        (low + bucket_width(low) / 2).clamp(self.min, self.max)
+    }
+
+    /// How many lengths lie below each of some rising edges and not below the one before, and then how many are left.
+    pub fn counts_between(&self, edges: &[Nanos]) -> Vec<u64> {
+        let mut counts = vec![0; edges.len() + 1];
+        for (&low, &count) in &self.buckets {
+            counts[edges.partition_point(|&edge| edge <= self.middle_of_bucket(low))] += count;
+        }
+        counts
+    }
+
     /// The lengths in a range, each taken to lie in the middle of its bucket.
     pub fn within(&self, range: Range<Nanos>) -> Portion {
         let mut portion = Portion { count: 0, total: 0.0 };
         for (&low, &count) in &self.buckets {
-            let middle = (low + bucket_width(low) / 2).clamp(self.min, self.max);
+            let middle = self.middle_of_bucket(low);
             if range.contains(&middle) {
                 portion.count += count;
                 portion.total += middle as f64 * count as f64;

@@ -45,6 +45,11 @@ pub enum Doubt {
     ThreadsDropped,
     /// The SMI counter was not running all the time.
     SmisEstimated,
+    /// Wake-ups were not traced, for this reason. A block in the middle of a run then looks like its end.
+    Untraced(String),
+    LostTracepoints,
+    UnmeasuredWakeups(u64),
+    UnmeasuredRuns(u64),
 }
 
 impl Doubt {
@@ -53,7 +58,12 @@ impl Doubt {
         match self {
             Self::LostRecords(_) => !matches!(limit, Limit::Smi | Limit::IrqRate),
             Self::Unexplained { .. } => matches!(limit, Limit::Intrusions | Limit::Idle),
-            Self::NoWorkload | Self::ThreadsDropped => matches!(limit, Limit::Preemption | Limit::Period),
+            Self::NoWorkload | Self::ThreadsDropped => {
+                matches!(limit, Limit::Preemption | Limit::Period | Limit::Latency | Limit::Run)
+            }
+            Self::Untraced(_) | Self::LostTracepoints => matches!(limit, Limit::Latency | Limit::Run),
+            Self::UnmeasuredWakeups(_) => limit == Limit::Latency,
+            Self::UnmeasuredRuns(_) => limit == Limit::Run,
             Self::SmisEstimated => limit == Limit::Smi,
             _ => true,
         }
@@ -74,6 +84,13 @@ impl Doubt {
             Self::LostRecords(_) => "switch records were lost".into(),
             Self::Unexplained { .. } => "some time belongs to the idle task or to an unseen one".into(),
             Self::WorkloadAbsent | Self::NoWorkload => "the workload was never seen here".into(),
+            Self::Untraced(reason) => reason.clone(),
+            Self::LostTracepoints => "tracepoint records were lost".into(),
+            Self::UnmeasuredWakeups(count) => format!(
+                "{} ended with no wake-up on record, as when a thread comes from an unwatched CPU",
+                counted(*count, "sleep")
+            ),
+            Self::UnmeasuredRuns(count) => format!("{} went on on another CPU", counted(*count, "run")),
             Self::SmisEstimated => "their counter did not run all the time".into(),
             Self::ThreadsDropped => "there were too many tasks to follow them all".into(),
         }
@@ -146,6 +163,18 @@ pub fn of_cpu(watch: &Watch, state: &CpuState, cpu: &CpuReport) -> Vec<Doubt> {
     }
     if workload.is_some_and(|process| process.is_incomplete) {
         doubts.push(Doubt::ThreadsDropped);
+    }
+    doubts.extend(cpu.latency_missing.clone().map(Doubt::Untraced));
+    if cpu.lost_tracepoint_records > 0 {
+        doubts.push(Doubt::LostTracepoints);
+    }
+    if let Some(process) = workload {
+        if process.unmeasured_wakeups > 0 {
+            doubts.push(Doubt::UnmeasuredWakeups(process.unmeasured_wakeups));
+        }
+        if process.unmeasured_runs > 0 {
+            doubts.push(Doubt::UnmeasuredRuns(process.unmeasured_runs));
+        }
     }
     if state.totals.is_estimated("smi") {
         doubts.push(Doubt::SmisEstimated);

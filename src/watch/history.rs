@@ -75,9 +75,21 @@ impl History {
         occupant
     }
 
+    /// For a sleep of which it is not known when it was meant to end.
+    fn cause_of_untraced_sleep(&self) -> String {
+        let latest = match &self.occupant {
+            Occupant::Unknown => self.past.back().map(|run| &run.occupant),
+            occupant => Some(occupant),
+        };
+        match latest {
+            Some(Occupant::Task(task)) => format!("a sleep, or a late wake-up behind {}", task.name),
+            _ => "a sleep, or a late wake-up".into(),
+        }
+    }
+
     pub fn cause(&self, gap: &OpenGap, until: Nanos) -> String {
         if gap.kind == GapKind::Sleep {
-            return "its own sleep".into();
+            return self.cause_of_untraced_sleep();
         }
         match (self.longest_between(gap.since, until), gap.hold_up) {
             (Occupant::Task(task), HoldUp::Throttled { by, .. }) => format!("{}; {} ran", by.cause(), task.name),

@@ -20,10 +20,11 @@ struct Check {
     format: fn(f64) -> String,
 }
 
-fn checks(limits: &Limits, cpu: &CpuReport) -> [Check; 6] {
+fn checks(limits: &Limits, cpu: &CpuReport) -> [Check; 8] {
     let float = |value: Option<u64>| value.map(|value| value as f64);
     let time = |nanos| span(nanos as Nanos);
     let longest_period = cpu.threads.iter().map(|thread| thread.period.max_us.0).max();
+    let latency = cpu.latency.as_ref().filter(|latency| latency.count > 0);
     [
         Check {
             limit: Limit::Intrusions,
@@ -66,6 +67,20 @@ fn checks(limits: &Limits, cpu: &CpuReport) -> [Check; 6] {
             most: limits.irq_rate,
             seen: cpu.irq_per_s.ok_or("/proc/interrupts cannot be read"),
             format: compact,
+        },
+        Check {
+            limit: Limit::Latency,
+            title: "longest wake-up latency",
+            most: float(limits.latency),
+            seen: float(latency.map(|latency| latency.max_us.0)).ok_or("no thread was woken"),
+            format: time,
+        },
+        Check {
+            limit: Limit::Run,
+            title: "longest run",
+            most: float(limits.run),
+            seen: float(cpu.max_run_us.map(|run| run.0)).ok_or("no thread was woken"),
+            format: time,
         },
     ]
 }

@@ -3,6 +3,8 @@
 //! `state` hands each event of a trace to its CPU's `occupancy`, which follows who had the CPU. `summary` turns that
 //! state into a `report`, which `verdict`, `limits`, `gate` and `audit` then judge. `evidence` says what was not seen.
 
+mod activation;
+mod arrival;
 mod audit;
 mod choice;
 mod distribution;
@@ -11,6 +13,7 @@ mod gaps;
 mod gate;
 mod history;
 mod intruders;
+mod latency;
 mod limits;
 mod occupancy;
 mod process;
@@ -27,6 +30,7 @@ mod timeline;
 mod totals;
 mod verdict;
 mod waiting;
+mod wakeups;
 mod workload;
 
 pub use report::Report;

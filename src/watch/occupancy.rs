@@ -1,6 +1,8 @@
 //! Who had one CPU when, followed switch by switch.
 
 use super::{
+    activation::Block,
+    arrival::Arrival,
     distribution::{Distribution, Starts},
     gaps::{GapKind, HoldUp, OpenGap},
     history::{History, Occupant},
@@ -9,6 +11,7 @@ use super::{
     runs::{Runs, UNSEEN},
     timeline::Timeline,
     waiting::{self, Waiting},
+    wakeups::Wakeup,
 };
 use crate::{
     base::units::Nanos,
@@ -32,6 +35,8 @@ pub struct Occupancy {
     /// A task that was preempted while exiting comes back without an id.
     exiting: Option<Arc<Task>>,
     waiting: Waiting,
+    /// Where the occupant is about to block.
+    pub blocking: Option<Block>,
     pub history: History,
     pub processes: Processes,
     /// By name, so that a series of short-lived tasks has a period too.
@@ -54,6 +59,7 @@ impl Occupancy {
             preempted: None,
             exiting: None,
             waiting: Waiting::new(setup),
+            blocking: None,
             history: History::default(),
             processes: Processes::new(setup.workload != Workload::Longest),
             starts_by_name: HashMap::new(),
@@ -104,7 +110,15 @@ impl Occupancy {
         }
     }
 
-    pub fn switch(&mut self, at: Nanos, from: &Arc<Task>, to: &Arc<Task>, departure: Departure) {
+    /// `wakeup` is that of the task that gets the CPU.
+    pub fn switch(
+        &mut self,
+        at: Nanos,
+        from: &Arc<Task>,
+        to: &Arc<Task>,
+        departure: Departure,
+        wakeup: Option<Wakeup>,
+    ) {
         let at = at.max(self.credited_until);
         // The first record names who really had the CPU, and overrules the search of /proc.
         if let Some(searched_until) = self.presumed_until.take()
@@ -117,7 +131,7 @@ impl Occupancy {
         // Some runs write no record of their own, and show only in their neighbours'.
         if !self.history.occupant.is(from) {
             self.leave(at, None, Departure::Unrecorded);
-            self.arrive(at, from, false);
+            self.arrive(at, from, false, None);
         }
         let exiting = if to.tid == Task::EXITING { self.exiting.take() } else { None };
         let to = exiting.as_ref().unwrap_or(to);
@@ -129,7 +143,8 @@ impl Occupancy {
             Departure::Unrecorded => from.tid == 0,
             Departure::Blocked => false,
         };
-        self.arrive(at, to, cannot_be_idle);
+        self.blocking = None;
+        self.arrive(at, to, cannot_be_idle, wakeup);
         if matches!(self.history.occupant, Occupant::Idle) {
             self.waiting.explain_idle(at, &mut self.processes);
         }
@@ -227,6 +242,7 @@ impl Occupancy {
                 self.exiting = Some(task);
             }
         } else if departure == Departure::Blocked {
+            thread.block = self.blocking.take();
             thread.fall_asleep(at);
         } else {
             thread.gap = Some(OpenGap::new(GapKind::Preemption, at));
@@ -237,7 +253,7 @@ impl Occupancy {
         }
     }
 
-    fn arrive(&mut self, at: Nanos, task: &Arc<Task>, cannot_be_idle: bool) {
+    fn arrive(&mut self, at: Nanos, task: &Arc<Task>, cannot_be_idle: bool, wakeup: Option<Wakeup>) {
         if task.tid != 0 {
             let known = self.processes.known_thread(task).filter(|thread| !thread.is_gone(at));
             let is_new = known.is_none();
@@ -247,15 +263,26 @@ impl Occupancy {
             } else if was_elsewhere {
                 self.resume_elsewhere(task, None);
             }
-            let woke = self.close_gap(task, Some(at)) == Some(GapKind::Sleep);
-            if woke {
-                self.processes.thread(task).activations.mark(at);
-            }
+            let woke = self.end_absence(at, task, wakeup);
             if (woke || is_new) && !task.chosen {
                 self.mark_start(at, &task.name);
             }
         }
         self.set_occupant(at, task, cannot_be_idle);
+    }
+
+    /// Ends the gap of a thread that gets the CPU. Returns whether it woke.
+    fn end_absence(&mut self, at: Nanos, task: &Arc<Task>, wakeup: Option<Wakeup>) -> bool {
+        let may_be_workload = self.processes.may_be_workload(task);
+        let thread = self.processes.thread(task);
+        let sleep = thread.gap.take_if(|gap| gap.kind == GapKind::Sleep);
+        if sleep.is_none() && (thread.gap.is_some() || wakeup.is_none()) {
+            self.close_gap(task, Some(at));
+            return false;
+        }
+        let arrival = Arrival { at, task, wakeup, history: &self.history };
+        arrival.wake(self.processes.get_or_add(task), sleep, may_be_workload);
+        true
     }
 
     fn mark_start(&mut self, at: Nanos, name: &str) {
@@ -285,11 +312,15 @@ impl Occupancy {
     /// The thread has gone to another CPU. `at` is when it ran there, if that CPU is watched too.
     pub fn resume_elsewhere(&mut self, task: &Task, at: Option<Nanos>) {
         waiting::found_elsewhere(&mut self.processes, task);
+        if self.processes.known_thread(task).is_some_and(|thread| thread.active_since().is_some()) {
+            self.processes.get_or_add(task).unmeasured_runs += 1;
+        }
         if self.close_gap(task, at).is_some()
             && let Some(thread) = self.processes.known_thread(task)
         {
             // Its next period here would span its activations on the other CPU.
             thread.activations.last = None;
+            thread.block = None;
         }
     }
 
@@ -309,6 +340,7 @@ impl Occupancy {
         self.leave(self.credited_until, None, Departure::Unrecorded);
         self.presumed_until = None;
         self.preempted = None;
+        self.blocking = None;
         self.processes.forget_progress();
         for starts in self.starts_by_name.values_mut() {
             starts.last = None;

@@ -1,6 +1,7 @@
 //! What one process did on one CPU.
 
 use super::{
+    distribution::Distribution,
     gaps::{ClosedGaps, GapKind, OpenGap},
     runs::RunsByName,
     threads::Threads,
@@ -39,6 +40,12 @@ pub struct Process {
     pub threads: Threads,
     pub preemptions: ClosedGaps,
     pub sleeps: ClosedGaps,
+    /// Of all its threads.
+    pub latency: Distribution,
+    /// Sleeps that ended with no waking on record.
+    pub unmeasured_wakeups: u64,
+    /// Activations that went on on another CPU.
+    pub unmeasured_runs: u64,
     pub throttles: BTreeMap<Throttle, u64>,
     /// The last one that throttled it.
     pub quota: Option<Quota>,
@@ -59,6 +66,9 @@ impl Process {
             threads: Threads::default(),
             preemptions: ClosedGaps::default(),
             sleeps: ClosedGaps::default(),
+            latency: Distribution::default(),
+            unmeasured_wakeups: 0,
+            unmeasured_runs: 0,
             throttles: BTreeMap::new(),
             quota: None,
             is_incomplete: false,

@@ -4,7 +4,7 @@ use super::{distribution::Distribution, gaps::GapKind, throttle::Throttle};
 use crate::{
     base::{
         error::Status,
-        units::{Nanos, span},
+        units::{Nanos, SECOND, span},
     },
     machine::CpuId,
     metrics::Finding,
@@ -15,6 +15,27 @@ use std::{collections::BTreeMap, fmt};
 
 /// The upper bounds of a histogram's bins; one more bin holds the rest.
 const BIN_EDGES_US: [Nanos; 12] = [3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000];
+
+/// The finer bins divide each power of ten at these tenths.
+const FINE_STEPS: [Nanos; 6] = [10, 15, 20, 30, 50, 70];
+
+/// From 1 us to 1 s.
+fn fine_edges() -> Vec<Nanos> {
+    let mut edges = Vec::new();
+    for power in 2..8 {
+        edges.extend(FINE_STEPS.map(|step| step * Nanos::pow(10, power)));
+    }
+    edges.push(SECOND);
+    edges
+}
+
+fn bins(lengths: &Distribution, edges: &[Nanos]) -> Vec<Bin> {
+    let mut bins = Vec::new();
+    for (index, count) in lengths.counts_between(edges).into_iter().enumerate() {
+        bins.push(Bin { below_us: edges.get(index).copied().map(Length), count });
+    }
+    bins
+}
 
 /// Nanoseconds that are written as microseconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,6 +129,12 @@ pub struct CpuReport {
     pub throttled_by: Vec<ThrottleReport>,
     /// How often a SCHED_DEADLINE thread used up its own runtime. That is its own doing, unlike the `throttles`.
     pub overruns: u64,
+    /// Of all the workload's threads.
+    pub latency: Option<Gaps>,
+    pub latency_missing: Option<String>,
+    /// The longest activation of any of them.
+    pub max_run_us: Option<Length>,
+    pub lost_tracepoint_records: u64,
     /// The latest, for the audit.
     #[serde(skip)]
     pub governor: Option<String>,
@@ -148,25 +175,32 @@ pub struct Gaps {
     pub max_us: Length,
     pub p99_us: Length,
     pub histogram: Vec<Bin>,
+    /// Where scripts rely on the coarse bins of `histogram`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fine_histogram: Option<Vec<Bin>>,
 }
 
 impl Gaps {
+    /// With the coarse bins, and the fine ones beside them.
     pub(super) fn of(lengths: &Distribution) -> Self {
-        let mut histogram = Vec::new();
-        let mut low = 0;
-        for edge in BIN_EDGES_US {
-            let high = edge * 1000;
-            histogram.push(Bin { below_us: Some(Length(high)), count: lengths.within(low..high).count });
-            low = high;
-        }
-        histogram.push(Bin { below_us: None, count: lengths.within(low..Nanos::MAX).count });
+        let fine = Self::fine(lengths);
+        let histogram = bins(lengths, &BIN_EDGES_US.map(|edge| edge * 1000));
+        Self { histogram, fine_histogram: Some(fine.histogram), ..fine }
+    }
+
+    pub(super) fn fine(lengths: &Distribution) -> Self {
         Self {
             count: lengths.count,
             total_us: Length(lengths.total),
             max_us: Length(lengths.max),
             p99_us: Length(lengths.quantile(0.99)),
-            histogram,
+            histogram: bins(lengths, &fine_edges()),
+            fine_histogram: None,
         }
+    }
+
+    pub fn finest_bins(&self) -> &[Bin] {
+        self.fine_histogram.as_ref().unwrap_or(&self.histogram)
     }
 }
 
@@ -210,6 +244,17 @@ pub struct PeriodicThread {
     pub activations: u64,
     pub period: Spread,
     pub run: Spread,
+    #[serde(flatten)]
+    pub wakeups: ThreadLatency,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ThreadLatency {
+    pub latency: Option<Gaps>,
+    /// The two parts of it: until the timer fired, and from the waking on.
+    pub timer_latency: Option<Gaps>,
+    pub thread_latency: Option<Gaps>,
+    pub latency_missing: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -248,6 +293,8 @@ pub enum Limit {
     Period,
     Smi,
     IrqRate,
+    Latency,
+    Run,
 }
 
 impl Limit {
@@ -259,6 +306,8 @@ impl Limit {
             Self::Period => "max-period",
             Self::Smi => "max-smi",
             Self::IrqRate => "max-irq-rate",
+            Self::Latency => "max-latency",
+            Self::Run => "max-run",
         }
     }
 }

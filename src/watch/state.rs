@@ -1,6 +1,12 @@
 //! The state of a watch, which is the sum of its traces so far.
 
-use super::{occupancy::Occupancy, timeline::Slice, totals::CpuTotals};
+use super::{
+    activation::Block,
+    occupancy::Occupancy,
+    timeline::Slice,
+    totals::CpuTotals,
+    wakeups::{Wakeups, Waking},
+};
 use crate::{
     base::units::Nanos,
     machine::CpuId,
@@ -29,6 +35,8 @@ pub struct Watch {
     pub(super) cpus: Vec<CpuState>,
     /// With several watched CPUs, the index of the one on which each thread last ran.
     last_cpus: HashMap<Pid, usize>,
+    pub(super) wakeups: Wakeups,
+    pub(super) lost_tracepoints: u64,
     next_sequence: u64,
     pub(super) lacks_traces: bool,
     pub(super) until: Nanos,
@@ -49,6 +57,8 @@ impl Watch {
             setup,
             cpus,
             last_cpus: HashMap::new(),
+            wakeups: Wakeups::default(),
+            lost_tracepoints: 0,
             next_sequence: 0,
             lacks_traces: false,
             until: 0,
@@ -81,15 +91,17 @@ impl Watch {
         // A trace that a recording lost hides switches just as a full ring does.
         if trace.sequence != self.next_sequence {
             self.lacks_traces = true;
+            self.wakeups.clear();
             for state in &mut self.cpus {
                 state.occupancy.lose(1);
             }
         }
         self.next_sequence = trace.sequence.wrapping_add(1);
         let tasks: Vec<Arc<Task>> = trace.tasks.into_iter().map(Arc::new).collect();
+        let names: Vec<Arc<str>> = trace.names.into_iter().map(Arc::from).collect();
         for event in trace.events {
             self.until = self.until.max(event.at);
-            self.apply_event(event, &tasks);
+            self.apply_event(event, &tasks, &names);
         }
         self.until = self.until.max(trace.until);
         for refresh in &trace.refreshes {
@@ -103,7 +115,8 @@ impl Watch {
     }
 
     /// An event is skipped if it names a CPU that is not watched, or a task that its trace does not list.
-    fn apply_event(&mut self, event: Event, tasks: &[Arc<Task>]) {
+    fn apply_event(&mut self, event: Event, tasks: &[Arc<Task>], names: &[Arc<str>]) {
+        let name_at = |index: u32| names.get(index as usize).cloned().unwrap_or_default();
         let task_at = |index: u32| tasks.get(index as usize);
         match (event.what, self.index_of(event.cpu)) {
             (EventKind::Switch { from, to, departure }, Some(index)) => {
@@ -111,13 +124,17 @@ impl Watch {
                     && let Some(to) = task_at(to)
                 {
                     self.follow_migration(event.at, index, from, to);
-                    self.cpus[index].occupancy.switch(event.at, from, to, departure);
+                    let occupancy = &mut self.cpus[index].occupancy;
+                    let due = occupancy.blocking.as_ref().and_then(|block| block.due);
+                    self.wakeups.leave(from, event.cpu, departure, due);
+                    occupancy.switch(event.at, from, to, departure, self.wakeups.take(to));
                 }
             }
             // A thread can exit on any CPU, watched or not.
             (EventKind::Exit { task }, _) => {
                 if let Some(task) = task_at(task) {
                     self.last_cpus.remove(&task.tid);
+                    self.wakeups.take(task);
                     for state in &mut self.cpus {
                         state.occupancy.exit(event.at, task);
                     }
@@ -128,10 +145,33 @@ impl Watch {
                     self.cpus[index].occupancy.resume_elsewhere(task, None);
                 }
             }
-            (EventKind::Lost { records }, Some(index)) => self.cpus[index].occupancy.lose(records),
+            (EventKind::Lost { records }, Some(index)) => {
+                self.wakeups.clear();
+                self.cpus[index].occupancy.lose(records);
+            }
             (EventKind::Offline, Some(index)) => {
+                self.wakeups.clear();
                 self.cpus[index].was_offline = true;
                 self.cpus[index].occupancy.lose(1);
+            }
+            (EventKind::Woken { task, on, waker }, Some(_)) => {
+                if let Some(task) = task_at(task) {
+                    self.wakeups.wake(task, event.cpu, Waking { at: event.at, on, waker });
+                }
+            }
+            (EventKind::Blocking { wait, function, due_in }, Some(index)) => {
+                let due = due_in.map(|time| event.at.saturating_add(time));
+                self.cpus[index].occupancy.blocking = Some(Block { wait, function: name_at(function), due });
+            }
+            (EventKind::Migrated { task, to }, Some(_)) => match task_at(task) {
+                Some(task) if self.index_of(to).is_some() => self.wakeups.move_to(task, to),
+                // No record will tell when it runs there.
+                Some(task) => _ = self.wakeups.take(task),
+                None => {}
+            },
+            (EventKind::TracepointsLost { records }, _) => {
+                self.lost_tracepoints = self.lost_tracepoints.saturating_add(records.max(1));
+                self.wakeups.clear();
             }
             _ => {}
         }

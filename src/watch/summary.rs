@@ -5,7 +5,9 @@ use super::{
     gaps::GapKind,
     gate,
     history::Occupant,
-    intruders, limits,
+    intruders,
+    latency::LatencyView,
+    limits,
     process::{Process, ProcessKey},
     report::{CpuReport, Gaps, Length, Report, Verdict},
     state::{CpuState, Watch},
@@ -50,6 +52,7 @@ impl Watch {
         let process = found.unwrap_or(&nobody);
         let unexplained = unexplained_time(state, self.until);
         let overruns = process.throttles.get(&Throttle::Deadline).copied().unwrap_or(0);
+        let latency = LatencyView::new(self, *cpu, process);
         CpuReport {
             cpu: *cpu,
             verdict: Verdict::Unknown,
@@ -58,13 +61,13 @@ impl Watch {
                 .map(|process| workload::describe(process, &occupancy.processes, &self.setup.workload, self.until)),
             lost_records: occupancy.lost_records,
             throttles: process.throttles.values().sum::<u64>() - overruns,
-            preemptions: workload::gaps(process, GapKind::Preemption, self.until),
-            sleeps: workload::gaps(process, GapKind::Sleep, self.until),
+            preemptions: workload::gaps(process, GapKind::Preemption, &latency, self.until),
+            sleeps: workload::gaps(process, GapKind::Sleep, &latency, self.until),
             idle: (unexplained == 0).then(|| idle_gaps(state, self.until)),
             unexplained_us: Length(unexplained),
-            worst_gaps: workload::worst_gaps(process, &occupancy.history, self.setup.unix_time, self.until),
+            worst_gaps: workload::worst_gaps(process, &occupancy.history, &latency, self.setup.unix_time, self.until),
             intruders: intruders::of(occupancy, found, self.until),
-            threads: workload::periodic_threads(process, self.until),
+            threads: workload::periodic_threads(process, &latency, self.until),
             interrupts: totals.interrupts(),
             irq_per_s: totals.interrupt_rate(self.refreshed_at),
             softirqs: totals.softirqs(),
@@ -79,6 +82,10 @@ impl Watch {
             counts: totals.counts_of(&self.setup.events),
             estimated: totals.estimated_figures(&self.setup.events),
             governor: totals.governor.clone(),
+            latency: latency.of_process(process),
+            latency_missing: latency.missing.clone(),
+            max_run_us: process.threads.longest_run(self.until).map(Length),
+            lost_tracepoint_records: self.lost_tracepoints,
             throttled_by: workload::throttles(process),
             overruns,
         }

@@ -1,6 +1,7 @@
 //! The threads of one process on one CPU, in bounded memory.
 
 use super::{
+    activation::{Block, Latencies, Pacing},
     distribution::{Distribution, Starts},
     gaps::{GapKind, OpenGap},
     throttle::DeadlineBudget,
@@ -32,12 +33,37 @@ pub struct Thread {
     /// From an activation to the next sleep.
     pub run_lengths: Distribution,
     pub budget: DeadlineBudget,
+    /// Made at its first wake-up, as most threads of a crowd have none.
+    pub latencies: Option<Box<Latencies>>,
+    pub pacing: Pacing,
+    /// Where it is blocked, if it is and a tracepoint told.
+    pub block: Option<Block>,
 }
 
 impl Thread {
+    /// It is blocked with work still to do.
+    pub fn is_held_up(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| self.pacing.is_unplanned(block))
+    }
+
+    /// When the activation in progress began.
+    pub fn active_since(&self) -> Option<Nanos> {
+        let is_asleep = self.gap.is_some_and(|gap| gap.kind == GapKind::Sleep) && !self.is_held_up();
+        self.activations.last.filter(|_| self.exited.is_none() && !is_asleep)
+    }
+
+    pub fn latencies(&mut self) -> &mut Latencies {
+        let has_room = self.run_lengths.has_histogram();
+        self.latencies.get_or_insert_with(|| {
+            Box::new(if has_room { Latencies::default() } else { Latencies::without_histograms() })
+        })
+    }
+
     pub fn fall_asleep(&mut self, at: Nanos) {
         self.gap = Some(OpenGap::new(GapKind::Sleep, at));
-        if let Some(activated) = self.activations.last {
+        if let Some(activated) = self.activations.last
+            && !self.is_held_up()
+        {
             self.run_lengths.record(at.saturating_sub(activated));
         }
     }
@@ -54,11 +80,16 @@ pub struct Threads {
     exited: Vec<Thread>,
     /// How many were left by the last pruning.
     pruned_to: usize,
+    longest_retired_run: Nanos,
 }
 
 impl Threads {
     pub fn iter(&self) -> impl Iterator<Item = &Thread> {
         self.by_id.values().chain(&self.exited)
+    }
+
+    pub fn get(&self, tid: Pid) -> Option<&Thread> {
+        self.by_id.get(&tid)
     }
 
     pub fn get_mut(&mut self, tid: Pid) -> Option<&mut Thread> {
@@ -76,6 +107,9 @@ impl Threads {
             activations: Starts { last: None, intervals: distribution() },
             run_lengths: distribution(),
             budget: DeadlineBudget::default(),
+            latencies: None,
+            pacing: Pacing::default(),
+            block: None,
         })
     }
 
@@ -83,10 +117,21 @@ impl Threads {
         self.iter().filter(|thread| thread.exited.is_none()).filter_map(|thread| thread.gap.as_ref())
     }
 
+    /// The longest activation, with those in progress as far as they have come. `None` if there was none.
+    pub fn longest_run(&self, now: Nanos) -> Option<Nanos> {
+        let mut longest = self.longest_retired_run;
+        for thread in self.iter() {
+            let open = thread.active_since().map_or(0, |since| now.saturating_sub(since));
+            longest = longest.max(thread.run_lengths.max).max(open);
+        }
+        (longest > 0).then_some(longest)
+    }
+
     /// After a loss of records, nothing that was in progress can be trusted.
     pub fn forget_progress(&mut self) {
         for thread in self.by_id.values_mut() {
             thread.gap = None;
+            thread.block = None;
             thread.activations.last = None;
         }
     }
@@ -99,6 +144,7 @@ impl Threads {
     /// Stops following a thread. It stays listed if it is among the busiest, or has the longest period of all.
     pub fn retire(&mut self, tid: Pid) {
         let Some(thread) = self.by_id.remove(&tid) else { return };
+        self.longest_retired_run = self.longest_retired_run.max(thread.run_lengths.max);
         if thread.activations.intervals.count == 0 {
             return;
         }

@@ -1,13 +1,16 @@
 //! The parts of a CPU's report that describe its workload. Whatever is still open counts as far as it has come.
 
 use super::{
+    arrival::cause_of_sleep,
     choice,
     distribution::Distribution,
-    gaps::{Gap, GapKind},
+    gaps::{Gap, GapKind, OpenGap},
     history::History,
+    latency::LatencyView,
     process::{Process, ProcessKey},
     processes::Processes,
     report::{ChosenBy, Gaps, Length, PeriodicThread, Spread, ThrottleReport, WorkloadReport, WorstGap},
+    threads::Thread,
     throttle::Throttle,
 };
 use crate::{
@@ -45,13 +48,32 @@ pub fn describe(process: &Process, all: &Processes, named: &Workload, until: Nan
     }
 }
 
-pub fn gaps(process: &Process, kind: GapKind, until: Nanos) -> Gaps {
+/// An open gap, and the time up to which it counts.
+struct Absence<'a> {
+    thread: &'a Thread,
+    gap: OpenGap,
+    until: Nanos,
+}
+
+fn absences<'a>(process: &'a Process, latency: &LatencyView, until: Nanos) -> Vec<Absence<'a>> {
+    let mut absences = Vec::new();
+    for thread in process.threads.iter().filter(|thread| thread.exited.is_none()) {
+        if let Some(gap) = thread.gap {
+            // A sleep ends when the thread is due.
+            let until = latency.overdue_of(thread).map_or(until, |wakeup| wakeup.due);
+            absences.push(Absence { thread, gap, until });
+        }
+    }
+    absences
+}
+
+pub fn gaps(process: &Process, kind: GapKind, latency: &LatencyView, until: Nanos) -> Gaps {
     let mut lengths = match kind {
         GapKind::Preemption => process.preemptions.lengths.clone(),
         GapKind::Sleep => process.sleeps.lengths.clone(),
     };
-    for gap in process.open_gaps(kind) {
-        lengths.record(gap.length(until));
+    for Absence { gap, until, .. } in absences(process, latency, until).iter().filter(|own| own.gap.kind == kind) {
+        lengths.record(gap.length(*until));
     }
     Gaps::of(&lengths)
 }
@@ -72,7 +94,13 @@ pub fn throttles(process: &Process) -> Vec<ThrottleReport> {
 }
 
 /// `started` is the wall clock at the start of the watch.
-pub fn worst_gaps(process: &Process, history: &History, started: Nanos, until: Nanos) -> Vec<WorstGap> {
+pub fn worst_gaps(
+    process: &Process,
+    history: &History,
+    latency: &LatencyView,
+    started: Nanos,
+    until: Nanos,
+) -> Vec<WorstGap> {
     let listed = |gap: Gap, open| WorstGap {
         kind: gap.kind,
         time: timestamp(started.saturating_add(gap.since)),
@@ -86,10 +114,13 @@ pub fn worst_gaps(process: &Process, history: &History, started: Nanos, until: N
         worst.push(listed(gap.clone(), false));
     }
     // Thousands of threads may be away, and only the longest gaps are worth the search for a cause.
-    let mut open: Vec<_> = process.threads.open_gaps().collect();
-    open.sort_by_key(|gap| (gap.kind == GapKind::Sleep, gap.since));
-    for gap in open.into_iter().take(WORST_LISTED) {
-        let cause = history.cause(gap, until);
+    let mut open = absences(process, latency, until);
+    open.sort_by_key(|own| (own.gap.kind == GapKind::Sleep, own.gap.since, own.thread.task.tid));
+    for Absence { thread, gap, until } in open.into_iter().take(WORST_LISTED) {
+        let cause = match &thread.block {
+            Some(block) => cause_of_sleep(Some(block).filter(|_| thread.is_held_up())),
+            None => history.cause(&gap, until),
+        };
         worst.push(listed(Gap { kind: gap.kind, since: gap.since, length: gap.length(until), cause }, true));
     }
     // Preemptions come first: a periodic workload's sleeps are longer, and meant.
@@ -103,32 +134,33 @@ fn spread(lengths: &Distribution) -> Spread {
     Spread { min_us: Length(lengths.min), p99_us, max_us: Length(lengths.max) }
 }
 
+fn period(thread: &Thread, until: Nanos) -> Nanos {
+    // An activation that is overdue is already the worst.
+    let overdue = thread.activations.last.filter(|_| thread.exited.is_none()).map(|last| until.saturating_sub(last));
+    thread.activations.intervals.max.max(overdue.unwrap_or(0))
+}
+
 /// The threads that woke at least twice, busiest first.
-pub fn periodic_threads(process: &Process, until: Nanos) -> Vec<PeriodicThread> {
-    let mut threads = Vec::new();
-    for thread in process.threads.iter().filter(|thread| thread.activations.intervals.count > 0) {
-        let mut period = spread(&thread.activations.intervals);
-        // An activation that is overdue is already the worst.
-        if thread.exited.is_none()
-            && let Some(last) = thread.activations.last
-        {
-            period.max_us = period.max_us.max(Length(until.saturating_sub(last)));
-        }
-        threads.push(PeriodicThread {
-            tid: thread.task.tid,
-            name: thread.task.name.clone(),
-            activations: thread.activations.intervals.count + 1,
-            period,
-            run: spread(&thread.run_lengths),
-        });
-    }
-    threads.sort_by_key(|thread| (Reverse(thread.activations), thread.tid));
+pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) -> Vec<PeriodicThread> {
+    let mut threads: Vec<&Thread> = process.threads.iter().filter(|own| own.activations.intervals.count > 0).collect();
+    threads.sort_by_key(|thread| (Reverse(thread.activations.intervals.count), thread.task.tid));
     // A limit is held against this list, so the thread with the longest period must not be cut off.
     if threads.len() > MOST_THREADS_LISTED
-        && let Some(latest) = (0..threads.len()).max_by_key(|&index| threads[index].period.max_us)
+        && let Some(latest) = (0..threads.len()).max_by_key(|&index| period(threads[index], until))
     {
         threads[..=latest].rotate_right(1);
         threads.truncate(MOST_THREADS_LISTED);
     }
-    threads
+    let mut listed = Vec::new();
+    for thread in threads {
+        listed.push(PeriodicThread {
+            tid: thread.task.tid,
+            name: thread.task.name.clone(),
+            activations: thread.activations.intervals.count + 1,
+            period: Spread { max_us: Length(period(thread, until)), ..spread(&thread.activations.intervals) },
+            run: spread(&thread.run_lengths),
+            wakeups: latency.of_thread(thread),
+        });
+    }
+    listed
 }

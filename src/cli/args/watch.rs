@@ -29,6 +29,12 @@ fn parse_rate(text: &str) -> Result<f64, String> {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Limits, each of which makes the watch a gate")]
 pub struct LimitArgs {
+    /// Longest time from when a workload's thread was due until it ran
+    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
+    max_latency: Option<TimeLimit>,
+    /// Longest activation of a workload's thread, which is its deadline
+    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
+    max_run: Option<TimeLimit>,
     /// Most runs of other tasks
     #[arg(long, value_name = "N")]
     max_intrusions: Option<u64>,
@@ -59,6 +65,8 @@ impl LimitArgs {
             period: length(self.max_period),
             smi: self.max_smi,
             irq_rate: self.max_irq_rate,
+            latency: length(self.max_latency),
+            run: length(self.max_run),
         }
     }
 
@@ -67,6 +75,8 @@ impl LimitArgs {
         let mut warnings = Vec::new();
         for (flag, limit) in [
             ("--max-preemption", self.max_preemption),
+            ("--max-latency", self.max_latency),
+            ("--max-run", self.max_run),
             ("--max-idle", self.max_idle),
             ("--max-period", self.max_period),
         ] {
@@ -102,6 +112,9 @@ pub struct WatchArgs {
     /// Time each interrupt handler, which costs the CPU a microsecond or two for each
     #[arg(long)]
     pub trace_irqs: bool,
+    /// Do not trace wake-ups, which costs the CPU a few microseconds for each
+    #[arg(long)]
+    pub no_latency: bool,
     #[command(flatten)]
     pub display: DisplayArgs,
     /// Start this on the CPUs as the workload

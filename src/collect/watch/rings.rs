@@ -18,9 +18,22 @@ const ALL_RINGS: usize = 32 << 20;
 /// Within the locked-memory allowance that every user has for each CPU.
 const SMALL_RING: usize = 128 << 10;
 
+/// The size of each ring, if this many CPUs have one.
+pub fn ring_bytes(cpus: usize) -> usize {
+    (ALL_RINGS / cpus.max(1).next_power_of_two()).clamp(SMALL_RING, LARGEST_RING)
+}
+
+/// Which of a CPU's rings a record is from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Switches,
+    Wakeups,
+}
+
 pub struct TimedRecord {
     pub at: Nanos,
     pub cpu: CpuId,
+    pub source: Source,
     pub record: RingRecord,
 }
 
@@ -44,7 +57,7 @@ pub struct Rings {
 
 impl Rings {
     pub fn open(watched: &CpuSet, housekeeping: &CpuSet, scale: RingScale) -> io::Result<Self> {
-        let size = (ALL_RINGS / watched.len().max(1).next_power_of_two()).clamp(SMALL_RING, LARGEST_RING);
+        let size = ring_bytes(watched.len());
         let mut rings = Self { watched: Vec::new(), housekeeping: Vec::new() };
         for cpu in watched.iter() {
             rings.watched.push(CpuRing { cpu, ring: open_ring(cpu, true, scale.of(size))? });
@@ -66,21 +79,19 @@ impl Rings {
         self.watched.iter().find(|own| own.cpu == cpu).map_or(0, |own| own.ring.wakeups())
     }
 
-    /// In order of time. The watched CPUs are drained first, so that a name is never later than its switch.
-    pub fn drain(&mut self) -> Vec<TimedRecord> {
-        let mut records = Vec::new();
+    /// The watched CPUs are drained first, so that a name is never later than its switch.
+    pub fn drain(&mut self, records: &mut Vec<TimedRecord>) {
+        let source = Source::Switches;
         for CpuRing { cpu, ring } in &mut self.watched {
-            ring.drain(|at, record| records.push(TimedRecord { at, cpu: *cpu, record }));
+            ring.drain(|at, record| records.push(TimedRecord { at, cpu: *cpu, source, record }));
         }
         for CpuRing { cpu, ring } in &mut self.housekeeping {
             ring.drain(|at, record| {
                 // No switch is lost with these records.
                 if !matches!(record, RingRecord::Lost(_)) {
-                    records.push(TimedRecord { at, cpu: *cpu, record });
+                    records.push(TimedRecord { at, cpu: *cpu, source, record });
                 }
             });
         }
-        records.sort_by_key(|record| record.at);
-        records
     }
 }

@@ -55,6 +55,10 @@ fn kernel_flags(root: &SysDir, id: TaskId) -> Option<u64> {
     after_name.split(' ').nth(6)?.parse().ok()
 }
 
+pub fn is_kernel_thread(root: &SysDir, id: TaskId) -> bool {
+    kernel_flags(root, id).is_some_and(|flags| flags & PF_KTHREAD != 0)
+}
+
 /// Brings what is known of a task up to date, or leaves it if the task is gone.
 pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
     let Some(policy) = policy(id.tid) else { return };
@@ -65,7 +69,7 @@ pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
     }
     known.policy = policy;
     if policy != Policy::Normal {
-        known.is_kernel_thread = kernel_flags(root, id).is_some_and(|flags| flags & PF_KTHREAD != 0);
+        known.is_kernel_thread = is_kernel_thread(root, id);
     }
 }
 

@@ -5,7 +5,10 @@ use crate::{
     base::units::{Nanos, SECOND},
     collect::{
         ring::{RingRecord, TaskId},
-        tasks::{names::TaskNames, task_files::TaskStat},
+        tasks::{
+            names::TaskNames,
+            task_files::{self, TaskStat},
+        },
     },
     machine::{CpuId, CpuSet, SysDir},
     sample::{
@@ -40,6 +43,10 @@ pub struct TraceBuilder {
     quota_read: HashSet<Pid>,
     /// Each thread's place in the tasks of the trace.
     indices: HashMap<Pid, u32>,
+    /// Each name's place in the names of the trace.
+    name_indices: HashMap<String, u32>,
+    /// The process of each thread, which a tracepoint does not give.
+    processes: HashMap<Pid, Pid>,
     trace: Trace,
 }
 
@@ -55,6 +62,8 @@ impl TraceBuilder {
             quota_read: HashSet::new(),
             waiting: HashMap::new(),
             indices: HashMap::new(),
+            name_indices: HashMap::new(),
+            processes: tasks.iter().map(|task| (task.id.tid, task.id.pid)).collect(),
             trace: Trace::default(),
         }
     }
@@ -91,7 +100,7 @@ impl TraceBuilder {
         }
     }
 
-    fn index(&mut self, id: TaskId) -> u32 {
+    pub fn index(&mut self, id: TaskId) -> u32 {
         if let Some(&index) = self.indices.get(&id.tid) {
             return index;
         }
@@ -102,12 +111,36 @@ impl TraceBuilder {
         index
     }
 
+    pub fn index_of_thread(&mut self, tid: Pid) -> u32 {
+        let look_up = || task_files::process_of(&self.root, tid).unwrap_or(tid);
+        let pid = *self.processes.entry(tid).or_insert_with(look_up);
+        self.index(TaskId { pid, tid })
+    }
+
+    pub fn name_index(&mut self, name: &str) -> u32 {
+        if let Some(&index) = self.name_indices.get(name) {
+            return index;
+        }
+        let index = self.trace.names.len() as u32;
+        self.trace.names.push(name.to_owned());
+        self.name_indices.insert(name.to_owned(), index);
+        index
+    }
+
+    /// Earlier records are of our own set-up.
+    pub fn has_started(&self, at: Nanos) -> bool {
+        at >= self.start
+    }
+
     pub fn add_event(&mut self, at: Nanos, cpu: CpuId, what: EventKind) {
         self.trace.events.push(Event { at: at.saturating_sub(self.start), cpu, what });
     }
 
-    pub fn add_record(&mut self, TimedRecord { at, cpu, record }: TimedRecord) {
+    pub fn add_record(&mut self, TimedRecord { at, cpu, record, .. }: TimedRecord) {
         self.names.learn(at, &record);
+        if let RingRecord::Exited(id) = record {
+            self.processes.remove(&id.tid);
+        }
         match record {
             RingRecord::Switch { from, to, departure } if at >= self.start => {
                 let what = EventKind::Switch { from: self.index(from), to: self.index(to), departure };
@@ -127,6 +160,7 @@ impl TraceBuilder {
             }
             RingRecord::Forked { child, parent } => {
                 self.indices.remove(&child.tid);
+                self.processes.insert(child.tid, child.pid);
                 if self.chooses_children && self.chosen.contains(&parent.pid) {
                     self.chosen.insert(child.pid);
                 } else if child.pid == child.tid && parent.pid != std::process::id() {
@@ -183,6 +217,10 @@ impl TraceBuilder {
     /// Hands over the trace so far, and begins the next.
     pub fn take(&mut self, now: Nanos) -> Trace {
         self.indices.clear();
+        self.name_indices.clear();
+        if self.processes.len() > MOST_REMEMBERED {
+            self.processes.clear();
+        }
         self.quota_read.clear();
         // A task still switches for a moment after its exit record, and needs its name until then.
         self.names.forget_exited(now.saturating_sub(SECOND / 4));

@@ -6,8 +6,10 @@ use super::{
     counters::WatchCounters,
     handlers::HandlerTracer,
     hotplug::HotplugCheck,
-    rings::{LARGEST_RING, Rings},
+    rings::{LARGEST_RING, Rings, Source, TimedRecord},
+    spinner,
     trace_builder::TraceBuilder,
+    wakeups::WakeupTracer,
     workload::WorkloadProcess,
 };
 use crate::{
@@ -19,14 +21,15 @@ use crate::{
         governors, isolation,
         perf::denial,
         process,
+        ring::RingRecord,
         ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
         tasks::task_files::{self, TaskStat},
     },
-    machine::{CpuSet, SysDir},
+    machine::{CpuId, CpuSet, SysDir},
     metrics::advice,
     sample::{
         Pid, Plan, Reading,
-        trace::{Ending, EventKind, Limits, PlannedLength, Trace, WatchSetup, Workload},
+        trace::{Ending, EventKind, Limits, PlannedLength, Trace, WakeupTracing, WatchSetup, Workload},
     },
 };
 use anyhow::{Context, Result};
@@ -40,6 +43,7 @@ pub struct WatchRequest {
     /// Takes the command's output while the screen has the terminal.
     pub capture: Option<File>,
     pub traces_handlers: bool,
+    pub declines_latency: bool,
     pub limits: Limits,
     /// What `--for` asked for.
     pub duration: Option<Nanos>,
@@ -57,6 +61,9 @@ pub struct Watcher {
     rings: Rings,
     builder: TraceBuilder,
     tracer: Option<HandlerTracer>,
+    wakeups: Option<WakeupTracer>,
+    /// Records that have been drained, and are later than the drain began.
+    held_back: Vec<TimedRecord>,
     accounting: Accounting,
     /// In the order of `WatchSetup::cpus`.
     cpus: Vec<CpuState>,
@@ -102,6 +109,32 @@ fn open_rings(planner: &Planner, roles: &CpuRoles, scale: RingScale) -> Result<R
     })
 }
 
+/// The error says why the watch goes without.
+fn trace_wakeups(
+    root: &SysDir,
+    roles: &CpuRoles,
+    request: &WatchRequest,
+    setup: &WatchSetup,
+) -> Result<WakeupTracer, WakeupTracing> {
+    if request.declines_latency {
+        return Err(WakeupTracing::Declined);
+    }
+    if setup.in_pid_namespace {
+        return Err(WakeupTracing::PidNamespace);
+    }
+    let is_asked_for = request.limits.latency.is_some() || request.limits.run.is_some() || request.traces_handlers;
+    let spins = || match setup.workload {
+        Workload::Process { pid, .. } => spinner::workload_spins(root, &request.cpus, Some(pid)),
+        // It starts after the set-up, and so does not feel it.
+        Workload::Command { .. } => false,
+        _ => spinner::workload_spins(root, &request.cpus, None),
+    };
+    if !is_asked_for && spins() {
+        return Err(WakeupTracing::WorkloadSpins);
+    }
+    WakeupTracer::open(root, roles)
+}
+
 /// The CPUs that have a real-time task. The kernel's own per-CPU threads are real-time too, but are seldom runnable.
 fn real_time_cpus(tasks: &[TaskStat], workload: Option<Pid>) -> CpuSet {
     let is_real_time = |task: &&TaskStat| task.priority < 0 && (task.is_runnable || Some(task.id.pid) == workload);
@@ -125,10 +158,16 @@ impl Watcher {
             Ok((rings, tracer.transpose()?))
         })?;
         let counters = WatchCounters::open(planner, &request.events)?;
+        setup.wakeups = WakeupTracing::On;
+        let mut wakeups = trace_wakeups(root, roles, &request, &setup).map_err(|why| setup.wakeups = why).ok();
 
         // From here on, nothing of ours touches the watched CPUs. What the rings hold so far is our own set-up.
         let accounting = Accounting::open(root);
-        rings.drain();
+        rings.drain(&mut Vec::new());
+        let mut held_back = Vec::new();
+        if let Some(wakeups) = &mut wakeups {
+            wakeups.drain(&mut held_back);
+        }
         let start = clock::now();
         setup.unix_time = clock::unix_time();
         // A task that never switches writes no record, so the first occupants come from /proc.
@@ -149,18 +188,41 @@ impl Watcher {
         let workload_threads = tasks.iter().filter(|task| Some(task.id.pid) == workload_pid);
         setup.system.workload_cpus = workload_threads.map(|task| task.cpu).collect();
         setup.system.real_time = real_time_cpus(&tasks, workload_pid).intersection(&request.cpus);
-        let mut cpus = Vec::new();
-        for (cpu, hotplug) in request.cpus.iter().zip(hotplug_checks) {
-            cpus.push(CpuState { hotplug, reported_wakeups: rings.wakeups(cpu) });
-        }
         let setup = Arc::new(setup);
-        Ok(Self { setup, start, root: root.clone(), workload, counters, rings, builder, tracer, accounting, cpus })
+        let root = root.clone();
+        let cpus = Vec::new();
+        let mut watcher = Self {
+            setup,
+            start,
+            root,
+            workload,
+            counters,
+            rings,
+            builder,
+            tracer,
+            wakeups,
+            held_back,
+            accounting,
+            cpus,
+        };
+        for (cpu, hotplug) in request.cpus.iter().zip(hotplug_checks) {
+            watcher.cpus.push(CpuState { hotplug, reported_wakeups: watcher.ring_wakeups(cpu) });
+        }
+        Ok(watcher)
+    }
+
+    /// How often our rings have interrupted a CPU.
+    fn ring_wakeups(&self, cpu: CpuId) -> u64 {
+        self.rings.wakeups(cpu)
+            + self.tracer.as_ref().map_or(0, |tracer| tracer.wakeups(cpu))
+            + self.wakeups.as_ref().map_or(0, |tracer| tracer.ring_wakeups(cpu))
     }
 
     pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.rings
             .fds()
             .chain(self.tracer.iter().flat_map(HandlerTracer::fds))
+            .chain(self.wakeups.iter().flat_map(WakeupTracer::fds))
             .chain(self.workload.as_ref().and_then(WorkloadProcess::fd))
     }
 
@@ -178,13 +240,36 @@ impl Watcher {
     /// Returns a time up to which every record has been taken.
     fn drain(&mut self) -> Nanos {
         let now = clock::now();
-        for record in self.rings.drain() {
-            self.builder.add_record(record);
+        let mut records = std::mem::take(&mut self.held_back);
+        self.rings.drain(&mut records);
+        if let Some(wakeups) = &mut self.wakeups {
+            wakeups.drain(&mut records);
         }
         if let Some(tracer) = &mut self.tracer {
             tracer.drain(self.start);
         }
+        records.sort_by_key(|record| record.at);
+        for record in records {
+            // The rings are drained in turn, so what came before a later record may still be in another ring. A loss
+            // never waits, since this drain may be the last.
+            if record.at > now && !matches!(record.record, RingRecord::Lost(_)) {
+                self.held_back.push(record);
+            } else {
+                self.add_record(TimedRecord { at: record.at.min(now), ..record });
+            }
+        }
         now
+    }
+
+    fn add_record(&mut self, record: TimedRecord) {
+        match record.source {
+            Source::Switches => self.builder.add_record(record),
+            Source::Wakeups => {
+                if let Some(wakeups) = &mut self.wakeups {
+                    wakeups.add_record(record, &mut self.builder);
+                }
+            }
+        }
     }
 
     /// The switches alone, between refreshes.
@@ -199,17 +284,17 @@ impl Watcher {
         self.builder.look_for_moves(now, &self.setup.cpus.iter().map(|watched| watched.cpu).collect());
         self.accounting.read();
         let mut refreshes = Vec::new();
-        for (watched, state) in self.setup.cpus.iter().zip(&mut self.cpus) {
+        for (index, watched) in self.setup.cpus.iter().enumerate() {
             let cpu = watched.cpu;
+            let wakeups = self.ring_wakeups(cpu);
+            let state = &mut self.cpus[index];
             // An offline CPU's ring is dead, even after it comes back.
             if state.hotplug.has_changed() {
                 self.builder.add_event(now, cpu, EventKind::Offline);
             }
             let mut refresh = self.accounting.changes(watched);
             refresh.governor = governors::of_cpu(&self.root, cpu);
-            let mut wakeups = self.rings.wakeups(cpu);
             if let Some(tracer) = &mut self.tracer {
-                wakeups += tracer.wakeups(cpu);
                 refresh.handlers = tracer.take(cpu, self.accounting.interrupt_names());
             }
             refresh.own_interrupts = wakeups - state.reported_wakeups;

@@ -57,6 +57,17 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
         let row = Row::counted("period", &thread.name, thread.activations);
         rows.push(Row { max: Some(thread.period.max_us), p99: thread.period.p99_us, ..row });
     }
+    for thread in &cpu.threads {
+        if let Some(latency) = &thread.wakeups.latency {
+            let row = Row::counted("latency", &thread.name, latency.count);
+            rows.push(Row {
+                total: Some(latency.total_us),
+                max: Some(latency.max_us),
+                p99: Some(latency.p99_us),
+                ..row
+            });
+        }
+    }
     for interrupt in &cpu.interrupts {
         rows.push(Row::counted("interrupt", &interrupt.name, interrupt.count));
     }

@@ -18,12 +18,16 @@ pub struct NamedGaps<'a> {
     pub gaps: Option<&'a Gaps>,
 }
 
-pub fn gap_kinds(cpu: &CpuReport) -> [NamedGaps<'_>; 3] {
-    [
+pub fn gap_kinds(cpu: &CpuReport) -> Vec<NamedGaps<'_>> {
+    let mut kinds = vec![
         NamedGaps { name: "preemptions", gaps: Some(&cpu.preemptions) },
         NamedGaps { name: "sleeps", gaps: Some(&cpu.sleeps) },
         NamedGaps { name: "idle", gaps: cpu.idle.as_ref() },
-    ]
+    ];
+    if cpu.latency.is_some() {
+        kinds.push(NamedGaps { name: "latency", gaps: cpu.latency.as_ref() });
+    }
+    kinds
 }
 
 fn table(alignments: &'static str, heading: &[&str], rows: Vec<Vec<String>>) -> Table {
@@ -97,6 +101,20 @@ fn periodic_threads(cpu: &CpuReport) -> Table {
     table("<>", &["Periodic", "wakes", "period min", "p99", "max", "run min", "p99", "max"], rows)
 }
 
+fn latencies(cpu: &CpuReport) -> Table {
+    let mut rows = Vec::new();
+    for thread in &cpu.threads {
+        let Some(latency) = &thread.wakeups.latency else { continue };
+        let mut row = vec![format!("{} {}", thread.name, thread.tid), latency.count.to_string()];
+        row.extend([latency.p99_us.to_string(), latency.max_us.to_string()]);
+        for part in [&thread.wakeups.timer_latency, &thread.wakeups.thread_latency] {
+            row.push(or_dash(part.as_ref().filter(|part| part.count > 0).map(|part| part.max_us)));
+        }
+        rows.push(row);
+    }
+    table("<>", &["Wake-up latency", "count", "p99", "max", "timer max", "thread max"], rows)
+}
+
 fn rates(title: &str, sources: &[Named], duration_s: f64) -> Table {
     let mut rows = Vec::new();
     for Named { name, count } in sources {
@@ -129,6 +147,7 @@ fn events(cpu: &CpuReport) -> Table {
 /// Those that have any rows.
 pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
     let mut tables = vec![
+        latencies(cpu),
         gap_totals(cpu),
         intruders(cpu),
         worst_gaps(cpu),
@@ -175,6 +194,9 @@ pub fn remarks(cpu: &CpuReport) -> String {
             cpu.counter_interrupts
         );
     }
+    if let Some(why) = cpu.latency_missing.as_ref().filter(|_| cpu.sleeps.count > 0) {
+        text += &format!(" Wake-up latency is missing, as {why}.");
+    }
     if !cpu.estimated.is_empty() {
         text += " Figures marked ~ are estimates.";
     }
@@ -182,21 +204,17 @@ pub fn remarks(cpu: &CpuReport) -> String {
 }
 
 pub fn bin_label(bin: &Bin) -> String {
-    match bin.below_us.map(|below| below.0 / 1000) {
-        Some(us @ ..1000) => format!("< {us} us"),
-        Some(us @ ..1_000_000) => format!("< {} ms", us / 1000),
-        Some(us) => format!("< {} s", us / 1_000_000),
+    match bin.below_us.map(|below| below.0 as f64 / 1e3) {
+        Some(us @ ..1e3) => format!("< {us} us"),
+        Some(us @ ..1e6) => format!("< {} ms", us / 1e3),
+        Some(us) => format!("< {} s", us / 1e6),
         None => "longer".into(),
     }
 }
 
-/// From the first bin with anything in it to the last.
-pub fn used_bins(gaps: &Gaps) -> &[Bin] {
-    let is_used = |bin: &Bin| bin.count > 0;
-    match (gaps.histogram.iter().position(is_used), gaps.histogram.iter().rposition(is_used)) {
-        (Some(first), Some(last)) => &gaps.histogram[first..=last],
-        _ => &[],
-    }
+/// Those with anything in them. A spike lies many empty bins away from the rest.
+pub fn used_bins(gaps: &Gaps) -> Vec<&Bin> {
+    gaps.finest_bins().iter().filter(|bin| bin.count > 0).collect()
 }
 
 /// One for each kind of gap that has occurred.

@@ -11,7 +11,7 @@ structs! {
     Ticks { user, system, interrupt, idle, steal }
     TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, switches_unknown }
 
-    Trace { sequence, until, tasks, events, refreshes, ending }
+    Trace { sequence, until, tasks, events, refreshes, ending, names }
     Task { pid, tid, name, chosen, scheduling }
     Scheduling { policy, is_kernel_thread, quota }
     Quota { file, runtime, period }
@@ -27,6 +27,10 @@ enums! {
         2 Moved { task },
         3 Lost { records },
         4 Offline,
+        5 Woken { task, on, waker },
+        6 Blocking { wait, function, due_in },
+        7 Migrated { task, to },
+        8 TracepointsLost { records },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {
@@ -42,5 +46,7 @@ enums! {
         9 Other { sentence },
     }
     Policy { 0 Unknown, 1 Normal, 2 RealTime { priority }, 3 Deadline { runtime, period } }
+    Waker { 0 Interrupt, 1 Task { task }, 2 Timer { delay }, 3 SoftTimer { delay } }
+    Wait { 0 Other, 1 Clock, 2 Futex, 3 PiFutex, 4 PageFault, 5 Io, 6 Kernel }
     Departure { 0 Preempted, 1 Blocked, 2 Unrecorded }
 }

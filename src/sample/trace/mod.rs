@@ -2,9 +2,11 @@
 
 mod ending;
 mod scheduling;
+mod wakeup;
 
 pub use ending::Ending;
 pub use scheduling::{Policy, Quota, Scheduling};
+pub use wakeup::{Wait, Waker, WakeupTracing};
 
 use super::{Pid, Ticks};
 use crate::{
@@ -30,6 +32,8 @@ pub struct WatchSetup {
     /// The events of `-e`, as typed.
     #[serde(default)]
     pub events: Vec<String>,
+    #[serde(default)]
+    pub wakeups: WakeupTracing,
 }
 
 /// For how long the user asked to watch.
@@ -107,6 +111,10 @@ pub struct Limits {
     pub period: Option<Nanos>,
     pub smi: Option<u64>,
     pub irq_rate: Option<f64>,
+    #[serde(default)]
+    pub latency: Option<Nanos>,
+    #[serde(default)]
+    pub run: Option<Nanos>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -143,6 +151,8 @@ pub struct Trace {
     pub refreshes: Vec<CpuRefresh>,
     /// Why the watch ended, on its last trace.
     pub ending: Option<Ending>,
+    /// Of kernel functions and interrupts.
+    pub names: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -152,7 +162,7 @@ pub struct Event {
     pub what: EventKind,
 }
 
-/// Tasks are indices into `Trace::tasks`.
+/// Tasks are indices into `Trace::tasks`, and functions into `Trace::names`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum EventKind {
     Switch {
@@ -174,6 +184,27 @@ pub enum EventKind {
     },
     /// The CPU was offline at some time since the last refresh, and writes no more records.
     Offline,
+    /// A task that last ran here was made runnable, by something that ran `on` any CPU.
+    Woken {
+        task: u32,
+        on: CpuId,
+        waker: Waker,
+    },
+    /// The task that has the CPU is about to block. `due_in` is the time until the end of a sleep by the clock.
+    Blocking {
+        wait: Wait,
+        function: u32,
+        due_in: Option<Nanos>,
+    },
+    /// The scheduler gave a task that last ran here to another CPU.
+    Migrated {
+        task: u32,
+        to: CpuId,
+    },
+    /// Records of wake-ups or interrupts are missing. They may have been about any watched CPU.
+    TracepointsLost {
+        records: u64,
+    },
 }
 
 /// How a task left the CPU.

@@ -45,7 +45,11 @@ fn histogram(theme: Theme, name: &str, gaps: &Gaps, style: Style) -> Vec<Line<'s
 }
 
 fn histograms(theme: Theme, cpu: &CpuReport) -> Vec<Line<'static>> {
-    let mut lines = histogram(theme, "preemptions", &cpu.preemptions, theme.warn());
+    let mut lines = Vec::new();
+    if let Some(latency) = &cpu.latency {
+        lines.extend(histogram(theme, "latency", latency, theme.warn()));
+    }
+    lines.extend(histogram(theme, "preemptions", &cpu.preemptions, theme.warn()));
     lines.extend(histogram(theme, "sleeps", &cpu.sleeps, theme.good()));
     if let Some(idle) = &cpu.idle {
         lines.extend(histogram(theme, "idle", idle, theme.accent()));

@@ -2,6 +2,7 @@
 
 mod causes;
 mod gate;
+mod latency;
 mod many_threads;
 mod occupancy;
 
@@ -12,7 +13,7 @@ use crate::{
         Pid,
         trace::{
             CpuRefresh, Departure, Departure::*, Ending, Event, EventKind, Limits, PlannedLength, Scheduling, Task,
-            Trace, WatchSetup, WatchedCpu, Workload,
+            Trace, Wait, Waker, WakeupTracing, WatchSetup, WatchedCpu, Workload,
         },
     },
 };
@@ -80,6 +81,47 @@ impl Scene {
     /// The thread has an otherwise idle CPU for 1 ms, and sleeps.
     fn activate(&mut self, ms: Nanos, tid: Pid) -> &mut Self {
         self.switch(ms, IDLE, Preempted, tid).switch(ms + 1, tid, Blocked, IDLE)
+    }
+
+    /// The loop is the workload, and wake-ups are traced.
+    fn traced() -> Self {
+        let mut scene = Self::new(&[]).naming_the_loop();
+        scene.setup.wakeups = WakeupTracing::On;
+        scene
+    }
+
+    fn name(&mut self, name: &str) -> u32 {
+        self.trace.names.push(name.into());
+        self.trace.names.len() as u32 - 1
+    }
+
+    fn wake(&mut self, ms: Nanos, tid: Pid, waker: Waker) -> &mut Self {
+        let task = self.index(tid);
+        self.note(ms, EventKind::Woken { task, on: 3, waker })
+    }
+
+    /// The loop blocks, and the CPU idles.
+    fn block(&mut self, ms: Nanos, wait: Wait, due_in: Option<Nanos>) -> &mut Self {
+        let function = self.name(&format!("in_{wait:?}").to_lowercase());
+        self.note(ms, EventKind::Blocking { wait, function, due_in }).switch(ms, LOOP, Blocked, IDLE)
+    }
+
+    /// The loop's timer wakes it on time.
+    fn tick(&mut self, ms: Nanos) -> &mut Self {
+        self.wake(ms, LOOP, Waker::Timer { delay: 0 }).switch(ms, IDLE, Preempted, LOOP)
+    }
+
+    /// Four activations of 1 ms, after which the loop is due at 50 ms.
+    fn paced() -> Self {
+        let mut scene = Self::traced();
+        for ms in [10, 20, 30, 40] {
+            scene.tick(ms).block(ms + 1, Wait::Clock, Some(9 * MS));
+        }
+        scene
+    }
+
+    fn status(&self, ms: Nanos) -> Status {
+        self.watch(ms).report().status()
     }
 
     fn exit(&mut self, ms: Nanos, tid: Pid) -> &mut Self {

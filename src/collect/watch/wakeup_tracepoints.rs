@@ -1,0 +1,155 @@
+//! The tracepoints that tell when a thread was due to run, and which of them each CPU needs.
+
+use super::{
+    timers::Running,
+    tracefs::{Field, Format},
+    tracepoint_ring::{Subscription, TracepointSample},
+};
+use crate::{
+    machine::{CpuSet, SysDir},
+    sample::Pid,
+};
+
+// In `common_flags`.
+const TRACE_FLAG_HARDIRQ: u64 = 0x08;
+const TRACE_FLAG_SOFTIRQ: u64 = 0x10;
+/// The functions of the timers with which a thread sleeps, or has itself woken.
+pub const WAKING_TIMERS: [&str; 5] =
+    ["hrtimer_wakeup", "timerfd_tmrproc", "posix_timer_fn", "it_real_fn", "alarmtimer_fired"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    TimerStart,
+    TimerExpiry,
+    TimerDone,
+    Waking,
+    Migration,
+    Block,
+}
+
+struct Definition {
+    kind: Kind,
+    name: &'static str,
+    /// These become `Hit::values`.
+    fields: &'static [&'static str],
+    /// Without it a latency could be wrong.
+    is_required: bool,
+}
+
+const fn required(kind: Kind, name: &'static str, fields: &'static [&'static str]) -> Definition {
+    Definition { kind, name, fields, is_required: true }
+}
+
+const DEFINITIONS: &[Definition] = &[
+    required(Kind::Waking, "sched/sched_waking", &["pid", "target_cpu"]),
+    required(Kind::TimerStart, "timer/hrtimer_start", &["hrtimer", "softexpires"]),
+    required(Kind::TimerExpiry, "timer/hrtimer_expire_entry", &["hrtimer", "now"]),
+    required(Kind::TimerDone, "timer/hrtimer_expire_exit", &[]),
+    required(Kind::Migration, "sched/sched_migrate_task", &["pid", "orig_cpu", "dest_cpu"]),
+    required(Kind::Block, "sched/sched_switch", &["prev_state"]),
+];
+
+/// What a CPU is to a watch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Watched,
+    /// The kernel may move a watched thread's timer here.
+    Housekeeping,
+    /// It has a workload of its own, and must write no record unless it reaches into a watched CPU.
+    SetAside,
+}
+
+/// One passing of a tracepoint.
+pub struct Hit {
+    pub kind: Kind,
+    pub running: Running,
+    pub values: [u64; 3],
+}
+
+struct Layout {
+    kind: Kind,
+    id: u16,
+    flags: Field,
+    fields: Vec<Field>,
+}
+
+impl Layout {
+    fn read(events: &SysDir, definition: &Definition) -> Option<Self> {
+        let format = Format::read(events, definition.name)?;
+        let fields = definition.fields.iter().map(|name| format.field(name)).collect::<Option<_>>()?;
+        Some(Self { kind: definition.kind, id: format.id, flags: format.field("common_flags")?, fields })
+    }
+}
+
+pub struct WakeupTracepoints(Vec<Layout>);
+
+/// A filter that passes the records whose `field` is one of `cpus`.
+fn among(field: &str, cpus: &CpuSet) -> String {
+    let mut ranges = Vec::new();
+    for first in cpus.iter().filter(|&cpu| cpu == 0 || !cpus.contains(cpu - 1)) {
+        let last = (first..).take_while(|&cpu| cpus.contains(cpu)).last().unwrap_or(first);
+        ranges.push(format!("({field} >= {first} && {field} <= {last})"));
+    }
+    ranges.join(" || ")
+}
+
+impl WakeupTracepoints {
+    /// `None` if the kernel lacks one that is required.
+    pub fn read(events: &SysDir) -> Option<Self> {
+        let mut layouts = Vec::new();
+        for definition in DEFINITIONS {
+            match Layout::read(events, definition) {
+                Some(layout) => layouts.push(layout),
+                None if definition.is_required => return None,
+                None => {}
+            }
+        }
+        Some(Self(layouts))
+    }
+
+    /// `waking_timers` are the addresses of `WAKING_TIMERS`, if they are known.
+    pub fn subscriptions(&self, role: Role, watched: &CpuSet, waking_timers: &[u64]) -> Vec<Subscription> {
+        let timers: Vec<String> = waking_timers.iter().map(|address| format!("function == {address:#x}")).collect();
+        let mut subscriptions = Vec::new();
+        for &Layout { kind, id, .. } in &self.0 {
+            let filter = match kind {
+                // At this point the target is still the CPU on which the thread last ran.
+                Kind::Waking => Some(among("target_cpu", watched)),
+                Kind::Migration => Some(among("orig_cpu", watched)),
+                Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if role == Role::SetAside => continue,
+                // With every timer traced, one that wakes nobody must be seen to end.
+                Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if timers.is_empty() => None,
+                Kind::TimerStart | Kind::TimerExpiry => Some(timers.join(" || ")),
+                Kind::TimerDone => continue,
+                // An interruptible or an uninterruptible sleep.
+                Kind::Block if role == Role::Watched => Some("prev_state & 3".into()),
+                Kind::Block => continue,
+            };
+            subscriptions.push(Subscription { id, filter, with_stack: kind == Kind::Block });
+        }
+        subscriptions
+    }
+
+    /// `tid` is the task that had the CPU.
+    pub fn decode(&self, tid: Pid, sample: &TracepointSample) -> Option<Hit> {
+        let layout = self.0.iter().find(|layout| sample.is_of(layout.id))?;
+        let flags = layout.flags.read(sample.record)?;
+        let in_hardirq = flags & TRACE_FLAG_HARDIRQ != 0;
+        let running = Running { tid, in_hardirq, in_softirq: flags & TRACE_FLAG_SOFTIRQ != 0 };
+        let mut values = [0; 3];
+        for (value, field) in values.iter_mut().zip(&layout.fields) {
+            *value = field.read(sample.record)?;
+        }
+        Some(Hit { kind: layout.kind, running, values })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_lists_ranges_of_cpus() {
+        assert_eq!(among("c", &"0-2,5".parse().unwrap()), "(c >= 0 && c <= 2) || (c >= 5 && c <= 5)");
+    }
+}

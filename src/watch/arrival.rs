@@ -1,0 +1,56 @@
+//! What it means when a thread gets a CPU: the end of a gap, a latency, and perhaps a new activation.
+
+use super::{activation::Block, gaps::OpenGap, history::History, process::Process, wakeups::Wakeup};
+use crate::{base::units::Nanos, sample::trace::Task};
+use std::sync::Arc;
+
+pub struct Arrival<'a> {
+    pub at: Nanos,
+    pub task: &'a Arc<Task>,
+    pub wakeup: Option<Wakeup>,
+    pub history: &'a History,
+}
+
+pub fn cause_of_sleep(unplanned: Option<&Block>) -> String {
+    unplanned.map_or("its own sleep".into(), |block| format!("a wait for {}", block.describe()))
+}
+
+impl Arrival<'_> {
+    /// For a thread that was asleep, or that is new here and has been woken.
+    pub fn wake(self, process: &mut Process, sleep: Option<OpenGap>, may_be_workload: bool) {
+        let Self { at, task, history, .. } = self;
+        // A timer that has not fired cannot be what woke it.
+        let wakeup = self.wakeup.filter(|wakeup| wakeup.waking.is_some());
+        let thread = process.threads.get_or_add(task);
+        let was_held_up = thread.is_held_up();
+        let block = thread.block.take();
+        if !was_held_up {
+            thread.activations.mark(at);
+        }
+        if !may_be_workload {
+            return;
+        }
+        // After a page fault or the like, the wait for the CPU is part of the run.
+        let has_latency = !block.as_ref().is_some_and(|block| block.wait.is_involuntary());
+        match &wakeup {
+            Some(wakeup) if has_latency => {
+                if let Some(block) = &block {
+                    thread.pacing.learn(block, wakeup.is_by_timer());
+                }
+                thread.latencies().record(wakeup, at);
+                process.latency.record(at.saturating_sub(wakeup.due));
+            }
+            None if has_latency => process.unmeasured_wakeups += 1,
+            _ => {}
+        }
+        let Some(sleep) = sleep else { return };
+        match &wakeup {
+            // The sleep ended when the thread was due. The rest is latency.
+            Some(wakeup) => {
+                let unplanned = block.as_ref().filter(|_| was_held_up);
+                process.record_gap(&sleep, if has_latency { wakeup.due } else { at }, || cause_of_sleep(unplanned));
+            }
+            None => process.record_gap(&sleep, at, || history.cause(&sleep, at)),
+        }
+    }
+}

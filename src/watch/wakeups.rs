@@ -1,0 +1,98 @@
+//! The threads that are due to run, and have not yet. A thread may run on another CPU than the one that it slept on,
+//! so these belong to the whole watch.
+
+use crate::{
+    base::units::Nanos,
+    machine::CpuId,
+    sample::{
+        Pid,
+        trace::{Departure, Task, Waker},
+    },
+};
+use std::{collections::HashMap, sync::Arc};
+
+const MOST_PENDING: usize = 200_000;
+
+#[derive(Debug, Clone)]
+pub struct Wakeup {
+    pub task: Arc<Task>,
+    /// Where it is to run.
+    pub cpu: CpuId,
+    pub due: Nanos,
+    /// `None` while its timer has not fired.
+    pub waking: Option<Waking>,
+    /// It was woken while it still had the CPU. Either that kept it from blocking, or it ends the next block at once.
+    may_be_spent: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Waking {
+    pub at: Nanos,
+    pub on: CpuId,
+    pub waker: Waker,
+}
+
+impl Wakeup {
+    pub fn is_by_timer(&self) -> bool {
+        self.waking.is_none_or(|waking| matches!(waking.waker, Waker::Timer { .. } | Waker::SoftTimer { .. }))
+    }
+
+    /// When it became runnable, as seen at `now`.
+    pub fn woken_at(&self, now: Nanos) -> Nanos {
+        self.waking.map_or(now, |waking| waking.at.min(now))
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Wakeups(HashMap<Pid, Wakeup>);
+
+impl Wakeups {
+    fn insert(&mut self, wakeup: Wakeup) {
+        // A thread that is left out wakes unmeasured, which keeps a limit from passing.
+        if self.0.len() < MOST_PENDING {
+            self.0.insert(wakeup.task.tid, wakeup);
+        }
+    }
+
+    pub fn wake(&mut self, task: &Arc<Task>, cpu: CpuId, waking: Waking) {
+        let due = match waking.waker {
+            Waker::Timer { delay } | Waker::SoftTimer { delay } => waking.at.saturating_sub(delay),
+            Waker::Task { .. } | Waker::Interrupt => waking.at,
+        };
+        self.insert(Wakeup { task: task.clone(), cpu, due, waking: Some(waking), may_be_spent: false });
+    }
+
+    /// A thread leaves a CPU. `due` is the end of its sleep, if it sleeps by the clock.
+    pub fn leave(&mut self, task: &Arc<Task>, cpu: CpuId, departure: Departure, due: Option<Nanos>) {
+        if departure != Departure::Blocked {
+            self.take(task);
+        } else if let Some(due) = due {
+            self.insert(Wakeup { task: task.clone(), cpu, due, waking: None, may_be_spent: false });
+        } else if let Some(wakeup) = self.0.get_mut(&task.tid) {
+            wakeup.may_be_spent = true;
+        }
+    }
+
+    pub fn take(&mut self, task: &Task) -> Option<Wakeup> {
+        // This runs at every switch of a storm, in which nobody is woken.
+        if self.0.is_empty() { None } else { self.0.remove(&task.tid) }
+    }
+
+    pub fn move_to(&mut self, task: &Task, cpu: CpuId) {
+        if let Some(wakeup) = self.0.get_mut(&task.tid) {
+            wakeup.cpu = cpu;
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Those that are surely late for a CPU, the longest wait first.
+    pub fn overdue(&self, cpu: CpuId, now: Nanos) -> Vec<&Wakeup> {
+        let is_overdue = |wakeup: &&Wakeup| wakeup.cpu == cpu && wakeup.due < now && !wakeup.may_be_spent;
+        let mut overdue: Vec<&Wakeup> = self.0.values().filter(is_overdue).collect();
+        overdue.sort_by_key(|wakeup| (wakeup.due, wakeup.task.tid));
+        overdue
+    }
+}
