@@ -1,6 +1,15 @@
 //! What it means when a thread gets a CPU: the end of a gap, a latency, and perhaps a new activation.
 
-use super::{activation::Block, gaps::OpenGap, history::History, process::Process, wakeups::Wakeup};
+use super::{
+    activation::Block,
+    breakdown::Span,
+    explanation,
+    gaps::OpenGap,
+    history::History,
+    process::Process,
+    spike_report::{Cause, SpikeKind},
+    wakeups::Wakeup,
+};
 use crate::{base::units::Nanos, sample::trace::Task};
 use std::sync::Arc;
 
@@ -26,6 +35,12 @@ impl Arrival<'_> {
         let block = thread.block.take();
         if !was_held_up {
             thread.activations.mark(at);
+            thread.stalls.clear();
+        } else if let Some(block) = &block
+            && let Some(sleep) = sleep
+        {
+            let until = wakeup.as_ref().map_or(at, |wakeup| wakeup.woken_at(at));
+            thread.add_stall(Span { time: sleep.since..until, cause: Cause::Blocked, name: block.describe() });
         }
         if !may_be_workload {
             return;
@@ -38,7 +53,9 @@ impl Arrival<'_> {
                     thread.pacing.learn(block, wakeup.is_by_timer());
                 }
                 thread.latencies().record(wakeup, at);
-                process.latency.record(at.saturating_sub(wakeup.due));
+                let latency = at.saturating_sub(wakeup.due);
+                process.latency.record(latency);
+                process.spikes.offer(SpikeKind::Latency, latency, || explanation::of_latency(history, wakeup, at));
             }
             None if has_latency => process.unmeasured_wakeups += 1,
             _ => {}

@@ -1,10 +1,13 @@
 //! The latest runs on one CPU, which tell what filled a gap.
 
 use super::gaps::{GapKind, HoldUp, OpenGap};
-use crate::{base::units::Nanos, sample::trace::Task};
-use std::{collections::VecDeque, sync::Arc};
+use crate::{base::units::Nanos, machine::CpuId, sample::trace::Task};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-const MOST_RUNS: usize = 64;
+/// Of runs and of marks. What is older than these is unknown time in a spike.
+const MOST_KEPT: usize = 512;
+/// The cause of a gap is looked for among the latest of the runs.
+const MOST_SEARCHED: usize = 64;
 
 /// What has the CPU.
 #[derive(Debug, Clone, Default)]
@@ -32,10 +35,38 @@ impl Occupant {
 }
 
 #[derive(Debug, Clone)]
-struct PastRun {
-    occupant: Occupant,
-    start: Nanos,
-    end: Nanos,
+pub struct PastRun {
+    pub occupant: Occupant,
+    pub start: Nanos,
+    pub end: Nanos,
+}
+
+/// Something that happened at one moment.
+#[derive(Debug, Clone)]
+pub enum Mark {
+    /// A kworker begins to run a function.
+    Work { function: Arc<str> },
+    /// Another CPU asks this one to run a function. Without a sender, an interrupt or the idle task did.
+    Call { sender: Option<Arc<Task>>, on: CpuId, function: Arc<str> },
+}
+
+impl Mark {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Work { function } => format!("the kworker begins {function}"),
+            Self::Call { sender: Some(task), on, function } => {
+                format!("{} ({}) on cpu{on} sends a call of {function}", task.name, task.tid)
+            }
+            Self::Call { sender: None, on, function } => format!("the kernel on cpu{on} sends a call of {function}"),
+        }
+    }
+}
+
+fn push_bounded<T>(latest: &mut VecDeque<T>, item: T) {
+    if latest.len() == MOST_KEPT {
+        latest.pop_front();
+    }
+    latest.push_back(item);
 }
 
 #[derive(Debug, Clone, Default)]
@@ -45,23 +76,40 @@ pub struct History {
     pub since: Nanos,
     /// Oldest first.
     past: VecDeque<PastRun>,
+    marks: VecDeque<(Nanos, Mark)>,
 }
 
 impl History {
     /// The occupant is unknown until the next one is set.
     pub fn end_run(&mut self, end: Nanos) {
-        if self.past.len() == MOST_RUNS {
-            self.past.pop_front();
-        }
-        self.past.push_back(PastRun { occupant: std::mem::take(&mut self.occupant), start: self.since, end });
+        push_bounded(&mut self.past, PastRun { occupant: std::mem::take(&mut self.occupant), start: self.since, end });
         self.since = end;
+    }
+
+    pub fn mark(&mut self, at: Nanos, mark: Mark) {
+        push_bounded(&mut self.marks, (at, mark));
+    }
+
+    pub fn marks_in(&self, time: &Range<Nanos>) -> impl Iterator<Item = &(Nanos, Mark)> + use<'_> {
+        let Range { start, end } = *time;
+        self.marks.range(self.marks.partition_point(|(at, _)| *at < start)..).take_while(move |(at, _)| *at <= end)
+    }
+
+    /// The runs that overlap a time, the one in progress included.
+    pub fn runs_in(&self, time: &Range<Nanos>) -> Vec<PastRun> {
+        let first = self.past.partition_point(|run| run.end <= time.start);
+        let mut runs = Vec::from_iter(self.past.range(first..).take_while(|run| run.start < time.end).cloned());
+        if self.since < time.end {
+            runs.push(PastRun { occupant: self.occupant.clone(), start: self.since, end: time.end });
+        }
+        runs
     }
 
     /// What had the CPU for the longest single run between two times. Of equal runs, the latest.
     fn longest_between(&self, since: Nanos, until: Nanos) -> &Occupant {
         let mut occupant = &Occupant::Unknown;
         let mut longest = 0;
-        for run in self.past.iter().filter(|run| run.end >= since) {
+        for run in self.past.range(self.past.len().saturating_sub(MOST_SEARCHED)..).filter(|run| run.end >= since) {
             let overlap = run.end.min(until).saturating_sub(run.start.max(since));
             if overlap >= longest {
                 occupant = &run.occupant;

@@ -6,20 +6,27 @@
 mod activation;
 mod arrival;
 mod audit;
+mod breakdown;
 mod choice;
 mod distribution;
 mod evidence;
+mod explanation;
 mod gaps;
 mod gate;
 mod history;
 mod intruders;
 mod latency;
+mod length;
 mod limits;
 mod occupancy;
 mod process;
 mod processes;
 pub mod report;
 mod runs;
+mod spike_list;
+mod spike_report;
+mod spike_text;
+mod spikes;
 mod state;
 mod summary;
 #[cfg(test)]

@@ -4,11 +4,13 @@ use super::{
     activation::Block,
     arrival::Arrival,
     distribution::{Distribution, Starts},
+    explanation,
     gaps::{GapKind, HoldUp, OpenGap},
     history::{History, Occupant},
     process::ProcessKey,
     processes::Processes,
     runs::{Runs, UNSEEN},
+    spike_report::SpikeKind,
     timeline::Timeline,
     waiting::{self, Waiting},
     wakeups::Wakeup,
@@ -159,6 +161,7 @@ impl Occupancy {
         if waiting::has_yielded(task, successor) {
             thread.budget.give_up();
             thread.fall_asleep(at);
+            self.offer_run(at, &task.clone());
             return true;
         }
         if successor.is_migration_thread() {
@@ -244,12 +247,27 @@ impl Occupancy {
         } else if departure == Departure::Blocked {
             thread.block = self.blocking.take();
             thread.fall_asleep(at);
+            self.offer_run(at, &task);
         } else {
             thread.gap = Some(OpenGap::new(GapKind::Preemption, at));
             if is_out_of_runtime {
                 waiting::throttle(&mut self.processes, &task, true);
             }
             self.preempted = Some(task);
+        }
+    }
+
+    /// The thread has just blocked or yielded, which may have ended a long run.
+    fn offer_run(&mut self, at: Nanos, task: &Arc<Task>) {
+        if !self.processes.may_be_workload(task) {
+            return;
+        }
+        let process = self.processes.get_or_add(task);
+        if let Some(thread) = process.threads.get(task.tid).filter(|thread| !thread.is_held_up())
+            && let Some(since) = thread.activations.last
+        {
+            let explain = || explanation::of_run(&self.history, task, since..at, &thread.stalls);
+            process.spikes.offer(SpikeKind::Run, at.saturating_sub(since), explain);
         }
     }
 
@@ -297,14 +315,23 @@ impl Occupancy {
     /// the run that displaced it.
     fn close_gap(&mut self, task: &Task, until: Option<Nanos>) -> Option<GapKind> {
         self.waiting.remove(task);
-        let gap = self.processes.known_thread(task)?.gap.take()?;
+        let thread = self.processes.known_thread(task)?;
+        let gap = thread.gap.take()?;
         // It ran during the search of /proc, which is why that found it runnable.
         if until.is_some_and(|until| until < gap.since) && gap.kind == GapKind::Preemption {
             return None;
         }
         let until = until.or(gap.successor_left).unwrap_or(gap.since);
+        if let Some(stall) = explanation::throttled_time(&gap, until) {
+            thread.add_stall(stall);
+        }
         if self.processes.may_be_workload(task) {
-            self.processes.get_or_add(task).record_gap(&gap, until, || self.history.cause(&gap, until));
+            let process = self.processes.get_or_add(task);
+            process.record_gap(&gap, until, || self.history.cause(&gap, until));
+            if gap.kind == GapKind::Preemption {
+                let explain = || explanation::of_preemption(&self.history, &Arc::new(task.clone()), &gap, until);
+                process.spikes.offer(SpikeKind::Preemption, gap.length(until), explain);
+            }
         }
         Some(gap.kind)
     }

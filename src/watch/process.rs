@@ -4,6 +4,7 @@ use super::{
     distribution::Distribution,
     gaps::{ClosedGaps, GapKind, OpenGap},
     runs::RunsByName,
+    spikes::Spikes,
     threads::Threads,
     throttle::Throttle,
 };
@@ -46,6 +47,7 @@ pub struct Process {
     pub unmeasured_wakeups: u64,
     /// Activations that went on on another CPU.
     pub unmeasured_runs: u64,
+    pub spikes: Spikes,
     pub throttles: BTreeMap<Throttle, u64>,
     /// The last one that throttled it.
     pub quota: Option<Quota>,
@@ -69,6 +71,7 @@ impl Process {
             latency: Distribution::default(),
             unmeasured_wakeups: 0,
             unmeasured_runs: 0,
+            spikes: Spikes::default(),
             throttles: BTreeMap::new(),
             quota: None,
             is_incomplete: false,

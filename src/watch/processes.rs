@@ -72,6 +72,12 @@ impl Processes {
         }
     }
 
+    pub fn note_steal(&mut self, since: Nanos) {
+        for process in self.by_key.values_mut() {
+            process.spikes.note_steal(since);
+        }
+    }
+
     pub fn end_slice(&mut self, now: Nanos) {
         for process in self.by_key.values_mut() {
             process.held_in_slice = 0;

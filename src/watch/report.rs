@@ -1,17 +1,18 @@
 //! A watch so far, in the shape of its JSON.
 
 use super::{distribution::Distribution, gaps::GapKind, throttle::Throttle};
+pub use super::{length::Length, spike_report::*};
 use crate::{
     base::{
         error::Status,
-        units::{Nanos, SECOND, span},
+        units::{Nanos, SECOND},
     },
     machine::CpuId,
     metrics::Finding,
     sample::Pid,
 };
 use serde::{Serialize, Serializer};
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 /// The upper bounds of a histogram's bins; one more bin holds the rest.
 const BIN_EDGES_US: [Nanos; 12] = [3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000];
@@ -35,22 +36,6 @@ fn bins(lengths: &Distribution, edges: &[Nanos]) -> Vec<Bin> {
         bins.push(Bin { below_us: edges.get(index).copied().map(Length), count });
     }
     bins
-}
-
-/// Nanoseconds that are written as microseconds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Length(pub Nanos);
-
-impl Serialize for Length {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(self.0 as f64 / 1e3)
-    }
-}
-
-impl fmt::Display for Length {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&span(self.0))
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -135,6 +120,8 @@ pub struct CpuReport {
     /// The longest activation of any of them.
     pub max_run_us: Option<Length>,
     pub lost_tracepoint_records: u64,
+    /// The worst of each kind. The one that cost the workload most time comes first.
+    pub spikes: Vec<SpikeReport>,
     /// The latest, for the audit.
     #[serde(skip)]
     pub governor: Option<String>,
@@ -298,6 +285,15 @@ pub enum Limit {
 }
 
 impl Limit {
+    pub fn spike_kind(self) -> Option<SpikeKind> {
+        match self {
+            Self::Latency => Some(SpikeKind::Latency),
+            Self::Preemption => Some(SpikeKind::Preemption),
+            Self::Run => Some(SpikeKind::Run),
+            _ => None,
+        }
+    }
+
     pub fn flag(self) -> &'static str {
         match self {
             Self::Intrusions => "max-intrusions",
@@ -346,6 +342,15 @@ pub struct LimitResult {
 }
 
 impl Report {
+    /// The worst spike of a kind that broke a limit on this CPU, or else the worst of all.
+    pub fn worst_spike<'a>(&self, cpu: &'a CpuReport) -> Option<&'a SpikeReport> {
+        let broke_limit = |spike: &&SpikeReport| {
+            let mut broken = self.limits.iter().filter(|own| own.cpu == cpu.cpu && own.status == Outcome::Fail);
+            broken.any(|own| own.limit.spike_kind() == Some(spike.kind))
+        };
+        cpu.spikes.iter().find(broke_limit).or(cpu.spikes.first())
+    }
+
     pub fn status(&self) -> Status {
         match self.gate.as_ref().map(|gate| gate.status) {
             Some(Outcome::Fail) => Status::FAILED,

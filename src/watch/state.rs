@@ -2,6 +2,7 @@
 
 use super::{
     activation::Block,
+    history::Mark,
     occupancy::Occupancy,
     timeline::Slice,
     totals::CpuTotals,
@@ -12,7 +13,7 @@ use crate::{
     machine::CpuId,
     sample::{
         Pid,
-        trace::{Ending, Event, EventKind, Task, Trace, WatchSetup},
+        trace::{Ending, Event, EventKind, Task, Trace, Waker, WatchSetup},
     },
 };
 use std::{collections::HashMap, sync::Arc};
@@ -104,10 +105,14 @@ impl Watch {
             self.apply_event(event, &tasks, &names);
         }
         self.until = self.until.max(trace.until);
+        let previous_refresh = self.refreshed_at;
         for refresh in &trace.refreshes {
             if let Some(index) = self.index_of(refresh.cpu) {
                 self.cpus[index].occupancy.end_slice(self.until);
                 self.cpus[index].totals.absorb(refresh);
+                if refresh.ticks.is_some_and(|ticks| ticks.steal > 0) {
+                    self.cpus[index].occupancy.processes.note_steal(previous_refresh);
+                }
                 self.refreshed_at = self.until;
             }
         }
@@ -156,7 +161,8 @@ impl Watch {
             }
             (EventKind::Woken { task, on, waker }, Some(_)) => {
                 if let Some(task) = task_at(task) {
-                    self.wakeups.wake(task, event.cpu, Waking { at: event.at, on, waker });
+                    let waking_task = if let Waker::Task { task } = waker { task_at(task).cloned() } else { None };
+                    self.wakeups.wake(task, event.cpu, Waking { at: event.at, on, waker }, waking_task);
                 }
             }
             (EventKind::Blocking { wait, function, due_in }, Some(index)) => {
@@ -169,6 +175,13 @@ impl Watch {
                 Some(task) => _ = self.wakeups.take(task),
                 None => {}
             },
+            (EventKind::WorkStarted { function }, Some(index)) => {
+                self.cpus[index].occupancy.history.mark(event.at, Mark::Work { function: name_at(function) });
+            }
+            (EventKind::Called { sender, on, function }, Some(index)) => {
+                let call = Mark::Call { sender: sender.and_then(task_at).cloned(), on, function: name_at(function) };
+                self.cpus[index].occupancy.history.mark(event.at, call);
+            }
             (EventKind::TracepointsLost { records }, _) => {
                 self.lost_tracepoints = self.lost_tracepoints.saturating_add(records.max(1));
                 self.wakeups.clear();

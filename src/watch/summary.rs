@@ -10,6 +10,7 @@ use super::{
     limits,
     process::{Process, ProcessKey},
     report::{CpuReport, Gaps, Length, Report, Verdict},
+    spike_list,
     state::{CpuState, Watch},
     throttle::Throttle,
     verdict, workload,
@@ -86,6 +87,7 @@ impl Watch {
             latency_missing: latency.missing.clone(),
             max_run_us: process.threads.longest_run(self.until).map(Length),
             lost_tracepoint_records: self.lost_tracepoints,
+            spikes: spike_list::of(self, state, process, &latency),
             throttled_by: workload::throttles(process),
             overruns,
         }

@@ -2,6 +2,7 @@
 
 use super::{
     activation::{Block, Latencies, Pacing},
+    breakdown::Span,
     distribution::{Distribution, Starts},
     gaps::{GapKind, OpenGap},
     throttle::DeadlineBudget,
@@ -18,6 +19,7 @@ const MOST_WITH_HISTOGRAMS: usize = 4096;
 pub const MOST_THREADS: usize = 100_000;
 /// Exited threads that are kept for their periods.
 const MOST_EXITED: usize = 32;
+const MOST_STALLS: usize = 256;
 /// A thread still switches for a moment after its exit record.
 const EXIT_GRACE: Nanos = 100_000_000;
 
@@ -36,6 +38,8 @@ pub struct Thread {
     /// Made at its first wake-up, as most threads of a crowd have none.
     pub latencies: Option<Box<Latencies>>,
     pub pacing: Pacing,
+    /// The times in its latest activation for which it was blocked or throttled.
+    pub stalls: Vec<Span>,
     /// Where it is blocked, if it is and a tracepoint told.
     pub block: Option<Block>,
 }
@@ -50,6 +54,12 @@ impl Thread {
     pub fn active_since(&self) -> Option<Nanos> {
         let is_asleep = self.gap.is_some_and(|gap| gap.kind == GapKind::Sleep) && !self.is_held_up();
         self.activations.last.filter(|_| self.exited.is_none() && !is_asleep)
+    }
+
+    pub fn add_stall(&mut self, stall: Span) {
+        if self.stalls.len() < MOST_STALLS {
+            self.stalls.push(stall);
+        }
     }
 
     pub fn latencies(&mut self) -> &mut Latencies {
@@ -110,6 +120,7 @@ impl Threads {
             latencies: None,
             pacing: Pacing::default(),
             block: None,
+            stalls: Vec::new(),
         })
     }
 

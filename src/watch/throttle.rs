@@ -29,6 +29,15 @@ impl Throttle {
         }
     }
 
+    pub fn allowance(self) -> &'static str {
+        match self {
+            Self::Quota => "its cgroup's cpu.max",
+            Self::RealTime => "kernel.sched_rt_runtime_us",
+            Self::Deadline => "its SCHED_DEADLINE runtime",
+            Self::Unknown => "its allowance",
+        }
+    }
+
     pub fn cause(self) -> &'static str {
         match self {
             Self::Quota => "throttled: its cgroup's cpu.max was used up",

@@ -21,6 +21,7 @@ pub struct Wakeup {
     pub due: Nanos,
     /// `None` while its timer has not fired.
     pub waking: Option<Waking>,
+    pub waking_task: Option<Arc<Task>>,
     /// It was woken while it still had the CPU. Either that kept it from blocking, or it ends the next block at once.
     may_be_spent: bool,
 }
@@ -54,12 +55,12 @@ impl Wakeups {
         }
     }
 
-    pub fn wake(&mut self, task: &Arc<Task>, cpu: CpuId, waking: Waking) {
+    pub fn wake(&mut self, task: &Arc<Task>, cpu: CpuId, waking: Waking, waking_task: Option<Arc<Task>>) {
         let due = match waking.waker {
             Waker::Timer { delay } | Waker::SoftTimer { delay } => waking.at.saturating_sub(delay),
             Waker::Task { .. } | Waker::Interrupt => waking.at,
         };
-        self.insert(Wakeup { task: task.clone(), cpu, due, waking: Some(waking), may_be_spent: false });
+        self.insert(Wakeup { task: task.clone(), cpu, due, waking: Some(waking), waking_task, may_be_spent: false });
     }
 
     /// A thread leaves a CPU. `due` is the end of its sleep, if it sleeps by the clock.
@@ -67,7 +68,7 @@ impl Wakeups {
         if departure != Departure::Blocked {
             self.take(task);
         } else if let Some(due) = due {
-            self.insert(Wakeup { task: task.clone(), cpu, due, waking: None, may_be_spent: false });
+            self.insert(Wakeup { task: task.clone(), cpu, due, waking: None, waking_task: None, may_be_spent: false });
         } else if let Some(wakeup) = self.0.get_mut(&task.tid) {
             wakeup.may_be_spent = true;
         }

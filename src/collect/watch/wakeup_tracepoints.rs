@@ -25,6 +25,8 @@ pub enum Kind {
     Waking,
     Migration,
     Block,
+    Work,
+    Call,
 }
 
 struct Definition {
@@ -40,6 +42,10 @@ const fn required(kind: Kind, name: &'static str, fields: &'static [&'static str
     Definition { kind, name, fields, is_required: true }
 }
 
+const fn optional(kind: Kind, name: &'static str, fields: &'static [&'static str]) -> Definition {
+    Definition { kind, name, fields, is_required: false }
+}
+
 const DEFINITIONS: &[Definition] = &[
     required(Kind::Waking, "sched/sched_waking", &["pid", "target_cpu"]),
     required(Kind::TimerStart, "timer/hrtimer_start", &["hrtimer", "softexpires"]),
@@ -47,6 +53,9 @@ const DEFINITIONS: &[Definition] = &[
     required(Kind::TimerDone, "timer/hrtimer_expire_exit", &[]),
     required(Kind::Migration, "sched/sched_migrate_task", &["pid", "orig_cpu", "dest_cpu"]),
     required(Kind::Block, "sched/sched_switch", &["prev_state"]),
+    optional(Kind::Work, "workqueue/workqueue_execute_start", &["function"]),
+    // From Linux 6.5.
+    optional(Kind::Call, "csd/csd_queue_cpu", &["cpu", "func"]),
 ];
 
 /// What a CPU is to a watch.
@@ -123,7 +132,9 @@ impl WakeupTracepoints {
                 Kind::TimerDone => continue,
                 // An interruptible or an uninterruptible sleep.
                 Kind::Block if role == Role::Watched => Some("prev_state & 3".into()),
-                Kind::Block => continue,
+                Kind::Work if role == Role::Watched => None,
+                Kind::Block | Kind::Work => continue,
+                Kind::Call => Some(among("cpu", watched)),
             };
             subscriptions.push(Subscription { id, filter, with_stack: kind == Kind::Block });
         }

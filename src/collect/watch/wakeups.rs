@@ -113,6 +113,7 @@ impl WakeupTracer {
     /// `current` is the task that had the CPU.
     fn add_hit(&mut self, at: Nanos, cpu: CpuId, current: TaskId, hit: &Hit, stack: &[u8], builder: &mut TraceBuilder) {
         let running = hit.running;
+        let is_by_task = !running.in_hardirq && !running.in_softirq && current.tid != 0;
         match (hit.kind, hit.values) {
             (Kind::TimerStart, [address, expiry, _]) => self.timers.start(at, running, address, expiry),
             (Kind::TimerExpiry, [address, now, _]) => self.timers.expire(at, cpu, running, address, now),
@@ -122,7 +123,7 @@ impl WakeupTracer {
             (Kind::Waking, [tid, target, _]) => {
                 let waker = match self.timers.waker_of(at, cpu, running, tid as Pid) {
                     Some(timer) => timer,
-                    None if running.in_hardirq || running.in_softirq || current.tid == 0 => Waker::Interrupt,
+                    None if !is_by_task => Waker::Interrupt,
                     None => Waker::Task { task: builder.index(current) },
                 };
                 let task = builder.index_of_thread(tid as Pid);
@@ -131,6 +132,21 @@ impl WakeupTracer {
             (Kind::Migration, [tid, from, to]) => {
                 let task = builder.index_of_thread(tid as Pid);
                 builder.add_event(at, from as CpuId, EventKind::Migrated { task, to: to as CpuId });
+            }
+            (Kind::Work, [address, ..]) => {
+                if let Some(name) = self.symbols.function_at(address) {
+                    let function = builder.name_index(name);
+                    builder.add_event(at, cpu, EventKind::WorkStarted { function });
+                }
+            }
+            (Kind::Call, [target, address, _]) => {
+                let name = self.symbols.function_at(address).unwrap_or("a function");
+                // This call only delivers a wake-up, which has its own event.
+                if name != "sched_ttwu_pending" {
+                    let function = builder.name_index(name);
+                    let sender = is_by_task.then(|| builder.index(current));
+                    builder.add_event(at, target as CpuId, EventKind::Called { sender, on: cpu, function });
+                }
             }
             (Kind::Block, [state, ..]) => {
                 let site = self.wait_sites.of(stack, state & TASK_UNINTERRUPTIBLE != 0, &self.symbols);

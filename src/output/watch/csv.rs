@@ -68,6 +68,9 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
             });
         }
     }
+    for spike in &cpu.spikes {
+        rows.push(Row { max: Some(spike.duration_us), ..Row::worded("spike", spike.kind.word(), &spike.text) });
+    }
     for interrupt in &cpu.interrupts {
         rows.push(Row::counted("interrupt", &interrupt.name, interrupt.count));
     }

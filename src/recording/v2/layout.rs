@@ -31,6 +31,8 @@ enums! {
         6 Blocking { wait, function, due_in },
         7 Migrated { task, to },
         8 TracepointsLost { records },
+        9 WorkStarted { function },
+        10 Called { sender, on, function },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {

@@ -201,6 +201,16 @@ pub enum EventKind {
         task: u32,
         to: CpuId,
     },
+    /// The kworker that has the CPU begins a piece of work.
+    WorkStarted {
+        function: u32,
+    },
+    /// Another CPU asks this one to run a function. Without a sender, an interrupt or the idle task did.
+    Called {
+        sender: Option<u32>,
+        on: CpuId,
+        function: u32,
+    },
     /// Records of wake-ups or interrupts are missing. They may have been about any watched CPU.
     TracepointsLost {
         records: u64,

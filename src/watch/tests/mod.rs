@@ -5,6 +5,7 @@ mod gate;
 mod latency;
 mod many_threads;
 mod occupancy;
+mod spikes;
 
 use super::{report::*, *};
 use crate::{

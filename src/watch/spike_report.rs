@@ -1,0 +1,65 @@
+//! A spike, in the shape of its JSON.
+
+use super::length::Length;
+use crate::sample::Pid;
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SpikeKind {
+    Latency,
+    Preemption,
+    Run,
+}
+
+impl SpikeKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Latency => "latency",
+            Self::Preemption => "preemption",
+            Self::Run => "run",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Timer,
+    Task,
+    Throttle,
+    Blocked,
+    Own,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Part {
+    pub cause: Cause,
+    pub name: String,
+    pub us: Length,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct SpikeEvent {
+    /// From the start of the spike.
+    pub at_us: Length,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct SpikeReport {
+    pub time: String,
+    pub at_s: f64,
+    pub kind: SpikeKind,
+    pub thread: String,
+    pub tid: Pid,
+    pub duration_us: Length,
+    /// It had not ended when the report was made.
+    pub open: bool,
+    pub text: String,
+    pub fix: Option<String>,
+    /// In the order in which they began. They add up to the duration.
+    pub parts: Vec<Part>,
+    pub events: Vec<SpikeEvent>,
+}

@@ -1,0 +1,86 @@
+//! A spike in a sentence, and what to do about it.
+
+use super::{
+    spike_report::{Cause, Part, SpikeKind},
+    spikes::Spike,
+};
+use crate::base::{text::listed, units::span};
+use std::cmp::Reverse;
+
+/// The sentence names no more parts than these, and none below a hundredth of the whole.
+const MOST_NAMED: usize = 4;
+
+fn phrase(Part { cause, name, us }: &Part) -> String {
+    match cause {
+        Cause::Timer => format!("its timer fired {us} late"),
+        Cause::Task => format!("{name} ran for {us}"),
+        Cause::Throttle => format!("it was throttled for {us} by {name}"),
+        Cause::Blocked => format!("it waited {us} for {name}"),
+        Cause::Own => format!("its own work took {us}"),
+        Cause::Unknown => format!("{us} is unknown"),
+    }
+}
+
+/// `typical` is the length of the thread's median run.
+pub fn sentence(spike: &Spike, typical: Option<u64>) -> String {
+    let name = &spike.task.name;
+    let length = span(spike.length());
+    let mut opening = match (spike.kind, spike.is_open) {
+        (SpikeKind::Latency, false) => format!("{name} woke {length} late"),
+        (SpikeKind::Latency, true) => format!("{name} is {length} late, and has not run"),
+        (SpikeKind::Preemption, false) => format!("{name} was preempted for {length}"),
+        (SpikeKind::Preemption, true) => format!("{name} has been preempted for {length} so far"),
+        (SpikeKind::Run, false) => format!("{name} took {length} for a run"),
+        (SpikeKind::Run, true) => format!("{name} has taken {length} so far for a run"),
+    };
+    if let Some(typical) = typical {
+        opening += &format!(" that typically takes {}", span(typical));
+    }
+    let mut lengths: Vec<u64> = spike.parts.iter().map(|part| part.us.0).collect();
+    lengths.sort_unstable_by_key(|&length| Reverse(length));
+    let least = lengths.get(MOST_NAMED - 1).copied().unwrap_or(0).max(spike.length() / 100);
+    let named = spike.parts.iter().filter(|part| part.us.0 >= least).map(phrase);
+    format!("{opening}: {}.", listed(named, "and"))
+}
+
+/// For the part that cost most. Of the thread's own work, only what goes beyond its typical run counts.
+pub fn fix(spike: &Spike, typical: Option<u64>, traces_handlers: bool) -> Option<String> {
+    let cost = |part: &&Part| part.us.0.saturating_sub(if part.cause == Cause::Own { typical.unwrap_or(0) } else { 0 });
+    let Part { cause, name, .. } = spike.parts.iter().max_by_key(cost)?;
+    let thread = &spike.task.name;
+    let look_closer = if traces_handlers { "" } else { " --trace-irqs shows whether interrupts took the time." };
+    Some(match cause {
+        Cause::Task if name.starts_with("kworker/") => {
+            format!("Give {thread} a real-time priority with chrt, and keep workqueues off this CPU.")
+        }
+        Cause::Task if name.starts_with("irq/") => {
+            format!("Route the interrupt of {name} to another CPU, or give {thread} a higher priority than it has.")
+        }
+        Cause::Task if name.starts_with("migration/") => {
+            "The kernel stopped this CPU to move a task or to patch itself. Pin each thread, and isolate the CPU."
+                .into()
+        }
+        Cause::Task if is_per_cpu_thread(name) => format!("Give {thread} a higher real-time priority than {name} has."),
+        Cause::Task => {
+            format!("Move {name} to another CPU with taskset, or give {thread} a higher priority with chrt.")
+        }
+        Cause::Throttle => format!("Raise {name}, or make {thread} do less."),
+        Cause::Blocked if name.starts_with("a page fault") => {
+            "Lock the program's memory with mlockall, and touch it all before the loop starts.".into()
+        }
+        Cause::Blocked if name.starts_with("a futex") => {
+            "Share no lock with a slower thread, or give the lock priority inheritance.".into()
+        }
+        Cause::Blocked => format!("Move the call that waits for {name} out of the loop."),
+        Cause::Own => format!("Look at what {thread} did in this run.{look_closer}"),
+        Cause::Timer | Cause::Unknown => format!(
+            "Look at deep idle states, at the timer slack of a thread that is not real-time, and at firmware or the \
+             hypervisor.{look_closer}"
+        ),
+    })
+}
+
+/// The kernel binds these to their CPU.
+fn is_per_cpu_thread(name: &str) -> bool {
+    ["ksoftirqd/", "ktimers/", "rcuc/", "irq_work/", "cpuhp/"].iter().any(|prefix| name.starts_with(prefix))
+}

@@ -1,0 +1,58 @@
+//! What a spike is put down to.
+
+use super::*;
+
+fn parts(spike: &SpikeReport) -> Vec<(Cause, &str, Nanos)> {
+    assert_eq!(spike.parts.iter().map(|part| part.us.0).sum::<Nanos>(), spike.duration_us.0);
+    spike.parts.iter().map(|part| (part.cause, part.name.as_str(), part.us.0 / MS)).collect()
+}
+
+#[test]
+fn a_late_wake_up_names_the_timer_the_kworkers_function_and_a_calls_sender() {
+    let mut scene = Scene::paced();
+    let work = EventKind::WorkStarted { function: scene.name("vmstat_update") };
+    let call = EventKind::Called { sender: Some(scene.index(MIGRATION)), on: 1, function: scene.name("flush_tlb") };
+    scene.wake(52, LOOP, Waker::Timer { delay: 2 * MS }).switch(53, IDLE, Preempted, OTHER);
+    let cpu = scene.note(54, work).note(60, call).switch(90, OTHER, Blocked, LOOP).until(90);
+    let spike = &cpu.spikes[0];
+    assert_eq!(
+        spike.text,
+        "loop woke 40.0 ms late: its timer fired 2.00 ms late, 1.00 ms is unknown and other (vmstat_update) ran for \
+         37.0 ms."
+    );
+    assert_eq!(parts(spike).len(), 3);
+    let last = spike.events.last().unwrap();
+    assert_eq!((last.at_us.0, &*last.text), (10 * MS, "migration/3 (21) on cpu1 sends a call of flush_tlb"));
+}
+
+#[test]
+fn a_task_that_keeps_a_soft_timer_from_firing_is_the_cause() {
+    let mut scene = Scene::paced();
+    scene.switch(45, IDLE, Preempted, OTHER);
+    let open = scene.until(100).spikes.remove(0);
+    assert!(open.open && parts(&open) == [(Cause::Task, "other", 50)]);
+    scene.wake(150, LOOP, Waker::SoftTimer { delay: 100 * MS }).switch(150, OTHER, Blocked, LOOP);
+    assert_eq!(parts(&scene.until(150).spikes[0]), [(Cause::Task, "other", 100)]);
+}
+
+#[test]
+fn a_long_run_says_what_it_waited_for_and_ordinary_runs_are_no_spikes() {
+    let mut scene = Scene::paced();
+    scene.tick(50).block(51, Wait::PageFault, None).switch(52, IDLE, Preempted, OTHER);
+    scene.wake(57, LOOP, Waker::Interrupt).switch(59, OTHER, Blocked, LOOP).block(60, Wait::Clock, None);
+    scene.refresh.ticks = Some(crate::sample::Ticks { steal: 1, ..Default::default() });
+    let [spike] = &scene.until(61).spikes[..] else { panic!("one spike") };
+    let blocked = (Cause::Blocked, "a page fault (in_pagefault)", 6);
+    assert_eq!(parts(spike), [(Cause::Own, "loop", 2), blocked, (Cause::Task, "other", 2)]);
+    assert!(spike.fix.as_ref().unwrap().contains("mlockall") && spike.text.contains("hypervisor"));
+}
+
+#[test]
+fn the_ten_worst_of_a_kind_are_kept() {
+    let mut scene = Scene::new(&[LOOP]).naming_the_loop();
+    for turn in 1..=25 {
+        scene.switch(100 * turn, LOOP, Preempted, OTHER).switch(100 * turn + turn * 7 % 26, OTHER, Blocked, LOOP);
+    }
+    let lengths = Vec::from_iter(scene.until(9000).spikes.iter().map(|spike| spike.duration_us.0 / MS));
+    assert_eq!(lengths, Vec::from_iter((16..=25).rev()));
+}
