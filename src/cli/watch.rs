@@ -29,8 +29,9 @@ use std::{
 
 fn status_line(watch: &Watch) -> String {
     let cpus = watch.report().cpus.into_iter().map(|cpu| {
+        let latency = cpu.latency.as_ref().map(|latency| format!(", latency {}", latency.max_us)).unwrap_or_default();
         format!(
-            "cpu{} {}: {}, worst preemption {}",
+            "cpu{} {}: {}, worst preemption {}{latency}",
             cpu.cpu,
             cpu.verdict.word(),
             counted(cpu.intrusions(), "intrusion"),

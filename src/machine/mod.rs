@@ -4,6 +4,7 @@ mod cpulist;
 mod cpuset;
 pub mod design;
 mod host;
+mod identity;
 mod kinds;
 mod pmu;
 mod processor;
@@ -14,6 +15,7 @@ mod topology;
 
 pub use cpulist::{CpuChoice, CpuList};
 pub use cpuset::{CpuId, CpuSet, MAX_CPUS};
+pub use identity::HostIdentity;
 pub use kinds::Kind;
 pub use pmu::{Alias, Pmu};
 pub use processor::{Processor, Vendor};

@@ -7,7 +7,7 @@ use crate::{
         error::Status,
         units::{Nanos, SECOND},
     },
-    machine::CpuId,
+    machine::{CpuId, HostIdentity},
     metrics::Finding,
     sample::Pid,
 };
@@ -68,6 +68,8 @@ pub struct Report {
     pub audit: Vec<Finding>,
     /// None without limits.
     pub gate: Option<Gate>,
+    /// Recordings of format 1 do not say.
+    pub host: Option<HostIdentity>,
 }
 
 #[derive(Debug, Clone, Serialize)]

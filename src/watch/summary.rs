@@ -39,6 +39,7 @@ impl Watch {
             ended: self.ending.as_ref().map(ToString::to_string),
             gate: gate::judge(self.ending.as_ref(), &limits),
             limits,
+            host: self.setup.host.clone(),
             audit: audit::of(&self.setup, &cpus),
             cpus,
         }

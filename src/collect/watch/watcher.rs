@@ -25,7 +25,7 @@ use crate::{
         ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
         tasks::task_files::{self, TaskStat},
     },
-    machine::{CpuId, CpuSet, SysDir},
+    machine::{CpuId, CpuSet, HostIdentity, SysDir},
     metrics::advice,
     sample::{
         Pid, Plan, Reading,
@@ -96,6 +96,7 @@ fn describe(planner: &Planner, request: &WatchRequest) -> Result<WatchSetup> {
         events: request.events.concat(),
         planned_length: request.duration.map_or(PlannedLength::Open, PlannedLength::For),
         system: isolation::of_system(root, machine),
+        host: Some(HostIdentity::read(root, machine)),
         ..WatchSetup::default()
     })
 }

@@ -3,7 +3,7 @@
 mod csv;
 mod tables;
 
-pub use tables::{bin_label, remarks, tables, used_bins};
+pub use tables::{bin_label, remarks, spike_timeline, tables, time_of, used_bins};
 
 use super::{Document, hanging};
 use crate::{
@@ -12,48 +12,66 @@ use crate::{
 };
 use serde::Serialize;
 
-fn cpu_section(cpu: &CpuReport, duration_s: f64) -> Vec<String> {
-    let mut lines = vec![String::new(), format!("cpu{}: {}", cpu.cpu, cpu.verdict.word())];
+/// The verdict, the limits and the worst spike.
+fn headline(report: &Report, cpu: &CpuReport) -> Vec<String> {
+    let mut lines = vec![format!("cpu{}: {}", cpu.cpu, cpu.verdict.word())];
     lines.extend(hanging("  ", &cpu.evidence));
-    let mut blocks = tables(cpu, duration_s);
-    blocks.extend(tables::histograms(cpu));
-    blocks.push(hanging("  ", &remarks(cpu)));
-    for block in blocks {
+    for limit in report.limits.iter().filter(|limit| limit.cpu == cpu.cpu) {
+        lines.extend(hanging(&format!("  {:<9}", limit.status.word()), &format!("cpu{} {}", limit.cpu, limit.text)));
+    }
+    if let Some(spike) = report.worst_spike(cpu) {
         lines.push(String::new());
-        lines.extend(block.iter().map(|line| format!("  {}", line.trim_start())));
+        lines.extend(hanging("  ", &format!("Worst spike, at {}: {}", time_of(spike), spike.text)));
+        if let Some(fix) = &spike.fix {
+            lines.extend(hanging("  Fix: ", fix));
+        }
+    }
+    lines
+}
+
+fn figures(cpu: &CpuReport, duration_s: f64) -> Vec<String> {
+    let mut lines = Vec::new();
+    for table in tables::for_print(cpu, duration_s) {
+        lines.extend(table.iter().map(|line| format!("  {}", line.trim_start())));
+        lines.push(String::new());
+    }
+    lines.extend(hanging("  ", &remarks(cpu)));
+    lines
+}
+
+fn circumstances(report: &Report) -> Vec<String> {
+    let ending = match &report.ended {
+        Some(why) => format!("It ended because {why}"),
+        None => "It has no recorded end".into(),
+    };
+    let duration = span((report.duration_s * 1e9) as Nanos);
+    let mut lines = hanging("", &format!("Watched for {duration} from {}. {ending}.", report.started));
+    if let Some(host) = &report.host {
+        // What follows `--` is for init.
+        let for_kernel = host.cmdline.as_deref().and_then(|line| line.split(" -- ").next());
+        let boot_line = for_kernel.map(|line| format!(", booted with: {line}")).unwrap_or_default();
+        lines.extend(hanging("", &format!("Host {}, Linux {}{boot_line}", host.name, host.kernel)));
     }
     lines
 }
 
 impl Document for Report {
     fn text(&self) -> Vec<String> {
-        let ending = match &self.ended {
-            Some(why) => format!("It ended because {why}"),
-            None => "It has no recorded end".into(),
-        };
-        let duration = span((self.duration_s * 1e9) as Nanos);
-        let mut lines = hanging("", &format!("Watched for {duration} from {}. {ending}.", self.started));
+        let mut blocks = Vec::new();
+        if let Some(gate) = &self.gate {
+            blocks.push(hanging("Gate: ", &format!("{}, as {}.", gate.status.word(), gate.text)));
+        }
+        blocks.extend(self.cpus.iter().map(|cpu| headline(self, cpu)));
         for cpu in &self.cpus {
-            lines.extend(cpu_section(cpu, self.duration_s));
+            let title = (self.cpus.len() > 1).then(|| format!("Figures of cpu{}", cpu.cpu));
+            blocks.push(title.into_iter().chain(figures(cpu, self.duration_s)).collect());
         }
         if !self.audit.is_empty() {
-            lines.extend([String::new(), "Isolation audit".into()]);
-            for finding in &self.audit {
-                lines.extend(hanging("  ! ", &finding.text));
-            }
+            let findings = self.audit.iter().flat_map(|finding| hanging("  ! ", &finding.text));
+            blocks.push(["Isolation audit".into()].into_iter().chain(findings).collect());
         }
-        if let Some(gate) = &self.gate {
-            lines.extend([String::new(), "Limits".into()]);
-            for limit in &self.limits {
-                lines.extend(hanging(
-                    &format!("  {:<9}", limit.status.word()),
-                    &format!("cpu{} {}", limit.cpu, limit.text),
-                ));
-            }
-            lines.push(String::new());
-            lines.extend(hanging("Gate: ", &format!("{}, as {}.", gate.status.word(), gate.text)));
-        }
-        lines
+        blocks.push(circumstances(self));
+        blocks.join(&String::new())
     }
 
     fn records(&self) -> Vec<Vec<String>> {

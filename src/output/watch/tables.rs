@@ -3,7 +3,7 @@
 use crate::{
     base::{text::counted, units::compact},
     output::{grid::Grid, strings},
-    watch::report::{Bin, CpuReport, Gaps, Length, Named},
+    watch::report::{Bin, CpuReport, Gaps, Length, Named, SpikeReport},
 };
 
 const MOST_LISTED: usize = 12;
@@ -55,6 +55,9 @@ fn gap_totals(cpu: &CpuReport) -> Table {
     let mut rows = Vec::new();
     for NamedGaps { name, gaps } in gap_kinds(cpu) {
         rows.push(match gaps {
+            Some(Gaps { count: 0, .. }) if name != "preemptions" => continue,
+            // The threads' own table gives it.
+            Some(_) if name == "latency" && !cpu.threads.is_empty() => continue,
             Some(Gaps { count, total_us, p99_us, max_us, .. }) => {
                 vec![name.into(), count.to_string(), total_us.to_string(), p99_us.to_string(), max_us.to_string()]
             }
@@ -161,6 +164,49 @@ pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
     tables
 }
 
+/// The few that a printed report needs. What they leave out is on the screen and in the JSON.
+pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
+    let has_latency = cpu.latency.as_ref().is_some_and(|latency| latency.count > 0);
+    let mut tables = vec![latencies(cpu), periodic_threads(cpu)];
+    let has_lost_time = cpu.preemptions.count > 0 || !cpu.handlers.is_empty();
+    if has_lost_time || (cpu.threads.is_empty() && cpu.sleeps.count > 0) {
+        tables.push(gap_totals(cpu));
+    }
+    tables.push(intruders(cpu));
+    // Without latencies, a late wake-up shows only here.
+    if cpu.preemptions.count > 0 || (!has_latency && !cpu.intruders.is_empty()) {
+        tables.push(worst_gaps(cpu));
+    }
+    tables.extend([rates("Interrupts", &cpu.interrupts, duration_s), handlers(cpu), events(cpu)]);
+    tables.push(match &cpu.latency {
+        Some(latency) if has_latency => histogram("latency", latency),
+        _ => histogram("preemptions", &cpu.preemptions),
+    });
+    tables.retain(|table| !table.is_empty());
+    tables
+}
+
+pub fn time_of(spike: &SpikeReport) -> &str {
+    spike.time.split_once('T').map_or("", |(_date, time_of_day)| time_of_day)
+}
+
+/// A spike's parts, and its events to the microsecond.
+pub fn spike_timeline(spike: &SpikeReport) -> [Table; 2] {
+    let microseconds = |length: Length| format!("{:.1}", length.0 as f64 / 1e3);
+    let mut parts = Grid::new("><");
+    parts.row(["us", "Parts"]);
+    for part in &spike.parts {
+        parts.row([microseconds(part.us), part.name.clone()]);
+    }
+    let mut events = Grid::new("><");
+    events.row(["at us", "Events"]);
+    for event in &spike.events {
+        events.row([microseconds(event.at_us), event.text.clone()]);
+    }
+    events.row([microseconds(spike.duration_us), if spike.open { "it goes on" } else { "it ends" }.into()]);
+    [parts.lines(), events.lines()]
+}
+
 /// A figure, with `~` before it if it is an estimate.
 fn marked(cpu: &CpuReport, key: &str, figure: Option<String>) -> String {
     match figure {
@@ -217,18 +263,15 @@ pub fn used_bins(gaps: &Gaps) -> Vec<&Bin> {
     gaps.finest_bins().iter().filter(|bin| bin.count > 0).collect()
 }
 
-/// One for each kind of gap that has occurred.
-pub fn histograms(cpu: &CpuReport) -> Vec<Table> {
-    let mut tables = Vec::new();
-    for NamedGaps { name, gaps } in gap_kinds(cpu) {
-        let bins = gaps.map(used_bins).unwrap_or_default();
-        let Some(most) = bins.iter().map(|bin| bin.count).max() else { continue };
-        let mut rows = Vec::new();
-        for bin in bins {
-            let bar = "#".repeat((bin.count * BAR_WIDTH).div_ceil(most) as usize);
-            rows.push(vec![bin_label(bin), bin.count.to_string(), bar]);
-        }
-        tables.push(table("<><", &[&format!("Histogram of {name}"), "count"], rows));
+fn histogram(name: &str, gaps: &Gaps) -> Table {
+    let bins = used_bins(gaps);
+    let Some(most) = bins.iter().map(|bin| bin.count).max() else { return Table::new() };
+    // No bin is left out, since the last ones matter most.
+    let mut grid = Grid::new("<><");
+    grid.row([&format!("Histogram of {name}"), "count"]);
+    for bin in bins {
+        let bar = "#".repeat(bin.count.saturating_mul(BAR_WIDTH).div_ceil(most) as usize);
+        grid.row([bin_label(bin), bin.count.to_string(), bar]);
     }
-    tables
+    grid.lines()
 }

@@ -11,7 +11,7 @@ pub use wakeup::{Wait, Waker, WakeupTracing};
 use super::{Pid, Ticks};
 use crate::{
     base::units::Nanos,
-    machine::{CpuId, CpuSet},
+    machine::{CpuId, CpuSet, HostIdentity},
 };
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,8 @@ pub struct WatchSetup {
     pub events: Vec<String>,
     #[serde(default)]
     pub wakeups: WakeupTracing,
+    #[serde(default)]
+    pub host: Option<HostIdentity>,
 }
 
 /// For how long the user asked to watch.
