@@ -12,6 +12,7 @@ use crate::{
     base::text::is_active,
     machine::CpuSet,
     metrics::{Scope, Snapshot},
+    watch::report::SpikeReport,
 };
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -83,7 +84,13 @@ impl State {
         }
     }
 
-    fn move_vertically(&mut self, snapshot: &Snapshot, step: Step, direction: Direction) {
+    fn spikes<'a>(&self, model: &'a Model) -> &'a [SpikeReport] {
+        let cpu = model.watched.as_ref().and_then(|watched| watched.report.cpus.get(self.watch_cpu));
+        cpu.map_or(&[], |cpu| &cpu.spikes)
+    }
+
+    fn move_vertically(&mut self, model: &Model, snapshot: &Snapshot, step: Step, direction: Direction) {
+        let spikes = self.spikes(model).len();
         let by = match step {
             Step::Line => 1,
             Step::Page => self.page.max(1),
@@ -91,6 +98,14 @@ impl State {
         };
         let place = match self.view {
             _ if self.overlay.is_some() => &mut self.overlay_line,
+            // The cursor goes through the spikes first, and then the tables below them scroll.
+            View::Watch
+                if step == Step::Line
+                    && self.watch_line == 0
+                    && direction.advance(self.watch_spike, 1, spikes) != self.watch_spike =>
+            {
+                &mut self.watch_spike
+            }
             View::Watch => &mut self.watch_line,
             View::Tasks | View::Events => &mut self.cursor,
             View::Map => return self.move_focus(snapshot, by.saturating_mul(self.map_line.max(1)), direction),
@@ -220,6 +235,10 @@ impl State {
             Action::Back => self.clear_search(),
             Action::Enter if self.view.shows_rows() => self.toggle(Overlay::Detail),
             Action::Enter if self.view == View::Events => return ask(self.toggle_event_column(model)?),
+            Action::Enter if self.view == View::Watch => {
+                self.opened_spike = self.spikes(model).get(self.watch_spike).cloned();
+                self.toggle(Overlay::Spike);
+            }
             Action::Search if !matches!(self.view, View::Map | View::Watch) => {
                 self.search.clear();
                 self.is_typing = true;
@@ -228,7 +247,7 @@ impl State {
             Action::Charts => self.hides_charts = !self.hides_charts,
             Action::Threads => self.lists_threads = !self.lists_threads,
             Action::Invert => self.invert_sorting(),
-            Action::Move(step, direction) => self.move_vertically(snapshot?, step, direction),
+            Action::Move(step, direction) => self.move_vertically(model, snapshot?, step, direction),
             Action::Sideways(direction) => self.move_sideways(model, snapshot?, direction),
             Action::Sort(direction) => self.change_sorting(snapshot?, direction),
             Action::OnlyCore => self.toggle_only_core(snapshot?),

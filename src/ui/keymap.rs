@@ -131,7 +131,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "< >" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks; Char('<') => Sort(Backward), Char('>') => Sort(Forward)),
     bind!(Always "I" "Invert the order"; Char('I') => Invert),
     bind!(Always "/" "Search rows, tasks or events" hint "/" "search" Tasks Events; Char('/') => Search),
-    bind!(Always "Enter" "Every figure of the row; in Events, add or remove the column" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
+    bind!(Always "Enter" "Every figure of the row; in Events, add or remove the column; in Watch, the spike's timeline" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
     bind!(Live "m" "Next preset: default, uops, cache, branch, topdown, power" hint "m" "metrics" Cores Cpus Map; Char('m') => Preset),
     bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Cores Cpus Map Watch; Char('w') => Watch),
     bind!(Always "H" "In Tasks: threads or processes" hint "H" "threads" Tasks; Char('H') => Threads),

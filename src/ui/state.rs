@@ -7,6 +7,7 @@ use crate::{
     metrics::{Figure, Scope, Snapshot, TaskRow},
     output::tree::{self, Branch},
     sample::Subject,
+    watch::report::SpikeReport,
 };
 use std::{cmp::Ordering, collections::HashSet};
 
@@ -16,6 +17,7 @@ pub enum Overlay {
     Explain,
     Detail,
     Findings,
+    Spike,
 }
 
 /// By a column's place in its table; 0 is the natural order.
@@ -68,6 +70,9 @@ pub struct State {
     pub watch_line: usize,
     /// The selected CPU's place in the watch.
     pub watch_cpu: usize,
+    /// The selected one among its spikes, and as it was when its timeline was opened: a worse one may take its place.
+    pub watch_spike: usize,
+    pub opened_spike: Option<SpikeReport>,
     /// The selected row; the system's until one is chosen.
     pub focus: Option<Scope>,
     /// The key of the selected metric, which outlives a change of columns.

@@ -112,11 +112,12 @@ fn shown(model: &Model, keys: &str, ascii: bool, size: (u16, u16)) -> String {
     screen.screen().rows(0, size.0).map(|row| row.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
-const SCREENS: [(&str, &str); 9] = [
+const SCREENS: [(&str, &str); 10] = [
     ("cores", "jj"),
     ("cpus", "2>"),
     ("map", "3"),
     ("watch", "4"),
+    ("spike", "4j\n"),
     ("tasks", "5"),
     ("events", "6/clock"),
     ("explain", "jle"),

@@ -13,6 +13,7 @@ pub mod map;
 mod map_layout;
 mod plot;
 mod shared_figures;
+pub mod spikes;
 mod styles;
 pub mod table;
 mod table_columns;

@@ -1,6 +1,6 @@
 //! One watched CPU's evidence, gaps, intruders, histograms and audit.
 
-use super::styles::verdict_style;
+use super::{spikes, styles::verdict_style};
 use crate::{
     base::text::width,
     output::watch::{bin_label, remarks, tables, used_bins},
@@ -72,10 +72,12 @@ fn text(
     report: &Report,
     cpu: &CpuReport,
     mut histograms: Vec<Line<'static>>,
+    selected_spike: usize,
     columns: usize,
 ) -> Vec<Line<'static>> {
     let mut lines = paragraph(&cpu.evidence, Theme::PLAIN, columns);
     lines.push(Line::default());
+    lines.extend(spikes::list(theme, cpu, selected_spike));
     for (place, table) in tables(cpu, report.duration_s).into_iter().enumerate() {
         if place == TABLES_BEFORE_HISTOGRAMS {
             lines.append(&mut histograms);
@@ -111,7 +113,8 @@ pub fn render(canvas: &mut Canvas, report: &Report, cpu: &CpuReport, state: &mut
         text_area = left;
     }
     let canvas = &mut canvas.within(text_area);
-    let lines = text(theme, report, cpu, histograms, canvas.width().saturating_sub(FRAME_COLUMNS));
+    state.watch_spike = state.watch_spike.min(cpu.spikes.len().saturating_sub(1));
+    let lines = text(theme, report, cpu, histograms, state.watch_spike, canvas.width().saturating_sub(FRAME_COLUMNS));
     // A page down keeps one line in view.
     state.page = canvas.height().saturating_sub(FRAME_ROWS + 1);
     let has_more = lines.len() + FRAME_ROWS > state.watch_line.saturating_add(canvas.height());

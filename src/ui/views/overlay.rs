@@ -8,6 +8,7 @@ use crate::{
         panes::{
             detail, events, explain, findings,
             help::{self, Cost},
+            spikes,
         },
         state::{Overlay, State},
         view::View,
@@ -31,6 +32,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
         }
         Overlay::Explain => ("Explain", explain::lines(theme, snapshot, &state.row_list(snapshot), columns)),
         Overlay::Detail => ("Detail", detail::lines(theme, snapshot, state.row_list(snapshot).selected_row, columns)),
+        Overlay::Spike => ("Spike", spikes::timeline(theme, state.opened_spike.as_ref(), columns)),
         Overlay::Findings => ("Findings", findings::all_lines(theme, model, snapshot, columns)),
     };
     let wanted = lines.len() + FRAME_ROWS;
