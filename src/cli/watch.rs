@@ -16,15 +16,21 @@ use crate::{
     collect::{Collector, WatchRequest, chosen_cpus},
     events::spelling,
     machine::CpuChoice,
+    output::{Document, Format},
     recording::Recorder,
-    sample::{Record, trace::Limits},
+    sample::{
+        Record,
+        trace::{Ending, Limits},
+    },
     ui::{self, Live},
-    watch::{Report, Watch},
+    watch::{BreachStop, Report, Watch},
 };
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use std::{
+    fs::File,
     io::{self, Seek},
     ops::ControlFlow,
+    path::Path,
 };
 
 fn status_line(watch: &Watch) -> String {
@@ -41,51 +47,98 @@ fn status_line(watch: &Watch) -> String {
     format!("{}  {}", span(watch.elapsed()), cpus.collect::<Vec<_>>().join("; "))
 }
 
-fn follow(
-    driver: &Driver,
-    collector: &mut Collector,
-    mut recorder: Option<Recorder>,
+/// Follows a watch without a screen.
+struct Follower {
+    recorder: Option<Recorder>,
+    watch: Option<Watch>,
+    breach_stop: Option<BreachStop>,
+    progress: Progress,
     duration: Option<Nanos>,
-) -> Result<Option<Report>> {
-    let progress = Progress::new(true);
-    let mut watch: Option<Watch> = None;
-    driver.drive(collector, |record| {
+}
+
+impl Follower {
+    /// Breaks when `--stop-on-breach` ends the watch.
+    fn take(&mut self, record: Record) -> ControlFlow<()> {
         // A full disk must not cost the verdict.
-        if let Some(open) = &mut recorder
-            && let Err(error) = open.write(&record)
+        if let Some(recorder) = &mut self.recorder
+            && let Err(error) = recorder.write(&record)
         {
             warn(&format!("{error:#}"));
-            recorder = None;
+            self.recorder = None;
         }
-        match (record, &mut watch) {
-            (Record::WatchStart(setup), _) => watch = Some(Watch::new(setup)),
-            (Record::Trace(trace), Some(watch)) => watch.apply(trace),
+        match (record, &mut self.watch) {
+            (Record::WatchStart(setup), _) => self.watch = Some(Watch::new(setup)),
+            (Record::Trace(trace), Some(watch)) => {
+                watch.apply(trace);
+                if self.breach_stop.as_mut().is_some_and(|stop| stop.is_due(watch)) {
+                    return ControlFlow::Break(());
+                }
+            }
             (Record::Sample(_), Some(watch)) => {
-                progress.show(duration.map(|duration| watch.elapsed() as f64 / duration as f64), || status_line(watch))
+                let share = self.duration.map(|duration| watch.elapsed() as f64 / duration as f64);
+                self.progress.show(share, || status_line(watch));
             }
             _ => {}
         }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok(watch.map(|watch| watch.report()))
+        ControlFlow::Continue(())
+    }
+
+    fn follow(mut self, driver: &Driver, collector: &mut Collector) -> Result<Option<Report>> {
+        driver.drive(collector, |record| Ok(self.take(record)))?;
+        // This does nothing to a watch that has ended by itself.
+        collector.stop(Ending::Breach);
+        while let Some(record) = collector.next_ready() {
+            let _already_stopped = self.take(record);
+        }
+        Ok(self.watch.map(|watch| watch.report()))
+    }
+}
+
+fn check_flags(args: &WatchArgs, limits: &Limits) -> Result<()> {
+    ensure!(limits.make_a_gate() || !args.stop_on_breach, "--stop-on-breach needs a limit, such as --max-latency");
+    if let Some(duration) = args.sampling.duration {
+        ensure!(
+            args.warmup.is_none_or(|warmup| warmup < duration),
+            "--warmup must be shorter than --for, of which it is part"
+        );
+    }
+    if let Some(path) = &args.record {
+        let absolute = |path| std::path::absolute(path).ok();
+        ensure!(args.output.as_ref().and_then(absolute) != absolute(path), "-o and --record name the same file");
+        Recorder::check(path, args.force)?;
+    }
+    Ok(())
+}
+
+/// Opened at the start, so that a bad path costs no run, and emptied at the end, so that a failed start costs no old
+/// report.
+fn open_output(path: &Path) -> Result<File> {
+    let file = File::options().write(true).create(true).truncate(false).open(path);
+    file.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_report(report: &Report, format: Format, mut file: File) -> Result<()> {
+    if file.metadata()?.is_file() {
+        file.set_len(0)?;
+    }
+    report.print(format, &mut file)
 }
 
 pub fn run(args: WatchArgs) -> Result<Status> {
     let mut setup = Setup::new(&args.sampling)?;
-    let limits = args.limits.limits();
+    let limits = args.limits();
     let choice = args.sampling.cpus.clone().unwrap_or(CpuChoice::Isolated);
     let cpus = chosen_cpus(&setup.machine, &choice)?;
     if let CpuChoice::List(named) = &choice {
         ensure!(*named == cpus, "-C: cannot watch what is offline: {}", named.without(&cpus).phrase());
     }
     // Before the command starts, so that a file in the way costs no run.
-    if let Some(path) = &args.record {
-        Recorder::check(path, args.force)?;
-    }
+    check_flags(&args, &limits)?;
+    let output = args.output.as_deref().map(open_output).transpose()?;
     for warning in args.limits.warnings() {
         warn(&warning);
     }
-    let on_screen = args.display.wants_screen() && limits == Limits::default();
+    let on_screen = args.display.wants_screen() && !limits.make_a_gate();
     // The other CPUs are opened only if someone will look at them, and never the isolated ones.
     let housekeeping = setup.machine.online().without(&setup.machine.reserved());
     setup.options.cpus =
@@ -121,7 +174,12 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     let mut collector = setup.start(Some(request))?;
     let recorder = args.record.as_ref().map(|path| Recorder::create(path, args.force)).transpose()?;
     let report = match &driver {
-        Some(driver) => follow(driver, &mut collector, recorder, args.sampling.duration.map(nanos))?,
+        Some(driver) => {
+            let breach_stop = args.stop_on_breach.then(BreachStop::default);
+            let duration = args.sampling.duration.map(nanos);
+            Follower { recorder, watch: None, breach_stop, progress: Progress::new(true), duration }
+                .follow(driver, &mut collector)?
+        }
         None => ui::run_live(Live { collector, recorder, refreshes: None }, theme)?,
     };
     if let Some(capture) = &mut capture {
@@ -129,6 +187,10 @@ pub fn run(args: WatchArgs) -> Result<Status> {
         io::copy(capture, &mut io::stdout())?;
     }
     let report = report.ok_or_else(|| unmeasurable("the watch ended before it began"))?;
-    print(&report, &args.display.format)?;
+    match output {
+        Some(file) => write_report(&report, args.display.format.format.unwrap_or_default(), file)
+            .map_err(|error| unmeasurable(format!("cannot write the report: {error:#}")))?,
+        None => _ = print(&report, &args.display.format)?,
+    }
     Ok(report.status())
 }

@@ -102,6 +102,7 @@ impl Collector {
             options,
             machine,
         };
+        let warmup = watch.as_ref().and_then(|request| request.limits.warmup);
         let start = match watch {
             Some(request) => collector.start_watch(request)?,
             None => {
@@ -110,6 +111,11 @@ impl Collector {
             }
         };
         collector.restart_schedule(start);
+        // A refresh then falls at the end of the warm-up, and parts its interrupts from the rest.
+        if let Some(warmup) = warmup {
+            let delay = collector.options.delay;
+            collector.schedule = Schedule::starting(start + warmup.saturating_sub(1) % delay + 1, delay);
+        }
         collector.deadline = collector.options.duration.map(|duration| start + duration);
         Ok(collector)
     }

@@ -27,6 +27,11 @@ pub enum Doubt {
     /// It may have ended early.
     PlanUnrecorded,
     CommandFailed,
+    InWarmup,
+    /// The other limits were not held against all the time that was asked for.
+    StoppedOnBreach,
+    /// No thread that this selector of `--thread` picks has run.
+    ThreadAbsent(String),
     DiedAtStart,
     WentOffline,
     /// A recording lacks some traces, and with them switches, interrupts and counts.
@@ -77,6 +82,9 @@ impl Doubt {
                 format!("the watch ended after {} of the {} that --for asked for", span(*after), span(*planned))
             }
             Self::PlanUnrecorded => "this older recording does not say whether the watch ended before its --for".into(),
+            Self::InWarmup => "the watch has not got past its warm-up".into(),
+            Self::StoppedOnBreach => "the watch was stopped at the first breach".into(),
+            Self::ThreadAbsent(selector) => format!("no thread ran that --thread {selector} names"),
             Self::CommandFailed => "the command failed".into(),
             Self::DiedAtStart => "the workload died as the watch began".into(),
             Self::WentOffline => "the CPU went offline".into(),
@@ -105,7 +113,9 @@ impl Doubt {
                 Some(format!("for {} idle time cannot be told from a task {hidden}", span(*length)))
             }
             Self::WorkloadAbsent => Some("the workload did not run here".into()),
-            Self::DiedAtStart | Self::WentOffline | Self::MissingFrames => Some(self.reason()),
+            Self::InWarmup | Self::ThreadAbsent(_) | Self::DiedAtStart | Self::WentOffline | Self::MissingFrames => {
+                Some(self.reason())
+            }
             _ => None,
         }
     }
@@ -116,19 +126,24 @@ fn of_ending(watch: &Watch) -> Option<Doubt> {
     let Some(ending) = &watch.ending else { return Some(Doubt::NoEnding) };
     let has_failed = ending.command_failure().is_some();
     if (has_failed || *ending == Ending::ProcessExited)
-        && watch.until < watch.setup.searched_until.saturating_add(START_UP)
+        && watch.elapsed() < watch.setup.searched_until.saturating_add(START_UP)
     {
         return Some(Doubt::DiedAtStart);
     }
     if has_failed {
         return Some(Doubt::CommandFailed);
     }
+    if *ending == Ending::Breach {
+        return Some(Doubt::StoppedOnBreach);
+    }
     // A command that finishes its work has been seen whole, and --for only bounds the wait for it.
     if matches!(ending, Ending::TimeUp | Ending::CommandExited { left_processes: false, .. }) {
         return None;
     }
     match watch.setup.planned_length {
-        PlannedLength::For(planned) if watch.until < planned => Some(Doubt::EndedEarly { after: watch.until, planned }),
+        PlannedLength::For(planned) if watch.elapsed() < planned => {
+            Some(Doubt::EndedEarly { after: watch.elapsed(), planned })
+        }
         PlannedLength::Unrecorded => Some(Doubt::PlanUnrecorded),
         PlannedLength::For(_) | PlannedLength::Open => None,
     }
@@ -142,7 +157,11 @@ fn ends_in_hotplug(state: &CpuState) -> bool {
 
 /// The doubts about one CPU. A cause comes before its effects, since a limit names only the first doubt.
 pub fn of_cpu(watch: &Watch, state: &CpuState, cpu: &CpuReport) -> Vec<Doubt> {
+    if watch.is_warming_up() {
+        return vec![Doubt::InWarmup];
+    }
     let mut doubts = Vec::from_iter(of_ending(watch));
+    doubts.extend(watch.unmatched.iter().cloned().map(Doubt::ThreadAbsent));
     if state.was_offline || ends_in_hotplug(state) {
         doubts.push(Doubt::WentOffline);
     }

@@ -8,11 +8,11 @@ use super::{
     runs::{Runs, UNSEEN},
     threads::Thread,
 };
-use crate::base::units::Nanos;
+use crate::{base::units::Nanos, sample::trace::selector};
 use std::cmp::Reverse;
 
 /// The one that took most time comes first.
-pub fn of(occupancy: &Occupancy, workload: Option<&Process>, until: Nanos) -> Vec<Intruder> {
+pub fn of(occupancy: &Occupancy, workload: Option<&Process>, allowed: &[String], until: Nanos) -> Vec<Intruder> {
     let workload_key = workload.map(|process| process.key);
     let mut others: Vec<&Process> = occupancy.processes.iter().filter(|own| Some(own.key) != workload_key).collect();
     // The order decides which names share a line when there are too many, and a replay must give the same report.
@@ -49,6 +49,7 @@ pub fn of(occupancy: &Occupancy, workload: Option<&Process>, until: Nanos) -> Ve
             period = starts.period();
         }
         intruders.push(Intruder {
+            allowed: allowed.iter().any(|own| selector::matches_name(own, &name)),
             name,
             tasks: runs.tasks.max(1),
             runs: runs.runs,

@@ -6,6 +6,7 @@
 mod activation;
 mod arrival;
 mod audit;
+mod breach;
 mod breakdown;
 mod choice;
 mod distribution;
@@ -40,6 +41,7 @@ mod waiting;
 mod wakeups;
 mod workload;
 
+pub use breach::BreachStop;
 pub use report::Report;
 pub use state::Watch;
 pub use timeline::Slice;

@@ -78,6 +78,45 @@ impl Occupancy {
         occupancy
     }
 
+    /// One that begins now, and knows only who has the CPU and who waits for it.
+    pub fn restarted(&self, setup: &WatchSetup) -> Self {
+        let occupant =
+            if let Occupant::Task(task) = &self.history.occupant { Task::clone(task) } else { Task::default() };
+        let mut runnable = Vec::new();
+        for thread in self.processes.iter().flat_map(|process| process.threads.iter()) {
+            if thread.exited.is_none() && thread.gap.is_some_and(|gap| gap.kind == GapKind::Preemption) {
+                runnable.push(Task::clone(&thread.task));
+            }
+        }
+        runnable.insert(0, occupant);
+        let is_unsure = self.is_presumed() || matches!(self.history.occupant, Occupant::Unknown);
+        Self {
+            presumed_until: is_unsure.then_some(0),
+            ..Self::new(setup, &WatchedCpu { runnable, ..WatchedCpu::default() })
+        }
+    }
+
+    /// A thread's new name may take it into the workload, or out. It is then followed as another thread.
+    pub fn rename(&mut self, at: Nanos, task: &Arc<Task>) {
+        let before = Task { chosen: !task.chosen, ..Task::clone(task) };
+        let Some(gap) = self.processes.known_thread(&before).map(|thread| thread.gap) else { return };
+        let has_cpu = self.history.occupant.is(task);
+        let at = at.max(self.credited_until);
+        if has_cpu {
+            self.leave(at, None, Departure::Unrecorded);
+            self.preempted = None;
+            self.presumed_until = None;
+        } else if self.preempted.as_ref().is_some_and(|preempted| preempted.tid == task.tid) {
+            self.preempted = Some(task.clone());
+        }
+        self.waiting.remove(task);
+        self.processes.get_or_add(&before).threads.retire(task.tid);
+        self.processes.thread(task).gap = gap;
+        if has_cpu {
+            self.set_occupant(at, task, false);
+        }
+    }
+
     /// No switch has been seen, so the occupant is only presumed.
     pub fn is_presumed(&self) -> bool {
         self.presumed_until.is_some()

@@ -70,6 +70,8 @@ pub struct Report {
     pub gate: Option<Gate>,
     /// Recordings of format 1 do not say.
     pub host: Option<HostIdentity>,
+    /// It lies before `started`, and outside the duration.
+    pub warmup_s: Option<f64>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -155,6 +157,7 @@ pub enum ChosenBy {
     Longest,
     /// It is a real-time process, and another held the CPU longer.
     RealTime,
+    Thread,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -224,6 +227,8 @@ pub struct Intruder {
     pub total_us: Length,
     pub max_us: Length,
     pub period_us: Option<Length>,
+    /// By `--allow`.
+    pub allowed: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -368,7 +373,11 @@ impl CpuReport {
         self.throttled_by.iter().find(|report| report.cause == cause)
     }
 
+    pub fn unexpected_intruders(&self) -> impl Iterator<Item = &Intruder> {
+        self.intruders.iter().filter(|intruder| !intruder.allowed)
+    }
+
     pub fn intrusions(&self) -> u64 {
-        self.intruders.iter().map(|intruder| intruder.runs).sum()
+        self.unexpected_intruders().map(|intruder| intruder.runs).sum()
     }
 }

@@ -83,7 +83,7 @@ pub fn of(watch: &Watch, state: &CpuState, process: &Process, latency: &LatencyV
             continue;
         }
         let report = SpikeReport {
-            time: timestamp(setup.unix_time.saturating_add(spike.time.start)),
+            time: timestamp(watch.started().saturating_add(spike.time.start)),
             at_s: seconds(spike.time.start),
             kind: spike.kind,
             thread: spike.task.name.clone(),

@@ -13,7 +13,7 @@ use crate::{
     machine::CpuId,
     sample::{
         Pid,
-        trace::{Ending, Event, EventKind, Task, Trace, Waker, WatchSetup},
+        trace::{Ending, Event, EventKind, Task, Trace, Waker, WatchSetup, selector},
     },
 };
 use std::{collections::HashMap, sync::Arc};
@@ -40,10 +40,22 @@ pub struct Watch {
     pub(super) lost_tracepoints: u64,
     next_sequence: u64,
     pub(super) lacks_traces: bool,
+    /// The warm-up, once it has passed. The other times here count from its end.
+    pub(super) skipped: Option<Nanos>,
+    /// Where the totals begin. It is `None` until the refresh that ends the warm-up.
+    pub(super) totals_since: Option<Nanos>,
+    /// The selectors of `--thread` whose thread has not run.
+    pub(super) unmatched: Vec<String>,
     pub(super) until: Nanos,
     /// The time of the last refresh, which is as far as the totals reach.
     pub(super) refreshed_at: Nanos,
     pub(super) ending: Option<Ending>,
+}
+
+fn strike_matched(selectors: &mut Vec<String>, task: &Task) {
+    if task.chosen {
+        selectors.retain(|own| !selector::matches_thread(own, task));
+    }
 }
 
 impl Watch {
@@ -54,7 +66,14 @@ impl Watch {
             let totals = CpuTotals::new(watched);
             cpus.push(CpuState { cpu: watched.cpu, occupancy, totals, was_offline: false });
         }
+        let mut unmatched = setup.limits.threads.clone();
+        for occupant in setup.cpus.iter().filter_map(|watched| watched.runnable.first()) {
+            strike_matched(&mut unmatched, occupant);
+        }
         Self {
+            skipped: None,
+            totals_since: if setup.limits.warmup.is_some() { None } else { Some(0) },
+            unmatched,
             setup,
             cpus,
             last_cpus: HashMap::new(),
@@ -76,8 +95,41 @@ impl Watch {
         self.ending.is_some()
     }
 
+    /// With the warm-up.
     pub fn elapsed(&self) -> Nanos {
-        self.until
+        self.until + self.skipped.unwrap_or(0)
+    }
+
+    /// The wall clock at the end of the warm-up.
+    pub(super) fn started(&self) -> Nanos {
+        self.setup.unix_time.saturating_add(self.skipped.unwrap_or(0))
+    }
+
+    pub(super) fn is_warming_up(&self) -> bool {
+        self.setup.limits.warmup.is_some() && self.skipped.is_none()
+    }
+
+    /// Forgets all figures, and counts time from `at`.
+    pub(super) fn restart(&mut self, at: Nanos) {
+        for (state, watched) in self.cpus.iter_mut().zip(&self.setup.cpus) {
+            state.occupancy = state.occupancy.restarted(&self.setup);
+            state.totals = CpuTotals::new(watched);
+        }
+        self.wakeups.restart(at);
+        self.lost_tracepoints = 0;
+        self.until = 0;
+        self.refreshed_at = 0;
+    }
+
+    /// Moves on to a time of a trace, and returns it as counted from the end of the warm-up.
+    fn advance(&mut self, at: Nanos) -> Nanos {
+        if let Some(warmup) = self.setup.limits.warmup.filter(|&warmup| self.skipped.is_none() && at >= warmup) {
+            self.restart(warmup);
+            self.skipped = Some(warmup);
+        }
+        let at = at.saturating_sub(self.skipped.unwrap_or(0));
+        self.until = self.until.max(at);
+        at
     }
 
     fn index_of(&self, cpu: CpuId) -> Option<usize> {
@@ -101,20 +153,25 @@ impl Watch {
         let tasks: Vec<Arc<Task>> = trace.tasks.into_iter().map(Arc::new).collect();
         let names: Vec<Arc<str>> = trace.names.into_iter().map(Arc::from).collect();
         for event in trace.events {
-            self.until = self.until.max(event.at);
-            self.apply_event(event, &tasks, &names);
+            let at = self.advance(event.at);
+            self.apply_event(Event { at, ..event }, &tasks, &names);
         }
-        self.until = self.until.max(trace.until);
+        self.advance(trace.until);
         let previous_refresh = self.refreshed_at;
         for refresh in &trace.refreshes {
             if let Some(index) = self.index_of(refresh.cpu) {
                 self.cpus[index].occupancy.end_slice(self.until);
-                self.cpus[index].totals.absorb(refresh);
+                if self.totals_since.is_some() {
+                    self.cpus[index].totals.absorb(refresh);
+                }
                 if refresh.ticks.is_some_and(|ticks| ticks.steal > 0) {
                     self.cpus[index].occupancy.processes.note_steal(previous_refresh);
                 }
                 self.refreshed_at = self.until;
             }
+        }
+        if self.skipped.is_some() && !trace.refreshes.is_empty() {
+            self.totals_since.get_or_insert(self.until);
         }
         self.ending = trace.ending;
     }
@@ -128,6 +185,7 @@ impl Watch {
                 if let Some(from) = task_at(from)
                     && let Some(to) = task_at(to)
                 {
+                    strike_matched(&mut self.unmatched, to);
                     self.follow_migration(event.at, index, from, to);
                     let occupancy = &mut self.cpus[index].occupancy;
                     let due = occupancy.blocking.as_ref().and_then(|block| block.due);
@@ -181,6 +239,15 @@ impl Watch {
             (EventKind::Called { sender, on, function }, Some(index)) => {
                 let call = Mark::Call { sender: sender.and_then(task_at).cloned(), on, function: name_at(function) };
                 self.cpus[index].occupancy.history.mark(event.at, call);
+            }
+            (EventKind::Renamed { task }, _) => {
+                let Some(task) = task_at(task) else { return };
+                for state in &mut self.cpus {
+                    state.occupancy.rename(event.at, task);
+                    if state.occupancy.history.occupant.is(task) {
+                        strike_matched(&mut self.unmatched, task);
+                    }
+                }
             }
             (EventKind::TracepointsLost { records }, _) => {
                 self.lost_tracepoints = self.lost_tracepoints.saturating_add(records.max(1));

@@ -19,6 +19,15 @@ use crate::base::units::{Nanos, seconds, timestamp};
 
 impl Watch {
     pub fn report(&self) -> Report {
+        if !self.is_warming_up() {
+            return self.judge();
+        }
+        let mut blank = self.clone();
+        blank.restart(self.until);
+        blank.judge()
+    }
+
+    fn judge(&self) -> Report {
         let mut cpus = Vec::new();
         let mut limits = Vec::new();
         for state in &self.cpus {
@@ -34,11 +43,12 @@ impl Watch {
         }
         Report {
             schema: 1,
-            started: timestamp(self.setup.unix_time),
+            started: timestamp(self.started()),
             duration_s: seconds(self.until),
             ended: self.ending.as_ref().map(ToString::to_string),
             gate: gate::judge(self.ending.as_ref(), &limits),
             limits,
+            warmup_s: self.setup.limits.warmup.map(seconds),
             host: self.setup.host.clone(),
             audit: audit::of(&self.setup, &cpus),
             cpus,
@@ -59,19 +69,19 @@ impl Watch {
             cpu: *cpu,
             verdict: Verdict::Unknown,
             evidence: String::new(),
-            workload: found
-                .map(|process| workload::describe(process, &occupancy.processes, &self.setup.workload, self.until)),
+            workload: found.map(|process| workload::describe(process, &occupancy.processes, &self.setup, self.until)),
             lost_records: occupancy.lost_records,
             throttles: process.throttles.values().sum::<u64>() - overruns,
             preemptions: workload::gaps(process, GapKind::Preemption, &latency, self.until),
             sleeps: workload::gaps(process, GapKind::Sleep, &latency, self.until),
             idle: (unexplained == 0).then(|| idle_gaps(state, self.until)),
             unexplained_us: Length(unexplained),
-            worst_gaps: workload::worst_gaps(process, &occupancy.history, &latency, self.setup.unix_time, self.until),
-            intruders: intruders::of(occupancy, found, self.until),
+            worst_gaps: workload::worst_gaps(process, &occupancy.history, &latency, self.started(), self.until),
+            intruders: intruders::of(occupancy, found, &self.setup.limits.allowed, self.until),
             threads: workload::periodic_threads(process, &latency, self.until),
             interrupts: totals.interrupts(),
-            irq_per_s: totals.interrupt_rate(self.refreshed_at),
+            irq_per_s: totals
+                .interrupt_rate(self.totals_since.map_or(0, |since| self.refreshed_at.saturating_sub(since))),
             softirqs: totals.softirqs(),
             handlers: totals.handlers(),
             smi: totals.smi(),

@@ -154,7 +154,9 @@ impl Threads {
 
     /// Stops following a thread. It stays listed if it is among the busiest, or has the longest period of all.
     pub fn retire(&mut self, tid: Pid) {
-        let Some(thread) = self.by_id.remove(&tid) else { return };
+        let Some(mut thread) = self.by_id.remove(&tid) else { return };
+        // Whatever was open will never be seen to end.
+        thread.exited.get_or_insert(0);
         self.longest_retired_run = self.longest_retired_run.max(thread.run_lengths.max);
         if thread.activations.intervals.count == 0 {
             return;

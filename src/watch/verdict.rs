@@ -20,6 +20,8 @@ pub fn judge(setup: &WatchSetup, cpu: &mut CpuReport, doubts: &[Doubt], duration
         (Verdict::Disturbed, listed(faults.iter().chain(&objections), "and"))
     } else if !objections.is_empty() {
         (Verdict::Unknown, format!("no intruder was seen, but {}", listed(objections, "and")))
+    } else if !cpu.intruders.is_empty() {
+        (Verdict::Exclusive, "only allowed tasks visited and the workload was never throttled".into())
     } else {
         (Verdict::Exclusive, "no other task ran and the workload was never throttled".into())
     };
@@ -34,8 +36,8 @@ pub fn judge(setup: &WatchSetup, cpu: &mut CpuReport, doubts: &[Doubt], duration
 
 fn faults(cpu: &CpuReport) -> Vec<String> {
     let mut faults = Vec::new();
-    if let Some(worst) = cpu.intruders.first() {
-        let total = cpu.intruders.iter().map(|intruder| intruder.total_us.0).fold(0, Nanos::saturating_add);
+    if let Some(worst) = cpu.unexpected_intruders().next() {
+        let total = cpu.unexpected_intruders().map(|intruder| intruder.total_us.0).fold(0, Nanos::saturating_add);
         faults.push(format!(
             "other tasks ran {} for {} in all, {} the most",
             counted(cpu.intrusions(), "time"),
@@ -63,6 +65,7 @@ fn workload(setup: &WatchSetup, cpu: &CpuReport) -> String {
         (ChosenBy::Longest, Some(pid)) => format!("pid {pid}, taken as the workload since it held the CPU longest"),
         (ChosenBy::RealTime, Some(pid)) => format!("pid {pid}, taken as the workload since it is a real-time process"),
         (_, Some(pid)) => format!("pid {pid}"),
+        (ChosenBy::Thread, None) => "chosen by --thread".into(),
         (_, None) => "the command".into(),
     };
     format!("{} ({origin}) had {:.1}% of the time", workload.name, workload.held_pct)

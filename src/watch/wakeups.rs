@@ -85,6 +85,16 @@ impl Wakeups {
         }
     }
 
+    /// Time begins again at `at`. A thread that was due by then is due at once.
+    pub fn restart(&mut self, at: Nanos) {
+        for wakeup in self.0.values_mut() {
+            wakeup.due = wakeup.due.saturating_sub(at);
+            if let Some(waking) = &mut wakeup.waking {
+                waking.at = waking.at.saturating_sub(at);
+            }
+        }
+    }
+
     pub fn clear(&mut self) {
         self.0.clear();
     }

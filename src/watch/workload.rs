@@ -15,16 +15,19 @@ use super::{
 };
 use crate::{
     base::units::{Nanos, seconds, timestamp},
-    sample::trace::Workload,
+    sample::trace::{WatchSetup, Workload},
 };
 use std::cmp::Reverse;
 
 const MOST_THREADS_LISTED: usize = 32;
 const WORST_LISTED: usize = 5;
 
-pub fn describe(process: &Process, all: &Processes, named: &Workload, until: Nanos) -> WorkloadReport {
+pub fn describe(process: &Process, all: &Processes, setup: &WatchSetup, until: Nanos) -> WorkloadReport {
     let held_pct = (100.0 * process.held as f64 / until.max(1) as f64).min(100.0);
-    match named {
+    match &setup.workload {
+        Workload::Threads => {
+            WorkloadReport { name: setup.limits.threads.join(", "), pid: None, chosen_by: ChosenBy::Thread, held_pct }
+        }
         Workload::Process { pid, name } => {
             WorkloadReport { name: name.clone(), pid: Some(*pid), chosen_by: ChosenBy::Pid, held_pct }
         }

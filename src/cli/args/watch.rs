@@ -5,8 +5,8 @@ use crate::{
     base::units::{Nanos, nanos, parse_duration, span},
     sample::{Pid, trace::Limits},
 };
-use clap::{Args, value_parser};
-use std::{ffi::OsString, path::PathBuf};
+use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 #[derive(Debug, Clone, Copy)]
 struct TimeLimit {
@@ -67,6 +67,7 @@ impl LimitArgs {
             irq_rate: self.max_irq_rate,
             latency: length(self.max_latency),
             run: length(self.max_run),
+            ..Limits::default()
         }
     }
 
@@ -103,6 +104,21 @@ pub struct WatchArgs {
     /// The workload is this process [default: a real-time one, or whichever holds each CPU longest]
     #[arg(short, long, conflicts_with = "command", value_parser = value_parser!(Pid).range(1..=i64::from(i32::MAX)))]
     pub pid: Option<Pid>,
+    /// Only this thread is the workload, and its process's others are intruders; repeatable
+    #[arg(long = "thread", value_name = "NAME|TID", value_parser = NonEmptyStringValueParser::new())]
+    pub threads: Vec<String>,
+    /// An expected visitor, which is listed and is no intrusion; repeatable, and NAME may end in *
+    #[arg(long = "allow", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub allowed: Vec<String>,
+    /// Leave out this much of the start; it counts towards --for
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub warmup: Option<Duration>,
+    /// End the watch when a limit is broken, once that spike is whole
+    #[arg(long)]
+    pub stop_on_breach: bool,
+    /// Write the report to this file, apart from a command's output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
     /// Also record the watch
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
@@ -122,6 +138,17 @@ pub struct WatchArgs {
     pub command: Vec<OsString>,
     #[command(flatten)]
     pub limits: LimitArgs,
+}
+
+impl WatchArgs {
+    pub fn limits(&self) -> Limits {
+        Limits {
+            threads: self.threads.clone(),
+            allowed: self.allowed.clone(),
+            warmup: self.warmup.map(nanos).filter(|&warmup| warmup > 0),
+            ..self.limits.limits()
+        }
+    }
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::{
     machine::{CpuId, CpuSet, SysDir},
     sample::{
         Pid,
-        trace::{Departure, Event, EventKind, Policy, Scheduling, Task, Trace},
+        trace::{Departure, Event, EventKind, Policy, Scheduling, Task, Trace, selector},
     },
 };
 use std::collections::{HashMap, HashSet};
@@ -36,6 +36,9 @@ pub struct TraceBuilder {
     chosen: HashSet<Pid>,
     /// A command's children are part of it.
     chooses_children: bool,
+    /// Those of `--thread`. They choose among the threads of a named workload, or else among all.
+    thread_selectors: Vec<String>,
+    has_named_process: bool,
     /// The threads that have run on a watched CPU. The exits of others are left out.
     seen: HashMap<Pid, Scheduling>,
     waiting: HashMap<Pid, Waiter>,
@@ -51,13 +54,15 @@ pub struct TraceBuilder {
 }
 
 impl TraceBuilder {
-    pub fn new(root: &SysDir, start: Nanos, tasks: &[TaskStat]) -> Self {
+    pub fn new(root: &SysDir, start: Nanos, tasks: &[TaskStat], thread_selectors: &[String]) -> Self {
         Self {
             root: root.clone(),
             start,
             names: TaskNames::new(root, tasks),
             chosen: HashSet::new(),
             chooses_children: false,
+            thread_selectors: thread_selectors.to_vec(),
+            has_named_process: false,
             seen: HashMap::new(),
             quota_read: HashSet::new(),
             waiting: HashMap::new(),
@@ -70,6 +75,7 @@ impl TraceBuilder {
 
     pub fn choose(&mut self, pid: Pid, with_children: bool) {
         self.chosen.insert(pid);
+        self.has_named_process = true;
         self.chooses_children = with_children;
     }
 
@@ -91,13 +97,19 @@ impl TraceBuilder {
         if id.tid != 0 && id.tid != Task::EXITING {
             scheduling::update(known, &self.root, id);
         }
-        Task {
+        let mut task = Task {
             pid: id.pid,
             tid: id.tid,
             name: self.names.name(id).to_owned(),
-            chosen: id.tid != 0 && self.chosen.contains(&id.pid),
+            chosen: self.chosen.contains(&id.pid),
             scheduling: known.clone(),
+        };
+        if !self.thread_selectors.is_empty() {
+            let is_selected = self.thread_selectors.iter().any(|own| selector::matches_thread(own, &task));
+            task.chosen = is_selected && (task.chosen || !self.has_named_process);
         }
+        task.chosen &= id.tid != 0;
+        task
     }
 
     pub fn index(&mut self, id: TaskId) -> u32 {
@@ -157,6 +169,10 @@ impl TraceBuilder {
             // Its next switch lists the task again, under the new name.
             RingRecord::Renamed { task, .. } => {
                 self.indices.remove(&task.tid);
+                if !self.thread_selectors.is_empty() && self.seen.contains_key(&task.tid) {
+                    let task = self.index(task);
+                    self.add_event(at, cpu, EventKind::Renamed { task });
+                }
             }
             RingRecord::Forked { child, parent } => {
                 self.indices.remove(&child.tid);

@@ -85,6 +85,8 @@ fn describe(planner: &Planner, request: &WatchRequest) -> Result<WatchSetup> {
         workload = Workload::Process { pid, name };
     } else if !request.command.is_empty() {
         workload = Workload::Command { line: request.command.join(" ".as_ref()).to_string_lossy().into_owned() };
+    } else if !request.limits.threads.is_empty() {
+        workload = Workload::Threads;
     }
     let routes = isolation::irq_routes(root);
     Ok(WatchSetup {
@@ -92,7 +94,7 @@ fn describe(planner: &Planner, request: &WatchRequest) -> Result<WatchSetup> {
         workload,
         in_pid_namespace: process::in_pid_namespace(),
         traces_handlers: request.traces_handlers,
-        limits: request.limits,
+        limits: request.limits.clone(),
         events: request.events.concat(),
         planned_length: request.duration.map_or(PlannedLength::Open, PlannedLength::For),
         system: isolation::of_system(root, machine),
@@ -179,7 +181,7 @@ impl Watcher {
             workload = Some(WorkloadProcess::spawn(root, &request.command, &request.cpus, request.capture.as_ref())?);
         }
         let workload_pid = workload.as_ref().map(|workload| workload.pid);
-        let mut builder = TraceBuilder::new(root, start, &tasks);
+        let mut builder = TraceBuilder::new(root, start, &tasks, &request.limits.threads);
         if let Some(pid) = workload_pid {
             builder.choose(pid, !request.command.is_empty());
         }

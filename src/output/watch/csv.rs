@@ -50,6 +50,7 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
             total: Some(intruder.total_us),
             max: Some(intruder.max_us),
             period: intruder.period_us,
+            text: if intruder.allowed { "allowed".into() } else { String::new() },
             ..row
         });
     }

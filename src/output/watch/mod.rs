@@ -45,7 +45,9 @@ fn circumstances(report: &Report) -> Vec<String> {
         None => "It has no recorded end".into(),
     };
     let duration = span((report.duration_s * 1e9) as Nanos);
-    let mut lines = hanging("", &format!("Watched for {duration} from {}. {ending}.", report.started));
+    let warmup = report.warmup_s.map(|length| format!(", after a warm-up of {}", span((length * 1e9) as Nanos)));
+    let watched = format!("Watched for {duration} from {}{}. {ending}.", report.started, warmup.unwrap_or_default());
+    let mut lines = hanging("", &watched);
     if let Some(host) = &report.host {
         // What follows `--` is for init.
         let for_kernel = host.cmdline.as_deref().and_then(|line| line.split(" -- ").next());

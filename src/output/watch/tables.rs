@@ -71,7 +71,7 @@ fn intruders(cpu: &CpuReport) -> Table {
     let mut rows = Vec::new();
     for intruder in &cpu.intruders {
         rows.push(vec![
-            intruder.name.clone(),
+            if intruder.allowed { format!("{} (allowed)", intruder.name) } else { intruder.name.clone() },
             intruder.tasks.to_string(),
             intruder.runs.to_string(),
             intruder.total_us.to_string(),

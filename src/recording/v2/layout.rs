@@ -33,6 +33,7 @@ enums! {
         8 TracepointsLost { records },
         9 WorkStarted { function },
         10 Called { sender, on, function },
+        11 Renamed { task },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {
@@ -46,6 +47,7 @@ enums! {
         7 Replaced,
         8 RefreshesUp,
         9 Other { sentence },
+        10 Breach,
     }
     Policy { 0 Unknown, 1 Normal, 2 RealTime { priority }, 3 Deadline { runtime, period } }
     Waker { 0 Interrupt, 1 Task { task }, 2 Timer { delay }, 3 SoftTimer { delay } }

@@ -29,7 +29,7 @@ pub fn watch_setup(json: &[u8]) -> serde_json::Result<WatchSetup> {
 /// The limits that were set in a watch's JSON, and that did not reach `setup` because this pmctop lacks them.
 pub fn unknown_limits(json: &[u8], setup: &WatchSetup) -> serde_json::Result<Vec<String>> {
     let recorded: Json = serde_json::from_slice(json)?;
-    let known = serde_json::to_value(setup.limits)?;
+    let known = serde_json::to_value(&setup.limits)?;
     let mut unknown = Vec::new();
     for (name, value) in recorded["limits"].as_object().into_iter().flatten() {
         let is_unset = matches!(value, Json::Null | Json::Bool(false)) || value.as_array().is_some_and(Vec::is_empty);

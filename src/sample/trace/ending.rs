@@ -28,6 +28,8 @@ pub enum Ending {
     Stopped,
     Replaced,
     RefreshesUp,
+    /// By `--stop-on-breach`.
+    Breach,
     /// From a recording of format 1, with a sentence that no release wrote.
     Other {
         sentence: String,
@@ -73,6 +75,7 @@ impl fmt::Display for Ending {
             Self::Stopped => "you stopped it",
             Self::Replaced => "another watch began",
             Self::RefreshesUp => "its refreshes were up",
+            Self::Breach => "a limit was broken",
             Self::Other { sentence } => sentence,
         })
     }

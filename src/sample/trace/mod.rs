@@ -2,10 +2,13 @@
 
 mod ending;
 mod scheduling;
+pub mod selector;
+mod task;
 mod wakeup;
 
 pub use ending::Ending;
 pub use scheduling::{Policy, Quota, Scheduling};
+pub use task::Task;
 pub use wakeup::{Wait, Waker, WakeupTracing};
 
 use super::{Pid, Ticks};
@@ -103,9 +106,12 @@ pub enum Workload {
     Command {
         line: String,
     },
+    /// The threads of `Limits::threads`, in any process.
+    Threads,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+/// The limits, and whatever else changes what they are held against.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     pub intrusions: Option<u64>,
     pub preemption: Option<Nanos>,
@@ -117,26 +123,18 @@ pub struct Limits {
     pub latency: Option<Nanos>,
     #[serde(default)]
     pub run: Option<Nanos>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Task {
-    pub pid: Pid,
-    pub tid: Pid,
-    pub name: String,
-    /// It is part of the process or command that the user named.
-    pub chosen: bool,
+    /// The selectors of `--thread` and of `--allow`.
     #[serde(default)]
-    pub scheduling: Scheduling,
+    pub threads: Vec<String>,
+    #[serde(default)]
+    pub allowed: Vec<String>,
+    #[serde(default)]
+    pub warmup: Option<Nanos>,
 }
 
-impl Task {
-    /// A task that has nearly finished exiting has no id any more.
-    pub const EXITING: Pid = Pid::MAX;
-
-    /// The kernel thread that takes a running task off a CPU in order to move it. It preempts every other task.
-    pub fn is_migration_thread(&self) -> bool {
-        self.name.strip_prefix("migration/").is_some_and(|cpu| cpu.parse::<CpuId>().is_ok())
+impl Limits {
+    pub fn make_a_gate(&self) -> bool {
+        Self { threads: Vec::new(), allowed: Vec::new(), warmup: None, ..self.clone() } != Self::default()
     }
 }
 
@@ -212,6 +210,10 @@ pub enum EventKind {
         sender: Option<u32>,
         on: CpuId,
         function: u32,
+    },
+    /// The task has a new name, by which it may have joined the workload or left it.
+    Renamed {
+        task: u32,
     },
     /// Records of wake-ups or interrupts are missing. They may have been about any watched CPU.
     TracepointsLost {

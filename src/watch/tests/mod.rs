@@ -5,6 +5,7 @@ mod gate;
 mod latency;
 mod many_threads;
 mod occupancy;
+mod selection;
 mod spikes;
 
 use super::{report::*, *};

@@ -1,0 +1,26 @@
+//! A task, as a trace lists it.
+
+use super::scheduling::Scheduling;
+use crate::{machine::CpuId, sample::Pid};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Task {
+    pub pid: Pid,
+    pub tid: Pid,
+    pub name: String,
+    /// It is part of the process or command that the user named.
+    pub chosen: bool,
+    #[serde(default)]
+    pub scheduling: Scheduling,
+}
+
+impl Task {
+    /// A task that has nearly finished exiting has no id any more.
+    pub const EXITING: Pid = Pid::MAX;
+
+    /// The kernel thread that takes a running task off a CPU in order to move it. It preempts every other task.
+    pub fn is_migration_thread(&self) -> bool {
+        self.name.strip_prefix("migration/").is_some_and(|cpu| cpu.parse::<CpuId>().is_ok())
+    }
+}
