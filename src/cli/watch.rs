@@ -162,7 +162,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
         pid: args.pid,
         command: args.command,
         capture: command_output,
-        traces_handlers: args.trace_irqs,
+        traces_handlers: args.trace_irqs || limits.irq_time.is_some(),
         declines_latency: args.no_latency,
         limits,
         events,

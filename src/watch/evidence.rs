@@ -66,7 +66,8 @@ impl Doubt {
             Self::NoWorkload | Self::ThreadsDropped => {
                 matches!(limit, Limit::Preemption | Limit::Period | Limit::Latency | Limit::Run)
             }
-            Self::Untraced(_) | Self::LostTracepoints => matches!(limit, Limit::Latency | Limit::Run),
+            Self::Untraced(_) => matches!(limit, Limit::Latency | Limit::Run),
+            Self::LostTracepoints => matches!(limit, Limit::Latency | Limit::Run | Limit::IrqTime),
             Self::UnmeasuredWakeups(_) => limit == Limit::Latency,
             Self::UnmeasuredRuns(_) => limit == Limit::Run,
             Self::SmisEstimated => limit == Limit::Smi,

@@ -3,7 +3,7 @@
 use super::{
     breakdown::{Breakdown, Span},
     gaps::{HoldUp, OpenGap},
-    history::{History, Mark, Occupant},
+    history::{HandlerRun, History, Mark, Occupant},
     length::Length,
     spike_report::{Cause, SpikeEvent, SpikeKind},
     spikes::Spike,
@@ -17,6 +17,9 @@ use std::{ops::Range, sync::Arc};
 
 /// Of more events, those in the middle are left out.
 const MOST_EVENTS: usize = 64;
+
+/// An interrupt that comes later than this after a call is not taken to be its.
+const LONGEST_CALL_DELAY: Nanos = 10_000_000;
 
 struct Explanation<'a> {
     history: &'a History,
@@ -66,6 +69,32 @@ impl<'a> Explanation<'a> {
         self.events.push(SpikeEvent { at_us: Length(at.saturating_sub(self.time.start)), text });
     }
 
+    /// A call's interrupt is named after its sender.
+    fn name_of(&self, handler: &HandlerRun, since: Nanos) -> String {
+        let name = &handler.name;
+        if name.starts_with(|first: char| first.is_ascii_digit()) {
+            return format!("IRQ {name}");
+        }
+        let mut sender = None;
+        for (_, mark) in self.history.marks_in(&(since..handler.time.start)).filter(|_| name.starts_with("CAL")) {
+            if let Mark::Call { sender: task, on, function } = mark {
+                let who = task.as_ref().map_or("the kernel", |task| &task.name);
+                sender = Some(format!("a call of {function} from {who} on cpu{on}"));
+            }
+        }
+        sender.unwrap_or_else(|| name.to_string())
+    }
+
+    /// Handlers take their time from whatever has the CPU.
+    fn assign_handlers(&mut self, time: Range<Nanos>) {
+        for handler in self.history.handlers_in(&time) {
+            let name = self.name_of(handler, handler.time.start.saturating_sub(LONGEST_CALL_DELAY));
+            let cause = if handler.is_softirq { Cause::Softirq } else { Cause::Interrupt };
+            self.breakdown.assign(handler.time.start.max(time.start)..handler.time.end.min(time.end), cause, &name);
+            self.note(handler.time.start, format!("{name} takes {}", span(handler.time.end - handler.time.start)));
+        }
+    }
+
     fn finish(mut self, kind: SpikeKind) -> Spike {
         for (at, mark) in self.history.marks_in(&self.time) {
             self.note(*at, mark.describe());
@@ -89,13 +118,16 @@ pub fn of_latency(history: &History, wakeup: &Wakeup, until: Nanos) -> Spike {
     let timer_delay = wakeup.due..wakeup.woken_at(until);
     let is_soft_here = |waker, on| matches!(waker, Waker::SoftTimer { .. }) && on == wakeup.cpu;
     if wakeup.waking.is_some_and(|waking| !is_soft_here(waking.waker, waking.on)) {
-        explanation.breakdown.assign(timer_delay, Cause::Timer, "timer");
+        explanation.breakdown.assign(timer_delay.clone(), Cause::Timer, "timer");
     } else {
         // A timer that runs in a thread waits for the CPU like any task, so only idle time is its own.
         for run in history.runs_in(&timer_delay).iter().filter(|run| matches!(run.occupant, Occupant::Idle)) {
             explanation.breakdown.assign(run.start..run.end.min(timer_delay.end), Cause::Timer, "timer");
         }
     }
+    // Interrupts here do not hold up a timer on another CPU.
+    let is_remote = wakeup.waking.is_some_and(|waking| waking.on != wakeup.cpu);
+    explanation.assign_handlers(if is_remote { timer_delay.end } else { wakeup.due }..until);
     if wakeup.is_by_timer() {
         explanation.note(wakeup.due, format!("{name}'s timer is due"));
     }
@@ -118,6 +150,7 @@ pub fn throttled_time(gap: &OpenGap, until: Nanos) -> Option<Span> {
 
 pub fn of_preemption(history: &History, task: &Arc<Task>, gap: &OpenGap, until: Nanos) -> Spike {
     let mut explanation = Explanation::new(history, task, gap.since..until);
+    explanation.assign_handlers(gap.since..until);
     if let Some(Span { time, cause, name }) = throttled_time(gap, until) {
         explanation.breakdown.assign(time, cause, &name);
     }
@@ -126,11 +159,19 @@ pub fn of_preemption(history: &History, task: &Arc<Task>, gap: &OpenGap, until: 
 
 /// `stalls` are the times in it for which the thread was blocked or throttled.
 pub fn of_run(history: &History, task: &Arc<Task>, time: Range<Nanos>, stalls: &[Span]) -> Spike {
-    let mut explanation = Explanation::new(history, task, time);
+    let mut explanation = Explanation::new(history, task, time.clone());
+    explanation.assign_handlers(time);
     for Span { time, cause, name } in stalls {
         explanation.breakdown.assign(time.clone(), *cause, name);
         let length = span(time.end.saturating_sub(time.start));
         explanation.note(time.start, format!("{} waits {length} for {name}", task.name));
     }
     explanation.finish(SpikeKind::Run)
+}
+
+pub fn of_interrupt(history: &History, time: Range<Nanos>) -> Spike {
+    let task = if let Occupant::Task(task) = &history.occupant { task.clone() } else { Arc::default() };
+    let mut explanation = Explanation::new(history, &task, time.clone());
+    explanation.assign_handlers(time);
+    explanation.finish(SpikeKind::Interrupt)
 }

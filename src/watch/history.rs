@@ -4,7 +4,7 @@ use super::gaps::{GapKind, HoldUp, OpenGap};
 use crate::{base::units::Nanos, machine::CpuId, sample::trace::Task};
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-/// Of runs and of marks. What is older than these is unknown time in a spike.
+/// Of runs, of marks and of handlers. What is older than these is unknown time in a spike.
 const MOST_KEPT: usize = 512;
 /// The cause of a gap is looked for among the latest of the runs.
 const MOST_SEARCHED: usize = 64;
@@ -62,6 +62,13 @@ impl Mark {
     }
 }
 
+#[derive(Debug, Clone)]
+pub struct HandlerRun {
+    pub name: Arc<str>,
+    pub time: Range<Nanos>,
+    pub is_softirq: bool,
+}
+
 fn push_bounded<T>(latest: &mut VecDeque<T>, item: T) {
     if latest.len() == MOST_KEPT {
         latest.pop_front();
@@ -77,6 +84,8 @@ pub struct History {
     /// Oldest first.
     past: VecDeque<PastRun>,
     marks: VecDeque<(Nanos, Mark)>,
+    /// By their ends, so one that broke into another comes before it.
+    handlers: VecDeque<HandlerRun>,
 }
 
 impl History {
@@ -88,6 +97,21 @@ impl History {
 
     pub fn mark(&mut self, at: Nanos, mark: Mark) {
         push_bounded(&mut self.marks, (at, mark));
+    }
+
+    /// Returns the run's own time, without that of the handlers that broke into it.
+    pub fn add_handler(&mut self, run: HandlerRun) -> Nanos {
+        let within = self.handlers.iter().rev().take_while(|inner| inner.time.start >= run.time.start);
+        let inner_time = within.map(|inner| inner.time.end - inner.time.start).fold(0, Nanos::saturating_add);
+        let own_time = (run.time.end - run.time.start).saturating_sub(inner_time);
+        push_bounded(&mut self.handlers, run);
+        own_time
+    }
+
+    /// Those that overlap a time, each before any that broke into it.
+    pub fn handlers_in(&self, time: &Range<Nanos>) -> Vec<&HandlerRun> {
+        let first = self.handlers.partition_point(|run| run.time.end <= time.start);
+        self.handlers.range(first..).rev().filter(|run| run.time.start < time.end).collect()
     }
 
     pub fn marks_in(&self, time: &Range<Nanos>) -> impl Iterator<Item = &(Nanos, Mark)> + use<'_> {

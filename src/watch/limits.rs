@@ -20,7 +20,7 @@ struct Check {
     format: fn(f64) -> String,
 }
 
-fn checks(limits: &Limits, cpu: &CpuReport) -> [Check; 8] {
+fn checks(limits: &Limits, cpu: &CpuReport) -> [Check; 9] {
     let float = |value: Option<u64>| value.map(|value| value as f64);
     let time = |nanos| span(nanos as Nanos);
     let longest_period = cpu.threads.iter().map(|thread| thread.period.max_us.0).max();
@@ -80,6 +80,13 @@ fn checks(limits: &Limits, cpu: &CpuReport) -> [Check; 8] {
             title: "longest run",
             most: float(limits.run),
             seen: float(cpu.max_run_us.map(|run| run.0)).ok_or("no thread was woken"),
+            format: time,
+        },
+        Check {
+            limit: Limit::IrqTime,
+            title: "longest interrupt",
+            most: float(limits.irq_time),
+            seen: float(cpu.interrupt_time.as_ref().map(|time| time.max_us.0)).ok_or("interrupts were not traced"),
             format: time,
         },
     ]

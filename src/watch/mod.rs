@@ -15,6 +15,7 @@ mod explanation;
 mod gaps;
 mod gate;
 mod history;
+mod interrupt_time;
 mod intruders;
 mod latency;
 mod length;

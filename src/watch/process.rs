@@ -35,6 +35,8 @@ pub struct Process {
     pub key: ProcessKey,
     /// For how long it had the CPU.
     pub held: Nanos,
+    /// What interrupt handlers took of that.
+    pub interrupted: Nanos,
     /// Set if it is a program with a real-time or deadline thread. The higher rank runs first.
     pub real_time_rank: Option<u32>,
     pub runs: RunsByName,
@@ -63,6 +65,7 @@ impl Process {
         Self {
             key,
             held: 0,
+            interrupted: 0,
             real_time_rank: None,
             runs: RunsByName::default(),
             threads: Threads::default(),

@@ -124,6 +124,9 @@ pub struct CpuReport {
     /// The longest activation of any of them.
     pub max_run_us: Option<Length>,
     pub lost_tracepoint_records: u64,
+    /// These two need `--trace-irqs`.
+    pub interrupt_time: Option<Gaps>,
+    pub available_pct: Option<f64>,
     /// The worst of each kind. The one that cost the workload most time comes first.
     pub spikes: Vec<SpikeReport>,
     /// The latest, for the audit.
@@ -289,6 +292,7 @@ pub enum Limit {
     IrqRate,
     Latency,
     Run,
+    IrqTime,
 }
 
 impl Limit {
@@ -297,6 +301,7 @@ impl Limit {
             Self::Latency => Some(SpikeKind::Latency),
             Self::Preemption => Some(SpikeKind::Preemption),
             Self::Run => Some(SpikeKind::Run),
+            Self::IrqTime => Some(SpikeKind::Interrupt),
             _ => None,
         }
     }
@@ -311,6 +316,7 @@ impl Limit {
             Self::IrqRate => "max-irq-rate",
             Self::Latency => "max-latency",
             Self::Run => "max-run",
+            Self::IrqTime => "max-irq-time",
         }
     }
 }

@@ -74,7 +74,7 @@ pub fn of(watch: &Watch, state: &CpuState, process: &Process, latency: &LatencyV
     let setup = &watch.setup;
     let spikes = with_open_spikes(&state.occupancy.history, process, latency, watch.until);
     let mut reports = Vec::new();
-    for spike in spikes.iter() {
+    for spike in spikes.iter().chain(state.interrupts.spikes.iter()) {
         let is_run = spike.kind == SpikeKind::Run;
         let thread = process.threads.iter().find(|thread| is_run && thread.task.tid == spike.task.tid);
         let typical = thread.map(|thread| thread.run_lengths.quantile(0.5)).filter(|&median| median > 0);

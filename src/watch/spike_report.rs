@@ -10,6 +10,7 @@ pub enum SpikeKind {
     Latency,
     Preemption,
     Run,
+    Interrupt,
 }
 
 impl SpikeKind {
@@ -18,6 +19,7 @@ impl SpikeKind {
             Self::Latency => "latency",
             Self::Preemption => "preemption",
             Self::Run => "run",
+            Self::Interrupt => "interrupt",
         }
     }
 }
@@ -26,6 +28,8 @@ impl SpikeKind {
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Timer,
+    Interrupt,
+    Softirq,
     Task,
     Throttle,
     Blocked,

@@ -13,6 +13,7 @@ const MOST_NAMED: usize = 4;
 fn phrase(Part { cause, name, us }: &Part) -> String {
     match cause {
         Cause::Timer => format!("its timer fired {us} late"),
+        Cause::Interrupt | Cause::Softirq => format!("{name} took {us}"),
         Cause::Task => format!("{name} ran for {us}"),
         Cause::Throttle => format!("it was throttled for {us} by {name}"),
         Cause::Blocked => format!("it waited {us} for {name}"),
@@ -30,6 +31,8 @@ pub fn sentence(spike: &Spike, typical: Option<u64>) -> String {
         (SpikeKind::Latency, true) => format!("{name} is {length} late, and has not run"),
         (SpikeKind::Preemption, false) => format!("{name} was preempted for {length}"),
         (SpikeKind::Preemption, true) => format!("{name} has been preempted for {length} so far"),
+        (SpikeKind::Interrupt, _) if spike.task.tid == 0 => format!("the idle CPU was interrupted for {length}"),
+        (SpikeKind::Interrupt, _) => format!("{name} was interrupted for {length}"),
         (SpikeKind::Run, false) => format!("{name} took {length} for a run"),
         (SpikeKind::Run, true) => format!("{name} has taken {length} so far for a run"),
     };
@@ -64,6 +67,16 @@ pub fn fix(spike: &Spike, typical: Option<u64>, traces_handlers: bool) -> Option
         Cause::Task => {
             format!("Move {name} to another CPU with taskset, or give {thread} a higher priority with chrt.")
         }
+        Cause::Interrupt if name.starts_with("IRQ ") => {
+            format!("Route {name} to another CPU, with its smp_affinity_list in /proc/irq.")
+        }
+        Cause::Interrupt if name.starts_with("a call of") => {
+            "Stop the sender from making that call to this CPU.".into()
+        }
+        Cause::Interrupt => {
+            "Boot with this CPU in nohz_full and isolcpus, and keep other tasks and timers off it.".into()
+        }
+        Cause::Softirq => "Route the interrupts that raise it to another CPU, and boot with rcu_nocbs.".into(),
         Cause::Throttle => format!("Raise {name}, or make {thread} do less."),
         Cause::Blocked if name.starts_with("a page fault") => {
             "Lock the program's memory with mlockall, and touch it all before the loop starts.".into()

@@ -2,7 +2,8 @@
 
 use super::{
     activation::Block,
-    history::Mark,
+    history::{HandlerRun, Mark},
+    interrupt_time::InterruptTime,
     occupancy::Occupancy,
     timeline::Slice,
     totals::CpuTotals,
@@ -26,6 +27,7 @@ pub struct CpuState {
     pub cpu: CpuId,
     pub occupancy: Occupancy,
     pub totals: CpuTotals,
+    pub interrupts: InterruptTime,
     pub was_offline: bool,
 }
 
@@ -64,7 +66,13 @@ impl Watch {
         for watched in &setup.cpus {
             let occupancy = Occupancy::new(&setup, watched);
             let totals = CpuTotals::new(watched);
-            cpus.push(CpuState { cpu: watched.cpu, occupancy, totals, was_offline: false });
+            cpus.push(CpuState {
+                cpu: watched.cpu,
+                occupancy,
+                totals,
+                interrupts: InterruptTime::default(),
+                was_offline: false,
+            });
         }
         let mut unmatched = setup.limits.threads.clone();
         for occupant in setup.cpus.iter().filter_map(|watched| watched.runnable.first()) {
@@ -114,6 +122,7 @@ impl Watch {
         for (state, watched) in self.cpus.iter_mut().zip(&self.setup.cpus) {
             state.occupancy = state.occupancy.restarted(&self.setup);
             state.totals = CpuTotals::new(watched);
+            state.interrupts = InterruptTime::default();
         }
         self.wakeups.restart(at);
         self.lost_tracepoints = 0;
@@ -166,6 +175,7 @@ impl Watch {
                 }
                 if refresh.ticks.is_some_and(|ticks| ticks.steal > 0) {
                     self.cpus[index].occupancy.processes.note_steal(previous_refresh);
+                    self.cpus[index].interrupts.spikes.note_steal(previous_refresh);
                 }
                 self.refreshed_at = self.until;
             }
@@ -248,6 +258,12 @@ impl Watch {
                         strike_matched(&mut self.unmatched, task);
                     }
                 }
+            }
+            (EventKind::Handled { name, length, is_softirq }, Some(index)) => {
+                let run =
+                    HandlerRun { name: name_at(name), time: event.at.saturating_sub(length)..event.at, is_softirq };
+                let CpuState { interrupts, occupancy, .. } = &mut self.cpus[index];
+                interrupts.add(run, occupancy);
             }
             (EventKind::TracepointsLost { records }, _) => {
                 self.lost_tracepoints = self.lost_tracepoints.saturating_add(records.max(1));

@@ -65,7 +65,14 @@ impl Watch {
         let unexplained = unexplained_time(state, self.until);
         let overruns = process.throttles.get(&Throttle::Deadline).copied().unwrap_or(0);
         let latency = LatencyView::new(self, *cpu, process);
+        let intruders = intruders::of(occupancy, found, &self.setup.limits.allowed, self.until);
+        let interrupts = Some(&state.interrupts).filter(|_| self.setup.lists_handlers);
+        let saw_all = self.lost_tracepoints == 0 && occupancy.lost_records == 0 && unexplained == 0;
         CpuReport {
+            interrupt_time: interrupts.map(|time| Gaps { max_us: Length(time.longest), ..Gaps::fine(&time.lengths) }),
+            available_pct: interrupts
+                .filter(|_| saw_all)
+                .and_then(|time| time.available_pct(process, &intruders, self.until)),
             cpu: *cpu,
             verdict: Verdict::Unknown,
             evidence: String::new(),
@@ -77,7 +84,7 @@ impl Watch {
             idle: (unexplained == 0).then(|| idle_gaps(state, self.until)),
             unexplained_us: Length(unexplained),
             worst_gaps: workload::worst_gaps(process, &occupancy.history, &latency, self.started(), self.until),
-            intruders: intruders::of(occupancy, found, &self.setup.limits.allowed, self.until),
+            intruders,
             threads: workload::periodic_threads(process, &latency, self.until),
             interrupts: totals.interrupts(),
             irq_per_s: totals

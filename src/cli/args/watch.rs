@@ -50,6 +50,9 @@ pub struct LimitArgs {
     /// Most system management interrupts
     #[arg(long, value_name = "N")]
     max_smi: Option<u64>,
+    /// Longest run of an interrupt handler; it implies --trace-irqs
+    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
+    max_irq_time: Option<TimeLimit>,
     /// Most interrupts a second, over the whole watch
     #[arg(long, value_name = "N", value_parser = parse_rate)]
     max_irq_rate: Option<f64>,
@@ -67,6 +70,7 @@ impl LimitArgs {
             irq_rate: self.max_irq_rate,
             latency: length(self.max_latency),
             run: length(self.max_run),
+            irq_time: length(self.max_irq_time),
             ..Limits::default()
         }
     }
@@ -78,6 +82,7 @@ impl LimitArgs {
             ("--max-preemption", self.max_preemption),
             ("--max-latency", self.max_latency),
             ("--max-run", self.max_run),
+            ("--max-irq-time", self.max_irq_time),
             ("--max-idle", self.max_idle),
             ("--max-period", self.max_period),
         ] {

@@ -1,6 +1,8 @@
 //! How long each interrupt handler runs, from the kernel's tracepoints.
 
 use super::{
+    rings::{Source, TimedRecord, ring_bytes},
+    trace_builder::TraceBuilder,
     tracefs,
     tracepoint_ring::{Subscription, TracepointRing, TracepointSample},
     tracepoints::{Interrupt, Tracepoint},
@@ -13,12 +15,11 @@ use crate::{
         ring_size::{RingScale, is_out_of_locked_memory},
     },
     machine::{CpuId, CpuSet, SysDir},
-    sample::trace::Handler,
+    sample::trace::{EventKind, Handler},
 };
 use anyhow::Result;
 use std::{collections::BTreeMap, io, os::fd::BorrowedFd};
 
-const RING_BYTES: usize = 256 << 10;
 /// In the kernel's order.
 const SOFTIRQS: [&str; 10] =
     ["HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU"];
@@ -32,9 +33,15 @@ struct HandlerTimes {
     lost_records: u64,
 }
 
+struct HandlerRun {
+    interrupt: Interrupt,
+    length: Nanos,
+}
+
 impl HandlerTimes {
-    fn add_sample(&mut self, at: Nanos, body: &[u8], tracepoints: &[Tracepoint]) {
-        let Some(sample) = TracepointSample::parse(body) else { return };
+    /// Returns the run that the sample ends, if it does.
+    fn add_sample(&mut self, at: Nanos, body: &[u8], tracepoints: &[Tracepoint]) -> Option<HandlerRun> {
+        let sample = TracepointSample::parse(body)?;
         for tracepoint in tracepoints {
             let Some(interrupt) = tracepoint.interrupt_in(&sample) else { continue };
             if tracepoint.is_entry {
@@ -43,8 +50,10 @@ impl HandlerTimes {
                 let length = at - entered;
                 let run = Handler { name: String::new(), count: 1, total: length, longest: length };
                 self.totals.entry(interrupt).or_default().absorb(&run);
+                return Some(HandlerRun { interrupt, length });
             }
         }
+        None
     }
 }
 
@@ -54,10 +63,10 @@ struct TracedCpu {
 }
 
 impl TracedCpu {
-    fn open(cpu: CpuId, tracepoints: &[Tracepoint], scale: RingScale) -> io::Result<Self> {
+    fn open(cpu: CpuId, tracepoints: &[Tracepoint], ring_bytes: usize) -> io::Result<Self> {
         let subscribe = |tracepoint: &Tracepoint| Subscription { id: tracepoint.id, ..Subscription::default() };
         let subscriptions: Vec<_> = tracepoints.iter().map(subscribe).collect();
-        let events = TracepointRing::open(cpu, &subscriptions, scale.of(RING_BYTES))?;
+        let events = TracepointRing::open(cpu, &subscriptions, ring_bytes)?;
         Ok(Self { events, times: HandlerTimes::default() })
     }
 }
@@ -74,6 +83,8 @@ fn name(interrupt: Interrupt, names: &InterruptTable) -> String {
 pub struct HandlerTracer {
     tracepoints: Vec<Tracepoint>,
     cpus: Vec<TracedCpu>,
+    /// Looked up once for each refresh.
+    names: BTreeMap<Interrupt, String>,
 }
 
 impl HandlerTracer {
@@ -82,8 +93,9 @@ impl HandlerTracer {
         if tracepoints.is_empty() {
             return Err(unmeasurable("--trace-irqs needs to read tracefs: run with sudo, on a kernel that has it"));
         }
-        match cpus.iter().map(|cpu| TracedCpu::open(cpu, &tracepoints, scale)).collect() {
-            Ok(cpus) => Ok(Self { tracepoints, cpus }),
+        match cpus.iter().map(|cpu| TracedCpu::open(cpu, &tracepoints, scale.of(ring_bytes(cpus.len()) / 2))).collect()
+        {
+            Ok(cpus) => Ok(Self { tracepoints, cpus, names: BTreeMap::new() }),
             Err(error) => Err(if is_out_of_locked_memory(&error) {
                 error.into()
             } else {
@@ -100,23 +112,38 @@ impl HandlerTracer {
         self.cpus.iter().find(|traced| traced.events.cpu == cpu).map_or(0, |traced| traced.events.ring.wakeups())
     }
 
-    /// Records from before `start` are of our own set-up.
-    pub fn drain(&mut self, start: Nanos) {
-        for TracedCpu { events, times } in &mut self.cpus {
-            events.ring.drain(|at, record| match record {
-                RingRecord::Sample { body, .. } if at >= start => times.add_sample(at, &body, &self.tracepoints),
-                RingRecord::Lost(records) => {
-                    // The exits of the handlers in progress may be among them.
-                    times.entered.clear();
-                    times.lost_records += records;
+    pub fn drain(&mut self, records: &mut Vec<TimedRecord>) {
+        for TracedCpu { events: TracepointRing { cpu, ring, .. }, .. } in &mut self.cpus {
+            ring.drain(|at, record| records.push(TimedRecord { at, cpu: *cpu, source: Source::Handlers, record }));
+        }
+    }
+
+    /// Takes its own records, in order of time.
+    pub fn add_record(&mut self, record: TimedRecord, table: &InterruptTable, builder: &mut TraceBuilder) {
+        let TimedRecord { at, cpu, record, .. } = record;
+        let Some(TracedCpu { times, .. }) = self.cpus.iter_mut().find(|own| own.events.cpu == cpu) else { return };
+        match record {
+            RingRecord::Sample { body, .. } if builder.has_started(at) => {
+                if let Some(HandlerRun { interrupt, length }) = times.add_sample(at, &body, &self.tracepoints) {
+                    let name =
+                        builder.name_index(self.names.entry(interrupt).or_insert_with(|| name(interrupt, table)));
+                    let is_softirq = matches!(interrupt, Interrupt::Softirq(_));
+                    builder.add_event(at, cpu, EventKind::Handled { name, length, is_softirq });
                 }
-                _ => {}
-            });
+            }
+            RingRecord::Lost(records) => {
+                // The exits of the handlers in progress may be among them.
+                times.entered.clear();
+                times.lost_records += records;
+                builder.add_event(at, cpu, EventKind::TracepointsLost { records });
+            }
+            _ => {}
         }
     }
 
     /// The handlers that have run since the last call.
     pub fn take(&mut self, cpu: CpuId, names: &InterruptTable) -> Vec<Handler> {
+        self.names.clear();
         let mut handlers = Vec::new();
         let Some(traced) = self.cpus.iter_mut().find(|traced| traced.events.cpu == cpu) else { return handlers };
         let lost = std::mem::take(&mut traced.times.lost_records);

@@ -28,6 +28,7 @@ pub fn ring_bytes(cpus: usize) -> usize {
 pub enum Source {
     Switches,
     Wakeups,
+    Handlers,
 }
 
 pub struct TimedRecord {

@@ -94,6 +94,7 @@ fn describe(planner: &Planner, request: &WatchRequest) -> Result<WatchSetup> {
         workload,
         in_pid_namespace: process::in_pid_namespace(),
         traces_handlers: request.traces_handlers,
+        lists_handlers: request.traces_handlers,
         limits: request.limits.clone(),
         events: request.events.concat(),
         planned_length: request.duration.map_or(PlannedLength::Open, PlannedLength::For),
@@ -249,7 +250,7 @@ impl Watcher {
             wakeups.drain(&mut records);
         }
         if let Some(tracer) = &mut self.tracer {
-            tracer.drain(self.start);
+            tracer.drain(&mut records);
         }
         records.sort_by_key(|record| record.at);
         for record in records {
@@ -267,6 +268,11 @@ impl Watcher {
     fn add_record(&mut self, record: TimedRecord) {
         match record.source {
             Source::Switches => self.builder.add_record(record),
+            Source::Handlers => {
+                if let Some(tracer) = &mut self.tracer {
+                    tracer.add_record(record, self.accounting.interrupt_names(), &mut self.builder);
+                }
+            }
             Source::Wakeups => {
                 if let Some(wakeups) = &mut self.wakeups {
                     wakeups.add_record(record, &mut self.builder);

@@ -27,6 +27,9 @@ pub fn gap_kinds(cpu: &CpuReport) -> Vec<NamedGaps<'_>> {
     if cpu.latency.is_some() {
         kinds.push(NamedGaps { name: "latency", gaps: cpu.latency.as_ref() });
     }
+    if cpu.interrupt_time.is_some() {
+        kinds.push(NamedGaps { name: "interrupts", gaps: cpu.interrupt_time.as_ref() });
+    }
     kinds
 }
 
@@ -226,6 +229,9 @@ pub fn remarks(cpu: &CpuReport) -> String {
         marked(cpu, "smi", cpu.smi.map(|count| count.to_string())),
         or_dash(cpu.steal_us),
     );
+    if let Some(available) = cpu.available_pct {
+        text += &format!(", CPU {available:.4}% available");
+    }
     for sibling in &cpu.siblings {
         let busy = sibling.busy_pct.map_or("-".into(), |busy| format!("{busy:.0}%"));
         text += &format!(", sibling cpu{} {busy} busy", sibling.cpu);

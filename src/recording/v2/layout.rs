@@ -34,6 +34,7 @@ enums! {
         9 WorkStarted { function },
         10 Called { sender, on, function },
         11 Renamed { task },
+        12 Handled { name, length, is_softirq },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {

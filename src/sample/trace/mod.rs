@@ -39,6 +39,9 @@ pub struct WatchSetup {
     pub wakeups: WakeupTracing,
     #[serde(default)]
     pub host: Option<HostIdentity>,
+    /// The traces have each run of a handler. Those of format 1 have only totals.
+    #[serde(default)]
+    pub lists_handlers: bool,
 }
 
 /// For how long the user asked to watch.
@@ -123,6 +126,8 @@ pub struct Limits {
     pub latency: Option<Nanos>,
     #[serde(default)]
     pub run: Option<Nanos>,
+    #[serde(default)]
+    pub irq_time: Option<Nanos>,
     /// The selectors of `--thread` and of `--allow`.
     #[serde(default)]
     pub threads: Vec<String>,
@@ -214,6 +219,12 @@ pub enum EventKind {
     /// The task has a new name, by which it may have joined the workload or left it.
     Renamed {
         task: u32,
+    },
+    /// A handler has just ended, after this long. A softirq's time includes that of the interrupts within it.
+    Handled {
+        name: u32,
+        length: Nanos,
+        is_softirq: bool,
     },
     /// Records of wake-ups or interrupts are missing. They may have been about any watched CPU.
     TracepointsLost {

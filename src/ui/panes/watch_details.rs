@@ -50,6 +50,9 @@ fn histograms(theme: Theme, cpu: &CpuReport) -> Vec<Line<'static>> {
         lines.extend(histogram(theme, "latency", latency, theme.warn()));
     }
     lines.extend(histogram(theme, "preemptions", &cpu.preemptions, theme.warn()));
+    if let Some(interrupts) = &cpu.interrupt_time {
+        lines.extend(histogram(theme, "interrupts", interrupts, theme.warn()));
+    }
     lines.extend(histogram(theme, "sleeps", &cpu.sleeps, theme.good()));
     if let Some(idle) = &cpu.idle {
         lines.extend(histogram(theme, "idle", idle, theme.accent()));

@@ -56,3 +56,19 @@ fn the_ten_worst_of_a_kind_are_kept() {
     let lengths = Vec::from_iter(scene.until(9000).spikes.iter().map(|spike| spike.duration_us.0 / MS));
     assert_eq!(lengths, Vec::from_iter((16..=25).rev()));
 }
+
+#[test]
+fn interrupts_are_lost_time_and_one_within_another_counts_once() {
+    let mut scene = Scene::new(&[LOOP]).naming_the_loop();
+    scene.setup.lists_handlers = true;
+    scene.setup.limits.irq_time = Some(9 * MS);
+    let disk = EventKind::Handled { name: scene.name("41 (nvme0q3)"), length: 2 * MS, is_softirq: false };
+    let softirq = EventKind::Handled { name: scene.name("softirq BLOCK"), length: 10 * MS, is_softirq: true };
+    scene.note(15, disk).note(20, softirq).switch(50, LOOP, Preempted, OTHER).note(53, disk);
+    let cpu = scene.switch(55, OTHER, Blocked, LOOP).until(100);
+    assert_eq!((ms(cpu.interrupt_time.as_ref().unwrap()), cpu.available_pct), ((3, 12, 10), Some(85.0)));
+    let irq = (Cause::Interrupt, "IRQ 41 (nvme0q3)", 2);
+    assert_eq!(parts(&cpu.spikes[0]), [(Cause::Softirq, "softirq BLOCK", 8), irq]);
+    assert_eq!(parts(&cpu.spikes[1]), [(Cause::Task, "other", 3), irq]);
+    assert_eq!(scene.status(100), Status::FAILED);
+}
