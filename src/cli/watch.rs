@@ -96,6 +96,10 @@ impl Follower {
 
 fn check_flags(args: &WatchArgs, limits: &Limits) -> Result<()> {
     ensure!(limits.make_a_gate() || !args.stop_on_breach, "--stop-on-breach needs a limit, such as --max-latency");
+    ensure!(
+        !args.counters || args.sampling.hands_off != Some(CpuChoice::None),
+        "--counters needs the watched CPUs' counters, which --hands-off none gives to the monitor"
+    );
     if let Some(duration) = args.sampling.duration {
         ensure!(
             args.warmup.is_none_or(|warmup| warmup < duration),
@@ -163,6 +167,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
         command: args.command,
         capture: command_output,
         traces_handlers: args.trace_irqs || limits.irq_time.is_some(),
+        counts_activations: args.counters,
         declines_latency: args.no_latency,
         limits,
         events,

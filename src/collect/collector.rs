@@ -342,7 +342,7 @@ impl Collector {
             let due = self.schedule.due.min(self.deadline.unwrap_or(Nanos::MAX));
             let flush_due = self.flush_due(due);
             let mut fds = self.open.as_mut().map(|open| open.session.ring_fds()).unwrap_or_default();
-            if let Some(watcher) = &self.watcher {
+            if let Some(watcher) = &mut self.watcher {
                 fds.extend(watcher.fds());
             }
             let woken = poller.wait(Some(flush_due.unwrap_or(due)), &fds)?;

@@ -34,8 +34,7 @@ impl Arrival<'_> {
         let was_held_up = thread.is_held_up();
         let block = thread.block.take();
         if !was_held_up {
-            thread.activations.mark(at);
-            thread.stalls.clear();
+            thread.activate(at);
         } else if let Some(block) = &block
             && let Some(sleep) = sleep
         {

@@ -96,7 +96,11 @@ impl<'a> Explanation<'a> {
     }
 
     fn finish(mut self, kind: SpikeKind) -> Spike {
+        let mut smis = 0u64;
         for (at, mark) in self.history.marks_in(&self.time) {
+            if let Mark::Smis { count } = mark {
+                smis = smis.saturating_add(*count);
+            }
             self.note(*at, mark.describe());
         }
         let mut events = self.events;
@@ -108,7 +112,17 @@ impl<'a> Explanation<'a> {
             events.splice(middle, [SpikeEvent { at_us, text }]);
         }
         let parts = self.breakdown.into_parts();
-        Spike { kind, task: self.task.clone(), time: self.time, parts, events, is_open: false, is_near_steal: false }
+        Spike {
+            kind,
+            task: self.task.clone(),
+            time: self.time,
+            parts,
+            events,
+            counters: None,
+            is_open: false,
+            is_near_steal: false,
+            smis,
+        }
     }
 }
 

@@ -1,7 +1,11 @@
 //! The latest runs on one CPU, which tell what filled a gap.
 
 use super::gaps::{GapKind, HoldUp, OpenGap};
-use crate::{base::units::Nanos, machine::CpuId, sample::trace::Task};
+use crate::{
+    base::{text::counted, units::Nanos},
+    machine::CpuId,
+    sample::trace::Task,
+};
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 /// Of runs, of marks and of handlers. What is older than these is unknown time in a spike.
@@ -44,6 +48,8 @@ pub struct PastRun {
 /// Something that happened at one moment.
 #[derive(Debug, Clone)]
 pub enum Mark {
+    /// They are counted at each switch, and fell since the one before.
+    Smis { count: u64 },
     /// A kworker begins to run a function.
     Work { function: Arc<str> },
     /// Another CPU asks this one to run a function. Without a sender, an interrupt or the idle task did.
@@ -53,6 +59,7 @@ pub enum Mark {
 impl Mark {
     pub fn describe(&self) -> String {
         match self {
+            Self::Smis { count } => format!("{} fell since the last switch", counted(*count, "SMI")),
             Self::Work { function } => format!("the kworker begins {function}"),
             Self::Call { sender: Some(task), on, function } => {
                 format!("{} ({}) on cpu{on} sends a call of {function}", task.name, task.tid)

@@ -24,6 +24,7 @@ mod occupancy;
 mod process;
 mod processes;
 pub mod report;
+mod run_counts;
 mod runs;
 mod spike_list;
 mod spike_report;

@@ -9,8 +9,10 @@ use super::{
     history::{History, Occupant},
     process::ProcessKey,
     processes::Processes,
+    run_counts::RunCounts,
     runs::{Runs, UNSEEN},
     spike_report::SpikeKind,
+    spikes::Spike,
     timeline::Timeline,
     waiting::{self, Waiting},
     wakeups::Wakeup,
@@ -39,6 +41,8 @@ pub struct Occupancy {
     waiting: Waiting,
     /// Where the occupant is about to block.
     pub blocking: Option<Block>,
+    /// What it has counted, as sampled just before it leaves.
+    pub counted: Option<RunCounts>,
     pub history: History,
     pub processes: Processes,
     /// By name, so that a series of short-lived tasks has a period too.
@@ -62,6 +66,7 @@ impl Occupancy {
             exiting: None,
             waiting: Waiting::new(setup),
             blocking: None,
+            counted: None,
             history: History::default(),
             processes: Processes::new(setup.workload != Workload::Longest),
             starts_by_name: HashMap::new(),
@@ -264,6 +269,7 @@ impl Occupancy {
             }
             Occupant::Unknown => {}
         }
+        self.counted = None;
         self.history.end_run(at);
     }
 
@@ -275,6 +281,7 @@ impl Occupancy {
         process.runs.add(&task.name, Runs::one(length, is_new_task));
         thread.is_counted = true;
         thread.task = task.clone();
+        thread.count_turn(self.counted.map(|counts| RunCounts { on_cpu: length, ..counts }));
 
         let is_out_of_runtime = thread.budget.spend(at - length, at, task.scheduling.policy);
         if thread.exited.is_some() {
@@ -305,7 +312,10 @@ impl Occupancy {
         if let Some(thread) = process.threads.get(task.tid).filter(|thread| !thread.is_held_up())
             && let Some(since) = thread.activations.last
         {
-            let explain = || explanation::of_run(&self.history, task, since..at, &thread.stalls);
+            let explain = || Spike {
+                counters: thread.counts.as_ref().and_then(|counts| counts.latest()),
+                ..explanation::of_run(&self.history, task, since..at, &thread.stalls)
+            };
             process.spikes.offer(SpikeKind::Run, at.saturating_sub(since), explain);
         }
     }

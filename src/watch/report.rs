@@ -243,6 +243,8 @@ pub struct PeriodicThread {
     pub run: Spread,
     #[serde(flatten)]
     pub wakeups: ThreadLatency,
+    /// The median of each figure over its activations, with `--counters`.
+    pub typical: Option<RunCounters>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]

@@ -62,7 +62,9 @@ fn suspects(spike: &Spike, state: &CpuState) -> String {
         text += " The hypervisor took time from this CPU in the same refresh.";
     }
     let is_unexplained = |cause| matches!(cause, Cause::Unknown | Cause::Timer | Cause::Own);
-    if let Some(count @ 1..) = state.totals.smi()
+    if spike.smis > 0 {
+        text += &format!(" {} fell in it, or since the switch before it.", counted(spike.smis, "SMI"));
+    } else if let Some(count @ 1..) = state.totals.smi()
         && spike.parts.iter().any(|part| is_unexplained(part.cause) && 2 * part.us.0 > spike.length())
     {
         text += &format!(" The watch saw {}, which no record shows.", counted(count, "SMI"));
@@ -82,7 +84,14 @@ pub fn of(watch: &Watch, state: &CpuState, process: &Process, latency: &LatencyV
         if is_run && !is_long && setup.limits.run.is_none_or(|most| spike.length() <= most) {
             continue;
         }
+        let mut text = spike_text::sentence(spike, typical);
+        if let Some(counters) = spike.counters
+            && let Some(usual) = thread.and_then(|thread| thread.counts.as_ref()?.typical())
+        {
+            text += &spike_text::comparison(counters, usual);
+        }
         let report = SpikeReport {
+            counters: spike.counters,
             time: timestamp(watch.started().saturating_add(spike.time.start)),
             at_s: seconds(spike.time.start),
             kind: spike.kind,
@@ -90,7 +99,7 @@ pub fn of(watch: &Watch, state: &CpuState, process: &Process, latency: &LatencyV
             tid: spike.task.tid,
             duration_us: Length(spike.length()),
             open: spike.is_open,
-            text: spike_text::sentence(spike, typical) + &suspects(spike, state),
+            text: text + &suspects(spike, state),
             fix: spike_text::fix(spike, typical, setup.traces_handlers),
             parts: spike.parts.clone(),
             events: spike.events.clone(),

@@ -66,4 +66,15 @@ pub struct SpikeReport {
     /// In the order in which they began. They add up to the duration.
     pub parts: Vec<Part>,
     pub events: Vec<SpikeEvent>,
+    /// Of a run, with `--counters`.
+    pub counters: Option<RunCounters>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct RunCounters {
+    pub instructions: Option<u64>,
+    pub ipc: Option<f64>,
+    pub ghz: Option<f64>,
+    pub cache_mpki: Option<f64>,
+    pub page_faults: Option<u64>,
 }

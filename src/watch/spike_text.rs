@@ -1,10 +1,13 @@
 //! A spike in a sentence, and what to do about it.
 
 use super::{
-    spike_report::{Cause, Part, SpikeKind},
+    spike_report::{Cause, Part, RunCounters, SpikeKind},
     spikes::Spike,
 };
-use crate::base::{text::listed, units::span};
+use crate::base::{
+    text::{counted, listed},
+    units::{compact, span},
+};
 use std::cmp::Reverse;
 
 /// The sentence names no more parts than these, and none below a hundredth of the whole.
@@ -46,6 +49,39 @@ pub fn sentence(spike: &Spike, typical: Option<u64>) -> String {
     format!("{opening}: {}.", listed(named, "and"))
 }
 
+/// A figure and the typical one, if they differ by a tenth.
+fn differing(own: Option<f64>, usual: Option<f64>) -> Option<[f64; 2]> {
+    Some([own?, usual?]).filter(|[own, usual]| (own - usual).abs() > 0.1 * usual)
+}
+
+/// How a run's counters differ from those of the typical run.
+pub fn comparison(own: RunCounters, usual: RunCounters) -> String {
+    let float = |count: Option<u64>| count.map(|count| count as f64);
+    let mut clauses = Vec::new();
+    if let Some([own, usual]) = differing(float(own.instructions), float(usual.instructions)) {
+        clauses.push(format!("{} instructions for {}", compact(own), compact(usual)));
+    } else if let Some(count) = float(own.instructions) {
+        clauses.push(format!("the same {} instructions", compact(count)));
+    }
+    if let Some([own, usual]) = differing(own.ipc, usual.ipc) {
+        clauses.push(format!("at IPC {own:.2} for {usual:.2}"));
+    }
+    if let Some([own, usual]) = differing(own.ghz, usual.ghz) {
+        clauses.push(format!("at {own:.2} GHz for {usual:.2}"));
+    }
+    match differing(own.cache_mpki, usual.cache_mpki) {
+        Some([own, usual]) if usual > 0.0 && own >= 1.95 * usual => {
+            clauses.push(format!("with {:.0} times the cache misses", own / usual));
+        }
+        Some([own, usual]) if own > usual => clauses.push(format!("with {own:.2} cache MPKI for {usual:.2}")),
+        _ => {}
+    }
+    if let Some(faults) = own.page_faults.filter(|_| own.page_faults > usual.page_faults) {
+        clauses.push(format!("with {} for {}", counted(faults, "page fault"), usual.page_faults.unwrap_or(0)));
+    }
+    if clauses.is_empty() { String::new() } else { format!(" It ran {}.", clauses.join(", ")) }
+}
+
 /// For the part that cost most. Of the thread's own work, only what goes beyond its typical run counts.
 pub fn fix(spike: &Spike, typical: Option<u64>, traces_handlers: bool) -> Option<String> {
     let cost = |part: &&Part| part.us.0.saturating_sub(if part.cause == Cause::Own { typical.unwrap_or(0) } else { 0 });
@@ -85,6 +121,9 @@ pub fn fix(spike: &Spike, typical: Option<u64>, traces_handlers: bool) -> Option
             "Share no lock with a slower thread, or give the lock priority inheritance.".into()
         }
         Cause::Blocked => format!("Move the call that waits for {name} out of the loop."),
+        Cause::Own if spike.counters.is_none() => {
+            format!("--counters shows whether {thread} did more work or the same work slower.{look_closer}")
+        }
         Cause::Own => format!("Look at what {thread} did in this run.{look_closer}"),
         Cause::Timer | Cause::Unknown => format!(
             "Look at deep idle states, at the timer slack of a thread that is not real-time, and at firmware or the \

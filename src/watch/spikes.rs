@@ -1,6 +1,6 @@
 //! The worst few delays of each kind.
 
-use super::spike_report::{Part, SpikeEvent, SpikeKind};
+use super::spike_report::{Part, RunCounters, SpikeEvent, SpikeKind};
 use crate::{base::units::Nanos, sample::trace::Task};
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
@@ -13,9 +13,12 @@ pub struct Spike {
     pub time: Range<Nanos>,
     pub parts: Vec<Part>,
     pub events: Vec<SpikeEvent>,
+    pub counters: Option<RunCounters>,
     pub is_open: bool,
     /// The host took time from this CPU in the refresh that holds it.
     pub is_near_steal: bool,
+    /// The SMIs in the runs that it overlaps, where they are counted at each switch.
+    pub smis: u64,
 }
 
 impl Spike {

@@ -5,6 +5,7 @@ use super::{
     history::{HandlerRun, Mark},
     interrupt_time::InterruptTime,
     occupancy::Occupancy,
+    run_counts::RunCounts,
     timeline::Slice,
     totals::CpuTotals,
     wakeups::{Wakeups, Waking},
@@ -264,6 +265,13 @@ impl Watch {
                     HandlerRun { name: name_at(name), time: event.at.saturating_sub(length)..event.at, is_softirq };
                 let CpuState { interrupts, occupancy, .. } = &mut self.cpus[index];
                 interrupts.add(run, occupancy);
+            }
+            (EventKind::Counted { instructions, cycles, cache_misses, page_faults }, Some(index)) => {
+                self.cpus[index].occupancy.counted =
+                    Some(RunCounts { instructions, cycles, cache_misses, page_faults, on_cpu: 0 });
+            }
+            (EventKind::Smis { count }, Some(index)) => {
+                self.cpus[index].occupancy.history.mark(event.at, Mark::Smis { count })
             }
             (EventKind::TracepointsLost { records }, _) => {
                 self.lost_tracepoints = self.lost_tracepoints.saturating_add(records.max(1));

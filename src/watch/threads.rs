@@ -5,6 +5,7 @@ use super::{
     breakdown::Span,
     distribution::{Distribution, Starts},
     gaps::{GapKind, OpenGap},
+    run_counts::{ActivationCounts, RunCounts},
     throttle::DeadlineBudget,
 };
 use crate::{
@@ -38,6 +39,8 @@ pub struct Thread {
     /// Made at its first wake-up, as most threads of a crowd have none.
     pub latencies: Option<Box<Latencies>>,
     pub pacing: Pacing,
+    /// With `--counters`.
+    pub counts: Option<Box<ActivationCounts>>,
     /// The times in its latest activation for which it was blocked or throttled.
     pub stalls: Vec<Span>,
     /// Where it is blocked, if it is and a tracepoint told.
@@ -54,6 +57,21 @@ impl Thread {
     pub fn active_since(&self) -> Option<Nanos> {
         let is_asleep = self.gap.is_some_and(|gap| gap.kind == GapKind::Sleep) && !self.is_held_up();
         self.activations.last.filter(|_| self.exited.is_none() && !is_asleep)
+    }
+
+    pub fn activate(&mut self, at: Nanos) {
+        self.activations.mark(at);
+        self.stalls.clear();
+        if let Some(counts) = &mut self.counts {
+            counts.begin();
+        }
+    }
+
+    /// A turn on the CPU without counts leaves its whole activation without.
+    pub fn count_turn(&mut self, counts: Option<RunCounts>) {
+        if self.counts.is_some() || (counts.is_some() && self.run_lengths.has_histogram()) {
+            self.counts.get_or_insert_default().add_turn(counts.unwrap_or_default());
+        }
     }
 
     pub fn add_stall(&mut self, stall: Span) {
@@ -75,6 +93,9 @@ impl Thread {
             && !self.is_held_up()
         {
             self.run_lengths.record(at.saturating_sub(activated));
+            if let Some(counts) = &mut self.counts {
+                counts.end();
+            }
         }
     }
 
@@ -120,6 +141,7 @@ impl Threads {
             latencies: None,
             pacing: Pacing::default(),
             block: None,
+            counts: None,
             stalls: Vec::new(),
         })
     }

@@ -162,6 +162,7 @@ pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) 
             activations: thread.activations.intervals.count + 1,
             period: Spread { max_us: Length(period(thread, until)), ..spread(&thread.activations.intervals) },
             run: spread(&thread.run_lengths),
+            typical: thread.counts.as_ref().and_then(|counts| counts.typical()),
             wakeups: latency.of_thread(thread),
         });
     }

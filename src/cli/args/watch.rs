@@ -136,6 +136,9 @@ pub struct WatchArgs {
     /// Do not trace wake-ups, which costs the CPU a few microseconds for each
     #[arg(long)]
     pub no_latency: bool,
+    /// Sample the counters at each switch, to show why a slow run was slow
+    #[arg(long)]
+    pub counters: bool,
     #[command(flatten)]
     pub display: DisplayArgs,
     /// Start this on the CPUs as the workload

@@ -20,14 +20,19 @@ pub struct CpuCounters {
 
 impl CpuCounters {
     pub fn open(perf: &dyn Perf, plan: &Plan) -> Self {
+        Self::open_sampling(perf, plan, plan.subject.lists_tasks().then_some(TASK_RING_BYTES))
+    }
+
+    /// With `ring_bytes`, a group that counts context switches also writes its counts to a ring at each.
+    pub fn open_sampling(perf: &dyn Perf, plan: &Plan, ring_bytes: Option<usize>) -> Self {
         if plan.subject.counts_cpus() && plan.groups.iter().any(Group::uses_hardware) {
             perf.announce(Role::CountsCpus);
         }
         let mut counters = Self::default();
-        for scale in RingScale::down_from(TASK_RING_BYTES) {
+        for scale in RingScale::down_from(ring_bytes.unwrap_or(0)) {
             // The rings of the last attempt must give their memory back first.
             counters.readers.clear();
-            counters = Self::open_with_rings(perf, plan, scale.of(TASK_RING_BYTES));
+            counters = Self::open_with_rings(perf, plan, ring_bytes.map(|bytes| scale.of(bytes)));
             if !counters.lack_locked_memory() {
                 break;
             }
@@ -41,12 +46,14 @@ impl CpuCounters {
         self.readers.iter().any(|opened| matches!(opened, Err(Reason::NoLockedMemory)))
     }
 
-    fn open_with_rings(perf: &dyn Perf, plan: &Plan, ring_bytes: usize) -> Self {
+    fn open_with_rings(perf: &dyn Perf, plan: &Plan, ring_bytes: Option<usize>) -> Self {
         let mut counters = Self::default();
         for (_, group, cpu) in plan.placements() {
-            let samples_switches =
-                plan.subject.lists_tasks() && group.kind.is_some() && group.position("context_switches").is_some();
-            let mode = if samples_switches { Mode::SamplingSwitches { ring_bytes } } else { Mode::Counting };
+            let counts_switches = group.kind.is_some() && group.position("context_switches").is_some();
+            let mode = match ring_bytes {
+                Some(ring_bytes) if counts_switches => Mode::SamplingSwitches { ring_bytes },
+                _ => Mode::Counting,
+            };
             let opened = GroupReader::open(perf, Target::Cpu(cpu), group, mode);
             counters.readers.push(opened.map_err(|error| match error.raw_os_error() {
                 Some(libc::ENODEV | libc::ENOENT) => Reason::Offline,

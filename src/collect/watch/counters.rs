@@ -1,16 +1,27 @@
 //! The performance counters of the watched CPUs.
 
-use super::counter_interrupts::CounterInterrupts;
+use super::{
+    counter_interrupts::CounterInterrupts,
+    rings::{Source, TimedRecord, ring_bytes},
+    switch_counts::{PAGE_FAULTS, SwitchCounts},
+    trace_builder::TraceBuilder,
+};
 use crate::{
     base::{error::unmeasurable, units::Nanos},
-    collect::counters::{groups::CpuCounters, planner::Planner},
+    collect::{
+        counters::{groups::CpuCounters, planner::Planner, reader::GroupReader},
+        ring::{Ring, RingRecord},
+    },
     events::PmuRole,
     machine::{CpuId, SysDir},
-    metrics::needs::{self, Need, Priority},
+    metrics::{
+        advice,
+        needs::{self, Need, Priority},
+    },
     sample::{Columns, Counts, Group, Plan, Reading, trace::CpuRefresh},
 };
 use anyhow::Result;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, os::fd::BorrowedFd};
 
 /// The events from which the report's figures come.
 const ROLES: [&str; 7] = ["instructions", "cycles", "ref_cycles", "p0_cycles", "aperf", "mperf", "smi"];
@@ -26,6 +37,8 @@ pub struct WatchCounters {
     /// For how long a group has the counters when groups take turns.
     turn: Nanos,
     interrupts: BTreeMap<CpuId, CounterInterrupts>,
+    /// With `--counters`.
+    switch_counts: BTreeMap<CpuId, SwitchCounts>,
 }
 
 fn length_of_turn(root: &SysDir) -> Nanos {
@@ -39,13 +52,21 @@ fn length_of_turn(root: &SysDir) -> Nanos {
 
 impl WatchCounters {
     /// `events` are those of `-e`; the events of one inner list are counted together.
-    pub fn open(planner: &Planner, events: &[Vec<String>]) -> Result<Self> {
+    pub fn open(planner: &Planner, events: &[Vec<String>], samples_switches: bool) -> Result<Self> {
         let basic = |alternatives| Need::builtin(alternatives, Priority::Essential);
         let mut needs = vec![
             basic(&[&["instructions", "cycles"]]),
             basic(&[&["ref_cycles"], &["aperf", "mperf"], &["p0_cycles"]]),
             basic(&[&["smi"]]),
         ];
+        if samples_switches {
+            let sampled = basic(&[
+                &["instructions", "cycles", "cache_misses", "context_switches", PAGE_FAULTS],
+                &["instructions", "cycles", "context_switches", PAGE_FAULTS],
+                &["context_switches", PAGE_FAULTS],
+            ]);
+            needs.insert(0, sampled);
+        }
         let columns = Columns { events: events.to_vec(), ..Columns::default() };
         needs.extend(needs::of_columns(&columns)?);
         let outcome = planner.plan(&needs);
@@ -61,13 +82,59 @@ impl WatchCounters {
                 names.push(name);
             }
         }
+        let ring_bytes = samples_switches.then(|| ring_bytes(outcome.plan.placements().count()));
+        let mut counters = CpuCounters::open_sampling(planner.perf, &outcome.plan, ring_bytes);
+        let mut switch_counts = BTreeMap::new();
+        for ((_, group, cpu), reader) in outcome.plan.placements().zip(&mut counters.readers) {
+            if reader.as_mut().is_ok_and(|reader| reader.ring().is_some()) {
+                switch_counts.insert(cpu, SwitchCounts::new(group));
+            }
+        }
+        if samples_switches && switch_counts.is_empty() {
+            let cause =
+                if counters.lack_locked_memory() { advice::NO_LOCKED_MEMORY } else { "its group does not open" };
+            return Err(unmeasurable(format!("cannot sample the counters for --counters: {cause}")));
+        }
         Ok(Self {
-            counters: CpuCounters::open(planner.perf, &outcome.plan),
+            counters,
+            switch_counts,
             plan: outcome.plan,
             names,
             turn: length_of_turn(planner.root),
             interrupts: BTreeMap::new(),
         })
+    }
+
+    pub fn fds(&mut self) -> Vec<BorrowedFd<'_>> {
+        self.counters.readers.iter_mut().flatten().filter_map(|reader| Some(Ring::fd(reader.ring()?))).collect()
+    }
+
+    pub fn ring_wakeups(&mut self, cpu: CpuId) -> u64 {
+        let mut wakeups = 0;
+        for ((.., own), reader) in self.plan.placements().zip(&mut self.counters.readers) {
+            if let Some(ring) = reader.as_mut().ok().and_then(GroupReader::ring).filter(|_| own == cpu) {
+                wakeups += ring.wakeups();
+            }
+        }
+        wakeups
+    }
+
+    pub fn drain(&mut self, records: &mut Vec<TimedRecord>) {
+        for ((.., cpu), reader) in self.plan.placements().zip(&mut self.counters.readers) {
+            let Some(ring) = reader.as_mut().ok().and_then(GroupReader::ring) else { continue };
+            ring.drain(|at, record| {
+                if matches!(record, RingRecord::Sample { .. } | RingRecord::Lost(_)) {
+                    records.push(TimedRecord { at, cpu, source: Source::Counters, record });
+                }
+            });
+        }
+    }
+
+    /// Takes its own records, in order of time.
+    pub fn add_record(&mut self, record: TimedRecord, builder: &mut TraceBuilder) {
+        if let Some(counts) = self.switch_counts.get_mut(&record.cpu) {
+            counts.add_record(record, builder);
+        }
     }
 
     /// Adds what the monitor read at this refresh, which with `--hands-off none` includes the watched CPUs.

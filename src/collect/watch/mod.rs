@@ -8,6 +8,7 @@ mod hotplug;
 mod rings;
 mod scheduling;
 mod spinner;
+mod switch_counts;
 mod symbols;
 mod timers;
 mod trace_builder;

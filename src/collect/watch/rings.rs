@@ -29,6 +29,7 @@ pub enum Source {
     Switches,
     Wakeups,
     Handlers,
+    Counters,
 }
 
 pub struct TimedRecord {

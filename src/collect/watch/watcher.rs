@@ -44,6 +44,8 @@ pub struct WatchRequest {
     pub capture: Option<File>,
     pub traces_handlers: bool,
     pub declines_latency: bool,
+    /// Sample the counters at each switch.
+    pub counts_activations: bool,
     pub limits: Limits,
     /// What `--for` asked for.
     pub duration: Option<Nanos>,
@@ -161,7 +163,7 @@ impl Watcher {
             let tracer = request.traces_handlers.then(|| HandlerTracer::open(root, &request.cpus, scale));
             Ok((rings, tracer.transpose()?))
         })?;
-        let counters = WatchCounters::open(planner, &request.events)?;
+        let counters = WatchCounters::open(planner, &request.events, request.counts_activations)?;
         setup.wakeups = WakeupTracing::On;
         let mut wakeups = trace_wakeups(root, roles, &request, &setup).map_err(|why| setup.wakeups = why).ok();
 
@@ -210,23 +212,26 @@ impl Watcher {
             cpus,
         };
         for (cpu, hotplug) in request.cpus.iter().zip(hotplug_checks) {
-            watcher.cpus.push(CpuState { hotplug, reported_wakeups: watcher.ring_wakeups(cpu) });
+            let reported_wakeups = watcher.ring_wakeups(cpu);
+            watcher.cpus.push(CpuState { hotplug, reported_wakeups });
         }
         Ok(watcher)
     }
 
     /// How often our rings have interrupted a CPU.
-    fn ring_wakeups(&self, cpu: CpuId) -> u64 {
+    fn ring_wakeups(&mut self, cpu: CpuId) -> u64 {
         self.rings.wakeups(cpu)
+            + self.counters.ring_wakeups(cpu)
             + self.tracer.as_ref().map_or(0, |tracer| tracer.wakeups(cpu))
             + self.wakeups.as_ref().map_or(0, |tracer| tracer.ring_wakeups(cpu))
     }
 
-    pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+    pub fn fds(&mut self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.rings
             .fds()
             .chain(self.tracer.iter().flat_map(HandlerTracer::fds))
             .chain(self.wakeups.iter().flat_map(WakeupTracer::fds))
+            .chain(self.counters.fds())
             .chain(self.workload.as_ref().and_then(WorkloadProcess::fd))
     }
 
@@ -246,6 +251,7 @@ impl Watcher {
         let now = clock::now();
         let mut records = std::mem::take(&mut self.held_back);
         self.rings.drain(&mut records);
+        self.counters.drain(&mut records);
         if let Some(wakeups) = &mut self.wakeups {
             wakeups.drain(&mut records);
         }
@@ -273,6 +279,7 @@ impl Watcher {
                     tracer.add_record(record, self.accounting.interrupt_names(), &mut self.builder);
                 }
             }
+            Source::Counters => self.counters.add_record(record, &mut self.builder),
             Source::Wakeups => {
                 if let Some(wakeups) = &mut self.wakeups {
                     wakeups.add_record(record, &mut self.builder);
@@ -293,7 +300,7 @@ impl Watcher {
         self.builder.look_for_moves(now, &self.setup.cpus.iter().map(|watched| watched.cpu).collect());
         self.accounting.read();
         let mut refreshes = Vec::new();
-        for (index, watched) in self.setup.cpus.iter().enumerate() {
+        for (index, watched) in self.setup.clone().cpus.iter().enumerate() {
             let cpu = watched.cpu;
             let wakeups = self.ring_wakeups(cpu);
             let state = &mut self.cpus[index];

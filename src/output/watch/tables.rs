@@ -121,6 +121,25 @@ fn latencies(cpu: &CpuReport) -> Table {
     table("<>", &["Wake-up latency", "count", "p99", "max", "timer max", "thread max"], rows)
 }
 
+fn typical_runs(cpu: &CpuReport) -> Table {
+    let count = |value: Option<u64>| value.map_or("-".into(), |value| compact(value as f64));
+    let ratio = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.2}"));
+    let mut rows = Vec::new();
+    for thread in &cpu.threads {
+        let Some(run) = thread.typical else { continue };
+        let name = format!("{} {}", thread.name, thread.tid);
+        rows.push(vec![
+            name,
+            count(run.instructions),
+            ratio(run.ipc),
+            ratio(run.ghz),
+            ratio(run.cache_mpki),
+            count(run.page_faults),
+        ]);
+    }
+    table("<>", &["Typical run", "instructions", "IPC", "GHz", "cache MPKI", "page faults"], rows)
+}
+
 fn rates(title: &str, sources: &[Named], duration_s: f64) -> Table {
     let mut rows = Vec::new();
     for Named { name, count } in sources {
@@ -158,6 +177,7 @@ pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
         intruders(cpu),
         worst_gaps(cpu),
         periodic_threads(cpu),
+        typical_runs(cpu),
         rates("Interrupts", &cpu.interrupts, duration_s),
         rates("Softirqs", &cpu.softirqs, duration_s),
         handlers(cpu),
@@ -170,7 +190,7 @@ pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
 /// The few that a printed report needs. What they leave out is on the screen and in the JSON.
 pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
     let has_latency = cpu.latency.as_ref().is_some_and(|latency| latency.count > 0);
-    let mut tables = vec![latencies(cpu), periodic_threads(cpu)];
+    let mut tables = vec![latencies(cpu), periodic_threads(cpu), typical_runs(cpu)];
     let has_lost_time = cpu.preemptions.count > 0 || !cpu.handlers.is_empty();
     if has_lost_time || (cpu.threads.is_empty() && cpu.sleeps.count > 0) {
         tables.push(gap_totals(cpu));

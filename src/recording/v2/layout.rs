@@ -35,6 +35,8 @@ enums! {
         10 Called { sender, on, function },
         11 Renamed { task },
         12 Handled { name, length, is_softirq },
+        13 Counted { instructions, cycles, cache_misses, page_faults },
+        14 Smis { count },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {

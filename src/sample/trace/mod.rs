@@ -226,6 +226,17 @@ pub enum EventKind {
         length: Nanos,
         is_softirq: bool,
     },
+    /// What the task that is about to leave the CPU has counted since it got it. `None` for an event that is absent.
+    Counted {
+        instructions: Option<u64>,
+        cycles: Option<u64>,
+        cache_misses: Option<u64>,
+        page_faults: Option<u64>,
+    },
+    /// There were this many since the last switch.
+    Smis {
+        count: u64,
+    },
     /// Records of wake-ups or interrupts are missing. They may have been about any watched CPU.
     TracepointsLost {
         records: u64,

@@ -72,3 +72,26 @@ fn interrupts_are_lost_time_and_one_within_another_counts_once() {
     assert_eq!(parts(&cpu.spikes[1]), [(Cause::Task, "other", 3), irq]);
     assert_eq!(scene.status(100), Status::FAILED);
 }
+
+#[test]
+fn a_slow_run_stands_beside_the_typical_one_unless_part_of_it_was_not_counted() {
+    let counted = |instructions, cycles, misses| EventKind::Counted {
+        instructions: Some(instructions),
+        cycles: Some(cycles),
+        cache_misses: Some(misses),
+        page_faults: Some(0),
+    };
+    let mut scene = Scene::traced();
+    for ms in [10, 20, 30, 40] {
+        scene.tick(ms).note(ms + 1, counted(4_000_000, 2_000_000, 4000)).block(ms + 1, Wait::Clock, None);
+    }
+    let half = counted(2_000_000, 4_000_000, 20_000);
+    scene.tick(50).note(52, half).switch(52, LOOP, Preempted, OTHER).switch(53, OTHER, Blocked, LOOP);
+    scene.note(55, half).block(55, Wait::Clock, None);
+    scene.tick(60).switch(61, LOOP, Preempted, OTHER).switch(62, OTHER, Blocked, LOOP);
+    let cpu = scene.note(64, half).block(64, Wait::Clock, None).until(65);
+    let ending = "It ran the same 4.00M instructions, at IPC 0.50 for 2.00, with 10 times the cache misses.";
+    assert!(cpu.spikes[0].text.ends_with(ending), "{}", cpu.spikes[0].text);
+    assert_eq!((cpu.spikes[1].kind, cpu.spikes[1].counters), (SpikeKind::Run, None));
+    assert_eq!(cpu.threads[0].typical.unwrap().ghz, Some(2.0));
+}
