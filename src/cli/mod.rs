@@ -57,7 +57,7 @@ fn dispatch() -> Result<Status> {
         Some(Command::Topology(args)) => {
             print(&Machine::read(&args.sysroot.map_or(SysDir::live(), SysDir::new))?, &args.format)
         }
-        Some(Command::Watch(args)) => watch::run(args),
+        Some(Command::Watch(args)) => watch::run(*args),
         Some(Command::Events(args)) => lookup::events(&args),
         Some(Command::Explain(args)) => lookup::explain(&args),
         Some(Command::Check(args)) => check::run(&args),

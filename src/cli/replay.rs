@@ -12,10 +12,9 @@ use crate::{
     recording::Recording,
     sample::{Context, Record},
     ui,
-    watch::Watch,
 };
 use anyhow::{Result, ensure};
-use std::{io, ops::Range, sync::Arc};
+use std::{io, sync::Arc};
 
 /// Whether a CSV header that was made for `first` has no place for something that `later` shows.
 fn has_other_columns(first: &Context, later: &Context) -> bool {
@@ -51,28 +50,13 @@ fn print_samples(recording: &mut Recording, args: &ReplayArgs) -> Result<Status>
     Ok(Status::FINE)
 }
 
-/// The first watch among some traces. A later one was begun with a key, and is for the screen.
-fn first_watch(recording: &mut Recording, traces: Range<usize>) -> Option<Watch> {
-    let mut watch: Option<Watch> = None;
-    for index in traces {
-        let Some((setup, trace)) = recording.trace(index) else { continue };
-        let watch = watch.get_or_insert_with(|| Watch::new(setup.clone()));
-        if !watch.is_of(&setup) {
-            break;
-        }
-        watch.apply(trace);
-    }
-    watch
-}
-
 /// Prints a report for each watch that was joined into the file. It passes only if all of them do.
 fn print_watches(recording: &mut Recording, args: &ReplayArgs) -> Result<Status> {
     let name = args.file.display();
     let watches = recording.watches();
     let mut statuses = Vec::new();
-    for traces in &watches {
-        if let Some(watch) = first_watch(recording, traces.clone()) {
-            let report = watch.report();
+    for watch in &watches {
+        if let Some(report) = watch.report(recording) {
             print(&report, &args.display.format)?;
             statuses.push(report.status());
         }

@@ -47,6 +47,14 @@ fn status_line(watch: &Watch) -> String {
     format!("{}  {}", span(watch.elapsed()), cpus.collect::<Vec<_>>().join("; "))
 }
 
+/// A full disk must not cost the verdict.
+fn write_or_give_up(recorder: &mut Option<Recorder>, write: impl FnOnce(&mut Recorder) -> Result<()>) {
+    if let Some(Err(error)) = recorder.as_mut().map(write) {
+        warn(&format!("{error:#}"));
+        *recorder = None;
+    }
+}
+
 /// Follows a watch without a screen.
 struct Follower {
     recorder: Option<Recorder>,
@@ -59,13 +67,7 @@ struct Follower {
 impl Follower {
     /// Breaks when `--stop-on-breach` ends the watch.
     fn take(&mut self, record: Record) -> ControlFlow<()> {
-        // A full disk must not cost the verdict.
-        if let Some(recorder) = &mut self.recorder
-            && let Err(error) = recorder.write(&record)
-        {
-            warn(&format!("{error:#}"));
-            self.recorder = None;
-        }
+        write_or_give_up(&mut self.recorder, |recorder| recorder.write(&record));
         match (record, &mut self.watch) {
             (Record::WatchStart(setup), _) => self.watch = Some(Watch::new(setup)),
             (Record::Trace(trace), Some(watch)) => {
@@ -75,6 +77,9 @@ impl Follower {
                 }
             }
             (Record::Sample(_), Some(watch)) => {
+                if self.recorder.as_ref().is_some_and(|recorder| recorder.is_report_due(watch)) {
+                    write_or_give_up(&mut self.recorder, |recorder| recorder.write_report(watch));
+                }
                 let share = self.duration.map(|duration| watch.elapsed() as f64 / duration as f64);
                 self.progress.show(share, || status_line(watch));
             }
@@ -178,6 +183,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     let driver = if on_screen { None } else { Some(Driver::new()?) };
     let mut collector = setup.start(Some(request))?;
     let recorder = args.record.as_ref().map(|path| Recorder::create(path, args.force)).transpose()?;
+    let recorder = recorder.map(|recorder| recorder.with_max_size(args.max_size));
     let report = match &driver {
         Some(driver) => {
             let breach_stop = args.stop_on_breach.then(BreachStop::default);

@@ -22,6 +22,8 @@ pub enum FrameKind {
     Sample = 6,
     WatchStart = 7,
     Trace = 8,
+    /// Of a watch whose traces are not all in the file.
+    Report = 9,
 }
 
 /// A header has a check of its own, so that the frames can be counted without reading them.
@@ -69,6 +71,7 @@ impl Header {
             2 | 6 => Some(FrameKind::Sample),
             3 | 7 => Some(FrameKind::WatchStart),
             4 | 8 => Some(FrameKind::Trace),
+            9 => Some(FrameKind::Report),
             _ => None,
         };
         let format = if fields[2] <= 4 { Format::One } else { Format::Two };

@@ -30,6 +30,8 @@ pub struct Part {
     /// A watch began before the first sample, so `pmctop watch` made it.
     pub is_of_watch: bool,
     pub has_sample: bool,
+    /// The latest one stands for its watch.
+    pub reports: Vec<u64>,
     /// The first whole copy of each.
     descriptions: HashMap<DescriptionId, DescriptionFrame>,
 }
@@ -126,6 +128,11 @@ impl Index {
             Some(FrameKind::Sample) => self.samples.push(offset),
             Some(FrameKind::Trace) => self.traces.push(offset),
             Some(FrameKind::Context | FrameKind::WatchStart) => self.add_description(file, offset, header.checksum),
+            Some(FrameKind::Report) => {
+                if let Some(part) = self.parts.last_mut() {
+                    part.reports.push(offset);
+                }
+            }
             None => {}
         }
         if let Some(part) = self.parts.last_mut() {

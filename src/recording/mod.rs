@@ -18,4 +18,4 @@ mod writer;
 
 pub use input::Input;
 pub use reader::Recording;
-pub use writer::Recorder;
+pub use writer::{Recorder, SMALLEST_MAX_SIZE};

@@ -15,6 +15,7 @@ use crate::{
         Context, Sample,
         trace::{Trace, WatchSetup},
     },
+    watch::{Report, Watch},
 };
 use anyhow::{Context as _, Result, bail, ensure};
 use std::{
@@ -47,6 +48,31 @@ pub struct Recording {
     too_new: Option<String>,
     unknown_limits: BTreeSet<String>,
     other_warnings: Vec<String>,
+}
+
+pub struct RecordedWatch {
+    pub traces: Range<usize>,
+    /// If there is one, the traces cover only a part of the watch.
+    pub stored_report: Option<Report>,
+}
+
+impl RecordedWatch {
+    /// Of the first watch among its traces. A later one was begun with a key, and is for the screen.
+    pub fn report(&self, recording: &mut Recording) -> Option<Report> {
+        if self.stored_report.is_some() {
+            return self.stored_report.clone();
+        }
+        let mut watch: Option<Watch> = None;
+        for index in self.traces.clone() {
+            let Some((setup, trace)) = recording.trace(index) else { continue };
+            let watch = watch.get_or_insert_with(|| Watch::new(setup.clone()));
+            if !watch.is_of(&setup) {
+                break;
+            }
+            watch.apply(trace);
+        }
+        watch.map(|watch| watch.report())
+    }
 }
 
 /// The description that was used last, which the next frame nearly always needs too.
@@ -95,7 +121,8 @@ impl Recording {
             other_warnings: Vec::new(),
         };
         let has_sample = (0..recording.len()).any(|index| recording.sample(index).is_some());
-        if has_sample || (0..recording.trace_count()).any(|index| recording.trace(index).is_some()) {
+        let has_report = || recording.watches().iter().any(|watch| watch.stored_report.is_some());
+        if has_sample || has_report() || (0..recording.trace_count()).any(|index| recording.trace(index).is_some()) {
             return Ok(recording);
         }
         match recording.too_new {
@@ -121,7 +148,7 @@ impl Recording {
 
     /// The traces of each of those that `pmctop watch` made. One that was cut before it shows what made it may have
     /// been a gate, so it is listed too, with no traces.
-    pub fn watches(&self) -> Vec<Range<usize>> {
+    pub fn watches(&self) -> Vec<RecordedWatch> {
         let traces_before = |offset: u64| self.index.traces.partition_point(|trace| *trace < offset);
         let mut watches = Vec::new();
         for (index, part) in self.index.parts.iter().enumerate() {
@@ -129,9 +156,14 @@ impl Recording {
                 continue;
             }
             let end = self.index.parts.get(index + 1).map_or(u64::MAX, |next| next.start);
-            watches.push(traces_before(part.start)..traces_before(end));
+            let stored_report = part.reports.iter().rev().find_map(|&offset| self.report_at(offset));
+            watches.push(RecordedWatch { traces: traces_before(part.start)..traces_before(end), stored_report });
         }
         watches
+    }
+
+    fn report_at(&self, offset: u64) -> Option<Report> {
+        serde_json::from_slice(&payload::description_json(&frame_at(&self.file, offset)?.payload)?).ok()
     }
 
     pub fn trace_count(&self) -> usize {

@@ -239,3 +239,39 @@ proptest! {
 /// The length of the fixture with each number of samples.
 static ENDS: LazyLock<Vec<usize>> =
     LazyLock::new(|| (0..=FIXTURE.1.len()).map(|count| record(&FIXTURE.0, &FIXTURE.1[..count]).len()).collect());
+
+/// Records the fixture's watch from one of its traces on, and returns the file's size and its report.
+fn record_in_part(first_trace: usize, max_size: Option<u64>) -> (u64, String) {
+    let (setup, traces) = &*WATCH;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("watch.pmc");
+    let mut recorder = Recorder::create(&path, false).unwrap().with_max_size(max_size);
+    let mut watch = Watch::new(setup.clone());
+    if first_trace == 0 {
+        recorder.write(&Record::WatchStart(setup.clone())).unwrap();
+    }
+    for (index, trace) in traces.iter().enumerate() {
+        if index == first_trace && index > 0 {
+            recorder.join(&watch).unwrap();
+        }
+        // Names that no event uses make it large.
+        recorder.write(&Record::Trace(Trace { names: vec!["x".repeat(9000)], ..trace.clone() })).unwrap();
+        watch.apply(trace.clone());
+        if recorder.is_report_due(&watch) {
+            recorder.write_report(&watch).unwrap();
+        }
+    }
+    let mut recording = Recording::open(&path).unwrap();
+    let report = serde_json::to_string(&recording.watches()[0].report(&mut recording)).unwrap();
+    assert_eq!(recording.warnings(), [""; 0]);
+    (path.metadata().unwrap().len(), report)
+}
+
+#[test]
+fn a_watch_that_outgrows_its_file_or_began_before_it_keeps_its_exact_report() {
+    let (whole_size, report) = record_in_part(0, None);
+    let (size, bounded) = record_in_part(0, Some(SMALLEST_MAX_SIZE));
+    assert!(size <= SMALLEST_MAX_SIZE && size < whole_size, "{size} of {whole_size}");
+    assert_eq!(bounded, report);
+    assert_eq!(record_in_part(1, None).1, report);
+}

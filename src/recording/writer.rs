@@ -6,19 +6,32 @@ use super::{
     v2::Wire,
 };
 use crate::{
-    base::{error::unmeasurable, text::counted},
-    sample::Record,
+    base::{
+        error::unmeasurable,
+        text::counted,
+        units::{Nanos, SECOND},
+    },
+    sample::{Record, trace::WatchSetup},
+    watch::{Report, Watch},
 };
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use std::{
     fs::File,
-    io::{ErrorKind, Write},
+    io::{ErrorKind, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 /// The descriptions are written again this often, so that no one stretch of damage takes the whole file.
 const REPEAT_EVERY: u64 = 256;
+
+/// Where a file has a watch's report in place of its traces, a crash costs no more than this much of the watch.
+const REPORT_EVERY: Nanos = 30 * SECOND;
+/// It holds the descriptions and a short report.
+pub const SMALLEST_MAX_SIZE: u64 = 32_000;
+/// What `--max-size` keeps free for the report, unless that is more than half.
+const ROOM_FOR_REPORT: u64 = 4 << 20;
 
 pub struct Recorder {
     file: File,
@@ -27,6 +40,16 @@ pub struct Recorder {
     next_id: DescriptionId,
     context: Option<Description>,
     watch: Option<Description>,
+    /// Without the report, which a full file has after these bytes.
+    size: u64,
+    max_size: Option<u64>,
+    is_full: bool,
+    /// The first watch in the file, which is the one that a replay reports.
+    first_watch: Option<Arc<WatchSetup>>,
+    /// Some of its traces are not in the file.
+    lacks_traces: bool,
+    reported_at: Option<Nanos>,
+    has_last_report: bool,
 }
 
 /// The context or the watch that the frames to come belong to.
@@ -50,12 +73,46 @@ impl Recorder {
         let overwrite = force || path.metadata().is_ok_and(|existing| !existing.is_file());
         let file = if overwrite { File::create(path) } else { File::create_new(path) };
         let file = file.with_context(|| format!("cannot create {}", path.display()))?;
-        let mut recorder = Self { file, path: path.into(), samples: 0, next_id: 0, context: None, watch: None };
+        let mut recorder = Self {
+            file,
+            path: path.into(),
+            samples: 0,
+            next_id: 0,
+            context: None,
+            watch: None,
+            size: 0,
+            max_size: None,
+            is_full: false,
+            first_watch: None,
+            lacks_traces: false,
+            reported_at: None,
+            has_last_report: false,
+        };
         recorder.append(&frame::file_header())?;
         Ok(recorder)
     }
 
+    /// Once the frames near this size, only the watch's report is kept up to date.
+    pub fn with_max_size(self, max_size: Option<u64>) -> Self {
+        Self { max_size, ..self }
+    }
+
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        if let Some(most) = self.max_size {
+            let has_room = self.size + bytes.len() as u64 <= most - ROOM_FOR_REPORT.min(most / 2);
+            self.is_full |= !has_room;
+            // The screen needs one sample, however large the trace before it was.
+            let is_needed = self.samples == 0 && self.reported_at.is_none();
+            if !has_room || (self.is_full && !is_needed) {
+                self.lacks_traces = true;
+                return Ok(());
+            }
+        }
+        self.size += bytes.len() as u64;
+        self.write_bytes(bytes)
+    }
+
+    fn write_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         self.file.write_all(bytes).map_err(|error| match error.kind() {
             ErrorKind::BrokenPipe => error.into(),
             _ => unmeasurable(format!(
@@ -79,7 +136,10 @@ impl Recorder {
     pub fn write(&mut self, record: &Record) -> Result<()> {
         match record {
             Record::Context(context) => self.context = Some(self.describe(FrameKind::Context, context)?),
-            Record::WatchStart(setup) => self.watch = Some(self.describe(FrameKind::WatchStart, setup)?),
+            Record::WatchStart(setup) => {
+                self.first_watch.get_or_insert_with(|| setup.clone());
+                self.watch = Some(self.describe(FrameKind::WatchStart, setup)?);
+            }
             Record::Sample(sample) => {
                 let Some(context) = &self.context else { return Ok(()) };
                 let mut bytes = data_frame(FrameKind::Sample, context.id, sample)?;
@@ -92,12 +152,65 @@ impl Recorder {
                 self.samples += 1;
             }
             Record::Trace(trace) => {
-                // If the watch began before the recording, half of it would prove nothing.
                 let Some(watch) = &self.watch else { return Ok(()) };
                 self.append(&data_frame(FrameKind::Trace, watch.id, trace)?)?;
             }
         }
         Ok(())
+    }
+
+    /// Records a watch that is already running. Its report covers what came before.
+    pub fn join(&mut self, watch: &Watch) -> Result<()> {
+        self.write(&Record::WatchStart(watch.setup().clone()))?;
+        self.lacks_traces = true;
+        self.write_report(watch)
+    }
+
+    /// Ask after each sample.
+    pub fn is_report_due(&self, watch: &Watch) -> bool {
+        let is_time = self.reported_at.is_none_or(|at| watch.elapsed() >= at + REPORT_EVERY);
+        self.lacks_traces && !self.has_last_report && (is_time || watch.has_ended())
+    }
+
+    /// Does nothing while the traces alone give the same report.
+    pub fn write_report(&mut self, watch: &Watch) -> Result<()> {
+        if !self.lacks_traces || !self.first_watch.as_ref().is_some_and(|setup| watch.is_of(setup)) {
+            return Ok(());
+        }
+        self.reported_at = Some(watch.elapsed());
+        if watch.has_ended() {
+            self.has_last_report = true;
+        }
+        let Some(most) = self.max_size else {
+            return self.append(&report_frame(watch.report(), LARGEST_PAYLOAD as u64)?);
+        };
+        let frame = report_frame(watch.report(), (most - self.size).min(LARGEST_PAYLOAD as u64))?;
+        // Each report takes the place of the one before. A pipe cannot take one back, so it gets only the last.
+        if self.file.metadata()?.is_file() {
+            self.file.seek(SeekFrom::Start(self.size))?;
+            self.write_bytes(&frame)?;
+            self.file.set_len(self.size + frame.len() as u64)?;
+        } else if watch.has_ended() {
+            self.write_bytes(&frame)?;
+        }
+        Ok(())
+    }
+}
+
+/// To fit the room, the lesser spikes go first. The figures always stay.
+fn report_frame(mut report: Report, room: u64) -> Result<Vec<u8>> {
+    loop {
+        let mut frame = Vec::new();
+        frame::append(&mut frame, FrameKind::Report, &payload::pack_description(0, &report)?);
+        if frame.len() as u64 <= room {
+            return Ok(frame);
+        }
+        if report.cpus.iter().all(|cpu| cpu.spikes.is_empty()) {
+            return Err(unmeasurable("the watch's report does not fit into the recording: raise --max-size"));
+        }
+        for cpu in &mut report.cpus {
+            cpu.spikes.truncate(cpu.spikes.len() / 2);
+        }
     }
 }
 

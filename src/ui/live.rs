@@ -50,17 +50,30 @@ fn recording_name() -> String {
 }
 
 impl Monitor<'_> {
-    fn handle_record(&mut self, record: Record) -> Result<()> {
-        // A full disk ends the recording, not the monitor.
-        if let Some(recorder) = &mut self.live.recorder
-            && let Err(error) = recorder.write(&record)
-        {
+    /// A full disk ends the recording, not the monitor.
+    fn record(&mut self, write: impl FnOnce(&mut Recorder) -> Result<()>) {
+        if let Some(Err(error)) = self.live.recorder.as_mut().map(write) {
             self.live.recorder = None;
             self.shared.model().recording_to = None;
             self.shared.notify(format!("{error:#}"));
         }
+    }
+
+    /// The disk may be slow, so the recorder gets a copy of the watch, and the model is free meanwhile.
+    fn record_report(&mut self, is_last: bool) {
+        let Some(recorder) = &self.live.recorder else { return };
+        let watch =
+            self.shared.model().watch.as_ref().filter(|watch| is_last || recorder.is_report_due(watch)).cloned();
+        if let Some(watch) = watch {
+            self.record(|recorder| recorder.write_report(&watch));
+        }
+    }
+
+    fn handle_record(&mut self, record: Record) -> Result<()> {
+        self.record(|recorder| recorder.write(&record));
         // Traces come whenever a ring fills, and are shown with the next sample.
         let is_trace = matches!(record, Record::Trace(_));
+        let is_sample = matches!(record, Record::Sample(_));
         let mut model = self.shared.model();
         if matches!(record, Record::Context(_)) {
             model.catalog = Some(self.live.collector.catalog().clone());
@@ -73,12 +86,19 @@ impl Monitor<'_> {
             model.summarise_watch();
             drop(model);
             self.shared.redraw();
+        } else {
+            drop(model);
+        }
+        if is_sample {
+            self.record_report(false);
         }
         Ok(())
     }
 
     fn toggle_recording(&mut self) -> Result<()> {
-        if let Some(recorder) = self.live.recorder.take() {
+        if self.live.recorder.is_some() {
+            self.record_report(true);
+            let Some(recorder) = self.live.recorder.take() else { return Ok(()) };
             self.shared.model().recording_to = None;
             let samples = counted(recorder.samples, "sample");
             self.shared.notify(format!("Recorded {samples} to {}.", recorder.path.display()));
@@ -90,11 +110,12 @@ impl Monitor<'_> {
         if let Some(evaluator) = evaluator {
             recorder.write(&Record::Context(evaluator.context.clone()))?;
         }
-        self.live.recorder = Some(recorder);
-        let mut notice = format!("Recording to {name}.");
-        if self.shared.model().is_watching() {
-            notice += " A watch is recorded only from its start: stop it and start it again.";
+        let watch = self.shared.model().watch.clone();
+        if let Some(watch) = watch.filter(|watch| !watch.has_ended()) {
+            recorder.join(&watch)?;
         }
+        self.live.recorder = Some(recorder);
+        let notice = format!("Recording to {name}.");
         self.shared.model().recording_to = Some(name);
         self.shared.notify(notice);
         Ok(())

@@ -2,11 +2,11 @@
 
 use super::{distribution::Distribution, throttle::Throttle};
 use crate::base::units::Nanos;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const WORST_KEPT: usize = 5;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GapKind {
     /// The thread still wanted the CPU.

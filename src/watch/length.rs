@@ -1,7 +1,7 @@
 //! A length of time in a report.
 
 use crate::base::units::{Nanos, span};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 
 /// Nanoseconds that are written as microseconds.
@@ -11,6 +11,12 @@ pub struct Length(pub Nanos);
 impl Serialize for Length {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_f64(self.0 as f64 / 1e3)
+    }
+}
+
+impl<'de> Deserialize<'de> for Length {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self((f64::deserialize(deserializer)? * 1e3).round() as Nanos))
     }
 }
 

@@ -1,44 +1,17 @@
 //! A watch so far, in the shape of its JSON.
 
-use super::{distribution::Distribution, gaps::GapKind, throttle::Throttle};
-pub use super::{length::Length, spike_report::*};
+pub use super::{gap_report::*, length::Length, limit_report::*, spike_report::*};
+use super::{gaps::GapKind, throttle::Throttle};
 use crate::{
-    base::{
-        error::Status,
-        units::{Nanos, SECOND},
-    },
-    machine::{CpuId, HostIdentity},
+    base::error::Status,
+    machine::{CpuId, CpuSet, HostIdentity},
     metrics::Finding,
     sample::Pid,
 };
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;
 
-/// The upper bounds of a histogram's bins; one more bin holds the rest.
-const BIN_EDGES_US: [Nanos; 12] = [3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000];
-
-/// The finer bins divide each power of ten at these tenths.
-const FINE_STEPS: [Nanos; 6] = [10, 15, 20, 30, 50, 70];
-
-/// From 1 us to 1 s.
-fn fine_edges() -> Vec<Nanos> {
-    let mut edges = Vec::new();
-    for power in 2..8 {
-        edges.extend(FINE_STEPS.map(|step| step * Nanos::pow(10, power)));
-    }
-    edges.push(SECOND);
-    edges
-}
-
-fn bins(lengths: &Distribution, edges: &[Nanos]) -> Vec<Bin> {
-    let mut bins = Vec::new();
-    for (index, count) in lengths.counts_between(edges).into_iter().enumerate() {
-        bins.push(Bin { below_us: edges.get(index).copied().map(Length), count });
-    }
-    bins
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Exclusive,
@@ -56,7 +29,7 @@ impl Verdict {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,
     pub started: String,
@@ -65,6 +38,7 @@ pub struct Report {
     pub ended: Option<String>,
     pub cpus: Vec<CpuReport>,
     pub limits: Vec<LimitResult>,
+    #[serde(deserialize_with = "findings")]
     pub audit: Vec<Finding>,
     /// None without limits.
     pub gate: Option<Gate>,
@@ -74,13 +48,13 @@ pub struct Report {
     pub warmup_s: Option<f64>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Gate {
     pub status: Outcome,
     pub text: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CpuReport {
     pub cpu: CpuId,
     pub verdict: Verdict,
@@ -91,7 +65,7 @@ pub struct CpuReport {
     pub preemptions: Gaps,
     pub sleeps: Gaps,
     /// None where idle time cannot be told from an unseen task's.
-    #[serde(serialize_with = "gaps_or_nulls")]
+    #[serde(serialize_with = "gaps_or_nulls", deserialize_with = "gaps_unless_nulls")]
     pub idle: Option<Gaps>,
     pub unexplained_us: Length,
     pub worst_gaps: Vec<WorstGap>,
@@ -109,32 +83,39 @@ pub struct CpuReport {
     /// Between the first and the last read of the counters.
     pub own_interrupts: u64,
     /// Those of `own_interrupts` that came from counters overflowing or taking turns.
+    #[serde(default)]
     pub counter_interrupts: u64,
     /// The events of `-e`, over the whole watch. They are read at its end.
+    #[serde(default)]
     pub counts: BTreeMap<String, Option<f64>>,
     /// The keys of the figures and the events that are estimates.
+    #[serde(default)]
     pub estimated: Vec<String>,
     /// The `throttles` and `overruns`, by cause.
+    #[serde(default)]
     pub throttled_by: Vec<ThrottleReport>,
     /// How often a SCHED_DEADLINE thread used up its own runtime. That is its own doing, unlike the `throttles`.
+    #[serde(default)]
     pub overruns: u64,
     /// Of all the workload's threads.
     pub latency: Option<Gaps>,
     pub latency_missing: Option<String>,
     /// The longest activation of any of them.
     pub max_run_us: Option<Length>,
+    #[serde(default)]
     pub lost_tracepoint_records: u64,
     /// These two need `--trace-irqs`.
     pub interrupt_time: Option<Gaps>,
     pub available_pct: Option<f64>,
     /// The worst of each kind. The one that cost the workload most time comes first.
+    #[serde(default)]
     pub spikes: Vec<SpikeReport>,
     /// The latest, for the audit.
     #[serde(skip)]
     pub governor: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ThrottleReport {
     pub cause: Throttle,
     pub count: u64,
@@ -144,7 +125,7 @@ pub struct ThrottleReport {
     pub period_us: Option<Length>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WorkloadReport {
     pub name: String,
     pub pid: Option<Pid>,
@@ -152,7 +133,7 @@ pub struct WorkloadReport {
     pub held_pct: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChosenBy {
     Pid,
@@ -163,56 +144,7 @@ pub enum ChosenBy {
     Thread,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Gaps {
-    pub count: u64,
-    pub total_us: Length,
-    pub max_us: Length,
-    pub p99_us: Length,
-    pub histogram: Vec<Bin>,
-    /// Where scripts rely on the coarse bins of `histogram`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fine_histogram: Option<Vec<Bin>>,
-}
-
-impl Gaps {
-    /// With the coarse bins, and the fine ones beside them.
-    pub(super) fn of(lengths: &Distribution) -> Self {
-        let fine = Self::fine(lengths);
-        let histogram = bins(lengths, &BIN_EDGES_US.map(|edge| edge * 1000));
-        Self { histogram, fine_histogram: Some(fine.histogram), ..fine }
-    }
-
-    pub(super) fn fine(lengths: &Distribution) -> Self {
-        Self {
-            count: lengths.count,
-            total_us: Length(lengths.total),
-            max_us: Length(lengths.max),
-            p99_us: Length(lengths.quantile(0.99)),
-            histogram: bins(lengths, &fine_edges()),
-            fine_histogram: None,
-        }
-    }
-
-    pub fn finest_bins(&self) -> &[Bin] {
-        self.fine_histogram.as_ref().unwrap_or(&self.histogram)
-    }
-}
-
-fn gaps_or_nulls<S: Serializer>(gaps: &Option<Gaps>, serializer: S) -> Result<S::Ok, S::Error> {
-    match gaps {
-        Some(gaps) => gaps.serialize(serializer),
-        None => serializer.collect_map(["count", "total_us", "max_us", "p99_us", "histogram"].map(|key| (key, ()))),
-    }
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Bin {
-    pub below_us: Option<Length>,
-    pub count: u64,
-}
-
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WorstGap {
     pub kind: GapKind,
     pub time: String,
@@ -222,7 +154,7 @@ pub struct WorstGap {
     pub open: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Intruder {
     pub name: String,
     pub tasks: u64,
@@ -231,10 +163,11 @@ pub struct Intruder {
     pub max_us: Length,
     pub period_us: Option<Length>,
     /// By `--allow`.
+    #[serde(default)]
     pub allowed: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PeriodicThread {
     pub tid: Pid,
     pub name: String,
@@ -247,7 +180,7 @@ pub struct PeriodicThread {
     pub typical: Option<RunCounters>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ThreadLatency {
     pub latency: Option<Gaps>,
     /// The two parts of it: until the timer fired, and from the waking on.
@@ -256,7 +189,7 @@ pub struct ThreadLatency {
     pub latency_missing: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Spread {
     pub min_us: Length,
     /// None for a thread that began when thousands were already being followed.
@@ -264,13 +197,13 @@ pub struct Spread {
     pub max_us: Length,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Named {
     pub name: String,
     pub count: u64,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HandlerReport {
     pub name: String,
     pub count: u64,
@@ -278,82 +211,22 @@ pub struct HandlerReport {
     pub max_us: Length,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sibling {
     pub cpu: CpuId,
     pub busy_pct: Option<f64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Limit {
-    Intrusions,
-    Preemption,
-    Idle,
-    Period,
-    Smi,
-    IrqRate,
-    Latency,
-    Run,
-    IrqTime,
-}
-
-impl Limit {
-    pub fn spike_kind(self) -> Option<SpikeKind> {
-        match self {
-            Self::Latency => Some(SpikeKind::Latency),
-            Self::Preemption => Some(SpikeKind::Preemption),
-            Self::Run => Some(SpikeKind::Run),
-            Self::IrqTime => Some(SpikeKind::Interrupt),
-            _ => None,
-        }
+fn findings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Finding>, D::Error> {
+    #[derive(Deserialize)]
+    struct Stored {
+        id: String,
+        cpus: CpuSet,
+        text: String,
     }
-
-    pub fn flag(self) -> &'static str {
-        match self {
-            Self::Intrusions => "max-intrusions",
-            Self::Preemption => "max-preemption",
-            Self::Idle => "max-idle",
-            Self::Period => "max-period",
-            Self::Smi => "max-smi",
-            Self::IrqRate => "max-irq-rate",
-            Self::Latency => "max-latency",
-            Self::Run => "max-run",
-            Self::IrqTime => "max-irq-time",
-        }
-    }
-}
-
-impl Serialize for Limit {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.flag())
-    }
-}
-
-/// From best to worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Pass,
-    Unknown,
-    Fail,
-}
-
-impl Outcome {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Unknown => "unknown",
-            Self::Fail => "fail",
-        }
-    }
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct LimitResult {
-    pub limit: Limit,
-    pub cpu: CpuId,
-    pub status: Outcome,
-    pub text: String,
+    // A newer pmctop may have ids that this one lacks. A report is read once, so they can stay for good.
+    let keep = |Stored { id, cpus, text }| Finding { id: id.leak(), cpus, text };
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(keep).collect())
 }
 
 impl Report {
@@ -386,6 +259,6 @@ impl CpuReport {
     }
 
     pub fn intrusions(&self) -> u64 {
-        self.unexpected_intruders().map(|intruder| intruder.runs).sum()
+        self.unexpected_intruders().map(|intruder| intruder.runs).fold(0, u64::saturating_add)
     }
 }

@@ -2,9 +2,9 @@
 
 use super::length::Length;
 use crate::sample::Pid;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SpikeKind {
     Latency,
@@ -24,7 +24,7 @@ impl SpikeKind {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Timer,
@@ -37,21 +37,21 @@ pub enum Cause {
     Unknown,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Part {
     pub cause: Cause,
     pub name: String,
     pub us: Length,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SpikeEvent {
     /// From the start of the spike.
     pub at_us: Length,
     pub text: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SpikeReport {
     pub time: String,
     pub at_s: f64,
@@ -70,7 +70,7 @@ pub struct SpikeReport {
     pub counters: Option<RunCounters>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunCounters {
     pub instructions: Option<u64>,
     pub ipc: Option<f64>,

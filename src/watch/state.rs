@@ -96,6 +96,10 @@ impl Watch {
         }
     }
 
+    pub fn setup(&self) -> &Arc<WatchSetup> {
+        &self.setup
+    }
+
     pub fn is_of(&self, setup: &WatchSetup) -> bool {
         self.setup.unix_time == setup.unix_time
     }

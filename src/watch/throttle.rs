@@ -4,9 +4,9 @@ use crate::{
     base::units::{Nanos, SECOND},
     sample::trace::Policy,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Throttle {
     /// Its cgroup has used up `cpu.max`.

@@ -39,7 +39,7 @@ pub enum Command {
     /// Print the packages, cores, caches and PMUs
     Topology(TopologyArgs),
     /// Prove that a CPU is its workload's alone, or name what disturbs it
-    Watch(WatchArgs),
+    Watch(Box<WatchArgs>),
     /// Search the events by name and description
     Events(EventsArgs),
     /// Explain an event, a metric or a raw value

@@ -3,6 +3,7 @@
 use super::common::{DisplayArgs, SamplingArgs};
 use crate::{
     base::units::{Nanos, nanos, parse_duration, span},
+    recording::SMALLEST_MAX_SIZE,
     sample::{Pid, trace::Limits},
 };
 use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
@@ -16,6 +17,27 @@ struct TimeLimit {
 
 fn parse_time_limit(text: &str) -> Result<TimeLimit, String> {
     Ok(TimeLimit { length: nanos(parse_duration(text)?), has_unit: text.trim().parse::<f64>().is_err() })
+}
+
+/// `10M` and `10MB` count in powers of 1000, and `10MiB` in powers of 1024.
+fn parse_size(text: &str) -> Result<u64, String> {
+    let text = text.to_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit: f64 = match text[number.len()..].trim_end_matches('b') {
+        "" => 1.0,
+        "k" => 1e3,
+        "m" => 1e6,
+        "g" => 1e9,
+        "ki" => 1024.0,
+        "mi" => 1024.0 * 1024.0,
+        "gi" => 1024.0 * 1024.0 * 1024.0,
+        _ => f64::NAN,
+    };
+    match number.trim().parse::<f64>().map(|count| count * unit) {
+        Ok(bytes) if bytes >= SMALLEST_MAX_SIZE as f64 => Ok(bytes as u64),
+        Ok(bytes) if bytes >= 0.0 => Err(format!("the smallest size is {}k", SMALLEST_MAX_SIZE / 1000)),
+        _ => Err("expected a size, such as 500k, 10M or 1G".into()),
+    }
 }
 
 fn parse_rate(text: &str) -> Result<f64, String> {
@@ -127,6 +149,9 @@ pub struct WatchArgs {
     /// Also record the watch
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// Keep the recording within this size, such as 10M; its report stays exact
+    #[arg(long, value_name = "SIZE", requires = "record", value_parser = parse_size)]
+    pub max_size: Option<u64>,
     /// Overwrite the recording if it exists
     #[arg(long, requires = "record")]
     pub force: bool,
@@ -163,6 +188,13 @@ impl WatchArgs {
 mod tests {
     use super::*;
     use clap::{Command, FromArgMatches};
+
+    #[test]
+    fn sizes_as_typed() {
+        let sizes =
+            ["10M", "1.5 GB", "64KiB", "40000", "10", "-1M", "M", "5x"].map(|text| parse_size(text).unwrap_or(0));
+        assert_eq!(sizes, [10_000_000, 1_500_000_000, 65_536, 40_000, 0, 0, 0, 0]);
+    }
 
     #[test]
     fn a_limit_without_a_unit_is_seconds_and_draws_a_warning() {

@@ -33,7 +33,7 @@ fn histogram(theme: Theme, name: &str, gaps: &Gaps, style: Style) -> Vec<Line<'s
     let mut lines = vec![Line::from(Span::styled(format!("Histogram of {name}"), Theme::BOLD))];
     for bin in bins {
         // Rounded up, so that a single long gap still shows.
-        let bar = theme.glyphs.bar.to_string().repeat((bin.count * LONGEST_BAR).div_ceil(most) as usize);
+        let bar = theme.glyphs.bar.to_string().repeat(bin.count.saturating_mul(LONGEST_BAR).div_ceil(most) as usize);
         lines.push(Line::from(vec![
             Span::styled(format!("{:>8} ", bin_label(bin)), theme.dim()),
             Span::raw(format!("{:>7} ", bin.count)),

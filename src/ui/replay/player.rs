@@ -12,6 +12,7 @@ use crate::{
         model::{Model, WatchSummary},
         shared::{Request, RequestQueue, Shared},
     },
+    watch::Report,
 };
 use anyhow::Result;
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub struct Player {
     /// The sample on show.
     position: usize,
     seeker: WatchSeeker,
+    stored_report: Option<Report>,
 }
 
 /// Returns the sample to show after `request`, given the one that the requests before it led to.
@@ -78,7 +80,8 @@ impl Player {
     /// Puts the first whole sample into `model`.
     pub fn start(mut recording: Recording, checkpoints: Arc<Checkpoints>, model: &mut Model) -> Result<Self> {
         let position = (0..recording.len()).find(|&index| recording.sample(index).is_some()).unwrap_or(0);
-        let mut player = Self { recording, position, seeker: WatchSeeker::new(checkpoints) };
+        let stored_report = recording.watches().into_iter().find_map(|watch| watch.stored_report);
+        let mut player = Self { stored_report, recording, position, seeker: WatchSeeker::new(checkpoints) };
         player.read_sample(position, model)?;
         player.seeker.seek(player.recording.traces_before(position));
         player.show_progress(model);
@@ -137,7 +140,15 @@ impl Player {
             self.seeker.step(&mut self.recording);
         }
         if self.seeker.has_arrived() {
-            let summary = self.seeker.watch().map(WatchSummary::of);
+            let mut summary = self.seeker.watch().map(WatchSummary::of);
+            // Where the traces cover only a part of the watch, the stored report has the true figures.
+            if let Some(stored) = &self.stored_report
+                && summary.as_ref().is_none_or(|own| own.report.started == stored.started)
+            {
+                let mut timelines = summary.map(|own| own.timelines).unwrap_or_default();
+                timelines.resize(stored.cpus.len(), Vec::new());
+                summary = Some(WatchSummary { report: stored.clone(), timelines });
+            }
             shared.model().watched = summary;
         }
         self.show_progress(&mut shared.model());
