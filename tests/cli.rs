@@ -345,3 +345,16 @@ fn a_sandbox_without_perf_is_told_from_a_filter_and_from_a_missing_pmu() {
     }
     assert!(run_in_sandbox(libc::EPERM, "$P -b -n 1 -d 0.05").err.contains("seccomp"));
 }
+
+#[test]
+fn a_recorded_watch_becomes_a_trace_for_perfetto() {
+    let report = run("$P replay tests/fixtures/v1-watch.pmc --format json").json();
+    let outcome = run("$P replay tests/fixtures/v1-watch.pmc --trace /dev/stdout").with_status(0);
+    let trace: serde_json::Value = serde_json::from_str(&outcome.out).unwrap();
+    let runs = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["name"] == "intrude");
+    let total: f64 = runs.map(|event| number(&event["dur"])).sum();
+    assert_close(&find(&report["cpus"][0]["intruders"], "name", "intrude")["total_us"], total, 1e-6);
+    let line = "cp $OLDPWD/tests/fixtures/v1-watch.pmc w; $P replay w --trace ./w";
+    let folder = folder();
+    run(&format!("cd {}; {line}", folder.path().display())).with_status(2);
+}

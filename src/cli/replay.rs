@@ -8,13 +8,19 @@ use super::{
 use crate::{
     base::error::Status,
     config::Config,
-    output::{Format, Printer},
+    output::{Format, Printer, watch::ChromeTrace},
     recording::Recording,
     sample::{Context, Record},
     ui,
 };
-use anyhow::{Result, ensure};
-use std::{io, sync::Arc};
+use anyhow::{Context as _, Result, ensure};
+use std::{
+    fs::File,
+    io::{self, BufWriter},
+    os::unix::fs::MetadataExt,
+    path::Path,
+    sync::Arc,
+};
 
 /// Whether a CSV header that was made for `first` has no place for something that `later` shows.
 fn has_other_columns(first: &Context, later: &Context) -> bool {
@@ -79,9 +85,32 @@ fn print_watches(recording: &mut Recording, args: &ReplayArgs) -> Result<Status>
     Ok(statuses.into_iter().find(|status| *status != Status::FINE).unwrap_or(Status::FINE))
 }
 
+/// Writes the file's first watch.
+fn write_trace(recording: &mut Recording, source: &Path, path: &Path) -> Result<Status> {
+    let no_watch = || format!("{} holds no watch: record one with 'pmctop watch --record'", source.display());
+    let watch = recording.watches().into_iter().next().with_context(no_watch)?;
+    let report = watch.report(recording).with_context(no_watch)?;
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    ensure!(identity(path).is_none() || identity(path) != identity(source), "--trace would overwrite the recording");
+    let write = || {
+        let mut chrome = ChromeTrace::begin(BufWriter::new(File::create(path)?))?;
+        let mut first_start = None;
+        for (setup, trace) in watch.traces.filter_map(|index| recording.trace(index)) {
+            if *first_start.get_or_insert(setup.unix_time) == setup.unix_time {
+                chrome.add(&setup, &trace)?;
+            }
+        }
+        chrome.finish(&report)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(Status::FINE)
+}
+
 pub fn run(args: &ReplayArgs) -> Result<Status> {
     let mut recording = Recording::open(&args.file)?;
-    let result = if args.display.wants_screen() {
+    let result = if let Some(path) = &args.trace {
+        write_trace(&mut recording, &args.file, path)
+    } else if args.display.wants_screen() {
         let theme = args.display.theme(&Config::load(args.config.as_deref())?);
         ui::run_replay(recording.clone(), theme).map(|()| Status::FINE)
     } else if recording.is_of_watch() && !args.samples {

@@ -53,6 +53,9 @@ pub struct ReplayArgs {
     /// For a recorded watch, print the monitor's reports in place of the watch's
     #[arg(long)]
     pub samples: bool,
+    /// Write a recorded watch to this file as Chrome's trace-event JSON, which Perfetto opens
+    #[arg(long, value_name = "OUT.json", conflicts_with = "samples")]
+    pub trace: Option<PathBuf>,
     /// Take the theme from this file
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,

@@ -1,8 +1,10 @@
 //! A watch's report.
 
+mod chrome;
 mod csv;
 mod tables;
 
+pub use chrome::ChromeTrace;
 pub use tables::{bin_label, remarks, spike_timeline, tables, time_of, used_bins};
 
 use super::{Document, hanging};
