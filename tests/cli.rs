@@ -358,3 +358,14 @@ fn a_recorded_watch_becomes_a_trace_for_perfetto() {
     let folder = folder();
     run(&format!("cd {}; {line}", folder.path().display())).with_status(2);
 }
+
+#[test]
+fn a_watch_is_compared_from_its_recording_or_its_json() {
+    let watch = "tests/fixtures/v1-watch.pmc";
+    let report = run(&format!("$P replay {watch} --format json")).json();
+    let diff = run(&format!("$P replay {watch} --format json | $P diff {watch} /dev/stdin --format json"))
+        .with_status(0)
+        .json();
+    let line = find(&diff["metrics"], "key", "preemption_max_us");
+    assert_eq!((&line["a"], &line["change_pct"]), (&report["cpus"][0]["preemptions"]["max_us"], &0.0.into()));
+}

@@ -21,11 +21,12 @@ use crate::{
     },
     recording::{Input, Recording},
     sample::{Context, Sample},
+    watch::Report,
 };
 use anyhow::{Context as _, Result, ensure};
-use std::{io::Read, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
-const LARGEST_RESULT_KIB: u64 = 1024;
+const LARGEST_RESULT_KIB: u64 = 8192;
 /// A recording with more different plans than this is mostly hotplug, and the rest are left out.
 const MOST_PLANS: usize = 64;
 
@@ -67,29 +68,59 @@ fn of_recording(path: &Path, mut recording: Recording) -> Result<Summary> {
     Ok(summary)
 }
 
-fn of_stat(path: &Path, contents: impl Read) -> Result<Summary> {
-    let neither = || format!("{} is neither a recording nor the JSON of 'pmctop stat --format json'", path.display());
-    let result: StatResult =
-        serde_json::from_str(&read_text_from(contents, path, LARGEST_RESULT_KIB).with_context(neither)?)
-            .with_context(neither)?;
-    ensure!(result.schema <= SCHEMA, "{} has schema {}: use a newer pmctop", path.display(), result.schema);
-    Ok(result.summary())
+/// The figures of its watch come after the monitor's.
+fn of_recording_and_watch(path: &Path, mut recording: Recording) -> Result<Summary> {
+    let watch = recording.watches().into_iter().next();
+    let report = watch.and_then(|watch| watch.report(&mut recording));
+    let mut summary = match &report {
+        Some(report) if recording.len() == 0 => return Ok(of_watch(report)),
+        _ => of_recording(path, recording)?,
+    };
+    summary.lines.extend(report.iter().flat_map(Report::summary_lines));
+    Ok(summary)
 }
 
-fn side(path: &Path, input: Input) -> Result<Side> {
-    let summary = match input {
-        Input::Recording(recording) => of_recording(path, *recording)?,
-        Input::Other(contents) => of_stat(path, contents)?,
+fn of_watch(report: &Report) -> Summary {
+    let processor = report.host.as_ref().map_or("an unknown processor".into(), |host| host.processor.clone());
+    Summary { processor, seconds: report.duration_s, note: None, lines: report.summary_lines() }
+}
+
+struct Run {
+    side: Side,
+    is_of_stat: bool,
+}
+
+fn read(path: &Path, input: Input) -> Result<Run> {
+    let file = path.display().to_string();
+    let run = |summary, is_of_stat| Ok(Run { side: Side { file: file.clone(), summary }, is_of_stat });
+    let contents = match input {
+        Input::Recording(recording) => return run(of_recording_and_watch(path, *recording)?, false),
+        Input::Other(contents) => contents,
     };
-    Ok(Side { file: path.display().to_string(), summary })
+    let neither = || format!("{file} is neither a recording nor the JSON of 'pmctop stat --format json' or of a watch");
+    let text = read_text_from(contents, path, LARGEST_RESULT_KIB).with_context(neither)?;
+    let require_known = |schema: u32| {
+        ensure!(schema <= SCHEMA, "{file} has schema {schema}: use a newer pmctop");
+        Ok(())
+    };
+    if let Ok(report) = serde_json::from_str::<Report>(&text) {
+        require_known(report.schema)?;
+        return run(of_watch(&report), false);
+    }
+    let result: StatResult = serde_json::from_str(&text).with_context(neither)?;
+    require_known(result.schema)?;
+    run(result.summary(), true)
 }
 
 pub fn run(args: &DiffArgs) -> Result<Status> {
     let input_a = Input::open(&args.a)?;
     let input_b = Input::open(&args.b)?;
-    let are_of_a_kind = matches!(input_a, Input::Recording(_)) == matches!(input_b, Input::Recording(_));
-    let a = side(&args.a, input_a)?;
-    let b = side(&args.b, input_b)?;
-    ensure!(are_of_a_kind, "a recording covers a machine and a stat result one command: compare two of a kind");
+    let Run { side: a, is_of_stat } = read(&args.a, input_a)?;
+    let second = read(&args.b, input_b)?;
+    ensure!(
+        is_of_stat == second.is_of_stat,
+        "a recording covers a machine and a stat result one command: compare two of a kind"
+    );
+    let b = second.side;
     print(&Difference { comparisons: compare(&a.summary, &b.summary), a, b }, &args.format)
 }

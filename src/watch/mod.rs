@@ -9,6 +9,7 @@ mod audit;
 mod breach;
 mod breakdown;
 mod choice;
+mod comparison;
 mod distribution;
 mod evidence;
 mod explanation;
