@@ -24,6 +24,13 @@ pub fn cause_of_sleep(unplanned: Option<&Block>) -> String {
     unplanned.map_or("its own sleep".into(), |block| format!("a wait for {}", block.describe()))
 }
 
+pub fn record_latency(process: &mut Process, wakeup: &Wakeup, until: Nanos, history: &History) {
+    let latency = until.saturating_sub(wakeup.due);
+    process.threads.get_or_add(&wakeup.task).latencies().record(wakeup, until);
+    process.latency.record(latency);
+    process.spikes.offer(SpikeKind::Latency, latency, || explanation::of_latency(history, wakeup, until));
+}
+
 impl Arrival<'_> {
     /// For a thread that was asleep, or that is new here and has been woken.
     pub fn wake(self, process: &mut Process, sleep: Option<OpenGap>, may_be_workload: bool) {
@@ -51,10 +58,7 @@ impl Arrival<'_> {
                 if let Some(block) = &block {
                     thread.pacing.learn(block, wakeup.is_by_timer());
                 }
-                thread.latencies().record(wakeup, at);
-                let latency = at.saturating_sub(wakeup.due);
-                process.latency.record(latency);
-                process.spikes.offer(SpikeKind::Latency, latency, || explanation::of_latency(history, wakeup, at));
+                record_latency(process, wakeup, at, history);
             }
             None if has_latency => process.unmeasured_wakeups += 1,
             _ => {}

@@ -2,7 +2,7 @@
 
 use super::{
     activation::Block,
-    arrival::Arrival,
+    arrival::{self, Arrival},
     distribution::{Distribution, Starts},
     explanation,
     gaps::{GapKind, HoldUp, OpenGap},
@@ -345,11 +345,25 @@ impl Occupancy {
         let sleep = thread.gap.take_if(|gap| gap.kind == GapKind::Sleep);
         if sleep.is_none() && (thread.gap.is_some() || wakeup.is_none()) {
             self.close_gap(task, Some(at));
+            self.wake_unblocked(wakeup, Some(at));
             return false;
         }
         let arrival = Arrival { at, task, wakeup, history: &self.history };
         arrival.wake(self.processes.get_or_add(task), sleep, may_be_workload);
         true
+    }
+
+    /// A thread's timer can fire before the thread has blocked, as when it is preempted on its way to sleep. It is
+    /// late all the same: until it `resumed`, or if it had the CPU, until the timer fired.
+    pub fn wake_unblocked(&mut self, wakeup: Option<Wakeup>, resumed: Option<Nanos>) {
+        if let Some(wakeup) = wakeup.filter(Wakeup::is_by_timer)
+            && let Some(waking) = wakeup.waking
+            && self.processes.may_be_workload(&wakeup.task)
+            && self.processes.known_thread(&wakeup.task).is_some()
+        {
+            let process = self.processes.get_or_add(&wakeup.task);
+            arrival::record_latency(process, &wakeup, resumed.unwrap_or(waking.at), &self.history);
+        }
     }
 
     fn mark_start(&mut self, at: Nanos, name: &str) {

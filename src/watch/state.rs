@@ -204,7 +204,8 @@ impl Watch {
                     self.follow_migration(event.at, index, from, to);
                     let occupancy = &mut self.cpus[index].occupancy;
                     let due = occupancy.blocking.as_ref().and_then(|block| block.due);
-                    self.wakeups.leave(from, event.cpu, departure, due);
+                    let spent = self.wakeups.leave(from, event.cpu, departure, due);
+                    occupancy.wake_unblocked(spent, None);
                     occupancy.switch(event.at, from, to, departure, self.wakeups.take(to));
                 }
             }
@@ -212,7 +213,11 @@ impl Watch {
             (EventKind::Exit { task }, _) => {
                 if let Some(task) = task_at(task) {
                     self.last_cpus.remove(&task.tid);
-                    self.wakeups.take(task);
+                    if let Some(spent) = self.wakeups.take(task)
+                        && let Some(index) = self.index_of(spent.cpu)
+                    {
+                        self.cpus[index].occupancy.wake_unblocked(Some(spent), None);
+                    }
                     for state in &mut self.cpus {
                         state.occupancy.exit(event.at, task);
                     }
@@ -232,10 +237,16 @@ impl Watch {
                 self.cpus[index].was_offline = true;
                 self.cpus[index].occupancy.lose(1);
             }
-            (EventKind::Woken { task, on, waker }, Some(_)) => {
+            (EventKind::Woken { task, on, waker }, Some(index)) => {
                 if let Some(task) = task_at(task) {
                     let waking_task = if let Waker::Task { task } = waker { task_at(task).cloned() } else { None };
-                    self.wakeups.wake(task, event.cpu, Waking { at: event.at, on, waker }, waking_task);
+                    let spent = self.wakeups.wake(task, event.cpu, Waking { at: event.at, on, waker }, waking_task);
+                    let occupancy = &mut self.cpus[index].occupancy;
+                    occupancy.wake_unblocked(spent, None);
+                    // Another CPU can wake a thread that is half-way off its own.
+                    if let Some(block) = occupancy.blocking.as_mut().filter(|_| occupancy.history.occupant.is(task)) {
+                        block.due = None;
+                    }
                 }
             }
             (EventKind::Blocking { wait, function, due_in }, Some(index)) => {

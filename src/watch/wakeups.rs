@@ -48,30 +48,44 @@ impl Wakeup {
 pub struct Wakeups(HashMap<Pid, Wakeup>);
 
 impl Wakeups {
-    fn insert(&mut self, wakeup: Wakeup) {
+    /// Returns the one that it replaces.
+    fn insert(&mut self, wakeup: Wakeup) -> Option<Wakeup> {
         // A thread that is left out wakes unmeasured, which keeps a limit from passing.
-        if self.0.len() < MOST_PENDING {
-            self.0.insert(wakeup.task.tid, wakeup);
-        }
+        if self.0.len() < MOST_PENDING { self.0.insert(wakeup.task.tid, wakeup) } else { None }
     }
 
-    pub fn wake(&mut self, task: &Arc<Task>, cpu: CpuId, waking: Waking, waking_task: Option<Arc<Task>>) {
+    /// This and `leave` return an earlier wake-up that turns out to have kept the thread from blocking.
+    pub fn wake(
+        &mut self,
+        task: &Arc<Task>,
+        cpu: CpuId,
+        waking: Waking,
+        waking_task: Option<Arc<Task>>,
+    ) -> Option<Wakeup> {
         let due = match waking.waker {
             Waker::Timer { delay } | Waker::SoftTimer { delay } => waking.at.saturating_sub(delay),
             Waker::Task { .. } | Waker::Interrupt => waking.at,
         };
-        self.insert(Wakeup { task: task.clone(), cpu, due, waking: Some(waking), waking_task, may_be_spent: false });
+        self.insert(Wakeup { task: task.clone(), cpu, due, waking: Some(waking), waking_task, may_be_spent: false })
     }
 
     /// A thread leaves a CPU. `due` is the end of its sleep, if it sleeps by the clock.
-    pub fn leave(&mut self, task: &Arc<Task>, cpu: CpuId, departure: Departure, due: Option<Nanos>) {
+    pub fn leave(&mut self, task: &Arc<Task>, cpu: CpuId, departure: Departure, due: Option<Nanos>) -> Option<Wakeup> {
         if departure != Departure::Blocked {
-            self.take(task);
-        } else if let Some(due) = due {
-            self.insert(Wakeup { task: task.clone(), cpu, due, waking: None, waking_task: None, may_be_spent: false });
-        } else if let Some(wakeup) = self.0.get_mut(&task.tid) {
-            wakeup.may_be_spent = true;
+            return self.take(task);
         }
+        if let Some(due) = due {
+            return self.insert(Wakeup {
+                task: task.clone(),
+                cpu,
+                due,
+                waking: None,
+                waking_task: None,
+                may_be_spent: false,
+            });
+        }
+        self.0.get_mut(&task.tid)?.may_be_spent = true;
+        None
     }
 
     pub fn take(&mut self, task: &Task) -> Option<Wakeup> {

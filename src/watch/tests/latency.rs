@@ -86,3 +86,16 @@ fn a_thread_that_is_woken_through_a_futex_sleeps_there() {
     }
     assert_eq!(scene.until(99).max_run_us, Some(Length(MS)));
 }
+
+#[test]
+fn a_timer_that_fires_before_its_thread_has_blocked_counts_once() {
+    let timer = Waker::Timer { delay: 0 };
+    let mut scene = Scene::traced();
+    // It never blocks, then blocks just too late, and then is preempted on its way to sleep.
+    scene.tick(10).wake(11, LOOP, timer);
+    scene.note(12, EventKind::Blocking { wait: Wait::Clock, function: 0, due_in: Some(0) }).wake(12, LOOP, timer);
+    scene.switch(12, LOOP, Blocked, IDLE).switch(14, IDLE, Preempted, LOOP);
+    scene.switch(15, LOOP, Preempted, OTHER).wake(20, LOOP, timer).switch(27, OTHER, Blocked, LOOP);
+    scene.setup.limits.latency = Some(7 * MS);
+    assert_eq!((ms(&scene.until(28).latency.unwrap()), scene.status(28)), ((4, 9, 7), Status::FINE));
+}
