@@ -50,6 +50,8 @@ pub struct TraceBuilder {
     name_indices: HashMap<String, u32>,
     /// The process of each thread, which a tracepoint does not give.
     processes: HashMap<Pid, Pid>,
+    /// The threads that were born during the watch, and have not run on a watched CPU.
+    newborn: HashSet<Pid>,
     trace: Trace,
 }
 
@@ -68,6 +70,7 @@ impl TraceBuilder {
             waiting: HashMap::new(),
             indices: HashMap::new(),
             name_indices: HashMap::new(),
+            newborn: HashSet::new(),
             processes: tasks.iter().map(|task| (task.id.tid, task.id.pid)).collect(),
             trace: Trace::default(),
         }
@@ -139,6 +142,10 @@ impl TraceBuilder {
         index
     }
 
+    pub fn is_newborn(&self, tid: Pid) -> bool {
+        self.newborn.contains(&tid)
+    }
+
     /// Earlier records are of our own set-up.
     pub fn has_started(&self, at: Nanos) -> bool {
         at >= self.start
@@ -152,6 +159,7 @@ impl TraceBuilder {
         self.names.learn(at, &record);
         if let RingRecord::Exited(id) = record {
             self.processes.remove(&id.tid);
+            self.newborn.remove(&id.tid);
         }
         match record {
             RingRecord::Switch { from, to, departure } if at >= self.start => {
@@ -159,6 +167,7 @@ impl TraceBuilder {
                 self.add_event(at, cpu, what);
                 self.waiting.remove(&from.tid);
                 self.waiting.remove(&to.tid);
+                self.newborn.remove(&to.tid);
                 if departure != Departure::Blocked && from.tid != 0 && from.tid != Task::EXITING {
                     self.waiting.insert(from.tid, Waiter { id: from, cpu });
                 }
@@ -177,6 +186,7 @@ impl TraceBuilder {
             RingRecord::Forked { child, parent } => {
                 self.indices.remove(&child.tid);
                 self.processes.insert(child.tid, child.pid);
+                self.newborn.insert(child.tid);
                 if self.chooses_children && self.chosen.contains(&parent.pid) {
                     self.chosen.insert(child.pid);
                 } else if child.pid == child.tid && parent.pid != std::process::id() {
@@ -236,6 +246,7 @@ impl TraceBuilder {
         self.name_indices.clear();
         if self.processes.len() > MOST_REMEMBERED {
             self.processes.clear();
+            self.newborn.clear();
         }
         self.quota_read.clear();
         // A task still switches for a moment after its exit record, and needs its name until then.

@@ -120,6 +120,8 @@ impl WakeupTracer {
             (Kind::TimerDone, _) => self.timers.end_firing(cpu),
             // A timer from before the start may wake a thread after it. Nothing else from then matters.
             _ if !builder.has_started(at) => {}
+            // It has not slept here, but has been moved while it waited for its new affinity to take effect.
+            (Kind::Waking, [tid, ..]) if builder.is_newborn(tid as Pid) => {}
             (Kind::Waking, [tid, target, _]) => {
                 let waker = match self.timers.waker_of(at, cpu, running, tid as Pid) {
                     Some(timer) => timer,
