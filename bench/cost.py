@@ -3,7 +3,7 @@
 
     sudo bench/cost.py PMCTOP [PART...]
 
-The parts are batch, screen, start, interrupts, storm, soak, replay and large; all by default. `large` and `replay`
+The parts are batch, screen, start, interrupts, storm, latency, soak, replay and large; all by default. `large` and `replay`
 run on simulated machines. Run it on a quiet machine with at least two CPUs.
 """
 
@@ -129,6 +129,41 @@ def storm():
         rate >= 300_000 and cpu["lost_records"] == 0)
 
 
+def latency():
+    with tempfile.TemporaryDirectory() as folder:
+        periodic, report = Path(folder, "periodic"), Path(folder, "report")
+        subprocess.run(["cc", "-O2", "-pthread", "-o", periodic, Path(__file__).with_name("periodic.c")], check=True)
+
+        def watch(*flags):
+            return [args.pmctop, "watch", "-C1", "--format=json", "-o", report, *flags, "--"]
+
+        def run(prefix, hz, seconds):
+            return json.loads(subprocess.run([*prefix, periodic, str(hz), str(seconds)], capture_output=True).stdout)
+
+        def busy_us(prefix):
+            return lambda: [run(prefix, 10_000, 2)["busy_us"]]
+
+        [alone], [traced], [untraced] = medians(busy_us(["taskset", "-c", "1"]), busy_us(watch()), busy_us(watch("--no-latency")))
+        row("What a watch adds to each activation of a 10 kHz loop", f"{traced - alone:.2f} us", f"{alone:.2f} us alone",
+            "under 5 us", traced - alone < 5)
+        row("The same, with `--no-latency`", f"{untraced - alone:.2f} us", "", "under 5 us", untraced - alone < 5)
+
+        run(watch(), 60_000, 5)
+        seen = json.loads(report.read_text())
+        cpu = seen["cpus"][0]
+        rate, lost = cpu["latency"]["count"] / seen["duration_s"], cpu["lost_records"] + cpu["lost_tracepoint_records"]
+        row("Activations a second that `watch` follows", f"{rate:,.0f}, {lost} lost", "", "50,000, none lost", rate >= 50_000 and lost == 0)
+
+        with Program([*watch(), periodic, "10000", "42"]) as program:
+            program.wait(10)
+            early = memory_mb(program.pid, "RssAnon")
+            program.wait(30)
+            late = memory_mb(program.pid, "RssAnon")
+            # The loop ends by itself, and must not outlive the watch.
+            program.wait(2.5)
+    row("Heap of a watch, before and after 300,000 activations", f"{early:.2f}, {late:.2f} MB", "", "flat", late < early + 0.5)
+
+
 def soak():
     with Program([args.pmctop, "-d", "1ms"], terminal=True) as program:
         program.wait(5)
@@ -167,7 +202,7 @@ def replay():
     row("Opening a day of 64 simulated CPUs, from the page cache", f"{opened:.2f} s, {memory:.1f} MB", "", "1 s, 64 MB", opened < 1 and memory < 64)
 
 
-PARTS = {"batch": batch, "screen": screen, "start": start, "interrupts": disturbance, "storm": storm, "soak": soak,
+PARTS = {"batch": batch, "screen": screen, "start": start, "interrupts": disturbance, "storm": storm, "latency": latency, "soak": soak,
          "large": large, "replay": replay}
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("pmctop", type=lambda path: str(Path(path).resolve()))
