@@ -14,7 +14,7 @@ use super::{
     session::Session,
     sources::Host,
     tasks::task_files,
-    watch::watcher::{WatchRequest, Watcher},
+    watch::{request::WatchRequest, watcher::Watcher},
 };
 use crate::{
     base::{

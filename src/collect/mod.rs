@@ -30,4 +30,4 @@ pub use counters::{groups::CpuCounters, task_counters::TaskCounters};
 pub use cpu_roles::chosen_cpus;
 pub use options::Options;
 pub use tasks::command::CommandCounter;
-pub use watch::watcher::WatchRequest;
+pub use watch::request::WatchRequest;

@@ -5,6 +5,7 @@ mod counter_interrupts;
 mod counters;
 mod handlers;
 mod hotplug;
+pub mod request;
 mod rings;
 mod scheduling;
 mod spinner;

@@ -1,0 +1,111 @@
+//! What the user asked of a watch, and the steps from there to its set-up.
+
+use super::{rings::Rings, spinner, wakeups::WakeupTracer};
+use crate::{
+    base::{error::unmeasurable, units::Nanos},
+    collect::{
+        counters::planner::Planner,
+        cpu_roles::CpuRoles,
+        isolation,
+        perf::denial,
+        process,
+        ring_size::{RingScale, is_out_of_locked_memory},
+        tasks::task_files::{self, TaskStat},
+    },
+    machine::{CpuSet, HostIdentity, SysDir},
+    metrics::advice,
+    sample::{
+        Pid,
+        trace::{Limits, PlannedLength, WakeupTracing, WatchSetup, Workload},
+    },
+};
+use anyhow::{Context, Result};
+use std::{ffi::OsString, fs::File};
+
+#[derive(Debug, Default)]
+pub struct WatchRequest {
+    pub cpus: CpuSet,
+    pub pid: Option<Pid>,
+    pub command: Vec<OsString>,
+    /// Takes the command's output while the screen has the terminal.
+    pub capture: Option<File>,
+    pub traces_handlers: bool,
+    pub declines_latency: bool,
+    /// Sample the counters at each switch.
+    pub counts_activations: bool,
+    pub limits: Limits,
+    /// What `--for` asked for.
+    pub duration: Option<Nanos>,
+    /// The events of `-e`, in their groups.
+    pub events: Vec<Vec<String>>,
+}
+
+/// What can be said of a watch before it starts.
+pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<WatchSetup> {
+    let Planner { root, machine, .. } = planner;
+    let mut workload = Workload::Longest;
+    if let Some(id) = request.pid {
+        let pid = task_files::process_of(root, id).with_context(|| format!("there is no process {id}"))?;
+        let name = TaskStat::of_process(root, pid).map(|process| process.name).unwrap_or_default();
+        workload = Workload::Process { pid, name };
+    } else if !request.command.is_empty() {
+        workload = Workload::Command { line: request.command.join(" ".as_ref()).to_string_lossy().into_owned() };
+    } else if !request.limits.threads.is_empty() {
+        workload = Workload::Threads;
+    }
+    let routes = isolation::irq_routes(root);
+    Ok(WatchSetup {
+        cpus: request.cpus.iter().map(|cpu| isolation::of_cpu(root, machine, &routes, cpu)).collect(),
+        workload,
+        in_pid_namespace: process::in_pid_namespace(),
+        traces_handlers: request.traces_handlers,
+        lists_handlers: request.traces_handlers,
+        limits: request.limits.clone(),
+        events: request.events.concat(),
+        planned_length: request.duration.map_or(PlannedLength::Open, PlannedLength::For),
+        system: isolation::of_system(root, machine),
+        host: Some(HostIdentity::read(root, machine)),
+        ..WatchSetup::default()
+    })
+}
+
+pub(super) fn open_rings(planner: &Planner, roles: &CpuRoles, scale: RingScale) -> Result<Rings> {
+    let watched = &roles.watched;
+    Rings::open(watched, &roles.housekeeping, scale).map_err(|error| match denial(&error, planner.root) {
+        Some(denial) => unmeasurable(advice::denied(denial, true)),
+        None if is_out_of_locked_memory(&error) => error.into(),
+        None => unmeasurable(format!("cannot follow the switches of {}: {error}", watched.phrase())),
+    })
+}
+
+/// The error says why the watch goes without.
+pub(super) fn trace_wakeups(
+    root: &SysDir,
+    roles: &CpuRoles,
+    request: &WatchRequest,
+    setup: &WatchSetup,
+) -> Result<WakeupTracer, WakeupTracing> {
+    if request.declines_latency {
+        return Err(WakeupTracing::Declined);
+    }
+    if setup.in_pid_namespace {
+        return Err(WakeupTracing::PidNamespace);
+    }
+    let is_asked_for = request.limits.latency.is_some() || request.limits.run.is_some() || request.traces_handlers;
+    let spins = || match setup.workload {
+        Workload::Process { pid, .. } => spinner::workload_spins(root, &request.cpus, Some(pid)),
+        // It starts after the set-up, and so does not feel it.
+        Workload::Command { .. } => false,
+        _ => spinner::workload_spins(root, &request.cpus, None),
+    };
+    if !is_asked_for && spins() {
+        return Err(WakeupTracing::WorkloadSpins);
+    }
+    WakeupTracer::open(root, roles)
+}
+
+/// The CPUs that have a real-time task. The kernel's own per-CPU threads are real-time too, but are seldom runnable.
+pub(super) fn real_time_cpus(tasks: &[TaskStat], workload: Option<Pid>) -> CpuSet {
+    let is_real_time = |task: &&TaskStat| task.priority < 0 && (task.is_runnable || Some(task.id.pid) == workload);
+    tasks.iter().filter(is_real_time).map(|task| task.cpu).collect()
+}

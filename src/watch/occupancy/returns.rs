@@ -1,0 +1,124 @@
+//! How a thread's gap ends: it gets this CPU back, turns up on another, or exits.
+
+use super::Occupancy;
+use crate::{
+    base::units::Nanos,
+    sample::trace::Task,
+    watch::{
+        arrival::{self, Arrival},
+        explanation,
+        gaps::{GapKind, HoldUp},
+        spike_report::SpikeKind,
+        waiting,
+        wakeups::Wakeup,
+    },
+};
+use std::sync::Arc;
+
+const MOST_NAMES: usize = 256;
+
+impl Occupancy {
+    pub(super) fn arrive(&mut self, at: Nanos, task: &Arc<Task>, cannot_be_idle: bool, wakeup: Option<Wakeup>) {
+        if task.tid != 0 {
+            let known = self.processes.known_thread(task).filter(|thread| !thread.is_gone(at));
+            let is_new = known.is_none();
+            let was_elsewhere = known.and_then(|thread| thread.gap).is_some_and(|gap| gap.hold_up == HoldUp::Migrated);
+            if is_new {
+                self.processes.make_room(at, task);
+            } else if was_elsewhere {
+                self.resume_elsewhere(task, None);
+            }
+            let woke = self.end_absence(at, task, wakeup);
+            if (woke || is_new) && !task.chosen {
+                self.mark_start(at, &task.name);
+            }
+        }
+        self.set_occupant(at, task, cannot_be_idle);
+    }
+
+    /// Ends the gap of a thread that gets the CPU. Returns whether it woke.
+    fn end_absence(&mut self, at: Nanos, task: &Arc<Task>, wakeup: Option<Wakeup>) -> bool {
+        let may_be_workload = self.processes.may_be_workload(task);
+        let thread = self.processes.thread(task);
+        let sleep = thread.gap.take_if(|gap| gap.kind == GapKind::Sleep);
+        if sleep.is_none() && (thread.gap.is_some() || wakeup.is_none()) {
+            self.close_gap(task, Some(at));
+            self.wake_unblocked(wakeup, Some(at));
+            return false;
+        }
+        let arrival = Arrival { at, task, wakeup, history: &self.history };
+        arrival.wake(self.processes.get_or_add(task), sleep, may_be_workload);
+        true
+    }
+
+    /// A thread's timer can fire before the thread has blocked, as when it is preempted on its way to sleep. It is
+    /// late all the same: until it `resumed`, or if it had the CPU, until the timer fired.
+    pub fn wake_unblocked(&mut self, wakeup: Option<Wakeup>, resumed: Option<Nanos>) {
+        if let Some(wakeup) = wakeup.filter(Wakeup::is_by_timer)
+            && let Some(waking) = wakeup.waking
+            && self.processes.may_be_workload(&wakeup.task)
+            && self.processes.known_thread(&wakeup.task).is_some()
+        {
+            let process = self.processes.get_or_add(&wakeup.task);
+            arrival::record_latency(process, &wakeup, resumed.unwrap_or(waking.at), &self.history);
+        }
+    }
+
+    fn mark_start(&mut self, at: Nanos, name: &str) {
+        if let Some(starts) = self.starts_by_name.get_mut(name) {
+            starts.mark(at);
+        } else if self.starts_by_name.len() < MOST_NAMES {
+            self.starts_by_name.entry(name.to_owned()).or_default().mark(at);
+        }
+    }
+
+    /// Without a time, the thread left for another CPU at some point: its wait here is known only up to the end of
+    /// the run that displaced it.
+    fn close_gap(&mut self, task: &Task, until: Option<Nanos>) -> Option<GapKind> {
+        self.waiting.remove(task);
+        let thread = self.processes.known_thread(task)?;
+        let gap = thread.gap.take()?;
+        // It ran during the search of /proc, which is why that found it runnable.
+        if until.is_some_and(|until| until < gap.since) && gap.kind == GapKind::Preemption {
+            return None;
+        }
+        let until = until.or(gap.successor_left).unwrap_or(gap.since);
+        if let Some(stall) = explanation::throttled_time(&gap, until) {
+            thread.add_stall(stall);
+        }
+        if self.processes.may_be_workload(task) {
+            let process = self.processes.get_or_add(task);
+            process.record_gap(&gap, until, || self.history.cause(&gap, until));
+            if gap.kind == GapKind::Preemption {
+                let explain = || explanation::of_preemption(&self.history, &Arc::new(task.clone()), &gap, until);
+                process.spikes.offer(SpikeKind::Preemption, gap.length(until), explain);
+            }
+        }
+        Some(gap.kind)
+    }
+
+    /// The thread has gone to another CPU. `at` is when it ran there, if that CPU is watched too.
+    pub fn resume_elsewhere(&mut self, task: &Task, at: Option<Nanos>) {
+        waiting::found_elsewhere(&mut self.processes, task);
+        if self.processes.known_thread(task).is_some_and(|thread| thread.active_since().is_some()) {
+            self.processes.get_or_add(task).unmeasured_runs += 1;
+        }
+        if self.close_gap(task, at).is_some()
+            && let Some(thread) = self.processes.known_thread(task)
+        {
+            // Its next period here would span its activations on the other CPU.
+            thread.activations.last = None;
+            thread.block = None;
+        }
+    }
+
+    pub fn exit(&mut self, at: Nanos, task: &Task) {
+        self.processes.note_exit(task);
+        let Some(thread) = self.processes.known_thread(task) else { return };
+        thread.exited = Some(at);
+        // A thread with an open gap has exited on another CPU. If it was waiting here, it was moved at some point.
+        let was_asleep = thread.gap.as_ref().is_some_and(|gap| gap.kind == GapKind::Sleep);
+        waiting::found_elsewhere(&mut self.processes, task);
+        self.close_gap(task, was_asleep.then_some(at));
+    }
+}
