@@ -180,3 +180,13 @@ fn it_exits_when_an_ssh_client_is_killed() {
     signal(terminal.pid(), Signal::SIGKILL);
     eventually("the exit", || state_of(pid).is_none_or(|state| state == 'Z').then_some(()));
 }
+
+#[test]
+#[ignore = "needs root"]
+fn lost_records_keep_a_latency_limit_from_passing() {
+    // The command stops pmctop while it overflows the rings.
+    let command = "kill -STOP $PPID; perf bench sched pipe -l 100000 > /dev/null; kill -CONT $PPID";
+    let report =
+        run(&format!("$P watch -C 1 --max-latency 1h --format json -- sh -c '{command}'")).with_status(3).json();
+    assert!(number(&report["cpus"][0]["lost_tracepoint_records"]) > 0.0);
+}

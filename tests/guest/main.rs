@@ -12,4 +12,5 @@ mod harness;
 mod hogged;
 mod hotplug;
 mod isolated;
+mod latency;
 mod sharing;
