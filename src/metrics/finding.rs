@@ -1,11 +1,45 @@
 //! A plain sentence about some CPUs, with its cause and remedy.
 
-use crate::machine::CpuSet;
-use serde::Serialize;
+use crate::{machine::CpuSet, sample::Pid};
+use serde::{Deserialize, Serialize};
 
+/// One cause is one finding, however many CPUs it affects.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Finding {
     pub id: &'static str,
+    pub severity: Severity,
     pub cpus: CpuSet,
     pub text: String,
+    /// The processes behind it, where they are known, the chief one first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<FindingTask>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// It says how to read the figures, or where a program could gain. The machine is well.
+    Notice,
+    /// A setting or a neighbour costs the work time.
+    #[default]
+    Warning,
+    /// The hardware is protecting itself, and needs attention.
+    Critical,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct FindingTask {
+    pub pid: Pid,
+    pub name: String,
+}
+
+impl Finding {
+    pub fn new(id: &'static str, severity: Severity, cpus: CpuSet, text: impl Into<String>) -> Self {
+        Self { id, severity, cpus, text: text.into(), tasks: Vec::new() }
+    }
+
+    #[allow(dead_code, reason = "for rules that name tasks")]
+    pub fn with_tasks(self, tasks: Vec<FindingTask>) -> Self {
+        Self { tasks, ..self }
+    }
 }

@@ -59,7 +59,7 @@ pub struct Snapshot {
     pub evaluator: Arc<Evaluator>,
     pub unix_time: Nanos,
     pub interval: Nanos,
-    /// Worked out when first asked for, which CSV never does.
+    /// Set by a `FindingTracker`, or worked out when first asked for.
     pub(super) findings: OnceLock<Vec<Finding>>,
     /// The sample without its CPUs: tasks and cgroups are evaluated only when someone looks.
     pub(super) tasks: Sample,

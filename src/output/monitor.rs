@@ -2,7 +2,7 @@
 
 use super::{Format, monitor_csv::CsvTable, monitor_json, monitor_table};
 use crate::{
-    metrics::{Evaluator, Snapshot},
+    metrics::{Evaluator, FindingTracker, Snapshot},
     sample::{Context, Record},
 };
 use anyhow::Result;
@@ -11,6 +11,7 @@ use std::{io::Write, sync::Arc};
 pub struct Printer {
     format: Format,
     evaluator: Option<Arc<Evaluator>>,
+    tracker: FindingTracker,
     /// Made from the first sample.
     csv: Option<CsvTable>,
     buffer: Vec<u8>,
@@ -18,7 +19,7 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format) -> Self {
-        Self { format, evaluator: None, csv: None, buffer: Vec::new() }
+        Self { format, evaluator: None, tracker: FindingTracker::default(), csv: None, buffer: Vec::new() }
     }
 
     fn change_context(&mut self, context: &Arc<Context>) -> Result<()> {
@@ -54,7 +55,12 @@ impl Printer {
         match (record, &self.evaluator) {
             (Record::Context(context), _) => self.change_context(context)?,
             (Record::Sample(sample), Some(evaluator)) => {
-                self.render(&Snapshot::new(evaluator, sample))?;
+                // CSV has no place for findings.
+                let snapshot = match self.format {
+                    Format::Csv => Snapshot::new(evaluator, sample),
+                    Format::Table | Format::Json => self.tracker.snapshot(evaluator, sample),
+                };
+                self.render(&snapshot)?;
                 out.write_all(&self.buffer)?;
                 out.flush()?;
             }

@@ -4,7 +4,7 @@ use super::prometheus_totals::{CpuTotals, EventTotal, Totals};
 use crate::{
     base::{text::printable, units::seconds},
     machine::CpuId,
-    metrics::{Evaluator, Figure, Finding, Scope, Snapshot},
+    metrics::{Evaluator, Figure, Finding, FindingTracker, Scope, Snapshot},
     sample::{Context, Record, Ticks},
 };
 use anyhow::Result;
@@ -48,6 +48,7 @@ pub struct Exporter {
     totals: Totals,
     /// The last sample under the present context.
     latest: Option<Snapshot>,
+    tracker: FindingTracker,
     /// Rendered for the first scrape after each sample, and shared by the rest.
     page: Option<Arc<str>>,
 }
@@ -104,7 +105,7 @@ impl Exporter {
                 self.latest = None;
             }
             (Record::Sample(sample), Some(evaluator)) => {
-                let snapshot = Snapshot::new(evaluator, sample);
+                let snapshot = self.tracker.snapshot(evaluator, sample);
                 self.totals.add(sample, &snapshot);
                 self.latest = Some(snapshot);
             }

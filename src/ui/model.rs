@@ -4,7 +4,7 @@ use super::history::History;
 use crate::{
     base::units::{Nanos, SECOND},
     events::Catalog,
-    metrics::{Evaluator, Finding, Snapshot},
+    metrics::{Evaluator, Finding, FindingTracker, Snapshot},
     sample::{Context, Record, Sample},
     watch::{Report, Slice, Watch},
 };
@@ -53,6 +53,7 @@ pub struct Model {
     pub evaluator: Option<Arc<Evaluator>>,
     pub snapshot: Option<Snapshot>,
     pub history: History,
+    tracker: FindingTracker,
     findings: Vec<RecentFinding>,
     /// A live watch. A replay keeps its own.
     pub watch: Option<Watch>,
@@ -85,7 +86,7 @@ impl Model {
                 if let Some(evaluator) = &self.evaluator
                     && !is_frozen
                 {
-                    let snapshot = Snapshot::new(evaluator, &sample);
+                    let snapshot = self.tracker.snapshot(evaluator, &sample);
                     self.history.push(&snapshot);
                     self.show(snapshot);
                     self.refreshes += 1;
@@ -141,6 +142,7 @@ impl Model {
     /// After a jump in a replay, takes over all that follows from samples.
     pub fn take_samples_of(&mut self, other: Self) {
         self.history = other.history;
+        self.tracker = other.tracker;
         self.findings = other.findings;
         self.refreshes += other.refreshes;
         // If the recording is damaged all around the target, there is nothing newer to show.

@@ -5,7 +5,7 @@ use super::{gaps::GapKind, throttle::Throttle};
 use crate::{
     base::error::Status,
     machine::{CpuId, CpuSet, HostIdentity},
-    metrics::Finding,
+    metrics::{Finding, Severity},
     sample::Pid,
 };
 use serde::{Deserialize, Deserializer, Serialize};
@@ -221,11 +221,13 @@ fn findings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Finding>, 
     #[derive(Deserialize)]
     struct Stored {
         id: String,
+        #[serde(default)]
+        severity: Severity,
         cpus: CpuSet,
         text: String,
     }
     // A newer pmctop may have ids that this one lacks. A report is read once, so they can stay for good.
-    let keep = |Stored { id, cpus, text }| Finding { id: id.leak(), cpus, text };
+    let keep = |Stored { id, severity, cpus, text }| Finding::new(id.leak(), severity, cpus, text);
     Ok(Vec::deserialize(deserializer)?.into_iter().map(keep).collect())
 }
 

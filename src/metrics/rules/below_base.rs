@@ -6,7 +6,11 @@ use super::{
 };
 use crate::{
     machine::CpuSet,
-    metrics::{finding::Finding, set::GHZ, snapshot::Snapshot},
+    metrics::{
+        finding::{Finding, Severity},
+        set::GHZ,
+        snapshot::Snapshot,
+    },
 };
 
 pub const ID: &str = "below_base_frequency";
@@ -43,12 +47,12 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
         "cpu{id} is {:.0}% busy at {ghz:.2} GHz, {:.0}% below its base of {base:.2}: THREAD follows the real clock and \
          REF a constant one, so THREAD/REF is {:.2}. {remedy}",
         snapshot.busy(slow.worst).value()?,
-        100.0 * slow.severity,
+        100.0 * slow.degree,
         ghz * 1e9 / snapshot.tsc_hz(slow.worst)?,
     );
     let others = slow.cpus.without(&CpuSet::one(id));
     if !others.is_empty() {
         text += &format!(" {} also below base.", cpus_are(&others));
     }
-    Some(Finding { id: ID, cpus: slow.cpus, text })
+    Some(Finding::new(ID, Severity::Warning, slow.cpus, text))
 }

@@ -2,7 +2,10 @@
 
 use crate::{
     machine::CpuSet,
-    metrics::{finding::Finding, snapshot::Snapshot},
+    metrics::{
+        finding::{Finding, Severity},
+        snapshot::Snapshot,
+    },
     sample::{Context, Plan, Reason},
 };
 
@@ -29,7 +32,7 @@ pub fn in_plan(context: &Context) -> Option<Finding> {
         return None;
     }
     let text = "Another program holds counters with pinned events, so some columns are missing. Stop it to get them.";
-    Some(Finding { id: ID, cpus, text: text.into() })
+    Some(Finding::new(ID, Severity::Notice, cpus, text))
 }
 
 /// Threads whose groups got no turn in this interval.
@@ -46,5 +49,5 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     }
     let text = "Another program holds the counters, so some of these threads' events were not counted. Stop it, or have \
                 it leave some counters free.";
-    Some(Finding { id: ID, cpus: cpus.into_iter().collect(), text: text.into() })
+    Some(Finding::new(ID, Severity::Notice, cpus.into_iter().collect(), text))
 }

@@ -1,7 +1,11 @@
 //! A CPU spins in its idle loop, so its counts describe that loop.
 
 use super::survey::{accounted_pct, cpus_are, cpus_where};
-use crate::metrics::{finding::Finding, inputs::Input, snapshot::Snapshot};
+use crate::metrics::{
+    finding::{Finding, Severity},
+    inputs::Input,
+    snapshot::Snapshot,
+};
 
 /// The share of the interval for which the CPU is both unhalted and idle.
 const POLLING_PCT: f64 = 40.0;
@@ -28,5 +32,5 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
          loop: go by user and system time, or let idle CPUs halt.",
         cpus_are(&cpus)
     );
-    Some(Finding { id: "idle_polling", cpus, text })
+    Some(Finding::new("idle_polling", Severity::Notice, cpus, text))
 }

@@ -1,7 +1,10 @@
 //! Some counts were withheld because they cannot be true.
 
 use super::survey::cpus_where;
-use crate::metrics::{finding::Finding, snapshot::Snapshot};
+use crate::metrics::{
+    finding::{Finding, Severity},
+    snapshot::Snapshot,
+};
 
 pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     let cpus = cpus_where(snapshot, |cpu| snapshot.is_implausible(cpu))?;
@@ -10,5 +13,5 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
          the usual cause: 'pmctop check' tests it.",
         cpus.phrase()
     );
-    Some(Finding { id: "implausible_counts", cpus, text })
+    Some(Finding::new("implausible_counts", Severity::Warning, cpus, text))
 }

@@ -10,28 +10,41 @@ mod sibling_busy;
 mod smi;
 mod steal;
 mod survey;
+mod tracker;
 
 use super::{finding::Finding, snapshot::Snapshot};
+use survey::{Affected, Symptom};
+pub use tracker::FindingTracker;
+
+enum Rule {
+    /// For an event, or a fact about the figures of one interval.
+    Instant(fn(&Snapshot) -> Option<Finding>),
+    /// For a state, which is reported only on the CPUs where it lasts.
+    #[allow(dead_code, reason = "for rules about states")]
+    Lasting {
+        /// Judges one interval alone.
+        symptoms: fn(&Snapshot) -> Vec<Symptom>,
+        /// Words the finding for the CPUs where the symptom has lasted. The worst of them shows it in this interval.
+        describe: fn(&Snapshot, &Affected) -> Option<Finding>,
+    },
+}
 
 /// In the order in which their findings are shown.
-const RULES: &[fn(&Snapshot) -> Option<Finding>] = &[
-    implausible::check,
-    below_base::check,
-    sibling_busy::check,
-    idle_polling::check,
-    smi::check,
-    steal::check,
-    multiplexed::check,
-    counters_held::check,
+const RULES: &[Rule] = &[
+    Rule::Instant(implausible::check),
+    Rule::Instant(below_base::check),
+    Rule::Instant(sibling_busy::check),
+    Rule::Instant(idle_polling::check),
+    Rule::Instant(smi::check),
+    Rule::Instant(steal::check),
+    Rule::Instant(multiplexed::check),
+    Rule::Instant(counters_held::check),
 ];
 
 impl Snapshot {
+    /// A snapshot that no `FindingTracker` made is judged as a stream of one interval.
     pub fn findings(&self) -> &[Finding] {
-        self.findings.get_or_init(|| {
-            let mut findings = self.context().shortcomings();
-            findings.extend(RULES.iter().filter_map(|rule| rule(self)));
-            findings
-        })
+        self.findings.get_or_init(|| FindingTracker::default().findings(self))
     }
 
     /// Whether every CPU of the row is unhalted while the kernel calls it idle.

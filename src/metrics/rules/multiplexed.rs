@@ -1,7 +1,11 @@
 //! A group of events had to take turns on the counters.
 
 use super::survey::affected;
-use crate::metrics::{finding::Finding, snapshot::Snapshot, values::FULL_COVERAGE};
+use crate::metrics::{
+    finding::{Finding, Severity},
+    snapshot::Snapshot,
+    values::FULL_COVERAGE,
+};
 
 pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     let waiting = affected(snapshot, |cpu| {
@@ -17,7 +21,7 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     let text = format!(
         "On {} a group ran for only {:.0}% of the interval, so its counts are scaled up: {cause}.",
         waiting.cpus.phrase(),
-        100.0 * (1.0 - waiting.severity)
+        100.0 * (1.0 - waiting.degree)
     );
-    Some(Finding { id: "multiplexed", cpus: waiting.cpus, text })
+    Some(Finding::new("multiplexed", Severity::Notice, waiting.cpus, text))
 }

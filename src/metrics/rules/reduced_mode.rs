@@ -3,7 +3,10 @@
 use super::counters_held;
 use crate::{
     machine::CpuSet,
-    metrics::{advice, finding::Finding},
+    metrics::{
+        advice,
+        finding::{Finding, Severity},
+    },
     sample::{Context, Denial},
 };
 
@@ -23,14 +26,12 @@ impl Context {
     pub fn shortcomings(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
         if self.plan.access.lacks_pmu() {
-            findings.push(Finding { id: NO_PMU, cpus: CpuSet::default(), text: advice::no_pmu(&self.machine).into() });
+            findings.push(Finding::new(NO_PMU, Severity::Notice, CpuSet::default(), advice::no_pmu(&self.machine)));
         }
         if let Some(denial) = self.plan.access.denial {
-            findings.push(Finding {
-                id: if matches!(denial, Denial::Descriptors { .. }) { NO_DESCRIPTORS } else { NO_PERMISSION },
-                cpus: CpuSet::default(),
-                text: advice::denied(denial, self.plan.subject.counts_cpus()),
-            });
+            let id = if matches!(denial, Denial::Descriptors { .. }) { NO_DESCRIPTORS } else { NO_PERMISSION };
+            let text = advice::denied(denial, self.plan.subject.counts_cpus());
+            findings.push(Finding::new(id, Severity::Notice, CpuSet::default(), text));
         }
         findings.extend(counters_held::in_plan(self));
         findings

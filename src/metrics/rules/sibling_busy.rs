@@ -3,7 +3,11 @@
 use super::survey::affected;
 use crate::{
     machine::CpuId,
-    metrics::{advice, finding::Finding, snapshot::Snapshot},
+    metrics::{
+        advice,
+        finding::{Finding, Severity},
+        snapshot::Snapshot,
+    },
 };
 
 const BUSY_PCT: f64 = 5.0;
@@ -43,5 +47,5 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
         "cpu{id} is isolated, but its sibling cpu{sibling} is {busy_pct:.0}% busy and takes part of the core and its \
          caches. {remedy}"
     );
-    Some(Finding { id: "sibling_busy", cpus: disturbed.cpus, text })
+    Some(Finding::new("sibling_busy", Severity::Warning, disturbed.cpus, text))
 }

@@ -3,7 +3,11 @@
 use super::survey::affected;
 use crate::{
     base::text::counted,
-    metrics::{finding::Finding, set::SMI, snapshot::Snapshot},
+    metrics::{
+        finding::{Finding, Severity},
+        set::SMI,
+        snapshot::Snapshot,
+    },
 };
 
 /// A scaled count need not be whole.
@@ -14,7 +18,7 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     let text = format!(
         "Firmware stopped the CPUs for {} (SMI), unseen by the kernel. Turn off legacy USB, power capping and memory \
          error polling in the firmware's settings.",
-        counted(stopped.severity.round() as u64, "system management interrupt")
+        counted(stopped.degree.round() as u64, "system management interrupt")
     );
-    Some(Finding { id: "smi", cpus: stopped.cpus, text })
+    Some(Finding::new("smi", Severity::Warning, stopped.cpus, text))
 }

@@ -1,7 +1,11 @@
 //! The hypervisor ran something else while a virtual CPU wanted to run.
 
 use super::survey::{accounted_pct, affected};
-use crate::metrics::{finding::Finding, inputs::Input, snapshot::Snapshot};
+use crate::metrics::{
+    finding::{Finding, Severity},
+    inputs::Input,
+    snapshot::Snapshot,
+};
 
 const STEAL_PCT: f64 = 5.0;
 /// More than one tick of the kernel's accounting.
@@ -16,8 +20,8 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     let text = format!(
         "The hypervisor took up to {:.0}% of the time of {}: the host is overcommitted or caps this guest. Pin the \
          virtual CPUs to host cores, or use a dedicated instance.",
-        stolen.severity,
+        stolen.degree,
         stolen.cpus.phrase()
     );
-    Some(Finding { id: "steal", cpus: stolen.cpus, text })
+    Some(Finding::new("steal", Severity::Warning, stolen.cpus, text))
 }

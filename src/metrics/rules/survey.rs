@@ -8,31 +8,39 @@ use crate::{
 /// With less than this, one tick of the kernel's accounting is too large a share to judge by.
 const SHORTEST_SECONDS: f64 = 0.09;
 
+/// One CPU breaks a rule in one interval.
+pub struct Symptom {
+    /// Index into `Machine::cpus`, which is also the CPU's row.
+    pub cpu: usize,
+    /// By how much, in the rule's own unit.
+    pub degree: f64,
+}
+
 /// The CPUs that break a rule.
 pub struct Affected {
     pub cpus: CpuSet,
     /// The index of the first that breaks it most, and by how much.
     pub worst: usize,
-    pub severity: f64,
+    pub degree: f64,
 }
 
-/// The shown CPUs for which `severity` gives a number, if there are any.
-pub fn affected(snapshot: &Snapshot, severity: impl Fn(usize) -> Option<f64>) -> Option<Affected> {
-    let mut ids = Vec::new();
-    let mut worst = 0;
-    let mut highest = f64::NEG_INFINITY;
-    for (index, cpu) in snapshot.context().machine.cpus.iter().enumerate() {
-        if snapshot.evaluator.rows[index].shown
-            && let Some(own) = severity(index)
-        {
-            ids.push(cpu.id);
-            if own > highest {
-                worst = index;
-                highest = own;
-            }
-        }
+impl Affected {
+    pub fn of(snapshot: &Snapshot, symptoms: &[Symptom]) -> Option<Self> {
+        let worst = symptoms.iter().reduce(|worst, next| if next.degree > worst.degree { next } else { worst })?;
+        let cpus = symptoms.iter().map(|symptom| snapshot.context().machine.cpus[symptom.cpu].id).collect();
+        Some(Self { cpus, worst: worst.cpu, degree: worst.degree })
     }
-    if ids.is_empty() { None } else { Some(Affected { cpus: ids.into(), worst, severity: highest }) }
+}
+
+/// The shown CPUs for which `degree` gives a number.
+pub fn symptoms(snapshot: &Snapshot, degree: impl Fn(usize) -> Option<f64>) -> Vec<Symptom> {
+    let shown = (0..snapshot.cpus.len()).filter(|&cpu| snapshot.evaluator.rows[cpu].shown);
+    shown.filter_map(|cpu| Some(Symptom { cpu, degree: degree(cpu)? })).collect()
+}
+
+/// The same CPUs together, if there are any.
+pub fn affected(snapshot: &Snapshot, degree: impl Fn(usize) -> Option<f64>) -> Option<Affected> {
+    Affected::of(snapshot, &symptoms(snapshot, degree))
 }
 
 /// The shown CPUs that pass a test, if there are any.

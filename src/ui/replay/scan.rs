@@ -2,7 +2,7 @@
 
 use super::watch_seeker::{Checkpoints, WatchState};
 use crate::{
-    metrics::{Evaluator, Snapshot},
+    metrics::{Evaluator, FindingTracker},
     recording::Recording,
     ui::shared::Shared,
     watch::Watch,
@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 pub fn run(mut recording: Recording, checkpoints: &Checkpoints, shared: &Shared) -> Result<()> {
     let mut last_evaluator: Option<Arc<Evaluator>> = None;
+    let mut tracker = FindingTracker::default();
     let mut last_findings = Vec::new();
     let mut state = WatchState::default();
     let mut worst_gap = 0;
@@ -25,7 +26,7 @@ pub fn run(mut recording: Recording, checkpoints: &Checkpoints, shared: &Shared)
             Some(evaluator) if Arc::ptr_eq(&evaluator.context, &context) => evaluator,
             _ => Arc::new(Evaluator::new(context)?),
         };
-        let snapshot = Snapshot::new(&evaluator, &sample);
+        let snapshot = tracker.snapshot(&evaluator, &sample);
         // A finding that always holds, such as a missing PMU, is no place to jump to.
         let findings: Vec<_> =
             snapshot.findings().iter().filter(|finding| !finding.is_standing()).map(|finding| finding.id).collect();

@@ -10,7 +10,11 @@ mod scheduling;
 mod tests;
 
 use super::report::CpuReport;
-use crate::{machine::CpuSet, metrics::Finding, sample::trace::WatchSetup};
+use crate::{
+    machine::CpuSet,
+    metrics::{Finding, Severity},
+    sample::trace::WatchSetup,
+};
 use case::Case;
 
 /// Gives the finding's text, if there is one.
@@ -42,7 +46,7 @@ pub fn of(setup: &WatchSetup, reports: &[CpuReport]) -> Vec<Finding> {
         let case = Case { cpu: watched.cpu, system: &setup.system, watched, seen, all: &all };
         for &(id, rule) in RULES {
             if let Some(text) = rule(&case) {
-                findings.push(Finding { id, cpus: CpuSet::one(watched.cpu), text });
+                findings.push(Finding::new(id, Severity::Warning, CpuSet::one(watched.cpu), text));
             }
         }
     }
