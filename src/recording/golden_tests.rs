@@ -67,6 +67,13 @@ fn every_field_of_a_sample_keeps_its_place() {
 }
 
 #[test]
+fn every_field_of_a_process_keeps_its_place() {
+    let [user, command, cgroup] = ["a", "b", "c"].map(|text| Some(text.into()));
+    let sample = Sample { processes: vec![ProcessInfo { pid: 1, user, command, cgroup }.into()], ..Default::default() };
+    assert_stored_as(&sample, "1300000000000000010a01010161010162010163");
+}
+
+#[test]
 fn every_field_of_a_trace_keeps_its_place() {
     let scheduling = Scheduling {
         policy: Policy::Deadline { runtime: 3, period: 4 },

@@ -17,6 +17,7 @@ use crate::{
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use std::{
+    borrow::Cow,
     fs::File,
     io::{ErrorKind, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
@@ -50,6 +51,7 @@ pub struct Recorder {
     lacks_traces: bool,
     reported_at: Option<Nanos>,
     has_last_report: bool,
+    keeps_commands: bool,
 }
 
 /// The context or the watch that the frames to come belong to.
@@ -87,6 +89,7 @@ impl Recorder {
             lacks_traces: false,
             reported_at: None,
             has_last_report: false,
+            keeps_commands: false,
         };
         recorder.append(&frame::file_header())?;
         Ok(recorder)
@@ -95,6 +98,11 @@ impl Recorder {
     /// Once the frames near this size, only the watch's report is kept up to date.
     pub fn with_max_size(self, max_size: Option<u64>) -> Self {
         Self { max_size, ..self }
+    }
+
+    /// Command lines can hold secrets, so they are left out unless the user has asked for them.
+    pub fn keeping_commands(self, keeps_commands: bool) -> Self {
+        Self { keeps_commands, ..self }
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
@@ -142,7 +150,8 @@ impl Recorder {
             }
             Record::Sample(sample) => {
                 let Some(context) = &self.context else { return Ok(()) };
-                let mut bytes = data_frame(FrameKind::Sample, context.id, sample)?;
+                let sample = if self.keeps_commands { Cow::Borrowed(sample) } else { sample.without_commands() };
+                let mut bytes = data_frame(FrameKind::Sample, context.id, &*sample)?;
                 if (self.samples + 1).is_multiple_of(REPEAT_EVERY) {
                     for description in self.context.iter().chain(&self.watch) {
                         bytes.extend(&description.frame);

@@ -6,10 +6,10 @@ use super::{
     context::Context,
     counts::{Reading, add_reading},
     reason::Reason,
-    task::TaskSample,
+    task::{Pid, ProcessInfo, TaskSample},
 };
 use crate::base::units::Nanos;
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sample {
@@ -25,9 +25,23 @@ pub struct Sample {
     pub tasks_incomplete: bool,
     /// The paths of the cgroups that the channels of that scope describe.
     pub cgroups: Vec<String>,
+    /// Those of `tasks`, ascending by id.
+    pub processes: Vec<Arc<ProcessInfo>>,
 }
 
 impl Sample {
+    pub fn process(&self, pid: Pid) -> Option<&Arc<ProcessInfo>> {
+        self.processes.binary_search_by_key(&pid, |process| process.pid).ok().map(|index| &self.processes[index])
+    }
+
+    pub fn without_commands(&self) -> Cow<'_, Self> {
+        let mut sample = Cow::Borrowed(self);
+        for (index, process) in self.processes.iter().enumerate().filter(|(_, process)| process.command.is_some()) {
+            sample.to_mut().processes[index] = Arc::new(ProcessInfo { command: None, ..ProcessInfo::clone(process) });
+        }
+        sample
+    }
+
     /// The number of values that this sample holds for a channel.
     pub fn places_of(&self, channel: &Channel) -> usize {
         match channel.scope {
@@ -60,6 +74,7 @@ impl Sample {
         self.tasks = vec![sum_of(self.tasks.iter().chain(&later.tasks))];
         self.tasks_incomplete |= later.tasks_incomplete;
         self.cgroups.clear();
+        self.processes.clear();
         self.absorb_channels(later, context);
     }
 

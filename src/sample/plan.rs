@@ -19,6 +19,9 @@ pub struct Plan {
     pub reads_interrupts: bool,
     pub groups: Vec<Group>,
     pub absent: Vec<Absent>,
+    /// Tasks are followed as far as that is cheap and allowed, and are otherwise known from the kernel's accounting.
+    #[serde(default)]
+    pub surveys_tasks: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -155,6 +158,11 @@ impl Group {
 }
 
 impl Plan {
+    /// Whether its samples say who ran.
+    pub fn follows_tasks(&self) -> bool {
+        self.surveys_tasks || self.subject.lists_tasks()
+    }
+
     /// Each group on each of its CPUs, in the order of `Sample::readings`.
     pub fn placements(&self) -> impl Iterator<Item = (usize, &Group, CpuId)> {
         let groups = self.groups.iter().enumerate().filter(|_| self.subject.counts_cpus());

@@ -50,6 +50,7 @@ reasons! {
     OtherCpusListed "other_cpus_listed" "/proc/stat does not list this machine's online CPUs, as in a container with lxcfs.",
     TicksJumped "ticks_jumped" "/proc/stat moved by more time than the interval holds, as when a host's steal time wraps.",
     NoLockedMemory "no_locked_memory" "The limit on locked memory is too low for the ring buffers.",
+    OverBudget "over_budget" "Its CPU switches tasks so often that counting at each switch would cost it over 0.3 %. --tasks counts anyway.",
 }
 
 impl<'de> Deserialize<'de> for Reason {

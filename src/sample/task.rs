@@ -21,6 +21,17 @@ pub struct TaskSample {
     pub readings: Vec<(usize, Reading)>,
 }
 
+/// Whose a process is, and what it runs. Each part is missing if this user may not read it, or the process was gone.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ProcessInfo {
+    pub pid: Pid,
+    /// The name, or the number if it has none.
+    pub user: Option<String>,
+    /// The arguments, with spaces between them. A kernel thread has none.
+    pub command: Option<String>,
+    pub cgroup: Option<String>,
+}
+
 /// One run of a command, with its children.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CommandRun {

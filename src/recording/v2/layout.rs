@@ -10,6 +10,7 @@ structs! {
     Counts { enabled, running, values }
     Ticks { user, system, interrupt, idle, steal }
     TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, switches_unknown }
+    ProcessInfo { pid, user, command, cgroup }
 
     Trace { sequence, until, tasks, events, refreshes, ending, names }
     Task { pid, tid, name, chosen, scheduling }

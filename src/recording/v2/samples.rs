@@ -20,7 +20,7 @@ const MOST_VALUES: usize = 4 << 20;
 /// Fields are added only at the end, as in `layout`.
 impl Wire for Sample {
     fn put(&self, out: &mut Vec<u8>) {
-        let Self { unix_time, interval, readings, channels, tasks, tasks_incomplete, cgroups } = self;
+        let Self { unix_time, interval, readings, channels, tasks, tasks_incomplete, cgroups, processes } = self;
         let mut fields = FieldWriter::new(out);
         fields.put(unix_time);
         fields.put(interval);
@@ -29,6 +29,7 @@ impl Wire for Sample {
         fields.put(tasks);
         fields.put(tasks_incomplete);
         fields.put(cgroups);
+        fields.put(processes);
         fields.finish_struct();
     }
 
@@ -44,6 +45,7 @@ impl Wire for Sample {
             tasks: fields.take()?,
             tasks_incomplete: fields.take()?,
             cgroups: fields.take()?,
+            processes: fields.take()?,
         })
     }
 }

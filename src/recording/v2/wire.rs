@@ -2,6 +2,7 @@
 //! the fields that a later release added, and takes as zero the fields that an earlier one lacked.
 
 use crate::{machine::CpuSet, sample::Reason};
+use std::sync::Arc;
 
 /// The most bytes of memory that one list may take.
 const LARGEST_LIST: usize = 256 << 20;
@@ -116,6 +117,16 @@ impl<T: Wire> Wire for Vec<T> {
             items.push(T::take(input)?);
         }
         Some(items)
+    }
+}
+
+impl<T: Wire> Wire for Arc<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        T::put(self, out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        T::take(input).map(Self::new)
     }
 }
 
