@@ -26,9 +26,11 @@ fn setup(args: &MonitorArgs) -> Result<Setup> {
     setup.options.leave_counters = args.sharing.leave_counters;
     setup.options.subject = match args.pid {
         Some(pid) => Subject::Process(pid),
-        None if args.tasks => Subject::CpusAndTasks,
+        None if args.tasks || args.group_by.is_some() => Subject::CpusAndTasks,
         None => Subject::Cpus,
     };
+    // Shares can be added up without the right to count, which --tasks insists on.
+    setup.options.surveys_tasks = args.group_by.is_some() && !args.tasks && args.pid.is_none();
     Ok(setup)
 }
 
@@ -81,7 +83,9 @@ fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>
     let driver = Driver::new()?;
     let mut collector = setup(args)?.start(None)?;
     let recorder = record.map(|record| Recorder::create(&record.output, record.force)).transpose()?;
-    let mut outputs = Outputs { printer: format.map(Printer::new), recorder, print_error: None };
+    let recorder = recorder.map(|recorder| recorder.keeping_commands(args.tasks));
+    let printer = format.map(|format| Printer::new(format).grouped_by(args.group_by));
+    let mut outputs = Outputs { printer, recorder, print_error: None };
     let progress = Progress::new(format.is_none());
     let mut samples = 0;
     let mut elapsed = 0;

@@ -32,12 +32,16 @@ fn has_other_columns(first: &Context, later: &Context) -> bool {
 
 fn print_samples(recording: &mut Recording, args: &ReplayArgs) -> Result<Status> {
     let format = args.display.format.format.unwrap_or_default();
-    let mut printer = Printer::new(format);
+    let mut printer = Printer::new(format).grouped_by(args.group_by);
     let mut first_context: Option<Arc<Context>> = None;
     let mut loses_columns = false;
     let mut printed = 0;
     for index in 0..recording.len() {
         let Some((context, sample)) = recording.sample(index) else { continue };
+        // The screen records tasks only while it shows them.
+        if args.group_by.is_some() && !context.plan.follows_tasks() {
+            continue;
+        }
         match &first_context {
             Some(first) => loses_columns |= format == Format::Csv && has_other_columns(first, &context),
             None => warn_if_reduced(first_context.insert(context.clone())),
@@ -50,6 +54,8 @@ fn print_samples(recording: &mut Recording, args: &ReplayArgs) -> Result<Status>
             break;
         }
     }
+    let name = args.file.display();
+    ensure!(printed > 0 || args.group_by.is_none(), "{name} holds no tasks: 'pmctop record --tasks' records them");
     if loses_columns {
         warn("the recording's columns change, and CSV has only those of its start: --format json gives them all");
     }
@@ -113,7 +119,7 @@ pub fn run(args: &ReplayArgs) -> Result<Status> {
     } else if args.display.wants_screen() {
         let theme = args.display.theme(&Config::load(args.config.as_deref())?);
         ui::run_replay(recording.clone(), theme).map(|()| Status::FINE)
-    } else if recording.is_of_watch() && !args.samples {
+    } else if recording.is_of_watch() && !args.samples && args.group_by.is_none() {
         print_watches(&mut recording, args)
     } else {
         print_samples(&mut recording, args)

@@ -57,6 +57,7 @@ impl Setup {
             cpus: args.cpus.clone().unwrap_or(CpuChoice::All),
             hands_off: args.hands_off.clone(),
             subject: Subject::Cpus,
+            surveys_tasks: false,
             selection: config.selection.clone(),
             vendor_events: Arc::new(vendor_events),
             quick_start: false,

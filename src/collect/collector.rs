@@ -177,7 +177,7 @@ impl Collector {
         // Our own groups would take the counters that the trials look for.
         self.open = None;
 
-        let Options { subject, leave_counters, .. } = self.options;
+        let Options { subject, leave_counters, surveys_tasks, .. } = self.options;
         let outcome = if let Subject::Process(pid) = subject {
             self.planner(CountTarget::Process(pid)).plan_leaving(&needs::of_tasks(&columns)?, leave_counters)
         } else {
@@ -193,7 +193,8 @@ impl Collector {
         let reads_interrupts = needs::interrupts(&columns, self.machine.cpus.len())?;
         let CpuRoles { shown, hands_off, .. } = roles;
         // The outcome stays alive until the groups are open, since it keeps the PMU reserved.
-        let mut plan = Plan { subject, columns, shown, hands_off, reads_interrupts, ..outcome.plan.clone() };
+        let mut plan =
+            Plan { subject, columns, shown, hands_off, reads_interrupts, surveys_tasks, ..outcome.plan.clone() };
         fit_descriptor_limit(&mut plan, &self.machine, descriptor_limit);
         let wants_events = subject == Subject::CpusAndTasks || !plan.columns.events.is_empty();
         if let Some(denial) = plan.access.denial

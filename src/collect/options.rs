@@ -18,6 +18,8 @@ pub struct Options {
     /// By default the nohz_full CPUs, and during a watch every watched or isolated one.
     pub hands_off: Option<CpuChoice>,
     pub subject: Subject,
+    /// Also says who runs, as far as that is cheap and allowed. Unlike `Subject::CpusAndTasks`, it never fails.
+    pub surveys_tasks: bool,
     pub selection: Selection,
     pub vendor_events: Arc<VendorEvents>,
     /// A screen shows figures at once, from a short first interval.
@@ -35,6 +37,7 @@ impl Default for Options {
             cpus: CpuChoice::All,
             hands_off: None,
             subject: Subject::Cpus,
+            surveys_tasks: false,
             selection: Selection::default(),
             vendor_events: Arc::default(),
             quick_start: false,

@@ -76,6 +76,7 @@ fn start(root: &FakeRoot, pmu: &ScriptedPmu) -> impl FnMut() -> Sample + use<> {
         cpus: CpuChoice::All,
         hands_off: None,
         subject: Subject::Cpus,
+        surveys_tasks: false,
         selection,
         vendor_events,
         quick_start: false,

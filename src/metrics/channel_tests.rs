@@ -129,7 +129,7 @@ fn a_channel_of_tasks_is_a_column_of_tasks() {
     let csv = printed(Format::Csv, &bench.context, &bench.sample);
     let lines: Vec<_> = csv.lines().collect();
     assert!(
-        lines[0].ends_with(",ctx_per_s,made_up_per_s") && lines[1].ends_with(",5") && lines[2].ends_with(",2"),
+        lines[0].contains(",ctx_per_s,made_up_per_s,") && lines[1].contains(",0,5,") && lines[2].contains(",0,2,"),
         "{csv}"
     );
     assert_eq!(bench.column("made_up_per_s"), "");

@@ -154,7 +154,7 @@ pub struct MetricSet {
     pub metrics: Vec<Metric>,
     /// Indices into `metrics`, in column order.
     pub shown: Vec<usize>,
-    /// These two are filled in only for a context that lists tasks.
+    /// These two are filled in only for a context that follows tasks.
     pub leading_task_columns: Vec<usize>,
     pub task_share: Option<usize>,
 }
@@ -186,7 +186,7 @@ impl MetricSet {
 
     pub fn of_context(context: &Context) -> Result<Self> {
         let mut set = Self::new(&context.plan.columns)?;
-        if context.plan.subject.lists_tasks() {
+        if context.plan.follows_tasks() {
             for key in registry::leading_task_columns() {
                 let index = set.find_or_add(key)?;
                 set.leading_task_columns.extend(index);

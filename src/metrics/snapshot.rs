@@ -11,13 +11,11 @@ use super::{
     registry::Rollup,
     rows::{Row, Scope},
     set::{BUSY, RowType},
-    tasks::{self, TaskRow},
     values::{self, FULL_COVERAGE, Values},
 };
 use crate::{
     base::units::Nanos,
     events::EventScope,
-    machine::CpuSet,
     sample::{Context, Reason, Sample, Value},
 };
 use serde::Serialize;
@@ -198,11 +196,6 @@ impl Snapshot {
     pub(super) fn aggregate(&self, row: usize) -> Aggregate<'_> {
         let width = self.evaluator.channels.len();
         self.evaluator.rows[row].aggregate(&self.cpus, &self.channels[row * width..][..width], self.row(row))
-    }
-
-    /// Threads or processes, the busiest first, optionally only what they did on some CPUs.
-    pub fn tasks(&self, within: Option<&CpuSet>, by_thread: bool) -> Vec<TaskRow> {
-        tasks::grouped(&self.evaluator, &self.tasks, within, by_thread)
     }
 
     pub fn system_row(&self) -> usize {

@@ -13,29 +13,9 @@ use super::{
 use crate::{
     base::units::{Nanos, seconds},
     events::EventScope,
-    machine::CpuSet,
-    sample::{ChannelScope, Pid, Reading, Reason, Sample, TaskSample, add_reading},
+    sample::{ChannelScope, Reading, Reason, Sample, TaskSample, add_reading},
 };
 use std::collections::BTreeMap;
-
-#[derive(Debug, Clone)]
-pub struct TaskRow {
-    pub pid: Pid,
-    /// `None` for a whole process.
-    pub tid: Option<Pid>,
-    pub name: String,
-    pub cpus: CpuSet,
-    /// What tasks are ranked by. It is of one CPU, so a process can exceed 100.
-    pub share_pct: Figure,
-    /// One for each metric; those of `Evaluator::task_columns` are shown.
-    pub figures: Vec<Figure>,
-}
-
-impl TaskRow {
-    pub fn is_scaled(&self) -> bool {
-        self.figures.iter().any(|figure| figure.has(Mark::Scaled))
-    }
-}
 
 /// What the kernel has accounted to a task, beside its counts.
 #[derive(Debug, Clone)]
@@ -80,6 +60,7 @@ impl Evaluator {
             tasks,
             tasks_incomplete: sample.tasks_incomplete,
             cgroups: sample.cgroups.clone(),
+            processes: sample.processes.clone(),
             channels,
             ..Sample::default()
         }
@@ -171,8 +152,8 @@ impl Evaluator {
     }
 }
 
-/// The usage of a thread or process, from what each of its threads did on each CPU.
-fn usage(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], is_thread: bool) -> TaskUsage {
+/// The usage of a thread, process or group, from what each of its threads did on each CPU.
+pub(super) fn usage(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], is_thread: bool) -> TaskUsage {
     let figure = |amount: f64| {
         if sample.interval == 0 {
             Figure::absent(Reason::TooShort)
@@ -204,36 +185,4 @@ fn usage(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], is_threa
         switches,
         ..TaskUsage::unknown(evaluator, sample.interval)
     }
-}
-
-/// `places` are those of `Sample::tasks` that belong to the thread or process.
-fn row(evaluator: &Evaluator, sample: &Sample, places: &Places, is_thread: bool) -> TaskRow {
-    let parts: Vec<&TaskSample> = places.indices.iter().map(|&index| &sample.tasks[index]).collect();
-    let mut usage = usage(evaluator, sample, &parts, is_thread);
-    usage.channels = evaluator.channels_at(sample, ChannelScope::Task, places);
-    let first = parts[0];
-    let figures = evaluator.task_figures(parts.iter().flat_map(|part| &part.readings), &usage);
-    TaskRow {
-        pid: first.pid,
-        tid: if is_thread { Some(first.tid) } else { None },
-        name: if is_thread { first.name.clone() } else { first.process_name.clone() },
-        cpus: parts.iter().map(|part| part.cpu).collect(),
-        share_pct: evaluator.task_share.map_or(Figure::absent(Reason::NotSelected), |metric| figures[metric]),
-        figures,
-    }
-}
-
-/// Threads or processes over the CPUs in `within`, the busiest first.
-pub fn grouped(evaluator: &Evaluator, sample: &Sample, within: Option<&CpuSet>, by_thread: bool) -> Vec<TaskRow> {
-    let mut parts = BTreeMap::<_, Places>::new();
-    for (index, task) in sample.tasks.iter().enumerate() {
-        if within.is_none_or(|cpus| cpus.contains(task.cpu)) {
-            let tid = if by_thread { Some(task.tid) } else { None };
-            parts.entry((task.pid, tid)).or_default().indices.push(index);
-        }
-    }
-    let mut rows: Vec<_> = parts.values().map(|places| row(evaluator, sample, places, by_thread)).collect();
-    let share = |row: &TaskRow| row.share_pct.value().unwrap_or(0.0);
-    rows.sort_by(|a, b| share(b).total_cmp(&share(a)));
-    rows
 }

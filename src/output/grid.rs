@@ -5,13 +5,13 @@ use crate::base::text::{printable, width};
 #[derive(Debug, Clone, Default)]
 pub struct Grid {
     /// For each column, `<` to align left or `>` to align right. The last one also stands for any further columns.
-    alignments: &'static str,
+    alignments: String,
     rows: Vec<Vec<String>>,
 }
 
 impl Grid {
-    pub fn new(alignments: &'static str) -> Self {
-        Self { alignments, rows: Vec::new() }
+    pub fn new(alignments: impl Into<String>) -> Self {
+        Self { alignments: alignments.into(), rows: Vec::new() }
     }
 
     pub fn row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>) -> &mut Self {

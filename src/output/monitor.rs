@@ -2,7 +2,7 @@
 
 use super::{Format, monitor_csv::CsvTable, monitor_json, monitor_table};
 use crate::{
-    metrics::{Evaluator, FindingTracker, Snapshot},
+    metrics::{Evaluator, FindingTracker, Grouping, Snapshot},
     sample::{Context, Record},
 };
 use anyhow::Result;
@@ -10,6 +10,7 @@ use std::{io::Write, sync::Arc};
 
 pub struct Printer {
     format: Format,
+    grouping: Option<Grouping>,
     evaluator: Option<Arc<Evaluator>>,
     tracker: FindingTracker,
     /// Made from the first sample.
@@ -19,7 +20,19 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format) -> Self {
-        Self { format, evaluator: None, tracker: FindingTracker::default(), csv: None, buffer: Vec::new() }
+        Self {
+            format,
+            grouping: None,
+            evaluator: None,
+            tracker: FindingTracker::default(),
+            csv: None,
+            buffer: Vec::new(),
+        }
+    }
+
+    /// With a grouping, the reports are of tasks.
+    pub fn grouped_by(self, grouping: Option<Grouping>) -> Self {
+        Self { grouping, ..self }
     }
 
     fn change_context(&mut self, context: &Arc<Context>) -> Result<()> {
@@ -37,12 +50,12 @@ impl Printer {
     fn render(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.buffer.clear();
         match self.format {
-            Format::Table => monitor_table::write(&mut self.buffer, snapshot)?,
-            Format::Json => monitor_json::write(&mut self.buffer, snapshot),
+            Format::Table => monitor_table::write(&mut self.buffer, snapshot, self.grouping)?,
+            Format::Json => monitor_json::write(&mut self.buffer, snapshot, self.grouping),
             Format::Csv => {
                 let table = match &mut self.csv {
                     Some(table) => table,
-                    None => self.csv.insert(CsvTable::new(snapshot)?),
+                    None => self.csv.insert(CsvTable::new(snapshot, self.grouping)?),
                 };
                 table.write(&mut self.buffer, snapshot)?;
             }

@@ -3,7 +3,7 @@
 use super::or_empty;
 use crate::{
     base::{text::inert, units::timestamp},
-    metrics::{Evaluator, Figure, Mark, Scope, Snapshot, UniqueKeys},
+    metrics::{Evaluator, Figure, Grouping, Mark, Scope, Snapshot, TaskRow, UniqueKeys},
 };
 use anyhow::Result;
 
@@ -11,8 +11,10 @@ const ROW_FIELDS: [&str; 3] = ["time", "scope", "cpus"];
 const TASK_FIELDS: [&str; 3] = ["pid", "tid", "name"];
 /// Follows the metrics, if some of them describe cgroups.
 const CGROUP_FIELD: &str = "cgroup";
-/// The last column of a table that begins under multiplexing. It lists the headings of a row's scaled figures.
+/// Follows the metrics in a table that begins under multiplexing. It lists the headings of a row's scaled figures.
 const SCALED_FIELD: &str = "scaled";
+/// The last columns of a table of tasks.
+const OWNER_FIELDS: [&str; 5] = ["user", "cgroup", "container", "command", "tasks"];
 
 struct Column {
     key: String,
@@ -29,7 +31,8 @@ struct Row {
 
 /// The first sample fixes the columns. If a recording's plan changes later, the table stays rectangular.
 pub struct CsvTable {
-    of_tasks: bool,
+    /// What the rows add up, one list after another. A table of CPUs has none.
+    groupings: Vec<Grouping>,
     lists_cgroups: bool,
     lists_scaled: bool,
     /// Empty once it is written.
@@ -68,9 +71,14 @@ fn push_number(out: &mut Vec<u8>, value: f64) {
 }
 
 impl CsvTable {
-    pub fn new(first: &Snapshot) -> Result<Self> {
+    pub fn new(first: &Snapshot, grouping: Option<Grouping>) -> Result<Self> {
         let evaluator = &first.evaluator;
-        let of_tasks = evaluator.context.plan.subject.lists_tasks();
+        let groupings = match grouping {
+            Some(grouping) => vec![grouping],
+            None if evaluator.context.plan.subject.lists_tasks() => vec![Grouping::Process, Grouping::Thread],
+            None => Vec::new(),
+        };
+        let of_tasks = !groupings.is_empty();
         let mut metrics = if of_tasks { evaluator.task_columns() } else { evaluator.shown.clone() };
         // A script may pick columns by position, so what a preset has gained goes after everything else.
         metrics.sort_by_key(|&metric| evaluator.is_addition(metric));
@@ -96,15 +104,18 @@ impl CsvTable {
         if lists_scaled {
             header.push(keys.claim(SCALED_FIELD));
         }
+        if of_tasks {
+            header.extend(OWNER_FIELDS.map(|field| keys.claim(field)));
+        }
         let mut header = quoted(header)?;
         header.push(b'\n');
-        let mut table = Self { of_tasks, lists_cgroups, lists_scaled, header, columns, rows: Vec::new() };
+        let mut table = Self { groupings, lists_cgroups, lists_scaled, header, columns, rows: Vec::new() };
         table.change_plan(evaluator)?;
         Ok(table)
     }
 
     pub fn change_plan(&mut self, evaluator: &Evaluator) -> Result<()> {
-        let metrics = if self.of_tasks { evaluator.task_columns() } else { evaluator.shown.clone() };
+        let metrics = if self.groupings.is_empty() { evaluator.shown.clone() } else { evaluator.task_columns() };
         for column in &mut self.columns {
             column.metric = metrics.iter().copied().find(|&metric| evaluator.metrics[metric].key() == column.key);
         }
@@ -123,8 +134,8 @@ impl CsvTable {
         Ok(())
     }
 
-    /// `fields` and `cgroup` are already quoted.
-    fn write_line(
+    /// `fields` and `cgroup` are already quoted. The caller ends the line.
+    fn write_figures(
         &self,
         out: &mut Vec<u8>,
         time: &str,
@@ -153,6 +164,17 @@ impl CsvTable {
                 out.extend(quoted([headings.join(" ")])?);
             }
         }
+        Ok(())
+    }
+
+    fn write_task(&self, out: &mut Vec<u8>, time: &str, grouping: Grouping, task: &TaskRow) -> Result<()> {
+        let fields =
+            quoted([grouping.id(), &task.cpus.to_string(), &or_empty(task.pid), &or_empty(task.tid), &task.name])?;
+        self.write_figures(out, time, &fields, &task.figures, b"")?;
+        let container = task.container().map(|container| container.id);
+        let owner = [task.user(), task.cgroup(), container.as_deref(), task.command()].map(or_empty);
+        out.push(b',');
+        out.extend(quoted(owner.into_iter().chain([task.threads.to_string()]))?);
         out.push(b'\n');
         Ok(())
     }
@@ -160,22 +182,22 @@ impl CsvTable {
     pub fn write(&mut self, out: &mut Vec<u8>, snapshot: &Snapshot) -> Result<()> {
         out.append(&mut self.header);
         let time = timestamp(snapshot.unix_time);
-        if !self.of_tasks {
+        if self.groupings.is_empty() {
             for row in &self.rows {
-                self.write_line(out, &time, &row.fields, snapshot.row(row.index), b"")?;
+                self.write_figures(out, &time, &row.fields, snapshot.row(row.index), b"")?;
+                out.push(b'\n');
             }
             if self.lists_cgroups {
                 for cgroup in snapshot.cgroups() {
-                    self.write_line(out, &time, b"cgroup,", &cgroup.figures, &quoted([cgroup.path])?)?;
+                    self.write_figures(out, &time, b"cgroup,", &cgroup.figures, &quoted([cgroup.path])?)?;
+                    out.push(b'\n');
                 }
             }
             return Ok(());
         }
-        for (scope, by_thread) in [("process", false), ("thread", true)] {
-            for task in snapshot.tasks(None, by_thread) {
-                let fields =
-                    quoted([scope, &task.cpus.to_string(), &task.pid.to_string(), &or_empty(task.tid), &task.name])?;
-                self.write_line(out, &time, &fields, &task.figures, b"")?;
+        for &grouping in &self.groupings {
+            for task in snapshot.grouped_tasks(None, grouping) {
+                self.write_task(out, &time, grouping, &task)?;
             }
         }
         Ok(())

@@ -7,7 +7,9 @@ use super::{
 use crate::{
     base::units::{seconds, timestamp},
     machine::{CpuId, CpuSet},
-    metrics::{AccessLevel, Basis, Evaluator, Figure, Finding, Mark, Scope, Snapshot},
+    metrics::{
+        AccessLevel, Basis, ContainerKind, Evaluator, Figure, Finding, Grouping, Mark, Scope, Snapshot, TaskRow,
+    },
     sample::{Pid, Reason},
 };
 use serde::{Serialize, Serializer};
@@ -26,6 +28,8 @@ struct Report<'a> {
     cpus: Rows<'a>,
     #[serde(flatten)]
     tasks: Option<Tasks<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Vec<Group<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     cgroups: Vec<Cgroup<'a>>,
     /// By kind of core and metric.
@@ -81,13 +85,27 @@ struct Tasks<'a> {
 
 #[derive(Serialize)]
 struct Task<'a> {
-    pid: Pid,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pid: Option<Pid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tid: Option<Pid>,
     name: String,
     cpus: CpuSet,
     #[serde(flatten)]
     figures: Figures<'a>,
+    user: Option<String>,
+    command: Option<String>,
+    cgroup: Option<String>,
+    container: Option<String>,
+    container_kind: Option<ContainerKind>,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    #[serde(flatten)]
+    task: Task<'a>,
+    tasks: usize,
+    share_pct: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -218,15 +236,38 @@ impl<'a> Row<'a> {
     }
 }
 
+impl<'a> Task<'a> {
+    fn new(evaluator: &'a Evaluator, columns: &[usize], row: TaskRow) -> Self {
+        let container = row.container();
+        Self {
+            figures: Figures::new(evaluator, columns, &row.figures, None),
+            user: row.user().map(str::to_owned),
+            command: row.command().map(str::to_owned),
+            cgroup: row.cgroup().map(str::to_owned),
+            container_kind: container.as_ref().map(|container| container.kind),
+            container: container.map(|container| container.id),
+            pid: row.pid,
+            tid: row.tid,
+            name: row.name,
+            cpus: row.cpus,
+        }
+    }
+}
+
+fn groups(snapshot: &Snapshot, grouping: Grouping) -> Vec<Group<'_>> {
+    let columns = snapshot.evaluator.task_columns();
+    let group = |row: TaskRow| Group {
+        tasks: row.threads,
+        share_pct: row.share_pct.value(),
+        task: Task::new(&snapshot.evaluator, &columns, row),
+    };
+    snapshot.grouped_tasks(None, grouping).into_iter().map(group).collect()
+}
+
 fn tasks(snapshot: &Snapshot) -> Tasks<'_> {
     let columns = snapshot.evaluator.task_columns();
     let list = |by_thread| {
-        let mut tasks = Vec::new();
-        for task in snapshot.tasks(None, by_thread) {
-            let figures = Figures::new(&snapshot.evaluator, &columns, &task.figures, None);
-            tasks.push(Task { pid: task.pid, tid: task.tid, name: task.name, cpus: task.cpus, figures });
-        }
-        tasks
+        snapshot.tasks(None, by_thread).into_iter().map(|row| Task::new(&snapshot.evaluator, &columns, row)).collect()
     };
     Tasks {
         mode: if snapshot.context().plan.user_only { "user" } else { "all" },
@@ -261,7 +302,7 @@ fn basis(evaluator: &Evaluator) -> Object<'_, Object<'_, Basis>> {
     kinds
 }
 
-pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot) {
+pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>) {
     let context = snapshot.context();
     let report = Report {
         schema: SCHEMA,
@@ -274,6 +315,7 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot) {
         cores: Rows::new(snapshot, |scope| matches!(scope, Scope::Core(_))),
         cpus: Rows::new(snapshot, |scope| matches!(scope, Scope::Cpu(_))),
         tasks: if context.plan.subject.lists_tasks() { Some(tasks(snapshot)) } else { None },
+        groups: grouping.map(|grouping| groups(snapshot, grouping)),
         cgroups: cgroups(snapshot),
         basis: basis(&snapshot.evaluator),
         findings: snapshot.findings(),

@@ -10,10 +10,13 @@ use crate::{
         text::printable,
         units::{span, timestamp},
     },
-    metrics::{Snapshot, registry::Quantity},
+    metrics::{Grouping, Snapshot, registry::Quantity},
     sample::Reason,
 };
 use std::io::{self, Write};
+
+/// CSV and JSON have the whole of a command line.
+const LONGEST_COMMAND: usize = 60;
 
 fn cpus(snapshot: &Snapshot) -> Grid {
     let evaluator = &snapshot.evaluator;
@@ -38,16 +41,43 @@ fn cpus(snapshot: &Snapshot) -> Grid {
     grid
 }
 
-fn tasks(snapshot: &Snapshot) -> Grid {
+/// Threads or processes. What varies most in length comes last, where it moves no other column.
+fn tasks(snapshot: &Snapshot, grouping: Grouping) -> Grid {
     let evaluator = &snapshot.evaluator;
     let columns = evaluator.available_task_columns();
     let mut headings = Vec::from(["pid", "tid", "name", "CPU"].map(String::from));
     headings.extend(columns.iter().map(|&metric| evaluator.heading(metric)));
-    let mut grid = Grid::new(">><<>");
+    headings.extend(["user", "container", "command"].map(String::from));
+    let mut grid = Grid::new(format!(">><<{}<", ">".repeat(columns.len())));
     grid.row(headings);
-    for task in snapshot.tasks(None, true) {
-        let mut cells = vec![task.pid.to_string(), or_empty(task.tid), task.name, task.cpus.to_string()];
+    for task in snapshot.grouped_tasks(None, grouping) {
+        let mut cells = vec![or_empty(task.pid), or_empty(task.tid), task.name.clone(), task.cpus.to_string()];
         cells.extend(columns.iter().map(|&metric| evaluator.metrics[metric].cell(task.figures[metric])));
+        cells.extend([or_empty(task.user()), or_empty(task.container()), shortened(task.command().unwrap_or(""))]);
+        grid.row(cells);
+    }
+    grid
+}
+
+fn shortened(command: &str) -> String {
+    match command.char_indices().nth(LONGEST_COMMAND) {
+        Some((end, _)) => format!("{}...", &command[..end]),
+        None => command.into(),
+    }
+}
+
+fn groups(snapshot: &Snapshot, grouping: Grouping) -> Grid {
+    let evaluator = &snapshot.evaluator;
+    let columns = evaluator.available_task_columns();
+    let mut headings = Vec::from([grouping.id(), "tasks", "CPU"].map(String::from));
+    headings.extend(columns.iter().map(|&metric| evaluator.heading(metric)));
+    headings.push("container".into());
+    let mut grid = Grid::new(format!("<><{}<", ">".repeat(columns.len())));
+    grid.row(headings);
+    for group in snapshot.grouped_tasks(None, grouping) {
+        let mut cells = vec![group.name.clone(), group.threads.to_string(), group.cpus.to_string()];
+        cells.extend(columns.iter().map(|&metric| evaluator.metrics[metric].cell(group.figures[metric])));
+        cells.push(or_empty(group.container()));
         grid.row(cells);
     }
     grid
@@ -72,11 +102,16 @@ fn cgroups(snapshot: &Snapshot) -> Option<Grid> {
     Some(grid)
 }
 
-pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot) -> io::Result<()> {
+pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>) -> io::Result<()> {
     let context = snapshot.context();
     let title = format!("{}  {}  {}", timestamp(snapshot.unix_time), span(snapshot.interval), context.machine.title());
     writeln!(out, "{}{}", printable(&title), if context.plan.user_only { "  user mode only" } else { "" })?;
-    let grid = if context.plan.subject.lists_tasks() { tasks(snapshot) } else { cpus(snapshot) };
+    let grid = match grouping {
+        Some(grouping) if grouping.keeps_processes_apart() => tasks(snapshot, grouping),
+        Some(grouping) => groups(snapshot, grouping),
+        None if context.plan.subject.lists_tasks() => tasks(snapshot, Grouping::Thread),
+        None => cpus(snapshot),
+    };
     let mut lines = grid.lines();
     if let Some(grid) = cgroups(snapshot) {
         lines.extend(grid.lines());

@@ -73,7 +73,10 @@ fn a_users_metric_takes_the_place_of_a_tasks_column() {
     context.plan.subject = Subject::CpusAndTasks;
     let mut sample = sample(&context, uneven);
     sample.tasks = vec![TaskSample { run_time: SECOND, ..TaskSample::default() }];
-    assert_eq!(csv_header(&context), "time,scope,cpus,pid,tid,name,share_pct,ctx_per_s,ipc");
+    assert_eq!(
+        csv_header(&context),
+        "time,scope,cpus,pid,tid,name,share_pct,ctx_per_s,ipc,user,cgroup,container,command,tasks"
+    );
     let report: Value = serde_json::from_str(&printed(Format::Json, &context, &sample)).unwrap();
     assert_eq!(report["threads"][0]["metrics"]["share_pct"], 5.0);
 }

@@ -171,7 +171,9 @@ impl State {
     pub fn tasks(&self, snapshot: &Snapshot) -> Vec<TaskRow> {
         let mut tasks = snapshot.tasks(self.only_cpus.as_ref(), self.lists_threads);
         if !self.search.is_empty() {
-            tasks.retain(|task| self.matches(&format!("{} {} {}", task.name, task.pid, task.tid.unwrap_or(task.pid))));
+            tasks.retain(|task| {
+                self.matches(&format!("{} {} {}", task.name, task.pid.unwrap_or(0), task.tid.or(task.pid).unwrap_or(0)))
+            });
         }
         let sorted = snapshot.evaluator.available_task_columns().get(self.task_sorting.column).copied();
         let figure = |task: &TaskRow| sorted.map_or(task.share_pct, |metric| task.figures[metric]);

@@ -1,7 +1,7 @@
 //! The flags of the monitor, and of `record`, `replay` and `serve`.
 
 use super::common::{DisplayArgs, SamplingArgs};
-use crate::sample::Pid;
+use crate::{metrics::Grouping, sample::Pid};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
 
@@ -25,6 +25,9 @@ pub struct MonitorArgs {
     /// Show the tasks behind the CPUs' counts
     #[arg(long, conflicts_with = "pid")]
     pub tasks: bool,
+    /// Show the tasks, added up by this
+    #[arg(long, value_name = "WHAT", ignore_case = true)]
+    pub group_by: Option<Grouping>,
     #[command(flatten)]
     pub sharing: SharingArgs,
     #[command(flatten)]
@@ -53,6 +56,9 @@ pub struct ReplayArgs {
     /// For a recorded watch, print the monitor's reports in place of the watch's
     #[arg(long)]
     pub samples: bool,
+    /// Show the recorded tasks, added up by this
+    #[arg(long, value_name = "WHAT", ignore_case = true, conflicts_with = "trace")]
+    pub group_by: Option<Grouping>,
     /// Write a recorded watch to this file as Chrome's trace-event JSON, which Perfetto opens
     #[arg(long, value_name = "OUT.json", conflicts_with = "samples")]
     pub trace: Option<PathBuf>,

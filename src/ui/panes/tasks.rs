@@ -71,7 +71,7 @@ fn line(
     let theme = canvas.theme;
     for column in columns {
         match column.content {
-            Content::Id => column.figure(canvas, y, &task.tid.unwrap_or(task.pid).to_string(), theme.dim()),
+            Content::Id => column.figure(canvas, y, &task.tid.or(task.pid).unwrap_or(0).to_string(), theme.dim()),
             Content::Name => {
                 column.text(canvas, y, &task.name, if is_selected { theme.selected() } else { Theme::PLAIN })
             }

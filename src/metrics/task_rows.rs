@@ -1,0 +1,300 @@
+//! Lists of who ran: threads, processes, and groups of them by name, user or cgroup.
+
+use super::{
+    channels::Places,
+    container::Container,
+    figure::{Figure, Mark},
+    snapshot::Snapshot,
+    tasks,
+};
+use crate::{
+    base::units::Nanos,
+    machine::CpuSet,
+    sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample},
+};
+use clap::ValueEnum;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+/// The group of the tasks whose user or cgroup could not be read.
+const UNKNOWN: &str = "(unknown)";
+
+/// What the rows of a list of tasks add up.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Grouping {
+    Thread,
+    #[default]
+    Process,
+    Name,
+    User,
+    Cgroup,
+}
+
+impl Grouping {
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Thread => "thread",
+            Self::Process => "process",
+            Self::Name => "name",
+            Self::User => "user",
+            Self::Cgroup => "cgroup",
+        }
+    }
+
+    /// Whether each row belongs to one process.
+    pub fn keeps_processes_apart(self) -> bool {
+        matches!(self, Self::Thread | Self::Process)
+    }
+
+    fn key<'a>(self, sample: &'a Sample, task: &'a TaskSample) -> Key<'a> {
+        let named = |name: Option<&'a str>| Key { pid: None, tid: None, name: name.unwrap_or(UNKNOWN) };
+        match self {
+            Self::Thread => Key { pid: Some(task.pid), tid: Some(task.tid), name: "" },
+            Self::Process => Key { pid: Some(task.pid), tid: None, name: "" },
+            Self::Name => named(Some(&task.process_name)),
+            Self::User => named(sample.process(task.pid).and_then(|process| process.user.as_deref())),
+            Self::Cgroup => named(sample.process(task.pid).and_then(|process| process.cgroup.as_deref())),
+        }
+    }
+}
+
+/// What the tasks of one row have in common.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key<'a> {
+    pid: Option<Pid>,
+    tid: Option<Pid>,
+    name: &'a str,
+}
+
+/// The tasks of one row, before any figure is worked out.
+struct Members<'a> {
+    key: Key<'a>,
+    /// Into `Sample::tasks`.
+    places: Places,
+    run_time: Nanos,
+}
+
+/// A thread, a process or a group.
+#[derive(Debug, Clone)]
+pub struct TaskRow {
+    /// `None` for a group.
+    pub pid: Option<Pid>,
+    /// Only for a thread.
+    pub tid: Option<Pid>,
+    pub name: String,
+    /// How many of its threads ran.
+    pub threads: usize,
+    pub cpus: CpuSet,
+    /// What tasks are ranked by. It is of one CPU, so a process can exceed 100.
+    pub share_pct: Figure,
+    /// One for each metric; those of `Evaluator::task_columns` are shown.
+    pub figures: Vec<Figure>,
+    /// For a group, only what its processes agree on.
+    owner: Arc<ProcessInfo>,
+}
+
+impl TaskRow {
+    pub fn is_scaled(&self) -> bool {
+        self.figures.iter().any(|figure| figure.has(Mark::Scaled))
+    }
+
+    pub fn user(&self) -> Option<&str> {
+        self.owner.user.as_deref()
+    }
+
+    /// It is untrusted text, and can hold secrets.
+    pub fn command(&self) -> Option<&str> {
+        self.owner.command.as_deref()
+    }
+
+    pub fn cgroup(&self) -> Option<&str> {
+        self.owner.cgroup.as_deref()
+    }
+
+    pub fn container(&self) -> Option<Container> {
+        Container::of_cgroup(self.cgroup()?)
+    }
+}
+
+/// A process that ran on some CPUs.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Occupant<'a> {
+    pub pid: Pid,
+    pub name: &'a str,
+    /// Of one CPU.
+    pub share_pct: f64,
+}
+
+/// The user and the cgroup of some tasks, each if they all have the same.
+fn common_owner(sample: &Sample, parts: &[&TaskSample]) -> ProcessInfo {
+    let common = |field: fn(&ProcessInfo) -> Option<&String>| {
+        let mut values = parts.iter().map(|part| field(sample.process(part.pid)?));
+        let first = values.next()??;
+        values.all(|value| value == Some(first)).then(|| first.clone())
+    };
+    ProcessInfo {
+        user: common(|process| process.user.as_ref()),
+        cgroup: common(|process| process.cgroup.as_ref()),
+        ..ProcessInfo::default()
+    }
+}
+
+impl Snapshot {
+    /// Whether tasks were followed in this interval, be it only by the kernel's accounting.
+    #[allow(dead_code, reason = "for the Overview")]
+    pub fn knows_tasks(&self) -> bool {
+        self.context().plan.follows_tasks()
+    }
+
+    /// The busiest first.
+    fn members(&self, grouping: Grouping, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Members<'_>> {
+        let mut rows = BTreeMap::new();
+        for (index, task) in self.tasks.tasks.iter().enumerate().filter(|(_, task)| is_wanted(task)) {
+            let key = grouping.key(&self.tasks, task);
+            let members = rows.entry(key).or_insert_with(|| Members { key, places: Places::default(), run_time: 0 });
+            members.places.indices.push(index);
+            members.run_time = members.run_time.saturating_add(task.run_time);
+        }
+        let mut rows = Vec::from_iter(rows.into_values());
+        rows.sort_by_key(|members| Reverse(members.run_time));
+        rows
+    }
+
+    fn task_row(&self, Members { key, places, .. }: &Members) -> TaskRow {
+        let (evaluator, sample) = (&self.evaluator, &self.tasks);
+        let parts: Vec<&TaskSample> = places.indices.iter().map(|&index| &sample.tasks[index]).collect();
+        let threads = BTreeSet::from_iter(parts.iter().map(|part| part.tid)).len();
+        let mut usage = tasks::usage(evaluator, sample, &parts, key.tid.is_some());
+        usage.channels = evaluator.channels_at(sample, ChannelScope::Task, places);
+        let figures = evaluator.task_figures(parts.iter().flat_map(|part| &part.readings), &usage);
+        TaskRow {
+            pid: key.pid,
+            tid: key.tid,
+            name: match key {
+                Key { tid: Some(_), .. } => parts[0].name.clone(),
+                Key { pid: Some(_), .. } => parts[0].process_name.clone(),
+                Key { name, .. } => (*name).to_owned(),
+            },
+            threads,
+            cpus: parts.iter().map(|part| part.cpu).collect(),
+            share_pct: evaluator.task_share.map_or(Figure::absent(Reason::NotSelected), |metric| figures[metric]),
+            figures,
+            owner: match key.pid {
+                Some(pid) => sample.process(pid).cloned().unwrap_or_default(),
+                None => Arc::new(common_owner(sample, &parts)),
+            },
+        }
+    }
+
+    /// The busiest first, optionally only what they did on some CPUs. A group's ratios are those of its summed counts.
+    pub fn grouped_tasks(&self, within: Option<&CpuSet>, grouping: Grouping) -> Vec<TaskRow> {
+        let members = self.members(grouping, |task| within.is_none_or(|cpus| cpus.contains(task.cpu)));
+        members.iter().map(|members| self.task_row(members)).collect()
+    }
+
+    /// Threads or processes.
+    pub fn tasks(&self, within: Option<&CpuSet>, by_thread: bool) -> Vec<TaskRow> {
+        self.grouped_tasks(within, if by_thread { Grouping::Thread } else { Grouping::Process })
+    }
+
+    /// Only these are evaluated, however many ran.
+    #[allow(dead_code, reason = "for the Overview")]
+    pub fn top_processes(&self, most: usize) -> Vec<TaskRow> {
+        self.members(Grouping::Process, |_| true).iter().take(most).map(|members| self.task_row(members)).collect()
+    }
+
+    /// The processes of the wanted tasks, the busiest first.
+    pub(super) fn occupants(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Occupant<'_>> {
+        let mut occupants = Vec::new();
+        for members in self.members(Grouping::Process, is_wanted) {
+            let first = &self.tasks.tasks[members.places.indices[0]];
+            let share_pct = 100.0 * members.run_time as f64 / self.interval.max(1) as f64;
+            occupants.push(Occupant { pid: first.pid, name: &first.process_name, share_pct });
+        }
+        occupants
+    }
+
+    /// The processes that ran on some CPUs, the busiest there first.
+    #[allow(dead_code, reason = "for the Overview")]
+    pub fn running_on(&self, cpus: &CpuSet) -> Vec<Occupant<'_>> {
+        self.occupants(|task| cpus.contains(task.cpu))
+    }
+
+    /// Why the tasks of some CPUs have no ratios, if that is to spare those CPUs.
+    #[allow(dead_code, reason = "for the Overview")]
+    pub fn ratios_note(&self) -> Option<String> {
+        if !self.context().plan.groups.iter().any(|group| group.uses_hardware()) {
+            return None;
+        }
+        let lacking_for = |reason| {
+            let lacks = |task: &&TaskSample| task.readings.iter().any(|(_, reading)| *reading == Err(reason));
+            let cpus: CpuSet = self.tasks.tasks.iter().filter(lacks).map(|task| task.cpu).collect();
+            if cpus.is_empty() { None } else { Some(cpus.phrase()) }
+        };
+        let too_fast = lacking_for(Reason::OverBudget).map(|cpus| format!("no ratios on {cpus}: too many switches"));
+        too_fast.or_else(|| lacking_for(Reason::HandsOff).map(|cpus| format!("no ratios on {cpus}: hands-off")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        base::units::SECOND,
+        sample::Counts,
+        testing::{FakeRoot, ScriptedPmu, snapshot},
+    };
+
+    /// Two workers of one user in one cgroup, of which the slower runs longer, and a process that could not be read.
+    fn workers() -> Snapshot {
+        let mut context = FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(4), &["ipc"], &[]);
+        Arc::make_mut(&mut context).plan.surveys_tasks = true;
+        let group = &context.plan.groups[0];
+        let task = |pid, name: &str, cpu, tenths: u64, ipc: u64| {
+            let run_time = tenths * SECOND / 10;
+            let mut values = vec![run_time; group.counters.len()];
+            values[group.position("instructions").unwrap()] *= ipc;
+            let readings = vec![(0, Ok(Counts { enabled: run_time, running: run_time, values }))];
+            TaskSample { pid, tid: pid, process_name: name.into(), cpu, run_time, readings, ..TaskSample::default() }
+        };
+        let process = |pid| {
+            let text = |text: &str| Some(text.to_owned());
+            Arc::new(ProcessInfo { pid, user: text("ann"), command: text("worker -x"), cgroup: text("/db.service") })
+        };
+        let mut tasks = vec![task(7, "worker", 0, 6, 1), task(8, "worker", 1, 2, 3), task(9, "cc", 1, 7, 2)];
+        tasks[2].readings[0].1 = Err(Reason::OverBudget);
+        let processes = vec![process(7), process(8)];
+        snapshot(&context, &Sample { interval: SECOND, tasks, processes, ..Sample::default() })
+    }
+
+    #[test]
+    fn a_group_divides_its_summed_counts() {
+        let snapshot = workers();
+        let ipc = snapshot.evaluator.column_of("ipc").unwrap();
+        for (grouping, names) in [
+            (Grouping::Name, ["worker", "cc"]),
+            (Grouping::User, ["ann", UNKNOWN]),
+            (Grouping::Cgroup, ["/db.service", UNKNOWN]),
+        ] {
+            let rows = snapshot.grouped_tasks(None, grouping);
+            assert_eq!([&rows[0].name, &rows[1].name], names);
+            // The mean of the two workers' figures would be 2.
+            assert_eq!((rows[0].threads, rows[0].figures[ipc].value()), (2, Some(1.5)));
+            assert_eq!(rows[0].share_pct.value().map(f64::round), Some(80.0));
+            assert_eq!((rows[0].user(), rows[0].command()), (Some("ann"), None));
+            assert_eq!(rows[1].figures[ipc].missing(), Some(Reason::OverBudget));
+        }
+    }
+
+    #[test]
+    fn a_cpu_names_what_ran_there() {
+        let snapshot = workers();
+        let names: Vec<_> = snapshot.running_on(&CpuSet::one(1)).iter().map(|occupant| occupant.name).collect();
+        assert_eq!(names, ["cc", "worker"]);
+        assert_eq!(snapshot.top_processes(2)[1].container().unwrap().id, "db.service");
+        assert_eq!(snapshot.ratios_note().unwrap(), "no ratios on cpu1: too many switches");
+    }
+}
