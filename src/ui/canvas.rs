@@ -10,15 +10,16 @@ use ratatui::{
     layout::{Constraint, Layout, Rect},
     style::Style,
     text::{Line, Span},
-    widgets::{Block, Padding, Widget},
+    widgets::{Block, Borders, Padding, Widget},
 };
 use unicode_width::UnicodeWidthChar;
 
 /// What a frame takes: its border, and at the sides a column of padding.
 pub const FRAME_ROWS: usize = 2;
 pub const FRAME_COLUMNS: usize = 4;
-/// Below this, the room goes to the contents.
-const SMALLEST_FRAMED: Rect = Rect::new(0, 0, 20, 4);
+/// Below these, the room goes to the contents.
+const NARROWEST_FRAMED: usize = 20;
+const LOWEST_INSIDE_FRAME: usize = 2;
 /// Whatever the other parts of a layout leave.
 pub const REST: Constraint = Constraint::Fill(1);
 
@@ -37,11 +38,13 @@ pub struct Canvas<'a> {
     buffer: &'a mut Buffer,
     pub area: Rect,
     pub theme: Theme,
+    /// A frame is then only a line above the contents, for a view that has many panes and few rows.
+    pub has_open_frames: bool,
 }
 
 impl<'a> Canvas<'a> {
     pub fn new(buffer: &'a mut Buffer, theme: Theme) -> Self {
-        Self { area: buffer.area, buffer, theme }
+        Self { area: buffer.area, buffer, theme, has_open_frames: false }
     }
 
     pub fn width(&self) -> usize {
@@ -62,7 +65,7 @@ impl<'a> Canvas<'a> {
 
     /// `area` is in the buffer's coordinates, as a layout gives it.
     pub fn within(&mut self, area: Rect) -> Canvas<'_> {
-        Canvas { buffer: self.buffer, area: area.intersection(self.area), theme: self.theme }
+        Canvas { buffer: self.buffer, area: area.intersection(self.area), ..*self }
     }
 
     pub fn part(&mut self, x: usize, y: usize, width: usize, height: usize) -> Canvas<'_> {
@@ -156,41 +159,53 @@ impl<'a> Canvas<'a> {
         self.lines(&lines[*first..]);
     }
 
+    pub fn frame_rows(&self) -> usize {
+        if self.has_open_frames { 1 } else { FRAME_ROWS }
+    }
+
+    pub fn frame_columns(&self) -> usize {
+        if self.has_open_frames { 2 } else { FRAME_COLUMNS }
+    }
+
     /// Draws a frame with a title and a footnote, and returns the inside. A small area gets no frame.
     pub fn framed(&mut self, title: &[Span], footnote: &str) -> Canvas<'_> {
-        if self.area.width < SMALLEST_FRAMED.width || self.area.height < SMALLEST_FRAMED.height {
+        if self.width() < NARROWEST_FRAMED || self.height() < self.frame_rows() + LOWEST_INSIDE_FRAME {
             return self.within(self.area);
         }
         let theme = self.theme;
-        let block = Block::bordered()
+        let is_open = self.has_open_frames;
+        let block = Block::new()
+            .borders(if is_open { Borders::TOP } else { Borders::ALL })
             .border_set(theme.glyphs.border)
             .border_style(theme.frame())
             .padding(Padding::horizontal(1));
         let inside = block.inner(self.area);
         self.widget(block);
 
-        let edges = &mut self.within(Rect { x: inside.x, width: inside.width, ..self.area });
+        let edges = &mut self.within(if is_open { self.area } else { Rect { x: inside.x, width: inside.width, ..self.area } });
+        let mut title_end = 0;
         if !title.is_empty() {
             edges.put(0, 0, ' ', theme.frame());
-            let end = edges.spans(1, 0, title);
-            edges.put(end, 0, ' ', theme.frame());
+            title_end = edges.spans(1, 0, title);
+            edges.put(title_end, 0, ' ', theme.frame());
         }
-        if !footnote.is_empty() {
-            edges.text_right(edges.width(), edges.height() - 1, &format!(" {footnote} "), theme.dim());
+        let footnote = if footnote.is_empty() { String::new() } else { format!(" {footnote} ") };
+        if !is_open {
+            edges.text_right(edges.width(), edges.height() - 1, &footnote, theme.dim());
+        } else if title_end + width(&footnote) + 3 < edges.width() {
+            edges.text_right(edges.width() - 2, 0, &footnote, theme.dim());
         }
         self.within(inside)
     }
 
-    /// Each cell takes the colour of its own place, so a change rewrites only the end of the bar.
     pub fn bar(&mut self, x: usize, y: usize, length: usize, share: f64) {
+        self.styled_bar(x, y, length, share, self.theme.accent());
+    }
+
+    pub fn styled_bar(&mut self, x: usize, y: usize, length: usize, share: f64, style: Style) {
         let theme = self.theme;
-        let filled = (share * length as f64).round() as usize;
-        for cell in 0..length {
-            if cell < filled {
-                self.put(x + cell, y, theme.glyphs.bar, theme.heat((cell as f64 + 0.5) / length as f64));
-            } else {
-                self.put(x + cell, y, theme.glyphs.dot, theme.frame());
-            }
-        }
+        let filled = ((share * length as f64).round() as usize).min(length);
+        self.fill(x, y, filled, theme.glyphs.bar, style);
+        self.fill(x + filled, y, length - filled, theme.glyphs.dot, theme.frame());
     }
 }

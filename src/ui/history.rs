@@ -1,12 +1,17 @@
 //! The recent figures of every row, for charts.
 
-use crate::metrics::{Evaluator, Snapshot};
+use crate::{
+    base::units::Nanos,
+    metrics::{Evaluator, Snapshot},
+};
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
 };
 
 pub const CAPACITY: usize = 120;
+/// A full chart moves left by one such part of its width at a time.
+const STEPS_ACROSS: usize = 6;
 
 /// Which value of a frame belongs to which row and metric: row by row, one value for each of `metrics`.
 #[derive(Debug)]
@@ -52,7 +57,9 @@ pub struct History {
     layout: Option<FrameLayout>,
     /// One for each sample, oldest first. NaN stands for no value, which takes half the room of an `Option`.
     frames: VecDeque<Vec<f32>>,
-    /// How many samples there have been, which places the newest in a sweep.
+    /// When each frame was taken.
+    times: VecDeque<Nanos>,
+    /// How many samples there have been, which places the newest in a chart.
     pub count: usize,
 }
 
@@ -92,6 +99,7 @@ impl History {
         let Some(FrameLayout { evaluator, metrics }) = &self.layout else { return };
         // Once full, the oldest frame's memory is used again.
         let mut frame = if self.frames.len() == CAPACITY {
+            self.times.pop_front();
             self.frames.pop_front().unwrap_or_default()
         } else {
             Vec::with_capacity(evaluator.rows.len() * metrics.len())
@@ -102,7 +110,20 @@ impl History {
             frame.extend(metrics.iter().map(|&metric| figures[metric].value().map_or(f32::NAN, |value| value as f32)));
         }
         self.frames.push_back(frame);
+        self.times.push_back(snapshot.unix_time);
         self.count += 1;
+    }
+
+    /// The number of the sample in the first of a chart's columns. A chart moves in steps, so that most refreshes write
+    /// one column where scrolling would rewrite all.
+    pub fn first_drawn(&self, columns: usize) -> usize {
+        self.count.saturating_sub(columns).next_multiple_of((columns / STEPS_ACROSS).max(1))
+    }
+
+    /// The time of the sample with this number, if it is still held.
+    pub fn time_of(&self, number: usize) -> Option<Nanos> {
+        let age = self.count.checked_sub(number + 1)?;
+        self.times.get(self.times.len().checked_sub(age + 1)?).copied()
     }
 
     /// The indices are those of the latest snapshot.
@@ -125,17 +146,14 @@ impl Series<'_> {
         if value.is_finite() { Some(value.into()) } else { None }
     }
 
-    /// The points of a chart that sweeps. Samples stay where they were drawn, and a gap runs ahead of the newest, so a
-    /// refresh rewrites two columns where scrolling would rewrite all.
-    pub fn sweep(&self, columns: usize) -> impl Iterator<Item = Point> {
-        let ages = 0..columns.saturating_sub(1).min(self.history.frames.len());
-        ages.filter_map(move |age| {
-            Some(Point { column: (self.history.count - 1 - age) % columns, age, value: self.at(age)? })
-        })
+    /// The points of a chart with this many columns, the newest first.
+    pub fn points(&self, columns: usize) -> impl Iterator<Item = Point> {
+        let drawn = self.history.count.saturating_sub(self.history.first_drawn(columns));
+        (0..drawn).filter_map(move |age| Some(Point { column: drawn - 1 - age, age, value: self.at(age)? }))
     }
 
     pub fn peak(&self, columns: usize) -> f64 {
-        self.sweep(columns).map(|point| point.value).fold(0.0, f64::max)
+        self.points(columns).map(|point| point.value).fold(0.0, f64::max)
     }
 }
 

@@ -1,4 +1,6 @@
 //! Colours and glyphs. The terminal's own foreground and background are kept, so any scheme works.
+//!
+//! Warm colours mean trouble, and nothing else. All others are calm, however busy a CPU is.
 
 use crate::config::ThemeName;
 use ratatui::{
@@ -21,12 +23,21 @@ pub struct Glyphs {
     pub shades: [char; 4],
     /// A level in a chart.
     pub rule: char,
+    pub axes: Axes,
     pub descending: char,
     pub ascending: char,
     /// Where there is nothing to show.
     pub dot: char,
     /// Where text was cut.
     pub more: char,
+}
+
+#[derive(Debug)]
+pub struct Axes {
+    pub upright: char,
+    pub value_tick: char,
+    pub origin: char,
+    pub time_tick: char,
 }
 
 const UNICODE: Glyphs = Glyphs {
@@ -38,6 +49,7 @@ const UNICODE: Glyphs = Glyphs {
     bar: '■',
     shades: ['█', '▓', '▒', '░'],
     rule: '┄',
+    axes: Axes { upright: '│', value_tick: '┤', origin: '└', time_tick: '┴' },
     descending: '▼',
     ascending: '▲',
     dot: '·',
@@ -61,7 +73,8 @@ const ASCII: Glyphs = Glyphs {
     levels: &['_', '.', ':', '-', '=', '+', '*', '#'],
     bar: '#',
     shades: ['#', 'x', '=', '.'],
-    rule: '-',
+    rule: '.',
+    axes: Axes { upright: '|', value_tick: '+', origin: '+', time_tick: '+' },
     descending: 'v',
     ascending: '^',
     dot: '.',
@@ -75,46 +88,47 @@ struct Palette {
     good: u8,
     warn: u8,
     bad: u8,
-    other: u8,
+    /// The third and fourth of a chart's lines; `accent` and `good` are the first two.
+    others: [u8; 2],
     /// Without one, the terminal's own dimming is used.
     dim: Option<u8>,
     frame: Option<u8>,
-    /// From cold to hot.
-    heat: &'static [u8],
+    /// From little to much.
+    ramp: &'static [u8],
 }
 
 const MID_TONES: Palette = Palette {
     accent: 32,
-    good: 35,
+    good: 36,
     warn: 172,
     bad: 167,
-    other: 133,
+    others: [98, 66],
     dim: Some(244),
-    frame: Some(243),
-    heat: &[32, 37, 35, 70, 142, 172, 166, 167],
+    frame: Some(241),
+    ramp: &[60, 61, 32, 38, 37],
 };
 const DARK: Palette = Palette {
     accent: 75,
-    good: 78,
+    good: 79,
     warn: 215,
     bad: 203,
-    other: 177,
+    others: [141, 109],
     dim: Some(246),
-    frame: Some(240),
-    heat: &[75, 80, 78, 113, 185, 215, 209, 203],
+    frame: Some(239),
+    ramp: &[61, 68, 75, 80, 122],
 };
 const LIGHT: Palette = Palette {
     accent: 25,
-    good: 28,
-    warn: 130,
-    bad: 124,
-    other: 90,
+    good: 30,
+    warn: 166,
+    bad: 160,
+    others: [97, 66],
     dim: Some(242),
-    frame: Some(248),
-    heat: &[25, 30, 28, 64, 100, 130, 166, 124],
+    frame: Some(250),
+    ramp: &[103, 67, 31, 25, 18],
 };
 const ANSI: Palette =
-    Palette { accent: 6, good: 2, warn: 3, bad: 1, other: 5, dim: None, frame: None, heat: &[6, 2, 2, 3, 1] };
+    Palette { accent: 6, good: 2, warn: 3, bad: 1, others: [4, 5], dim: None, frame: None, ramp: &[4, 6] };
 
 #[derive(Debug, Clone, Copy)]
 pub struct Theme {
@@ -196,14 +210,15 @@ impl Theme {
         self.key().add_modifier(Modifier::REVERSED)
     }
 
+    /// Four calm colours that tell lines, or a core's threads, apart.
     pub fn series(&self, index: usize) -> Style {
-        self.colour(|palette| Some([palette.accent, palette.warn, palette.other, palette.good][index % 4]))
+        self.colour(|palette| [palette.accent, palette.good].into_iter().chain(palette.others).cycle().nth(index))
             .unwrap_or_default()
     }
 
     /// `share` runs from 0 to 1.
-    pub fn heat(&self, share: f64) -> Style {
-        self.colour(|palette| Some(*step(palette.heat, share))).unwrap_or_default()
+    pub fn ramp(&self, share: f64) -> Style {
+        self.colour(|palette| Some(*step(palette.ramp, share))).unwrap_or_default()
     }
 
     pub fn level(&self, share: f64) -> char {
@@ -213,4 +228,27 @@ impl Theme {
 
 fn step<T>(steps: &[T], share: f64) -> &T {
     &steps[((share * steps.len() as f64) as usize).min(steps.len() - 1)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a colour of the terminal's palette has more red than blue.
+    fn is_warm(number: u8) -> bool {
+        match number {
+            ..16 => matches!(number % 8, 1 | 3),
+            16..232 => (number - 16) / 36 > (number - 16) % 6,
+            _ => false,
+        }
+    }
+
+    #[test]
+    fn only_the_colours_of_trouble_are_warm() {
+        for palette in [MID_TONES, DARK, LIGHT, ANSI] {
+            let calm = [&[palette.accent, palette.good], &palette.others, palette.ramp].concat();
+            assert!(!calm.into_iter().chain(palette.dim).chain(palette.frame).any(is_warm), "{palette:?}");
+            assert!(is_warm(palette.warn) && is_warm(palette.bad), "{palette:?}");
+        }
+    }
 }

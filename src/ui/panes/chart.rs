@@ -1,7 +1,8 @@
-//! The history of the selected row, with its siblings overlaid.
+//! The history of some rows, with one chart for each metric that there is room for.
 
 use super::{
-    plot::{self, MARKERS, MOST_SERIES},
+    axes::{self, VALUE_WIDTH},
+    plot::{self, Curve, MARKERS, MOST_SERIES},
     shared_figures,
 };
 use crate::{
@@ -11,23 +12,36 @@ use crate::{
         canvas::{Canvas, FRAME_COLUMNS, REST},
         history::{CAPACITY, scale_for},
         model::Model,
-        state::RowList,
         theme::Theme,
     },
 };
-use ratatui::{layout::Layout, text::Span};
+use ratatui::{layout::Layout, style::Style, text::Span};
 
-/// In less room than this, a chart says nothing.
+/// In less room than this, a chart in a frame says nothing.
 pub const LOWEST: usize = 7;
-const NARROWEST: usize = 38;
+/// Two rows of charts are no clearer for being higher than this.
+pub const HIGHEST: usize = 32;
+pub const NARROWEST: usize = 34;
+/// Three rows of the plot, and the time axis.
+const LOWEST_INSIDE: usize = 4;
 /// Two rows of charts need this much each.
 const LOWEST_STACKED: usize = 10;
-const AXIS_WIDTH: usize = 6;
+/// More charts stand side by side only where each is at least this wide.
+const ROOMY: usize = 48;
+/// A lower top would make a mountain of an idle machine's noise.
+const LOWEST_PERCENT_SCALE: f64 = 10.0;
 /// After the selected metric.
-const COMPANIONS: [&str; 6] = ["ghz", "busy_pct", "ipc", "ctx_per_s", "irq_per_s", "uops_per_inst"];
+const COMPANIONS: [&str; 7] = ["ghz", "busy_pct", "ipc", "watts", "ctx_per_s", "irq_per_s", "uops_per_inst"];
 
-/// The selected row, then the threads that go with it.
-fn row_and_threads(snapshot: &Snapshot, row: usize) -> Vec<usize> {
+/// A row that has a line in each chart.
+#[derive(Clone, Copy)]
+pub struct ChartedRow {
+    pub row: usize,
+    pub style: Style,
+}
+
+/// The row, then the threads that go with it.
+pub fn row_and_threads(theme: Theme, snapshot: &Snapshot, row: usize) -> Vec<ChartedRow> {
     let machine = &snapshot.context().machine;
     let selected = &snapshot.evaluator.rows[row];
     let mut rows = vec![row];
@@ -39,60 +53,80 @@ fn row_and_threads(snapshot: &Snapshot, row: usize) -> Vec<usize> {
         _ => {}
     }
     rows.truncate(MOST_SERIES);
+    rows.into_iter().enumerate().map(|(index, row)| ChartedRow { row, style: theme.series(index) }).collect()
+}
+
+/// A row to which the metric does not apply gives way to the one around it, as a CPU does to its package for watts.
+fn rows_with_figures(snapshot: &Snapshot, wanted: &[ChartedRow], metric: usize) -> Vec<ChartedRow> {
+    let mut rows: Vec<ChartedRow> = Vec::new();
+    for charted in wanted {
+        let row = shared_figures::owning_row(snapshot, charted.row, metric);
+        let applies = !snapshot.evaluator.metrics[metric].cell(snapshot.row(row)[metric]).is_empty();
+        if applies && rows.iter().all(|earlier| earlier.row != row) {
+            rows.push(ChartedRow { row, ..*charted });
+        }
+    }
     rows
 }
 
 /// The metric's heading, then each row's name and value in the colour of its line.
-fn title(canvas: &Canvas, snapshot: &Snapshot, rows: &[usize], metric: usize, has_markers: bool) -> Vec<Span<'static>> {
+fn title(room: usize, snapshot: &Snapshot, rows: &[ChartedRow], metric: usize, has_markers: bool) -> Vec<Span<'static>> {
     let evaluator = &snapshot.evaluator;
     let heading = evaluator.heading(metric);
     let mut used = FRAME_COLUMNS + 1 + width(&heading);
     let mut title = vec![Span::styled(heading, Theme::BOLD)];
-    for (series, &row) in rows.iter().enumerate() {
-        let marker = if has_markers { MARKERS[series].to_string() } else { String::new() };
+    for (index, &ChartedRow { row, style }) in rows.iter().enumerate() {
+        let marker = if has_markers { MARKERS[index].to_string() } else { String::new() };
         let name = evaluator.rows[row].label(&snapshot.context().machine);
         let entry = format!("  {marker}{name} {}", evaluator.metrics[metric].cell(snapshot.row(row)[metric]));
         // Half a number would be a wrong one.
-        if used + width(&entry) <= canvas.width() {
+        if used + width(&entry) <= room {
             used += width(&entry);
-            title.push(Span::styled(entry, canvas.theme.series(series)));
+            title.push(Span::styled(entry, style));
         }
     }
     title
 }
 
-fn base_ghz(snapshot: &Snapshot, rows: &[usize]) -> Option<f64> {
-    let cpu = *snapshot.evaluator.rows[*rows.first()?].members.first()?;
-    snapshot.base_ghz(snapshot.context().machine.cpus[cpu].kind)
+/// The base clock, if all the row's CPUs have the same.
+fn base_ghz(snapshot: &Snapshot, row: usize) -> Option<f64> {
+    let cpus = &snapshot.context().machine.cpus;
+    let members = &snapshot.evaluator.rows[row].members;
+    let kind = cpus[*members.first()?].kind;
+    if members.iter().all(|&cpu| cpus[cpu].kind == kind) { snapshot.base_ghz(kind) } else { None }
 }
 
-fn chart(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, selected_row: usize, index: usize) {
+fn chart(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, wanted: &[ChartedRow], index: usize) {
     let theme = canvas.theme;
     let metric = &snapshot.evaluator.metrics[index];
-    let mut rows = row_and_threads(snapshot, shared_figures::owning_row(snapshot, selected_row, index));
-    rows.retain(|&row| !metric.cell(snapshot.row(row)[index]).is_empty());
+    let rows = rows_with_figures(snapshot, wanted, index);
     let has_markers = theme.is_ascii || (rows.len() > 1 && !theme.has_colour());
-    let base = if metric.key() == "ghz" { base_ghz(snapshot, &rows) } else { None };
-    let footnote = base.map(|ghz| format!("{} base {ghz:.2}", theme.glyphs.rule)).unwrap_or_default();
-    let inside = &mut canvas.framed(&title(canvas, snapshot, &rows, index, has_markers), &footnote);
-    if inside.width() <= AXIS_WIDTH || inside.height() == 0 {
+    let base = rows.first().filter(|_| metric.key() == "ghz").and_then(|first| base_ghz(snapshot, first.row));
+    let footnote = match base {
+        Some(ghz) => format!("{0}{0} base {ghz:.2}", theme.glyphs.rule),
+        None => metric.definition.title.clone(),
+    };
+    let inside = &mut canvas.framed(&title(canvas.width(), snapshot, &rows, index, has_markers), &footnote);
+    if inside.width() <= VALUE_WIDTH || inside.height() < LOWEST_INSIDE {
         return;
     }
 
-    let columns = (inside.width() - AXIS_WIDTH).min(CAPACITY);
-    let all: Vec<_> = rows.iter().map(|&row| model.history.series(row, index)).collect();
-    let scale = if metric.definition.unit == Quantity::Percent {
-        100.0
-    } else {
-        scale_for(all.iter().map(|series| series.peak(columns)).fold(base.unwrap_or(0.0), f64::max))
+    let columns = (inside.width() - VALUE_WIDTH).min(CAPACITY);
+    let height = inside.height() - 1;
+    let curve = |charted: &ChartedRow| Curve { series: model.history.series(charted.row, index), style: charted.style };
+    let curves: Vec<_> = rows.iter().map(curve).collect();
+    let peak = curves.iter().map(|curve| curve.series.peak(columns)).fold(base.unwrap_or(0.0), f64::max);
+    let scale = match metric.definition.unit {
+        Quantity::Percent => scale_for(peak).clamp(LOWEST_PERCENT_SCALE, 100.0),
+        _ => scale_for(peak),
     };
-    inside.text_right(AXIS_WIDTH - 1, inside.height() - 1, "0", theme.dim());
-    inside.text_right(AXIS_WIDTH - 1, 0, &metric.format(scale), theme.dim());
-    let area = &mut inside.part(AXIS_WIDTH, 0, columns, inside.height());
+    axes::values(&mut inside.part(0, 0, VALUE_WIDTH, height), scale, |value| metric.format(value));
+    axes::times(&mut inside.part(0, height, inside.width(), 1), &model.history, columns);
+    let area = &mut inside.part(VALUE_WIDTH, 0, columns, height);
     if let Some(base) = base {
         area.fill(0, plot::row_of(area, base / scale), columns, theme.glyphs.rule, theme.frame());
     }
-    if has_markers { plot::markers(area, &all, scale) } else { plot::dots(area, &all, scale) }
+    if has_markers { plot::markers(area, &curves, scale) } else { plot::lines(area, &curves, scale) }
 }
 
 /// The selected metric, then its companions, then the rest.
@@ -108,20 +142,19 @@ fn metrics_in_order(snapshot: &Snapshot, selected: usize) -> Vec<usize> {
     metrics
 }
 
-pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &RowList) {
-    if canvas.height() < LOWEST {
+pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, rows: &[ChartedRow], selected_metric: usize) {
+    if canvas.height() < LOWEST_INSIDE + canvas.frame_rows() {
         return;
     }
-    let metrics = metrics_in_order(snapshot, list.selected_metric);
-    // Two side by side, and more only where two would be wider than the history is long.
-    let most_across = canvas.width().div_ceil(CAPACITY).max(2);
+    let metrics = metrics_in_order(snapshot, selected_metric);
+    let most_across = (canvas.width() / ROOMY).max(2);
     let across = (canvas.width() / NARROWEST).min(most_across).clamp(1, metrics.len());
     let down = (canvas.height() / LOWEST_STACKED).min(2).clamp(1, metrics.len() / across);
     let lines = Layout::vertical(vec![REST; down]).split(canvas.area);
     for (&line, metrics) in lines.iter().zip(metrics.chunks(across)) {
         let areas = Layout::horizontal(vec![REST; across]).split(line);
         for (&area, &metric) in areas.iter().zip(metrics) {
-            chart(&mut canvas.within(area), model, snapshot, list.selected_row, metric);
+            chart(&mut canvas.within(area), model, snapshot, rows, metric);
         }
     }
 }

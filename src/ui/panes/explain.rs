@@ -63,11 +63,11 @@ pub fn lines(theme: Theme, snapshot: &Snapshot, list: &RowList, width: usize) ->
     }
 
     for caveat in &derivation.caveats {
-        lines.extend(section(caveat.label, caveat.text, theme.warn()));
+        lines.extend(section(caveat.label, caveat.text, theme.accent()));
     }
     if snapshot.is_polling(row) {
         let text = "This CPU is unhalted while idle, so the figure describes the idle loop.";
-        lines.extend(section("Polling", text, theme.warn()));
+        lines.extend(section("Polling", text, theme.accent()));
     }
     lines
 }

@@ -37,7 +37,7 @@ pub fn lines(theme: Theme, model: &Model, state: &State, width: usize) -> Vec<Li
             Span::styled("  Enter keeps it, Esc clears it", theme.dim()),
         ])]
     } else if let Some(notice) = &model.notice {
-        labelled(Span::raw(" "), notice, theme.warn().patch(Theme::BOLD), width)
+        labelled(Span::raw(" "), notice, Theme::BOLD, width)
     } else {
         vec![hints(theme, model, state, width)]
     }

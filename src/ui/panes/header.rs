@@ -42,10 +42,10 @@ fn from_right(canvas: &mut Canvas, y: usize, start: usize, parts: &[Span]) -> us
 fn status(theme: Theme, model: &Model, snapshot: &Snapshot) -> Vec<Span<'static>> {
     let mut parts = Vec::new();
     if model.is_paused {
-        parts.push(Span::styled(" paused ", theme.warn().patch(Theme::BOLD.reversed())));
+        parts.push(Span::styled(" paused ", Theme::BOLD.reversed()));
     }
     if model.recording_to.is_some() {
-        parts.push(Span::styled(" recording ", theme.bad().patch(Theme::BOLD.reversed())));
+        parts.push(Span::styled(" recording ", theme.series(2).patch(Theme::BOLD.reversed())));
     }
     // There is no time before the first sample.
     if snapshot.unix_time != 0 {
@@ -97,10 +97,10 @@ fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
 fn sampling(theme: Theme, context: &Context) -> Vec<Span<'static>> {
     let delay = Span::raw(units::span(context.settings.delay).replace(".00 ", " "));
     let source = match context.access_level() {
-        _ if context.plan.user_only => Span::styled("user mode only", theme.warn()),
+        _ if context.plan.user_only => Span::styled("user mode only", Theme::BOLD),
         AccessLevel::Hardware => Span::styled("hardware counters", theme.good()),
-        AccessLevel::Software => Span::styled("no PMU", theme.warn()),
-        AccessLevel::Procfs => Span::styled("/proc only", theme.warn()),
+        AccessLevel::Software => Span::styled("no PMU", Theme::BOLD),
+        AccessLevel::Procfs => Span::styled("/proc only", Theme::BOLD),
     };
     let mut parts = vec![delay, source];
     if let Subject::Process(pid) = context.plan.subject {

@@ -37,6 +37,5 @@ pub fn lines(theme: Theme, model: &Model, cost: Option<Cost>, width: usize) -> V
     lines.extend(entry("*", "A sum that lacks some of its CPUs"));
     lines.extend(entry("-", "No value; e says why"));
     lines.extend(entry("iso", "An isolated or nohz_full CPU"));
-    lines.extend(entry("Charts", "They sweep from left to right; the gap follows the newest sample"));
     lines
 }

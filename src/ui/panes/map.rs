@@ -23,7 +23,7 @@ struct Map<'a> {
     snapshot: &'a Snapshot,
     list: &'a RowList,
     size: TileSize,
-    /// The value at the hot end of the colours.
+    /// The value at the bright end of the colours.
     scale: f64,
 }
 
@@ -49,14 +49,14 @@ impl Map<'_> {
         let width = self.size.width;
         let is_selected = cpu == self.list.selected_row;
         let share = figure.value().map(|value| value / self.scale);
-        let heat = match share {
+        let colour = match share {
             // A polling CPU's figure describes the idle loop.
-            Some(share) if !self.snapshot.is_polling(cpu) => theme.heat(share),
+            Some(share) if !self.snapshot.is_polling(cpu) => theme.ramp(share),
             _ => theme.dim(),
         };
         if self.size.height > 1 {
             canvas.text(x, y, &self.label(cpu), if is_selected { theme.selected() } else { theme.dim() });
-            let style = if share.is_some() && theme.has_colour() { heat.reversed() } else { heat };
+            let style = if share.is_some() && theme.has_colour() { colour.reversed() } else { colour };
             canvas.text(x, y + 1, &format!(" {:<1$}", self.format(figure), width - 2), style);
             return;
         }
@@ -64,7 +64,7 @@ impl Map<'_> {
             let id = self.snapshot.context().machine.cpus[cpu].id;
             canvas.text_right(x.saturating_sub(1), y, &id.to_string(), theme.dim());
         }
-        let style = if is_selected { Theme::BOLD.reversed() } else { heat };
+        let style = if is_selected { Theme::BOLD.reversed() } else { colour };
         if width > 2 {
             canvas.text_right(x + width, y, &self.format(figure), style);
         } else if is_selected {
@@ -80,7 +80,7 @@ impl Map<'_> {
         let steps = theme.glyphs.levels.len();
         for step in 0..steps {
             let share = (step as f64 + 0.5) / steps as f64;
-            legend.push(Span::styled(theme.level(share).to_string(), theme.heat(share)));
+            legend.push(Span::styled(theme.level(share).to_string(), theme.ramp(share)));
         }
         legend.push(Span::styled(format!(" {}    ", self.format(Figure::exact(self.scale))), theme.dim()));
         if let Some(figure) = selected {

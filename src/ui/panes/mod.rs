@@ -1,5 +1,6 @@
 //! The panes, one file each. A pane draws into whatever area a view gives it, or returns lines for the view to place.
 
+mod axes;
 pub mod chart;
 mod columns;
 pub mod detail;

@@ -59,7 +59,7 @@ fn label(theme: Theme, snapshot: &Snapshot, listed: ListedRow, style: Style) -> 
     [
         Span::styled(branch, theme.frame()),
         Span::styled(row.label(machine), style),
-        Span::styled(if is_isolated { " iso" } else { "" }, theme.warn()),
+        Span::styled(if is_isolated { " iso" } else { "" }, theme.series(2)),
     ]
 }
 
@@ -73,7 +73,7 @@ fn label_width(theme: Theme, snapshot: &Snapshot, list: &RowList) -> usize {
 }
 
 fn topdown_style(theme: Theme, part: usize) -> Style {
-    [theme.good(), theme.bad(), theme.warn(), theme.accent()][part]
+    theme.series([1, 2, 3, 0][part])
 }
 
 impl Table<'_> {
@@ -94,14 +94,14 @@ impl Table<'_> {
                     };
                     column.head(canvas, style, if sorted == Some(metric) { Some(state.cpu_sorting) } else { None });
                 }
-                Content::Coverage => column.head(canvas, theme.warn(), None),
+                Content::Coverage => column.head(canvas, theme.dim(), None),
                 _ => column.text(canvas, 0, &column.heading, theme.dim()),
             }
         }
     }
 
     fn sparkline(&self, canvas: &mut Canvas, column: &Column<Content>, y: usize, row: usize, style: Style) {
-        for point in self.history.series(row, self.list.selected_metric).sweep(column.width - 1) {
+        for point in self.history.series(row, self.list.selected_metric).points(column.width - 1) {
             let glyph = canvas.theme.level(SPARKLINE_HEIGHT * point.value / self.scale);
             canvas.put(column.x + 1 + point.column, y, glyph, style);
         }
@@ -183,7 +183,7 @@ impl Table<'_> {
                 }
                 Content::Coverage => {
                     let text = snapshot.coverage_pct(row).marked(|percent| Quantity::Percent.format(percent));
-                    column.figure(canvas, y, &text, theme.warn());
+                    column.figure(canvas, y, &text, Theme::PLAIN);
                 }
                 Content::Sparkline => {
                     let style = match branch {
@@ -238,9 +238,9 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
     let scale = if snapshot.evaluator.metrics[list.selected_metric].definition.unit == Quantity::Percent {
         100.0
     } else {
-        let swept =
+        let drawn =
             columns.iter().find(|column| column.content == Content::Sparkline).map_or(0, |column| column.width - 1);
-        let peaks = visible.iter().map(|listed| model.history.series(listed.row, list.selected_metric).peak(swept));
+        let peaks = visible.iter().map(|listed| model.history.series(listed.row, list.selected_metric).peak(drawn));
         scale_for(peaks.fold(0.0, f64::max))
     };
     let table = Table { history: &model.history, snapshot, list, columns, scale };

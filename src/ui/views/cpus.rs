@@ -16,7 +16,7 @@ fn list_height(state: &State, wanted: usize, room: usize) -> usize {
     if state.hides_charts {
         room
     } else if wanted + chart::LOWEST <= room {
-        wanted
+        wanted.max(room.saturating_sub(chart::HIGHEST))
     } else if wanted > room && room >= 3 * chart::LOWEST && state.view != View::Map {
         // A table that has to scroll anyway gives up a third to the charts.
         room - room / 3
@@ -40,6 +40,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
         View::Map => map::render(&mut canvas.within(list_area), snapshot, &list, state),
         _ => table::render(&mut canvas.within(list_area), model, snapshot, &list, state),
     }
-    chart::render(&mut canvas.within(chart_area), model, snapshot, &list);
+    let charted = chart::row_and_threads(canvas.theme, snapshot, list.selected_row);
+    chart::render(&mut canvas.within(chart_area), model, snapshot, &charted, list.selected_metric);
     findings::render(&mut canvas.within(note_area), &notes);
 }
