@@ -46,7 +46,7 @@ pub use figure::{Figure, Mark};
 pub use finding::{Finding, Severity};
 pub use inputs::Input;
 pub use keys::UniqueKeys;
-pub use rows::Scope;
+pub use rows::{Row, Scope};
 pub use rules::FindingTracker;
 pub use snapshot::{AccessLevel, Snapshot};
 pub use task_rows::{Grouping, TaskRow};

@@ -8,7 +8,7 @@ use super::{
     finding::Finding,
     inputs::Input,
     plausibility,
-    registry::Rollup,
+    registry::{Quantity, Rollup},
     rows::{Row, Scope},
     set::{BUSY, RowType},
     values::{self, FULL_COVERAGE, Values},
@@ -208,6 +208,18 @@ impl Snapshot {
 
     pub fn busy(&self, row: usize) -> Figure {
         self.row(row)[BUSY]
+    }
+
+    /// Whether the figure is a ratio of counts on CPUs that hardly worked, and so describes only their waking or polling.
+    pub fn is_idle_ratio(&self, row: usize, metric: usize) -> bool {
+        const LEAST_BUSY_PCT: f64 = 5.0;
+        let definition = &self.evaluator.metrics[metric].definition;
+        let is_idle =
+            |cpu: &usize| self.busy(*cpu).value().is_some_and(|busy| busy < LEAST_BUSY_PCT) || self.is_polling(*cpu);
+        definition.rollup == Rollup::Sums
+            && matches!(definition.unit, Quantity::Ratio | Quantity::PerThousand | Quantity::Percent)
+            && self.evaluator.rows[row].members.iter().all(is_idle)
+            && self.evaluator.is_counted_for_tasks(metric)
     }
 
     /// The lowest share of the interval that any of the row's groups ran.

@@ -6,6 +6,7 @@ use super::{
     model::Model,
     shared::Request,
     state::{Overlay, State},
+    trouble::Trouble,
     view::View,
 };
 use crate::{
@@ -59,12 +60,12 @@ impl State {
         self.is_typing = false;
     }
 
-    fn toggle(&mut self, overlay: Overlay) {
+    pub(super) fn toggle(&mut self, overlay: Overlay) {
         self.overlay = if self.overlay == Some(overlay) { None } else { Some(overlay) };
         self.overlay_line = 0;
     }
 
-    fn show(&mut self, view: View) -> Option<Effect> {
+    pub(super) fn show(&mut self, view: View) -> Option<Effect> {
         let earlier = std::mem::replace(&mut self.view, view);
         self.overlay = None;
         self.cursor = 0;
@@ -82,6 +83,25 @@ impl State {
         if let Some(listed) = list.rows.get(direction.advance(list.place, by, list.rows.len())) {
             self.focus = Some(snapshot.evaluator.rows[listed.row].scope);
         }
+    }
+
+    /// Goes round the marked CPUs. A view that has no rows gives way to the first one.
+    fn jump_to_mark(&mut self, model: &Model, snapshot: &Snapshot) -> Option<Effect> {
+        let trouble = Trouble::of(model);
+        let rows = &snapshot.evaluator.rows;
+        let is_marked = |row: usize| matches!(rows[row].scope, Scope::Cpu(_)) && trouble.of_row(&rows[row]).is_some();
+        if !snapshot.shown_rows().any(|(row, _)| is_marked(row)) {
+            self.toggle(Overlay::Findings);
+            return None;
+        }
+        let effect = self.show(if self.view.shows_rows() { self.view } else { View::default() });
+        let list = self.row_list(snapshot);
+        let start = if self.focus.is_some() { list.place + 1 } else { 0 };
+        let (before, after) = list.rows.split_at(start.min(list.rows.len()));
+        if let Some(listed) = after.iter().chain(before).find(|listed| is_marked(listed.row)) {
+            self.focus = Some(rows[listed.row].scope);
+        }
+        effect
     }
 
     fn spikes<'a>(&self, model: &'a Model) -> &'a [SpikeReport] {
@@ -228,6 +248,7 @@ impl State {
             Action::NextFinding(direction) => return ask(Request::NextFinding(direction)),
             Action::WorstGap => return ask(Request::WorstGap),
             Action::Watch => return ask(self.toggle_watch(model, snapshot?)),
+            Action::NextMark => return self.jump_to_mark(model, snapshot?),
             Action::Help => self.toggle(Overlay::Help),
             Action::Findings => self.toggle(Overlay::Findings),
             Action::Explain if self.view.shows_rows() || self.view == View::Events => self.toggle(Overlay::Explain),

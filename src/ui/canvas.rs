@@ -3,7 +3,10 @@
 //! Text is written here and not by ratatui's `Paragraph` and `Table`. They would let direction overrides and non-ASCII
 //! characters through, and cut a number in half where it does not fit.
 
-use super::theme::Theme;
+use super::{
+    click::{Target, Targets},
+    theme::Theme,
+};
 use crate::base::text::{printable, width};
 use ratatui::{
     buffer::Buffer,
@@ -36,6 +39,7 @@ pub fn length(count: usize) -> Constraint {
 /// Coordinates count from its own top left corner.
 pub struct Canvas<'a> {
     buffer: &'a mut Buffer,
+    targets: &'a mut Targets,
     pub area: Rect,
     pub theme: Theme,
     /// A frame is then only a line above the contents, for a view that has many panes and few rows.
@@ -43,8 +47,9 @@ pub struct Canvas<'a> {
 }
 
 impl<'a> Canvas<'a> {
-    pub fn new(buffer: &'a mut Buffer, theme: Theme) -> Self {
-        Self { area: buffer.area, buffer, theme, has_open_frames: false }
+    pub fn new(buffer: &'a mut Buffer, targets: &'a mut Targets, theme: Theme) -> Self {
+        targets.clear();
+        Self { area: buffer.area, buffer, targets, theme, has_open_frames: false }
     }
 
     pub fn width(&self) -> usize {
@@ -65,13 +70,22 @@ impl<'a> Canvas<'a> {
 
     /// `area` is in the buffer's coordinates, as a layout gives it.
     pub fn within(&mut self, area: Rect) -> Canvas<'_> {
-        Canvas { buffer: self.buffer, area: area.intersection(self.area), ..*self }
+        Canvas { buffer: self.buffer, targets: self.targets, area: area.intersection(self.area), ..*self }
     }
 
     pub fn part(&mut self, x: usize, y: usize, width: usize, height: usize) -> Canvas<'_> {
         let left = self.area.x.saturating_add(cells(x));
         let top = self.area.y.saturating_add(cells(y));
         self.within(Rect::new(left, top, cells(width), cells(height)))
+    }
+
+    /// Makes the whole canvas a target.
+    pub fn on_click(&mut self, target: Target) {
+        self.targets.add(self.area, target);
+    }
+
+    pub fn on_click_of_line(&mut self, y: usize, target: Target) {
+        self.part(0, y, self.width(), 1).on_click(target);
     }
 
     /// Only for a widget whose text is all our own.
@@ -163,10 +177,6 @@ impl<'a> Canvas<'a> {
         if self.has_open_frames { 1 } else { FRAME_ROWS }
     }
 
-    pub fn frame_columns(&self) -> usize {
-        if self.has_open_frames { 2 } else { FRAME_COLUMNS }
-    }
-
     /// Draws a frame with a title and a footnote, and returns the inside. A small area gets no frame.
     pub fn framed(&mut self, title: &[Span], footnote: &str) -> Canvas<'_> {
         if self.width() < NARROWEST_FRAMED || self.height() < self.frame_rows() + LOWEST_INSIDE_FRAME {
@@ -182,7 +192,8 @@ impl<'a> Canvas<'a> {
         let inside = block.inner(self.area);
         self.widget(block);
 
-        let edges = &mut self.within(if is_open { self.area } else { Rect { x: inside.x, width: inside.width, ..self.area } });
+        let edges =
+            &mut self.within(if is_open { self.area } else { Rect { x: inside.x, width: inside.width, ..self.area } });
         let mut title_end = 0;
         if !title.is_empty() {
             edges.put(0, 0, ' ', theme.frame());

@@ -27,6 +27,7 @@ pub enum Action {
     Explain,
     Enter,
     Findings,
+    NextMark,
     Search,
     Charts,
     Preset,
@@ -115,7 +116,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "Tab, 1 to 6" "Change view" hint "Tab" "view";
         KeyCode::Tab => Cycle(Forward), KeyCode::BackTab => Cycle(Backward), Char('1') => Show(View::Cores), Char('2') => Show(View::Cpus),
         Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events)),
-    bind!(Always "Up Down, k j" "Select a row; the mouse wheel does too";
+    bind!(Always "Up Down, k j" "Select a row. The wheel does too, and a click selects a row, a column or a view";
         KeyCode::Up => Move(Step::Line, Backward), KeyCode::Down => Move(Step::Line, Forward), Char('k') => Move(Step::Line, Backward), Char('j') => Move(Step::Line, Forward)),
     bind!(Always "PgUp PgDn, g G" "Move by a page, or to either end";
         KeyCode::PageUp => Move(Step::Page, Backward), KeyCode::PageDown => Move(Step::Page, Forward), Char('g') => Move(Step::End, Backward),
@@ -123,6 +124,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "Left Right, h l" "Select a figure; in Map and Watch, a CPU";
         KeyCode::Left => Sideways(Backward), KeyCode::Right => Sideways(Forward), Char('h') => Sideways(Backward), Char('l') => Sideways(Forward)),
     bind!(Always "e" "Explain the selected figure" hint "e" "explain" Cores Cpus Map Events; Char('e') => Explain),
+    bind!(Always "!" "Jump to the next row that a finding marks" hint "!" "trouble" Cores Cpus Map; Char('!') => NextMark),
     bind!(Always "Space" "Pause" hint "Space" "pause"; Char(' ') => Pause),
     bind!(Replay ", ." "Step back or forward" hint ", ." "step"; Char(',') => Frame(Backward), Char('.') => Frame(Forward)),
     bind!(Replay "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(Backward), Char(']') => Seek(Forward)),

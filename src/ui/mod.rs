@@ -2,6 +2,7 @@
 
 mod actions;
 mod canvas;
+mod click;
 mod direction;
 mod history;
 mod input;
@@ -10,6 +11,8 @@ mod live;
 mod model;
 mod paint;
 mod panes;
+#[cfg(test)]
+mod pointing_tests;
 mod replay;
 mod screen;
 mod scroll;
@@ -20,6 +23,7 @@ mod terminal;
 mod tests;
 mod text;
 mod theme;
+mod trouble;
 mod view;
 mod views;
 

@@ -3,6 +3,7 @@
 use super::{
     actions::Effect,
     canvas::Canvas,
+    click::Targets,
     direction::Direction,
     input,
     keymap::{Action, Step},
@@ -17,8 +18,8 @@ use super::{
 };
 use crate::{base::units::Nanos, collect::clock, machine::SysDir};
 use anyhow::{Result, anyhow};
-use crossterm::event::{Event, KeyEventKind, MouseEventKind};
-use ratatui::buffer::Buffer;
+use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEventKind};
+use ratatui::{buffer::Buffer, layout::Position};
 use std::{
     sync::{Arc, atomic::Ordering, mpsc::Receiver},
     thread,
@@ -46,6 +47,7 @@ struct Screen {
     /// What the terminal shows, and the frame being drawn.
     shown: Buffer,
     next: Buffer,
+    targets: Targets,
     /// Kept between frames, to save allocating it.
     output: Vec<u8>,
     bytes_written: u64,
@@ -82,7 +84,7 @@ impl Screen {
         let refreshes = {
             let model = self.shared.model();
             let cost = if self.state.overlay == Some(Overlay::Help) { self.cost(&model) } else { None };
-            views::draw(&mut Canvas::new(&mut self.next, self.theme), &model, &mut self.state, cost);
+            views::draw(&mut Canvas::new(&mut self.next, &mut self.targets, self.theme), &model, &mut self.state, cost);
             model.refreshes
         };
         paint::difference(&self.shown, &self.next, &mut self.output)?;
@@ -115,6 +117,9 @@ impl Screen {
                 None
             }
             Event::Mouse(mouse) => match mouse.kind {
+                MouseEventKind::Down(MouseButton::Left) => {
+                    self.state.click(self.targets.at(Position::new(mouse.column, mouse.row)), &model)
+                }
                 MouseEventKind::ScrollUp => self.state.act(Action::Move(Step::Line, Direction::Backward), &model),
                 MouseEventKind::ScrollDown => self.state.act(Action::Move(Step::Line, Direction::Forward), &model),
                 _ => None,
@@ -180,6 +185,7 @@ pub fn show<T: Send + 'static>(
         theme,
         shown: Buffer::default(),
         next: Buffer::default(),
+        targets: Targets::default(),
         output: Vec::new(),
         bytes_written: 0,
         baseline: None,

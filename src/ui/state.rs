@@ -131,6 +131,7 @@ impl State {
         rows.sort_by_key(|listed| listed.row);
         if let Some(metric) = self.sorted_metric(snapshot) {
             rows.sort_by(|a, b| self.cpu_sorting.compare(snapshot.row(a.row)[metric], snapshot.row(b.row)[metric]));
+            rows.sort_by_key(|listed| snapshot.is_idle_ratio(listed.row, metric));
         } else if self.cpu_sorting.inverted {
             rows.reverse();
         }

@@ -11,7 +11,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-/// The alternate screen, no cursor, no wrapping, and reports of the mouse's buttons, of which we use the wheel.
+/// The alternate screen, no cursor, no wrapping, and reports of the mouse's buttons and wheel.
 /// Last comes bracketed paste, with which the terminal marks pasted text so that it is not taken for keys.
 const ENTER: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?1000h\x1b[?1006h\x1b[?2004h";
 const LEAVE: &[u8] = b"\x1b[m\x1b[?2004l\x1b[?1006l\x1b[?1000l\x1b[?7h\x1b[?25h\x1b[?1049l";

@@ -1,4 +1,4 @@
-use super::{actions::Effect, canvas::Canvas, model::*, paint, shared::Request, state::*, views, *};
+use super::{actions::Effect, canvas::Canvas, click::Targets, model::*, paint, shared::Request, state::*, views, *};
 use crate::{
     base::units::SECOND,
     config::ThemeName,
@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 const HOSTILE: &str = "\x1b[2J=名\u{202e}";
 
-fn model_of(context: &Arc<Context>, refreshes: u32) -> Model {
+pub fn model_of(context: &Arc<Context>, refreshes: u32) -> Model {
     let mut model = Model::default();
     model.apply(Record::Context(context.clone())).unwrap();
     for refresh in 0..refreshes {
@@ -36,7 +36,7 @@ fn model_of(context: &Arc<Context>, refreshes: u32) -> Model {
 }
 
 /// Two cores, one of them hands-off, with tasks and a watch.
-fn busy_model() -> Model {
+pub fn busy_model() -> Model {
     let root = FakeRoot::nehalem(2, 2);
     root.set_cpus("nohz_full", "3");
     let mut context = root.context(&ScriptedPmu::with(4), &[], &[]);
@@ -76,7 +76,7 @@ fn busy_model() -> Model {
     model
 }
 
-fn press(state: &mut State, model: &Model, keys: &str) -> Vec<Effect> {
+pub fn press(state: &mut State, model: &Model, keys: &str) -> Vec<Effect> {
     keys.chars()
         .filter_map(|key| {
             state.press(KeyEvent::from(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) }), model)
@@ -84,11 +84,11 @@ fn press(state: &mut State, model: &Model, keys: &str) -> Vec<Effect> {
         .collect()
 }
 
-fn draw(model: &Model, keys: &str, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
+pub fn draw(model: &Model, keys: &str, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
     let mut state = State::default();
     let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
     press(&mut state, model, keys);
-    views::draw(&mut Canvas::new(&mut buffer, theme), model, &mut state, None);
+    views::draw(&mut Canvas::new(&mut buffer, &mut Targets::default(), theme), model, &mut state, None);
     buffer
 }
 
@@ -107,7 +107,7 @@ fn terminal(frames: &[&Buffer]) -> vt100::Parser {
     parser
 }
 
-fn shown(model: &Model, keys: &str, ascii: bool, size: (u16, u16)) -> String {
+pub fn shown(model: &Model, keys: &str, ascii: bool, size: (u16, u16)) -> String {
     let screen = terminal(&[&draw(model, keys, Theme::new(ThemeName::Auto, ascii), size)]);
     screen.screen().rows(0, size.0).map(|row| row.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
@@ -222,7 +222,7 @@ fn a_figure_that_no_cpu_has_is_shown_wherever_cpus_are() {
     let value = snapshot.evaluator.metrics[watts].cell(snapshot.row(snapshot.system_row())[watts]);
     let screen = |keys| shown(&model, keys, false, (80, 40));
     // In its own row, and in the frame once that row has scrolled away or is not listed.
-    assert!(screen("").lines().any(|line| line.starts_with("│ all") && line.contains(&value)));
+    assert!(screen("").lines().any(|line| line.starts_with("│   all") && line.contains(&value)));
     assert!(!screen("").contains("all: watts"));
     for keys in ["G", "2"] {
         assert!(screen(keys).contains(&format!(" all: watts {value} ")), "{}", screen(keys));

@@ -51,10 +51,4 @@ impl Snapshot {
     pub fn is_polling(&self, row: usize) -> bool {
         self.evaluator.rows[row].members.iter().all(|&cpu| idle_polling::polls(self, cpu))
     }
-
-    pub fn is_below_base(&self, row: usize) -> bool {
-        let cpus = &self.evaluator.rows[row].cpus;
-        let finding = self.findings().iter().find(|finding| finding.id == below_base::ID);
-        finding.is_some_and(|finding| cpus.iter().all(|cpu| finding.cpus.contains(cpu)))
-    }
 }

@@ -70,7 +70,13 @@ fn rows_with_figures(snapshot: &Snapshot, wanted: &[ChartedRow], metric: usize) 
 }
 
 /// The metric's heading, then each row's name and value in the colour of its line.
-fn title(room: usize, snapshot: &Snapshot, rows: &[ChartedRow], metric: usize, has_markers: bool) -> Vec<Span<'static>> {
+fn title(
+    room: usize,
+    snapshot: &Snapshot,
+    rows: &[ChartedRow],
+    metric: usize,
+    has_markers: bool,
+) -> Vec<Span<'static>> {
     let evaluator = &snapshot.evaluator;
     let heading = evaluator.heading(metric);
     let mut used = FRAME_COLUMNS + 1 + width(&heading);

@@ -28,7 +28,10 @@ fn count_lines(theme: Theme, snapshot: &Snapshot, cpu: usize) -> Vec<Line<'stati
         if let Some(share) = count.coverage
             && share < 1.0
         {
-            line.push_span(Span::styled(format!("  counted for {:.0}% of the interval", 100.0 * share), theme.accent()));
+            line.push_span(Span::styled(
+                format!("  counted for {:.0}% of the interval", 100.0 * share),
+                theme.accent(),
+            ));
         }
         lines.push(line);
     }

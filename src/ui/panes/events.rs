@@ -5,6 +5,7 @@ use crate::{
     sample::Context,
     ui::{
         canvas::{Canvas, FRAME_COLUMNS, FRAME_ROWS},
+        click::Target,
         model::Model,
         state::{ListedEvent, State},
         text::labelled,
@@ -64,6 +65,7 @@ pub fn render_list(canvas: &mut Canvas, context: &Context, events: &[ListedEvent
     let code_x = NAME_X + name_width + 1;
     let title_x = code_x + code_width + 1;
     for (y, index) in visible.enumerate() {
+        inside.on_click_of_line(y, Target::Item(index));
         let info = events[index].info;
         let style = if index == state.cursor {
             theme.selected()

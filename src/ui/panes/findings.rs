@@ -1,16 +1,21 @@
-//! The findings, in plain sentences.
+//! The findings, in plain sentences: the worst first, and the notices last.
 
 use crate::{
-    metrics::Snapshot,
+    metrics::{Severity, Snapshot},
     sample::Reason,
     ui::{
         canvas::Canvas,
+        click::Target,
         model::Model,
         text::{labelled, paragraph},
         theme::Theme,
+        trouble::MARK,
     },
 };
 use ratatui::text::{Line, Span};
+use std::cmp::Reverse;
+
+const MORE: &str = " f for more ";
 
 /// Why metrics that the user named have no column.
 fn missing_columns(snapshot: &Snapshot) -> Option<String> {
@@ -24,25 +29,21 @@ fn missing_columns(snapshot: &Snapshot) -> Option<String> {
 }
 
 pub fn lines(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize) -> Vec<Line<'static>> {
-    let mut lines = Vec::new();
-    for finding in model.findings() {
-        lines.extend(labelled(
-            Span::styled(" ! ", theme.warn().patch(Theme::BOLD)),
-            &finding.text,
-            Theme::PLAIN,
-            width,
-        ));
-    }
+    let note = |severity: Severity, text: &str| {
+        let is_trouble = severity > Severity::Notice;
+        let (mark, style) = if is_trouble { (MARK, Theme::PLAIN) } else { ('i', theme.dim()) };
+        labelled(Span::styled(format!(" {mark} "), theme.severity(severity)), text, style, width)
+    };
+    let mut findings: Vec<_> = model.findings().collect();
+    findings.sort_by_key(|finding| Reverse(finding.severity));
+    let mut notes: Vec<_> = findings.iter().map(|finding| note(finding.severity, &finding.text)).collect();
     let plan = &snapshot.context().plan;
     let hands_off = plan.hands_off.intersection(&plan.shown);
     if !hands_off.is_empty() {
-        let text = format!("Hands-off: {}. {}", hands_off.phrase(), Reason::HANDS_OFF_REMEDY);
-        lines.extend(labelled(Span::styled(" i ", theme.key()), &text, theme.dim(), width));
+        notes.push(note(Severity::Notice, &format!("Hands-off: {}. {}", hands_off.phrase(), Reason::HANDS_OFF_REMEDY)));
     }
-    if let Some(text) = missing_columns(snapshot) {
-        lines.extend(labelled(Span::styled(" - ", theme.dim()), &text, theme.dim(), width));
-    }
-    lines
+    notes.extend(missing_columns(snapshot).map(|text| note(Severity::Notice, &text)));
+    notes.concat()
 }
 
 /// For the overlay, which is never empty.
@@ -53,7 +54,8 @@ pub fn all_lines(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize)
 
 pub fn render(canvas: &mut Canvas, lines: &[Line]) {
     canvas.lines(lines);
+    canvas.on_click(Target::Findings);
     if lines.len() > canvas.height() && canvas.height() > 0 {
-        canvas.text_right(canvas.width(), canvas.height() - 1, "  f for more ", canvas.theme.key());
+        canvas.text_right(canvas.width(), canvas.height() - 1, &format!(" {MORE}"), canvas.theme.accent());
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     },
     metrics::{AccessLevel, Snapshot},
     sample::{Context, Subject},
-    ui::{canvas::Canvas, keymap, model::Model, state::State, theme::Theme, view::View},
+    ui::{canvas::Canvas, click::Target, keymap, model::Model, state::State, theme::Theme, view::View},
 };
 use ratatui::text::Span;
 
@@ -81,6 +81,7 @@ fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
     let mut x = 0;
     for view in View::ALL {
         let is_open = view == open;
+        let start = x;
         x = canvas.text(
             x,
             y,
@@ -90,6 +91,7 @@ fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
         if is_open || canvas.width() >= WIDTH_FOR_ALL_TABS {
             x = canvas.text(x, y, &format!("{} ", view.name()), if is_open { theme.selected() } else { Theme::PLAIN });
         }
+        canvas.part(start, y, x - start, 1).on_click(Target::Tab(view));
     }
     x
 }

@@ -33,6 +33,7 @@ pub fn lines(theme: Theme, model: &Model, cost: Option<Cost>, width: usize) -> V
         lines.extend(entry(binding.label, binding.help));
     }
     lines.push(Line::default());
+    lines.extend(entry("!", "A finding points here. Only trouble has warm colours"));
     lines.extend(entry("~", "An estimate, or a count that was scaled up"));
     lines.extend(entry("*", "A sum that lacks some of its CPUs"));
     lines.extend(entry("-", "No value; e says why"));

@@ -9,9 +9,12 @@ use crate::{
     metrics::{Figure, Snapshot, registry::Quantity},
     ui::{
         canvas::{Canvas, FRAME_COLUMNS, FRAME_ROWS, REST, length},
+        click::Target,
         history::scale_for,
+        model::Model,
         state::{RowList, State},
         theme::Theme,
+        trouble::{MARK, Trouble},
     },
 };
 use ratatui::text::Span;
@@ -22,6 +25,7 @@ const MARGINS: usize = FRAME_ROWS + 1;
 struct Map<'a> {
     snapshot: &'a Snapshot,
     list: &'a RowList,
+    trouble: Trouble<'a>,
     size: TileSize,
     /// The value at the bright end of the colours.
     scale: f64,
@@ -49,13 +53,20 @@ impl Map<'_> {
         let width = self.size.width;
         let is_selected = cpu == self.list.selected_row;
         let share = figure.value().map(|value| value / self.scale);
-        let colour = match share {
+        let row = &self.snapshot.evaluator.rows[cpu];
+        let trouble = self.trouble.of_row(row);
+        canvas.part(x, y, width, self.size.height).on_click(Target::Row(row.scope));
+        let calm = match share {
             // A polling CPU's figure describes the idle loop.
             Some(share) if !self.snapshot.is_polling(cpu) => theme.ramp(share),
             _ => theme.dim(),
         };
+        let colour = theme.trouble_or(trouble, calm);
         if self.size.height > 1 {
-            canvas.text(x, y, &self.label(cpu), if is_selected { theme.selected() } else { theme.dim() });
+            let end = canvas.text(x, y, &self.label(cpu), if is_selected { theme.selected() } else { theme.dim() });
+            if trouble.is_some() {
+                canvas.put(end, y, MARK, colour);
+            }
             let style = if share.is_some() && theme.has_colour() { colour.reversed() } else { colour };
             canvas.text(x, y + 1, &format!(" {:<1$}", self.format(figure), width - 2), style);
             return;
@@ -66,9 +77,14 @@ impl Map<'_> {
         }
         let style = if is_selected { Theme::BOLD.reversed() } else { colour };
         if width > 2 {
+            if trouble.is_some() {
+                canvas.put(x, y, MARK, colour);
+            }
             canvas.text_right(x + width, y, &self.format(figure), style);
         } else if is_selected {
             canvas.fill(x, y, width, '+', style);
+        } else if trouble.is_some() {
+            canvas.fill(x, y, width, MARK, style);
         } else {
             canvas.fill(x, y, width, share.map_or(theme.glyphs.dot, |share| theme.level(share)), style);
         }
@@ -94,7 +110,7 @@ impl Map<'_> {
     }
 }
 
-pub fn render(canvas: &mut Canvas, snapshot: &Snapshot, list: &RowList, state: &mut State) {
+pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &RowList, state: &mut State) {
     let theme = canvas.theme;
     let metric = list.selected_metric;
     let inside = &mut canvas.framed(&metric_title(theme, snapshot, metric), "");
@@ -107,7 +123,8 @@ pub fn render(canvas: &mut Canvas, snapshot: &Snapshot, list: &RowList, state: &
     let figures: Vec<_> = layout.tiles.iter().map(figure_of).collect();
     let peak = figures.iter().filter_map(|figure| figure.value()).fold(0.0, f64::max);
     let is_percent = snapshot.evaluator.metrics[metric].definition.unit == Quantity::Percent;
-    let map = Map { snapshot, list, size: layout.size, scale: if is_percent { 100.0 } else { scale_for(peak) } };
+    let scale = if is_percent { 100.0 } else { scale_for(peak) };
+    let map = Map { snapshot, list, trouble: Trouble::of(model), size: layout.size, scale };
 
     let selected_y = layout.tiles.get(list.place).map_or(0, |tile| tile.y);
     state.map_line = layout.tiles.iter().filter(|tile| tile.y == selected_y).count();

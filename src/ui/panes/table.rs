@@ -13,11 +13,13 @@ use crate::{
     sample::Reason,
     ui::{
         canvas::{Canvas, FRAME_ROWS},
+        click::Target,
         history::{History, scale_for},
         model::Model,
         scroll,
         state::{ListedRow, RowList, State},
         theme::Theme,
+        trouble::{MARK, Trouble},
         view::View,
     },
 };
@@ -26,6 +28,10 @@ use ratatui::{style::Style, text::Span};
 /// The frame and the headings.
 const MARGINS: usize = FRAME_ROWS + 1;
 const WIDEST_LABEL: usize = 20;
+/// Before each label, for the mark of a finding.
+const MARK_WIDTH: usize = 2;
+/// It is not the mean of its threads, as a reader would assume.
+const CORE_BUSY: &str = "a core is busy while any of its threads is";
 /// Short of a full cell, so that the rows' sparklines stay apart.
 const SPARKLINE_HEIGHT: f64 = 0.87;
 /// Longest first; a hands-off row shows the first that fits where its counters would be.
@@ -40,6 +46,7 @@ struct Table<'a> {
     history: &'a History,
     snapshot: &'a Snapshot,
     list: &'a RowList,
+    trouble: Trouble<'a>,
     columns: Vec<Column<Content>>,
     /// The top of the sparklines' scale.
     scale: f64,
@@ -69,7 +76,7 @@ fn label_width(theme: Theme, snapshot: &Snapshot, list: &RowList) -> usize {
     for &listed in &list.rows {
         widest = widest.max(label(theme, snapshot, listed, Theme::PLAIN).iter().map(|span| width(&span.content)).sum());
     }
-    widest.min(WIDEST_LABEL)
+    MARK_WIDTH + widest.min(WIDEST_LABEL)
 }
 
 fn topdown_style(theme: Theme, part: usize) -> Style {
@@ -80,9 +87,13 @@ impl Table<'_> {
     fn headings(&self, canvas: &mut Canvas, state: &State) {
         let theme = canvas.theme;
         let sorted = if state.view == View::Cpus { state.sorted_metric(self.snapshot) } else { None };
+        let available = self.snapshot.evaluator.available();
         for column in &self.columns {
             match column.content {
                 Content::Metric(metric) => {
+                    if let Some(place) = available.iter().position(|&own| own == metric) {
+                        canvas.part(column.x, 0, column.width, 1).on_click(Target::Heading(place));
+                    }
                     let key = self.snapshot.evaluator.metrics[metric].key();
                     let style = if metric == self.list.selected_metric {
                         theme.key().underlined()
@@ -144,16 +155,16 @@ impl Table<'_> {
         }
     }
 
-    fn metric_style(&self, theme: Theme, row: usize, index: usize, base: Style, is_polling: bool) -> Style {
-        let metric = &self.snapshot.evaluator.metrics[index];
-        let figure = self.snapshot.row(row)[index];
-        match metric.key() {
-            _ if row == self.list.selected_row && index == self.list.selected_metric => theme.selected(),
-            // These would describe the idle loop.
-            _ if is_polling && matches!(metric.definition.unit, Quantity::Ratio | Quantity::PerThousand) => theme.dim(),
-            "smi" | "steal_pct" => figure_style(theme, figure, theme.warn()),
-            "ghz" if self.snapshot.is_below_base(row) => theme.warn(),
-            _ => figure_style(theme, figure, base),
+    fn metric_style(&self, theme: Theme, row: usize, metric: usize, base: Style) -> Style {
+        let evaluator = &self.snapshot.evaluator;
+        let figure = self.snapshot.row(row)[metric];
+        if row == self.list.selected_row && metric == self.list.selected_metric {
+            theme.selected()
+        } else if self.snapshot.is_idle_ratio(row, metric) {
+            theme.dim()
+        } else {
+            let trouble = self.trouble.of_figure(&evaluator.rows[row], evaluator.metrics[metric].key());
+            figure_style(theme, figure, theme.trouble_or(trouble, base))
         }
     }
 
@@ -162,36 +173,39 @@ impl Table<'_> {
         let snapshot = self.snapshot;
         let ListedRow { row, branch } = listed;
         let scope = snapshot.evaluator.rows[row].scope;
-        let is_polling = snapshot.is_polling(row);
+        let trouble = self.trouble.of_row(&snapshot.evaluator.rows[row]);
+        canvas.on_click_of_line(y, Target::Row(scope));
         let base = if matches!(scope, Scope::Cpu(_)) { Theme::PLAIN } else { Theme::BOLD };
+        // As in the charts and the grid, a core's second thread has the second colour.
+        let colour = theme.series(usize::from(branch == Branch::LastThread));
         for column in &self.columns {
             match column.content {
                 Content::Label => {
                     let style = match branch {
                         _ if row == self.list.selected_row => theme.selected(),
-                        Branch::Summary => theme.key(),
-                        _ => base,
+                        Branch::Summary => theme.trouble_or(trouble, theme.key()),
+                        _ => theme.trouble_or(trouble, base),
                     };
-                    canvas.part(0, y, column.width, 1).spans(0, 0, &label(theme, snapshot, listed, style));
+                    if let Some(severity) = trouble {
+                        canvas.put(0, y, MARK, theme.severity(severity));
+                    }
+                    canvas.part(0, y, column.width, 1).spans(MARK_WIDTH, 0, &label(theme, snapshot, listed, style));
                 }
                 Content::BusyBar => {
-                    canvas.bar(column.x, y, column.width, snapshot.busy(row).value().unwrap_or(0.0) / 100.0)
+                    let share = snapshot.busy(row).value().unwrap_or(0.0) / 100.0;
+                    canvas.styled_bar(column.x, y, column.width, share, theme.trouble_or(trouble, colour));
                 }
                 Content::Metric(metric) => {
                     let text = snapshot.evaluator.metrics[metric].cell(snapshot.row(row)[metric]);
-                    column.figure(canvas, y, &text, self.metric_style(theme, row, metric, base, is_polling));
+                    column.figure(canvas, y, &text, self.metric_style(theme, row, metric, base));
                 }
                 Content::Coverage => {
                     let text = snapshot.coverage_pct(row).marked(|percent| Quantity::Percent.format(percent));
                     column.figure(canvas, y, &text, Theme::PLAIN);
                 }
                 Content::Sparkline => {
-                    let style = match branch {
-                        _ if is_polling => theme.dim(),
-                        Branch::LastThread => theme.series(1),
-                        _ => theme.series(0),
-                    };
-                    self.sparkline(canvas, column, y, row, style);
+                    let is_idle = snapshot.is_idle_ratio(row, self.list.selected_metric);
+                    self.sparkline(canvas, column, y, row, if is_idle { theme.frame() } else { colour });
                 }
                 Content::Topdown(metrics) => self.topdown(canvas, column, y, row, metrics),
             }
@@ -221,6 +235,10 @@ impl Table<'_> {
     }
 }
 
+fn has_cores(list: &RowList) -> bool {
+    list.rows.iter().any(|listed| listed.branch == Branch::LastThread)
+}
+
 /// How many rows it takes to show the whole list.
 pub fn height(list: &RowList) -> usize {
     list.rows.len().max(1) + MARGINS
@@ -243,7 +261,7 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
         let peaks = visible.iter().map(|listed| model.history.series(listed.row, list.selected_metric).peak(drawn));
         scale_for(peaks.fold(0.0, f64::max))
     };
-    let table = Table { history: &model.history, snapshot, list, columns, scale };
+    let table = Table { history: &model.history, snapshot, list, trouble: Trouble::of(model), columns, scale };
     if heading_rows > 0 {
         table.headings(inside, state);
     }
@@ -255,9 +273,14 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
     if inside.area != canvas.area {
         let end = canvas.width().saturating_sub(footnote.len() + 4);
         let mut x = 2;
-        for text in table.unlisted_figures(visible) {
-            if x + width(&text) <= end {
-                x = canvas.text(x, canvas.height() - 1, &text, Theme::BOLD);
+        let mut notes: Vec<_> =
+            table.unlisted_figures(visible).into_iter().map(|text| Span::styled(text, Theme::BOLD)).collect();
+        if has_cores(list) {
+            notes.push(Span::styled(format!(" {CORE_BUSY} "), theme.dim()));
+        }
+        for note in notes {
+            if x + note.width() <= end {
+                x = canvas.spans(x, canvas.height() - 1, &[note]);
             }
         }
     }

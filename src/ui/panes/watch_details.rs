@@ -47,11 +47,11 @@ fn histogram(theme: Theme, name: &str, gaps: &Gaps, style: Style) -> Vec<Line<'s
 fn histograms(theme: Theme, cpu: &CpuReport) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     if let Some(latency) = &cpu.latency {
-        lines.extend(histogram(theme, "latency", latency, theme.warn()));
+        lines.extend(histogram(theme, "latency", latency, theme.accent()));
     }
     lines.extend(histogram(theme, "preemptions", &cpu.preemptions, theme.warn()));
     if let Some(interrupts) = &cpu.interrupt_time {
-        lines.extend(histogram(theme, "interrupts", interrupts, theme.warn()));
+        lines.extend(histogram(theme, "interrupts", interrupts, theme.series(2)));
     }
     lines.extend(histogram(theme, "sleeps", &cpu.sleeps, theme.good()));
     if let Some(idle) = &cpu.idle {

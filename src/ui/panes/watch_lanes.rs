@@ -5,6 +5,7 @@ use crate::{
     base::units::{self, Nanos},
     ui::{
         canvas::{Canvas, FRAME_ROWS},
+        click::Target,
         history::scale_for,
         model::WatchSummary,
         scroll::Scroll,
@@ -91,7 +92,7 @@ fn lane_line(canvas: &mut Canvas, y: usize, lane: &Lane, visible: &VisibleSlices
         } else {
             units::span((lane.amount)(latest))
         };
-        canvas.text_right(canvas.width(), y, &text, style);
+        canvas.text_right(canvas.width(), y, &text, if (lane.amount)(latest) > 0 { style } else { theme.dim() });
     }
 }
 
@@ -108,6 +109,7 @@ pub fn render(canvas: &mut Canvas, watched: &WatchSummary, listed_cpus: usize, s
     let mut y = 0;
     for place in Scroll::default().follow(selected, report.cpus.len(), listed_cpus) {
         let visible = VisibleSlices::new(inside, &watched.timelines[place]);
+        inside.on_click_of_line(y, Target::WatchedCpu(place));
         cpu_line(inside, y, &report.cpus[place], &visible, place == selected);
         y += 1;
         if place == selected {

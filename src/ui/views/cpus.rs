@@ -37,7 +37,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
     let [list_area, chart_area, note_area] =
         canvas.split_rows([length(list_height(state, wanted, room)), REST, length(note_rows)]);
     match state.view {
-        View::Map => map::render(&mut canvas.within(list_area), snapshot, &list, state),
+        View::Map => map::render(&mut canvas.within(list_area), model, snapshot, &list, state),
         _ => table::render(&mut canvas.within(list_area), model, snapshot, &list, state),
     }
     let charted = chart::row_and_threads(canvas.theme, snapshot, list.selected_row);
