@@ -1,7 +1,7 @@
 //! A chart's value axis and time axis.
 
 use crate::{
-    base::units::time_of_day,
+    base::units::{compact, time_of_day},
     ui::{canvas::Canvas, history::History},
 };
 
@@ -11,7 +11,7 @@ pub const VALUE_WIDTH: usize = 6;
 const SAMPLES_A_TICK: usize = 15;
 
 /// Marks zero and `scale`, and the quarters or the half that fall on a row.
-pub fn values(canvas: &mut Canvas, scale: f64, format: impl Fn(f64) -> String) {
+pub fn values(canvas: &mut Canvas, scale: f64, unit: &str) {
     let theme = canvas.theme;
     let last = canvas.height() - 1;
     let parts = [4, 2].into_iter().find(|parts| last.is_multiple_of(*parts) && last / parts >= 2).unwrap_or(1);
@@ -20,7 +20,7 @@ pub fn values(canvas: &mut Canvas, scale: f64, format: impl Fn(f64) -> String) {
         let glyph = if has_tick { theme.glyphs.axes.value_tick } else { theme.glyphs.axes.upright };
         canvas.put(VALUE_WIDTH - 1, y, glyph, theme.frame());
         if has_tick {
-            let label = if y == last { "0".into() } else { format(scale * (last - y) as f64 / last as f64) };
+            let label = compact(scale * ((last - y) as f64 / last as f64)) + unit;
             canvas.text_right(VALUE_WIDTH - 1, y, &label, theme.dim());
         }
     }

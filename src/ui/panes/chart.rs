@@ -122,11 +122,11 @@ fn chart(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, wanted: &[Char
     let curve = |charted: &ChartedRow| Curve { series: model.history.series(charted.row, index), style: charted.style };
     let curves: Vec<_> = rows.iter().map(curve).collect();
     let peak = curves.iter().map(|curve| curve.series.peak(columns)).fold(base.unwrap_or(0.0), f64::max);
-    let scale = match metric.definition.unit {
-        Quantity::Percent => scale_for(peak).clamp(LOWEST_PERCENT_SCALE, 100.0),
-        _ => scale_for(peak),
+    let (scale, unit) = match metric.definition.unit {
+        Quantity::Percent => (scale_for(peak).clamp(LOWEST_PERCENT_SCALE, 100.0), "%"),
+        _ => (scale_for(peak), ""),
     };
-    axes::values(&mut inside.part(0, 0, VALUE_WIDTH, height), scale, |value| metric.format(value));
+    axes::values(&mut inside.part(0, 0, VALUE_WIDTH, height), scale, unit);
     axes::times(&mut inside.part(0, height, inside.width(), 1), &model.history, columns);
     let area = &mut inside.part(VALUE_WIDTH, 0, columns, height);
     if let Some(base) = base {
