@@ -128,7 +128,13 @@ impl FakeRoot {
             .plan(&needs::of_columns(&columns).unwrap());
         let plan = Plan { columns, shown: machine.online(), hands_off, reads_interrupts: true, ..outcome.plan };
         let channels = declare_accounting(&machine);
-        Arc::new(Context { machine, plan, settings: Settings { delay: SECOND, ..Settings::default() }, channels })
+        Arc::new(Context {
+            machine,
+            plan,
+            settings: Settings { delay: SECOND, ..Settings::default() },
+            channels,
+            host: None,
+        })
     }
 }
 

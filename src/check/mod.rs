@@ -3,6 +3,7 @@
 mod access;
 mod cache;
 mod counting;
+mod figures;
 mod frequency;
 mod loops;
 mod measure;
@@ -14,13 +15,14 @@ mod siblings;
 #[cfg(test)]
 mod tests;
 
+pub use figures::PartFigures;
 pub use report::{Check, CheckReport, Grade};
 
 use crate::{
     base::error::unmeasurable,
     collect::perf::Perf,
     events::{Catalog, VendorEvents},
-    machine::{CpuSet, Machine, SysDir},
+    machine::{CpuSet, HostIdentity, Machine, SysDir},
 };
 use anyhow::Result;
 use runner::Runner;
@@ -52,6 +54,7 @@ pub fn run(
     if !loops::SUPPORTED {
         return Err(unmeasurable("check has loops for x86-64 and aarch64 only"));
     }
+    let host = HostIdentity::with_tuning(root, machine, &machine.reserved().without(&cpus));
     let catalog = Catalog::for_machine(machine, &VendorEvents::default());
     let runner = Runner::new(perf, root, machine, &catalog, cpus);
     let mut checks = Vec::new();
@@ -60,5 +63,6 @@ pub fn run(
         checks.extend((step.run)(&runner));
     }
     checks.extend(report::skipped_on(runner.unreached()));
-    Ok(CheckReport::new(machine.title(), checks))
+    let cores = outliers::core_clocks(machine, &checks);
+    Ok(CheckReport { host, cores, ..CheckReport::new(machine.title(), checks) })
 }

@@ -1,6 +1,7 @@
 //! Whether any CPU is slower than the CPUs that are built like it.
 
 use super::{
+    figures::PartFigures,
     loops::{self, MEASURE, WARM_UP},
     report::{ATTEMPTS, Check, CheckId, Grade, MOST_RETRIED},
     runner::Runner,
@@ -103,4 +104,19 @@ pub fn check(runner: &Runner) -> Vec<Check> {
         checks.push(check);
     }
     checks
+}
+
+/// The clock of each core that `check` timed, from checks that are not merged yet.
+pub fn core_clocks(machine: &Machine, checks: &[Check]) -> Vec<PartFigures> {
+    let mut cores = Vec::new();
+    for core in &machine.cores {
+        let own = checks.iter().filter(|check| check.id == CheckId::Outliers && check.cpus.overlaps(&core.cpus));
+        if let Some(ghz) = own.filter_map(|check| check.measured).reduce(f64::max) {
+            let kind = Some(machine.kinds[core.kind].name.clone());
+            let mut figures = PartFigures { cpus: core.cpus.clone(), kind, ..PartFigures::default() };
+            figures.set("ghz", Ok(ghz));
+            cores.push(figures);
+        }
+    }
+    cores
 }

@@ -1,8 +1,9 @@
 //! The result of one check, and of all of them.
 
+use super::figures::PartFigures;
 use crate::{
     base::error::Status,
-    machine::{CpuId, CpuSet},
+    machine::{CpuId, CpuSet, HostIdentity},
 };
 use serde::Serialize;
 
@@ -135,10 +136,12 @@ pub fn skipped_on(cpus: CpuSet) -> Vec<Check> {
     ids.map(|id| Check::new(id, cpus.clone(), Grade::Skipped, text)).into()
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct CheckReport {
     pub processor: String,
     pub checks: Vec<Check>,
+    pub host: HostIdentity,
+    pub cores: Vec<PartFigures>,
 }
 
 impl CheckReport {
@@ -159,7 +162,7 @@ impl CheckReport {
             line.cpus = cpus;
         }
         lines.sort_by_key(|line| line.id);
-        Self { processor, checks: lines }
+        Self { processor, checks: lines, ..Self::default() }
     }
 
     pub fn status(&self) -> Status {

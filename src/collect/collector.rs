@@ -22,12 +22,12 @@ use crate::{
         units::{Nanos, SECOND},
     },
     events::Catalog,
-    machine::{CpuSet, Machine, SysDir},
+    machine::{CpuSet, HostIdentity, Machine, SysDir},
     metrics::{
         advice,
         needs::{self, Need, Priority},
     },
-    sample::{Absent, Context, Denial, Plan, Reason, Record, Subject, trace::Ending},
+    sample::{Absent, Context, Denial, Plan, Reason, Record, Sample, Subject, trace::Ending},
 };
 use anyhow::{Context as _, Result};
 use std::{collections::VecDeque, sync::Arc};
@@ -191,6 +191,8 @@ impl Collector {
             outcome.require_events(&columns)?;
         }
         let reads_interrupts = needs::interrupts(&columns, self.machine.cpus.len())?;
+        let spared = roles.online.without(&roles.housekeeping.intersection(&roles.counted));
+        let identity = HostIdentity::with_tuning(&self.root, &self.machine, &spared);
         let CpuRoles { shown, hands_off, .. } = roles;
         // The outcome stays alive until the groups are open, since it keeps the PMU reserved.
         let mut plan =
@@ -209,7 +211,8 @@ impl Collector {
         let host = Host { perf: &*self.perf, root: &self.root, machine: &self.machine, plan: &plan };
         let session = Session::open(&host, needs::channels(&plan.columns)?);
         let channels = session.sources.channels.clone();
-        let context = Arc::new(Context { machine: self.machine.clone(), plan, settings, channels });
+        let context =
+            Arc::new(Context { machine: self.machine.clone(), plan, settings, channels, host: Some(identity) });
         if session.lacks_locked_memory() && if_uncountable == IfUncountable::Fail {
             return Err(unmeasurable(advice::NO_LOCKED_MEMORY));
         }

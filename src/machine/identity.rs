@@ -1,6 +1,6 @@
 //! What tells one machine and its tuning from another, for a report that is read elsewhere or later.
 
-use super::{Machine, SysDir};
+use super::{CpuSet, Machine, SysDir, Tuning};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +11,8 @@ pub struct HostIdentity {
     pub processor: String,
     pub microcode: Option<String>,
     pub bios: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Tuning>,
 }
 
 impl HostIdentity {
@@ -23,6 +25,12 @@ impl HostIdentity {
             processor: machine.processor.name.clone(),
             microcode: machine.online().iter().find_map(|cpu| root.cpu_dir(cpu).text("microcode/version")),
             bios: root.text("sys/class/dmi/id/bios_version"),
+            settings: None,
         }
+    }
+
+    /// With the settings that can be read without interrupting a `spared` CPU.
+    pub fn with_tuning(root: &SysDir, machine: &Machine, spared: &CpuSet) -> Self {
+        Self { settings: Some(Tuning::read(root, machine, spared)), ..Self::read(root, machine) }
     }
 }

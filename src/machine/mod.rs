@@ -12,6 +12,7 @@ mod sysdir;
 #[cfg(test)]
 mod tests;
 mod topology;
+mod tuning;
 
 pub use cpulist::{CpuChoice, CpuList};
 pub use cpuset::{CpuId, CpuSet, MAX_CPUS};
@@ -21,6 +22,7 @@ pub use pmu::{Alias, Pmu};
 pub use processor::{Processor, Vendor};
 pub use sysdir::SysDir;
 pub use topology::{Cache, Core, Cpu, Domain};
+pub use tuning::Tuning;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};

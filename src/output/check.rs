@@ -1,9 +1,10 @@
 //! The results of `pmctop check`.
 
-use super::{Document, SCHEMA, hanging, or_empty, strings};
+use super::{Document, SCHEMA, hanging, host, or_empty, strings};
 use crate::{
     base::units::grouped,
-    check::{Check, CheckReport, Grade},
+    check::{Check, CheckReport, Grade, PartFigures},
+    machine::HostIdentity,
 };
 use serde::Serialize;
 
@@ -12,6 +13,8 @@ struct ReportJson<'a> {
     schema: u32,
     processor: &'a str,
     checks: &'a [Check],
+    host: &'a HostIdentity,
+    cores: &'a [PartFigures],
 }
 
 fn number(value: f64) -> String {
@@ -33,6 +36,7 @@ fn cpus_and_figures(check: &Check) -> String {
 impl Document for CheckReport {
     fn text(&self) -> Vec<String> {
         let mut lines = hanging("", &self.processor);
+        lines.extend(host::lines(&self.host));
         lines.push(String::new());
         for check in &self.checks {
             let label = format!("{:<8} {:<15} ", check.status.word(), check.id.word());
@@ -64,6 +68,12 @@ impl Document for CheckReport {
     }
 
     fn json(&self) -> impl Serialize {
-        ReportJson { schema: SCHEMA, processor: &self.processor, checks: &self.checks }
+        ReportJson {
+            schema: SCHEMA,
+            processor: &self.processor,
+            checks: &self.checks,
+            host: &self.host,
+            cores: &self.cores,
+        }
     }
 }

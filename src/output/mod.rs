@@ -4,6 +4,7 @@ pub mod check;
 pub mod diff;
 pub mod explain;
 pub mod grid;
+mod host;
 pub mod http;
 mod json;
 mod monitor;

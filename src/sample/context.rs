@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
-    machine::{CpuId, CpuSet, MAX_CPUS, Machine},
+    machine::{CpuId, CpuSet, HostIdentity, MAX_CPUS, Machine},
 };
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,9 @@ pub struct Context {
     /// In the order of `Sample::channels`.
     #[serde(default)]
     pub channels: Vec<Channel>,
+    /// As it was when the counters were opened. Earlier releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostIdentity>,
 }
 
 impl Context {

@@ -23,7 +23,7 @@ pub fn context(json: &[u8]) -> serde_json::Result<Context> {
     let old: types::Context = serde_json::from_slice(json)?;
     let machine: Machine = old.machine.upgrade();
     let channels = declare_accounting(&machine);
-    Ok(Context { machine, plan: old.plan.upgrade(), settings: old.settings.upgrade(), channels })
+    Ok(Context { machine, plan: old.plan.upgrade(), settings: old.settings.upgrade(), channels, host: None })
 }
 
 pub fn watch_setup(json: &[u8]) -> serde_json::Result<WatchSetup> {
