@@ -4,6 +4,7 @@
 mod channels;
 mod common;
 mod recordings;
+mod stat;
 
 use common::*;
 use nix::sys::signal::Signal;
@@ -33,6 +34,10 @@ fn bad_usage_gets_one_line_and_status_2() {
         ("topology --sysroot /nonexistent", "no CPUs"),
         ("explain --arch core2 L2_LINES_IN:ANY:PREFETCH", "exclude each other"),
         ("stat", "<COMMAND>"),
+        ("stat -a -r 2", "need a command or --for"),
+        ("stat -p 2147483647 --for 1", "no process"),
+        ("stat -C 8000 true", "has no cpu8000"),
+        ("stat --for 1 true", "cannot be used with"),
         ("serve --listen nonsense", "cannot listen"),
     ];
     for (flags, cause) in cases {

@@ -1,73 +1,144 @@
 //! `pmctop stat`.
 
-use super::{args::StatArgs, interrupt::unless_ignored};
-use crate::{
-    base::error::{Status, is_closed_pipe},
-    collect::{CommandCounter, job::Termination, perf::Kernel},
-    events::Catalog,
-    machine::{Machine, SysDir},
-    output::{Document, stat::StatResult},
+use super::{
+    args::{SamplingArgs, StatArgs},
+    console::OutputFile,
+    interrupt::unless_ignored,
+    setup::Setup,
 };
-use anyhow::{Context, Result};
+use crate::{
+    base::{
+        error::{Status, is_closed_pipe, with_status},
+        units::nanos,
+    },
+    collect::{
+        Poller,
+        job::Termination,
+        perf::Kernel,
+        process,
+        stat::{End, EnergyMeter, Period, StatCounter},
+    },
+    machine::{CpuChoice, SysDir},
+    output::{Document, stat::StatResult},
+    sample::{StatRun, Subject},
+};
+use anyhow::{Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use std::{
-    fs::File,
-    io::{self, Write},
+    io,
     os::unix::process::ExitStatusExt,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicUsize, Ordering},
     },
 };
 
-pub fn run(args: &StatArgs) -> Result<Status> {
-    let ((config, vendor_events), root) = (args.columns.load()?, SysDir::live());
-    let machine = Machine::read(&root)?;
-    let catalog = Catalog::for_machine(&machine, &vendor_events);
-    let counter = CommandCounter::plan(&Kernel, &root, machine, &catalog, config.selection.columns(&catalog)?)?;
-    // Opened now, so that a bad path costs no run, and emptied later, so that a failed start costs no old result.
-    let open = |path: &std::path::PathBuf| {
-        File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(path)
-            .with_context(|| format!("cannot write {}", path.display()))
+fn plan(args: &StatArgs) -> Result<StatCounter> {
+    let mut setup = Setup::new(&SamplingArgs {
+        cpus: args.cpus.clone(),
+        // The CPUs are read only at both ends of a run.
+        hands_off: Some(CpuChoice::None),
+        columns: args.columns.clone(),
+        ..SamplingArgs::default()
+    })?;
+    setup.options.subject = match args.pid {
+        Some(pid) => Subject::Process(pid),
+        None if args.all_cpus || args.cpus.is_some() || args.command.is_empty() => Subject::Cpus,
+        None => Subject::Command,
     };
-    let file = args.output.as_ref().map(open).transpose()?;
+    StatCounter::plan(Arc::new(Kernel), SysDir::live(), setup.machine, setup.options)
+}
 
-    // The terminal sends these to the command too; we stay to report.
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for signal in unless_ignored(&[SIGINT, SIGQUIT]) {
-        signal_hook::flag::register(signal, interrupted.clone())?;
+/// The runs of one `stat`, and the signals that end them.
+struct Series {
+    counter: StatCounter,
+    period: Period,
+    /// The number of the signal that the terminal sent, or 0.
+    interruption: Arc<AtomicUsize>,
+}
+
+impl Series {
+    fn new(args: &StatArgs, counter: StatCounter) -> Result<Self> {
+        let terminating = unless_ignored(&[SIGTERM, SIGHUP]);
+        // The terminal sends these to the command too; we stay to report.
+        let interrupting = if args.command.is_empty() { vec![SIGINT] } else { unless_ignored(&[SIGINT, SIGQUIT]) };
+        let interruption = Arc::new(AtomicUsize::new(0));
+        for &signal in &interrupting {
+            signal_hook::flag::register_usize(signal, interruption.clone(), signal as usize)?;
+        }
+        let termination = Termination::by(&terminating)?;
+        let end = if args.command.is_empty() {
+            let (poller, waker) = Poller::new()?;
+            for signal in interrupting.into_iter().chain(terminating) {
+                signal_hook::low_level::pipe::register(signal, waker.0.try_clone()?)?;
+            }
+            let process_exit = match counter.context.plan.subject {
+                Subject::Process(pid) => process::exit_notifier(pid),
+                _ => None,
+            };
+            End::Wait { duration: args.duration.map(nanos), poller, process_exit }
+        } else {
+            End::Command(args.command.clone())
+        };
+        let period = Period { end, termination, energy: EnergyMeter::beside(&counter), was_cut_short: false };
+        Ok(Self { counter, period, interruption })
     }
-    let mut termination = Termination::by(&unless_ignored(&[SIGTERM, SIGHUP]))?;
-    let (mut runs, mut status) = (Vec::new(), Status::FINE);
-    while runs.len() < args.runs as usize
-        && status == Status::FINE
-        && (runs.is_empty() || !interrupted.load(Ordering::Relaxed))
-    {
-        let (run, exit) = counter.run(&Kernel, &args.command, &mut termination)?;
-        status = Status(exit.code().or(exit.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8);
-        if let Some(signal) = termination.signal() {
+
+    fn is_over(&self) -> bool {
+        self.period.was_cut_short || self.interruption.load(Ordering::Relaxed) != 0
+    }
+
+    fn run_once(&mut self) -> Result<(StatRun, Status)> {
+        let (run, exit) = self.counter.run(&mut self.period)?;
+        let interruption = self.interruption.load(Ordering::Relaxed) as i32;
+        let has_duration = matches!(self.period.end, End::Wait { duration: Some(_), .. });
+        let status = match (self.period.termination.signal(), exit) {
             // The run was cut short, even if the command took that well.
-            status = Status(128 + signal as u8);
-        }
-        runs.push(run);
+            (Some(signal), _) => 128 + signal,
+            (None, Some(exit)) => exit.code().or(exit.signal().map(|signal| 128 + signal)).unwrap_or(1),
+            (None, None) if has_duration && interruption != 0 => 128 + interruption,
+            (None, None) => 0,
+        };
+        Ok((run, Status(status as u8)))
     }
-    drop(termination);
 
-    let result =
-        StatResult::of_runs(&counter.context, &runs, args.command.join(" ".as_ref()).to_string_lossy().into_owned())?;
-    let mut out: Box<dyn Write> = match file {
-        Some(file) => {
-            // A pipe or a terminal has no length.
-            let _ = file.set_len(0);
-            Box::new(file)
+    /// A run that fails is the last.
+    fn run_all(mut self, args: &StatArgs) -> Result<(Vec<StatRun>, Status)> {
+        for _ in 0..args.warmup {
+            let (_, status) = self.run_once()?;
+            if status != Status::FINE || self.is_over() {
+                let status = if status == Status::FINE { Status::UNMEASURABLE } else { status };
+                return Err(with_status(status, "a warm-up run failed or was cut short, so nothing was counted"));
+            }
         }
-        None => Box::new(io::stderr()),
+        let mut runs = Vec::new();
+        loop {
+            let (run, status) = self.run_once()?;
+            runs.push(run);
+            if runs.len() == args.runs as usize || status != Status::FINE || self.is_over() {
+                return Ok((runs, status));
+            }
+        }
+    }
+}
+
+pub fn run(args: &StatArgs) -> Result<Status> {
+    let has_end = args.duration.is_some() || !args.command.is_empty();
+    ensure!(has_end || (args.runs == 1 && args.warmup == 0), "-r and --warmup need a command or --for");
+    let counter = plan(args)?;
+    let context = counter.context.clone();
+    let file = args.output.as_deref().map(OutputFile::open).transpose()?;
+    let (runs, status) = Series::new(args, counter)?.run_all(args)?;
+
+    let command = args.command.join(" ".as_ref()).to_string_lossy().into_owned();
+    let mut result = StatResult::of_runs(&context, &runs, command)?;
+    result.about.warmup = args.warmup;
+    let format = args.format.format.unwrap_or_default();
+    let printed = match file {
+        Some(file) => file.replace_with(&result, format),
+        None => result.print(format, &mut io::stderr()),
     };
-    match result.print(args.format.format.unwrap_or_default(), &mut out) {
+    match printed {
         Err(error) if !is_closed_pipe(&error) => Err(error.context("cannot write the result")),
         _ => Ok(status),
     }

@@ -2,7 +2,7 @@
 
 use super::{
     args::WatchArgs,
-    console::{print, warn},
+    console::{OutputFile, print, warn},
     interrupt::Driver,
     progress::Progress,
     setup::Setup,
@@ -16,7 +16,6 @@ use crate::{
     collect::{Collector, WatchRequest, chosen_cpus},
     events::spelling,
     machine::CpuChoice,
-    output::{Document, Format},
     recording::Recorder,
     sample::{
         Record,
@@ -25,12 +24,10 @@ use crate::{
     ui::{self, Live},
     watch::{BreachStop, Report, Watch},
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use std::{
-    fs::File,
     io::{self, Seek},
     ops::ControlFlow,
-    path::Path,
 };
 
 fn status_line(watch: &Watch) -> String {
@@ -119,20 +116,6 @@ fn check_flags(args: &WatchArgs, limits: &Limits) -> Result<()> {
     Ok(())
 }
 
-/// Opened at the start, so that a bad path costs no run, and emptied at the end, so that a failed start costs no old
-/// report.
-fn open_output(path: &Path) -> Result<File> {
-    let file = File::options().write(true).create(true).truncate(false).open(path);
-    file.with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn write_report(report: &Report, format: Format, mut file: File) -> Result<()> {
-    if file.metadata()?.is_file() {
-        file.set_len(0)?;
-    }
-    report.print(format, &mut file)
-}
-
 pub fn run(args: WatchArgs) -> Result<Status> {
     let mut setup = Setup::new(&args.sampling)?;
     let limits = args.limits();
@@ -143,7 +126,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     }
     // Before the command starts, so that a file in the way costs no run.
     check_flags(&args, &limits)?;
-    let output = args.output.as_deref().map(open_output).transpose()?;
+    let output = args.output.as_deref().map(OutputFile::open).transpose()?;
     for warning in args.limits.warnings() {
         warn(&warning);
     }
@@ -199,7 +182,8 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     }
     let report = report.ok_or_else(|| unmeasurable("the watch ended before it began"))?;
     match output {
-        Some(file) => write_report(&report, args.display.format.format.unwrap_or_default(), file)
+        Some(file) => file
+            .replace_with(&report, args.display.format.format.unwrap_or_default())
             .map_err(|error| unmeasurable(format!("cannot write the report: {error:#}")))?,
         None => _ = print(&report, &args.display.format)?,
     }

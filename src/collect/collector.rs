@@ -377,6 +377,17 @@ impl Collector {
         Ok(self.ready.pop_front())
     }
 
+    pub fn context(&self) -> Option<Arc<Context>> {
+        Some(self.open.as_ref()?.context.clone())
+    }
+
+    /// All since the last sample, for a caller that keeps its own time and does not call `next`. The context stays as
+    /// it is, so a CPU that goes offline has no figures from then on.
+    pub fn sample_now(&mut self) -> Option<Sample> {
+        let Open { context, session } = self.open.as_mut()?;
+        Some(session.sample(&*self.perf, &self.root, context))
+    }
+
     /// A record that is already made, without waiting for another.
     pub fn next_ready(&mut self) -> Option<Record> {
         self.ready.pop_front()

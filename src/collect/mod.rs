@@ -19,6 +19,7 @@ mod ring;
 mod ring_size;
 mod session;
 pub mod sources;
+pub mod stat;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -29,5 +30,4 @@ pub use collector::Collector;
 pub use counters::{groups::CpuCounters, task_counters::TaskCounters};
 pub use cpu_roles::chosen_cpus;
 pub use options::Options;
-pub use tasks::command::CommandCounter;
 pub use watch::request::WatchRequest;

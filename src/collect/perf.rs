@@ -35,6 +35,10 @@ pub enum Target {
     ThreadOn(Pid, CpuId),
     /// The children, but only while they run on this CPU.
     ChildrenOn(CpuId),
+    /// A thread, and every thread and process that it starts from now on.
+    Family(Pid),
+    /// The family, but only while it runs on this CPU.
+    FamilyOn(Pid, CpuId),
 }
 
 impl Target {
@@ -44,6 +48,7 @@ impl Target {
             Self::Cpu(_) => Self::Cpu(cpu),
             Self::Thread(tid) | Self::ThreadOn(tid, _) => Self::ThreadOn(tid, cpu),
             Self::Children | Self::ChildrenOn(_) => Self::ChildrenOn(cpu),
+            Self::Family(tid) | Self::FamilyOn(tid, _) => Self::FamilyOn(tid, cpu),
         }
     }
 
@@ -153,6 +158,8 @@ pub fn builder(target: Target, encoding: &Encoding) -> Builder<'static> {
         Target::Children => builder.inherit(true),
         Target::ThreadOn(tid, cpu) => builder.observe_pid(tid as i32).one_cpu(cpu as usize),
         Target::ChildrenOn(cpu) => builder.inherit(true).one_cpu(cpu as usize),
+        Target::Family(tid) => builder.observe_pid(tid as i32).inherit(true),
+        Target::FamilyOn(tid, cpu) => builder.observe_pid(tid as i32).inherit(true).one_cpu(cpu as usize),
     };
     builder
 }

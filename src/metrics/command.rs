@@ -1,21 +1,25 @@
-//! The figures of a command, from one run or several.
+//! The figures of `stat`, from one run or several.
 
 use super::{
     binding::Evaluator,
     figure::{Figure, Mark},
+    set::Origin,
+    snapshot::Snapshot,
     statistics::Average,
     tasks::TaskUsage,
     values::FULL_COVERAGE,
 };
 use crate::{
     base::units::seconds,
-    sample::{CommandRun, Context, Counts, Reason},
+    sample::{CommandRun, Context, Counted, Counts, Reason, Sample, StatRun, Subject},
 };
 use anyhow::Result;
 use std::sync::Arc;
 
+const JOULES: &str = "joules";
+
 pub struct CommandFigures {
-    pub evaluator: Evaluator,
+    pub evaluator: Arc<Evaluator>,
     pub elapsed: Average,
     pub metrics: Vec<MetricAverage>,
     /// Empty unless the machine has several kinds of core.
@@ -38,9 +42,13 @@ pub struct KindFigures {
     pub metrics: Vec<MetricAverage>,
 }
 
-/// The context with every counter as a column, so that raw counts are scaled and checked like any other figure.
+/// The context with the joules and every counter as a column, so that raw counts are scaled and checked like any other
+/// figure.
 fn with_all_counts(context: &Context) -> Context {
     let mut widened = context.clone();
+    if !widened.plan.columns.metrics.iter().any(|key| key.eq_ignore_ascii_case(JOULES)) {
+        widened.plan.columns.metrics.push(JOULES.into());
+    }
     let events = &mut widened.plan.columns.events;
     for counter in context.plan.groups.iter().flat_map(|group| &group.counters) {
         for name in &counter.names {
@@ -57,17 +65,32 @@ fn usage(evaluator: &Evaluator, run: &CommandRun) -> TaskUsage {
     let accounted = |amount: f64| {
         if run.unaccounted > 0 { Figure::exact(amount).with_mark(Mark::Partial) } else { Figure::exact(amount) }
     };
+    let busy_seconds = Figure::exact(seconds(run.user + run.system + run.unaccounted));
+    let unknown = TaskUsage::unknown(evaluator, run.elapsed.max(1));
+    let plan = &evaluator.context.plan;
+    if matches!(plan.subject, Subject::Process(_)) {
+        let switches = if plan.user_only { None } else { Some(run.switches as f64) };
+        let switches = Figure::or_absent(switches, Reason::NeedsKernelMode);
+        // A thread whose counters gave nothing is left out of the sums.
+        let failed = run.readings.iter().filter(|(_, reading)| reading.is_err());
+        return TaskUsage {
+            busy_seconds,
+            switches,
+            partial_groups: failed.map(|(group, _)| *group).collect(),
+            ..unknown
+        };
+    }
     TaskUsage {
-        busy_seconds: Figure::exact(seconds(run.user + run.system + run.unaccounted)),
+        busy_seconds,
         user_seconds: accounted(seconds(run.user)),
         system_seconds: accounted(seconds(run.system)),
         switches: accounted(run.switches as f64),
-        ..TaskUsage::unknown(evaluator, run.elapsed.max(1))
+        ..unknown
     }
 }
 
 /// The counts of some groups in every run.
-fn counts_of(runs: &[CommandRun], is_wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = &Counts> {
+fn counts_of<'a>(runs: &[&'a CommandRun], is_wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = &'a Counts> {
     let readings = runs.iter().flat_map(|run| &run.readings);
     readings.filter(move |(group, _)| is_wanted(*group)).filter_map(|(_, reading)| reading.as_ref().ok())
 }
@@ -78,34 +101,59 @@ fn average(metric: usize, each_run: &[Vec<Figure>]) -> MetricAverage {
 }
 
 impl Evaluator {
-    fn whole_command(&self, runs: &[CommandRun]) -> Vec<MetricAverage> {
-        let each_run: Vec<_> =
-            runs.iter().map(|run| self.task_figures(run.readings.iter(), &usage(self, run))).collect();
+    fn is_joules(&self, metric: usize) -> bool {
+        self.metrics[metric].origin == Origin::Builtin && self.metrics[metric].key() == JOULES
+    }
+
+    fn run_figures(self: &Arc<Self>, run: &StatRun) -> Vec<Figure> {
+        let mut figures = match &run.counted {
+            Counted::Tasks(run) => self.task_figures(run.readings.iter(), &usage(self, run)),
+            Counted::Cpus(sample) => {
+                let snapshot = Snapshot::new(self, sample);
+                snapshot.row(snapshot.system_row()).to_vec()
+            }
+        };
+        if let Some(metric) = (0..figures.len()).find(|&metric| self.is_joules(metric)) {
+            figures[metric] = run.joules.map_or_else(Figure::absent, Figure::exact);
+        }
+        figures
+    }
+
+    fn whole_runs(self: &Arc<Self>, runs: &[StatRun]) -> Vec<MetricAverage> {
+        let each_run: Vec<_> = runs.iter().map(|run| self.run_figures(run)).collect();
         let mut metrics = Vec::new();
         for &metric in &self.shown {
             let definition = &self.metrics[metric].definition;
-            if definition.task.is_some() || self.is_counted_for_tasks(metric) {
-                metrics.push(average(metric, &each_run));
-            } else if self.context.plan.columns.insisted.contains(&definition.key) {
-                // It does not apply to a command, but the user named it and should learn why it is not there.
-                metrics.push(MetricAverage { metric, average: Average::of(&[Figure::absent(Reason::OtherScope)]) });
+            let mut own = average(metric, &each_run);
+            let is_of_other_rows = matches!(own.average.mean.missing(), Some(Reason::OtherScope | Reason::NoSmt));
+            let applies = match self.context.plan.subject {
+                Subject::Cpus | Subject::CpusAndTasks => !is_of_other_rows || self.metrics[metric].is_event(),
+                _ if definition.task.is_some() => !is_of_other_rows,
+                _ => self.is_counted_for_tasks(metric) || self.is_joules(metric),
+            };
+            if !applies {
+                own.average = Average::of(&[Figure::absent(Reason::OtherScope)]);
+            }
+            // A user who named it should learn why it is not there.
+            if applies || self.context.plan.columns.insisted.contains(&definition.key) {
+                metrics.push(own);
             }
         }
         metrics
     }
 
-    fn command_on_kind(&self, runs: &[CommandRun], kind: usize) -> Vec<MetricAverage> {
+    fn command_on_kind(&self, runs: &[&CommandRun], kind: usize) -> Vec<MetricAverage> {
         let groups = &self.context.plan.groups;
         let mut each_run = Vec::new();
         for run in runs {
             let readings = run.readings.iter().filter(|(group, _)| groups[*group].kind == Some(kind));
             each_run.push(self.task_figures(readings, &TaskUsage::unknown(self, run.elapsed)));
         }
-        let counted = self.shown.iter().filter(|&&metric| self.is_counted_for_tasks(metric));
+        let counted = self.shown.iter().filter(|&&metric| self.is_counted_for_tasks(metric) && !self.is_joules(metric));
         counted.map(|&metric| average(metric, &each_run)).collect()
     }
 
-    fn command_by_kind(&self, runs: &[CommandRun]) -> Vec<KindFigures> {
+    fn command_by_kind(&self, runs: &[&CommandRun]) -> Vec<KindFigures> {
         let plan = &self.context.plan;
         // Each group of a kind is enabled for as long as the command runs on that kind, so the first will do.
         let time_on = |kind: usize| {
@@ -126,17 +174,24 @@ impl Evaluator {
 }
 
 impl CommandFigures {
-    pub fn new(context: &Context, runs: &[CommandRun]) -> Result<Self> {
-        let evaluator = Evaluator::new(Arc::new(with_all_counts(context)))?;
-        let elapsed: Vec<_> = runs.iter().map(|run| Figure::exact(seconds(run.elapsed))).collect();
+    pub fn new(context: &Context, runs: &[StatRun]) -> Result<Self> {
+        let evaluator = Arc::new(Evaluator::new(Arc::new(with_all_counts(context)))?);
+        let mut of_tasks: Vec<&CommandRun> = Vec::new();
+        let mut of_cpus: Vec<&Sample> = Vec::new();
+        for run in runs {
+            match &run.counted {
+                Counted::Tasks(run) => of_tasks.push(run),
+                Counted::Cpus(sample) => of_cpus.push(sample),
+            }
+        }
+        let lengths = of_tasks.iter().map(|run| run.elapsed).chain(of_cpus.iter().map(|sample| sample.interval));
+        let elapsed: Vec<_> = lengths.map(|length| Figure::exact(seconds(length))).collect();
+        let counts = counts_of(&of_tasks, |_| true).chain(of_cpus.iter().flat_map(|run| run.readings.iter().flatten()));
         Ok(Self {
             elapsed: Average::of(&elapsed),
-            metrics: evaluator.whole_command(runs),
-            kinds: evaluator.command_by_kind(runs),
-            coverage: counts_of(runs, |_| true)
-                .filter(|counts| counts.enabled > 0)
-                .map(Counts::coverage)
-                .reduce(f64::min),
+            metrics: evaluator.whole_runs(runs),
+            kinds: evaluator.command_by_kind(&of_tasks),
+            coverage: counts.filter(|counts| counts.enabled > 0).map(Counts::coverage).reduce(f64::min),
             evaluator,
         })
     }
@@ -155,6 +210,12 @@ impl CommandFigures {
                 "A group ran for only {:.0}% of the time, so counts marked ~ are scaled up.",
                 100.0 * share
             ));
+        }
+        let has_joules =
+            |own: &MetricAverage| self.evaluator.is_joules(own.metric) && own.average.mean.value().is_some();
+        if self.metrics.iter().any(has_joules) {
+            notes
+                .push("The joules are the whole package's: they include all else that ran, and the idle cores.".into());
         }
         notes
     }

@@ -277,7 +277,7 @@ fn a_command_has_formulas_over_its_accounted_time() {
         (*nehalem(&["user_pct", "twice = 2 * user_pct", "own = user_seconds / busy_seconds"], &[])).clone();
     context.plan.subject = Subject::Command;
     let run = CommandRun { elapsed: SECOND, user: 3 * SECOND, system: SECOND, ..CommandRun::default() };
-    let result = command::CommandFigures::new(&context, &[run]).unwrap();
+    let result = command::CommandFigures::new(&context, &[run.into()]).unwrap();
     let values: Vec<_> = result.metrics.iter().take(3).map(|own| own.average.mean.value()).collect();
     assert_eq!(values, [Some(300.0), Some(600.0), Some(0.75)]);
 }

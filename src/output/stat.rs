@@ -10,13 +10,27 @@ use super::{
     strings,
 };
 use crate::{
-    base::units::{compact, grouped, span},
+    base::{
+        text::counted,
+        units::{compact, grouped, span},
+    },
     metrics::{compare::unit_noun, registry},
     sample::Reason,
 };
 use serde::Serialize;
 
 impl StatResult {
+    /// What was counted.
+    fn subject(&self) -> String {
+        let command = &self.about.command;
+        let subject = match (&self.about.cpus, self.about.pid) {
+            (Some(cpus), _) => cpus.phrase(),
+            (None, Some(pid)) => format!("Process {pid}"),
+            (None, None) => return format!("'{command}'"),
+        };
+        if command.is_empty() { subject } else { format!("{subject} during '{command}'") }
+    }
+
     fn cell(&self, line: &Line) -> String {
         line.figure.marked(|value| match registry::metric(line.name) {
             _ if line.is_count => grouped(value),
@@ -56,6 +70,8 @@ impl StatResult {
             let detail = match line.figure.missing() {
                 // A note below says it once.
                 Some(Reason::NoPmu | Reason::NoPermission) => continue,
+                // Nobody asked for them.
+                Some(Reason::NotSupported) if line.key == "joules" => continue,
                 Some(reason) => reason.sentence().to_owned(),
                 None => self.events(&line),
             };
@@ -80,9 +96,12 @@ impl StatResult {
 impl Document for StatResult {
     fn text(&self) -> Vec<String> {
         let about = &self.about;
-        let mut title = format!("'{}' on {}, {}", about.command, about.processor, about.mode.phrase());
+        let mut title = format!("{} on {}, {}", self.subject(), about.processor, about.mode.phrase());
         if about.runs > 1 {
             title += &format!(", mean of {} runs", about.runs);
+        }
+        if about.warmup > 0 {
+            title += &format!(", after {}", counted(about.warmup.into(), "warm-up run"));
         }
         let mut lines = vec![String::new()];
         lines.extend(hanging("", &title));

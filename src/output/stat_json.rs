@@ -3,13 +3,14 @@
 use super::SCHEMA;
 use crate::{
     events::Modes,
+    machine::{CpuSet, HostIdentity},
     metrics::{
         Basis, Evaluator, Figure, Mark, UniqueKeys,
         command::{CommandFigures, MetricAverage},
         compare::{KindBasis, Summary, SummaryLine},
         statistics::Spread,
     },
-    sample::{CommandRun, Context, Reason},
+    sample::{Context, Pid, Reason, StatRun, Subject},
 };
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -59,6 +60,12 @@ pub struct About {
     /// By kind of core and key.
     pub basis: IndexMap<String, IndexMap<String, Basis>>,
     pub notes: Vec<String>,
+    /// The whole CPUs or the running process that was counted. With neither, it was the command.
+    pub cpus: Option<CpuSet>,
+    pub pid: Option<Pid>,
+    /// The runs that came first and are left out.
+    pub warmup: u32,
+    pub host: Option<HostIdentity>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -129,7 +136,7 @@ impl Figures {
 }
 
 impl StatResult {
-    pub fn of_runs(context: &Context, runs: &[CommandRun], command: String) -> Result<Self> {
+    pub fn of_runs(context: &Context, runs: &[StatRun], command: String) -> Result<Self> {
         let result = CommandFigures::new(context, runs)?;
         let evaluator = &result.evaluator;
         let figures = Figures::new(evaluator, &result.metrics);
@@ -143,6 +150,9 @@ impl StatResult {
             events: context.plan.columns.events.concat(),
             user_metrics: context.plan.columns.user_metrics.iter().map(|metric| metric.key.clone()).collect(),
             notes: result.notes(),
+            cpus: context.plan.subject.counts_cpus().then(|| context.plan.shown.clone()),
+            pid: if let Subject::Process(pid) = context.plan.subject { Some(pid) } else { None },
+            host: context.host.clone(),
             ..About::default()
         };
         for own in &result.kinds {
@@ -160,7 +170,7 @@ impl StatResult {
         for (index, kind) in context.machine.kinds.iter().enumerate() {
             let bases = about.basis.entry(kind.name.clone()).or_default();
             for (key, own) in keys.iter().zip(&result.metrics) {
-                if evaluator.is_counted_for_tasks(own.metric)
+                if (about.cpus.is_some() || evaluator.is_counted_for_tasks(own.metric))
                     && let Some(basis) = evaluator.basis(own.metric, index)
                 {
                     bases.insert(key.clone(), basis);

@@ -99,9 +99,12 @@ fn stat_keeps_its_keys_apart_and_its_marks_reach_diff() {
     let readings = on_first_cpu.map(|((group, ..), reading)| (group, reading)).collect();
     context.plan.subject = Subject::Command;
     let run = CommandRun { elapsed: SECOND, readings, ..CommandRun::default() };
-    let result = StatResult::of_runs(&context, &[run], "true".into()).unwrap();
+    let result = StatResult::of_runs(&context, &[run.into()], "true".into()).unwrap();
     let rows: Vec<_> = result.records().iter().map(|row| format!("{} {} {}", row[1], row[2], row[5])).collect();
-    assert_eq!(rows[1..6], ["elapsed_s 1 ", "ipc 2 ", "branches 7 ", "{elapsed_s} 8 ", "{branches} 1000 scaled"]);
+    assert_eq!(
+        rows[1..7],
+        ["elapsed_s 1 ", "ipc 2 ", "branches 7 ", "{elapsed_s} 8 ", "joules  ", "{branches} 1000 scaled"]
+    );
 
     let read_back: StatResult = serde_json::from_str(&serde_json::to_string(&result).unwrap()).unwrap();
     let summary = read_back.summary();

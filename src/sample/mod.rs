@@ -11,6 +11,7 @@ mod interval;
 mod plan;
 mod reason;
 mod record;
+mod stat_run;
 mod task;
 pub mod trace;
 
@@ -22,4 +23,5 @@ pub use interval::Sample;
 pub use plan::{Absent, Access, Columns, Counter, Denial, Group, Plan, PmuInstance, Subject, UserMetric};
 pub use reason::Reason;
 pub use record::Record;
+pub use stat_run::{Counted, StatRun};
 pub use task::*;

@@ -10,7 +10,7 @@ use crate::{
 use clap::Args;
 use std::{path::PathBuf, time::Duration};
 
-fn parse_length(text: &str) -> Result<Duration, String> {
+pub fn parse_length(text: &str) -> Result<Duration, String> {
     Some(parse_duration(text)?).filter(|length| !length.is_zero()).ok_or("a duration must be longer than 0".into())
 }
 

@@ -46,7 +46,7 @@ pub enum Command {
     Explain(ExplainArgs),
     /// Test the machine and its counters with loops of known answer
     Check(CheckArgs),
-    /// Count a command and its children
+    /// Count a command and its children, a running process, or whole CPUs
     Stat(StatArgs),
     /// Record the monitor's raw samples to a file
     Record(RecordArgs),

@@ -41,7 +41,7 @@ impl TaskCounters {
         let mut clock = None;
         if is_pinned {
             perf.announce(Role::PinsTasks);
-            if target == Target::Children {
+            if matches!(target, Target::Children | Target::Family(_)) {
                 clock = Some(GroupReader::of_events(perf, target, &[&dummy(Modes::User)], Mode::Counting)?);
             }
         }

@@ -1,11 +1,10 @@
-//! Counts for threads, processes and commands.
+//! Counts for threads and processes.
 
 pub mod attribution;
-pub mod command;
 mod cpu_tasks;
 pub mod descendants;
 pub mod names;
-mod switch_counter;
+pub mod switch_counter;
 pub mod task_files;
 #[cfg(test)]
 mod tests;

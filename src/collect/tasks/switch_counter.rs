@@ -36,10 +36,14 @@ impl CpuUsage {
 impl SwitchCounter {
     /// `None` where perf is not allowed.
     pub fn open(perf: &dyn Perf, target: Target, plan: &Plan) -> Option<Self> {
+        Self::try_open(perf, target, plan).ok()
+    }
+
+    pub fn try_open(perf: &dyn Perf, target: Target, plan: &Plan) -> std::io::Result<Self> {
         let modes = if plan.user_only { Modes::User } else { Modes::All };
         let encoding = Encoding { config: [PERF_COUNT_SW_CONTEXT_SWITCHES, 0, 0, 0], ..perf::dummy(modes) };
-        let event = perf.open(target, &[&encoding], Mode::Counting).ok()?;
-        Some(Self { event, user_only: plan.user_only })
+        let event = perf.open(target, &[&encoding], Mode::Counting)?;
+        Ok(Self { event, user_only: plan.user_only })
     }
 
     /// The totals since it was opened.

@@ -1,0 +1,87 @@
+//! What `stat` counts from the start of a run to its end: a command, a running process, or whole CPUs.
+
+mod command;
+mod energy;
+mod period;
+mod process;
+
+pub use energy::EnergyMeter;
+pub use period::{End, Period};
+
+use super::{
+    Collector, Options,
+    counters::planner::{CountTarget, Planner},
+    grace_period,
+    perf::Perf,
+    tasks::task_files,
+};
+use crate::{
+    base::error::unmeasurable,
+    events::Catalog,
+    machine::{HostIdentity, Machine, SysDir},
+    metrics::{advice, needs},
+    sample::{Context, Counted, Plan, Reason, Settings, StatRun, Subject},
+};
+use anyhow::{Context as _, Result};
+use std::{process::ExitStatus, sync::Arc};
+
+pub struct StatCounter {
+    perf: Arc<dyn Perf>,
+    root: SysDir,
+    pub context: Arc<Context>,
+    /// For whole CPUs. A task's counters are opened anew for each run.
+    collector: Option<Collector>,
+}
+
+fn plan_for_tasks(perf: &dyn Perf, root: &SysDir, machine: Machine, options: &Options) -> Result<Context> {
+    super::process::raise_descriptor_limit();
+    let catalog = Catalog::for_machine(&machine, &options.vendor_events);
+    let columns = options.selection.columns(&catalog)?;
+    let mut subject = options.subject;
+    let mut counting = CountTarget::OwnTasks;
+    if let Subject::Process(pid) = &mut subject {
+        *pid = task_files::process_of(root, *pid).with_context(|| format!("there is no process {pid}"))?;
+        counting = CountTarget::Process(*pid);
+    }
+    grace_period::require(root, &machine)?;
+    let planner = Planner { perf, root, machine: &machine, catalog: &catalog, counting };
+    let mut outcome = planner.plan(&needs::of_tasks(&columns)?);
+    // The kernel accounts a command's time to its parent, and nothing of a stranger's.
+    if let (Subject::Process(_), Some(denial)) = (subject, outcome.plan.access.denial) {
+        return Err(unmeasurable(advice::denied(denial, false)));
+    }
+    // The result names these as missing, beside what this user can count.
+    outcome.excuse(Reason::NeedsKernelMode);
+    outcome.require_events(&columns)?;
+    let plan = Plan { subject, columns, shown: machine.online(), ..outcome.plan };
+    let host = Some(HostIdentity::with_tuning(root, &machine, &machine.reserved()));
+    Ok(Context { machine, plan, settings: Settings::default(), channels: Vec::new(), host })
+}
+
+impl StatCounter {
+    pub fn plan(perf: Arc<dyn Perf>, root: SysDir, machine: Machine, options: Options) -> Result<Self> {
+        if !options.subject.counts_cpus() {
+            let context = Arc::new(plan_for_tasks(&*perf, &root, machine, &options)?);
+            return Ok(Self { perf, root, context, collector: None });
+        }
+        let collector = Collector::start(perf.clone(), root.clone(), machine, options, None)?;
+        let context = collector.context().context("the counters did not open")?;
+        Ok(Self { perf, root, context, collector: Some(collector) })
+    }
+
+    /// Counts for one `period`. The status is that of its command, if it has one.
+    pub fn run(&mut self, period: &mut Period) -> Result<(StatRun, Option<ExitStatus>)> {
+        let plan = &self.context.plan;
+        let (counted, passed) = if let Some(collector) = &mut self.collector {
+            // Each sample holds the change since the one before.
+            collector.sample_now();
+            let passed = period.pass()?;
+            (Counted::Cpus(collector.sample_now().context("the counters were closed")?), passed)
+        } else if let Subject::Process(pid) = plan.subject {
+            process::count(&*self.perf, &self.root, plan, pid, period)?
+        } else {
+            command::count(&*self.perf, plan, period)?
+        };
+        Ok((StatRun { counted, joules: passed.joules }, passed.exit))
+    }
+}

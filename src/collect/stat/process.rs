@@ -1,0 +1,75 @@
+//! Counts a process that is already running, with the threads and children that it starts meanwhile.
+
+use super::period::{Passed, Period};
+use crate::{
+    base::error::unmeasurable,
+    collect::{
+        clock, closer,
+        counters::task_counters::TaskCounters,
+        perf::{Perf, Target},
+        tasks::{
+            switch_counter::{CpuUsage, SwitchCounter},
+            task_files,
+        },
+    },
+    machine::SysDir,
+    sample::{CommandRun, Counted, Pid, Plan},
+};
+use anyhow::{Context, Result};
+use std::io;
+
+struct Thread {
+    groups: TaskCounters,
+    switches: SwitchCounter,
+    /// At the start of the run.
+    baseline: CpuUsage,
+}
+
+impl Thread {
+    fn open(perf: &dyn Perf, plan: &Plan, tid: Pid) -> io::Result<Self> {
+        let groups = TaskCounters::open(perf, Target::Family(tid), plan)?;
+        let switches = SwitchCounter::try_open(perf, Target::Family(tid), plan)?;
+        Ok(Self { groups, switches, baseline: CpuUsage::NONE })
+    }
+
+    fn usage(&mut self) -> Result<CpuUsage> {
+        Ok(self.switches.read().context("cannot read a thread's time")?.since(self.baseline))
+    }
+}
+
+fn open_threads(perf: &dyn Perf, root: &SysDir, plan: &Plan, pid: Pid) -> Result<Vec<Thread>> {
+    let mut threads = Vec::new();
+    // The list is made first, since a thread that starts later inherits its counters and would be counted twice.
+    let tids: Vec<Pid> = task_files::threads(root, pid).map(|thread| thread.id.tid).collect();
+    for tid in tids {
+        match Thread::open(perf, plan, tid) {
+            Ok(thread) => threads.push(thread),
+            // It has exited since it was listed.
+            Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
+            Err(error) => return Err(unmeasurable(format!("cannot open the counters of thread {tid}: {error}"))),
+        }
+    }
+    if threads.is_empty() { Err(unmeasurable(format!("process {pid} has exited"))) } else { Ok(threads) }
+}
+
+pub fn count(perf: &dyn Perf, root: &SysDir, plan: &Plan, pid: Pid, period: &mut Period) -> Result<(Counted, Passed)> {
+    closer::flush();
+    let mut threads = open_threads(perf, root, plan, pid)?;
+    // Opening takes a while for many threads, and one pass of reads gives them all the same start.
+    let started = clock::now();
+    for thread in &mut threads {
+        thread.groups.read(plan);
+        thread.baseline = thread.usage()?;
+    }
+
+    let passed = period.pass()?;
+
+    let mut run = CommandRun { elapsed: clock::now() - started, ..CommandRun::default() };
+    for thread in &mut threads {
+        run.readings.extend(thread.groups.read(plan));
+        let usage = thread.usage()?;
+        run.unaccounted += usage.run_time;
+        run.switches += usage.switches.unwrap_or(0);
+    }
+    Ok((Counted::Tasks(run), passed))
+}

@@ -1,0 +1,72 @@
+//! `stat` on CPUs and on a running process.
+
+use crate::common::*;
+use nix::sys::signal::Signal;
+use serde_json::Value;
+
+fn stat(folder: &tempfile::TempDir, flags: &str) -> Outcome {
+    run_in(folder, &format!("$P stat --format json -o /dev/stdout {flags}"))
+}
+
+fn cpu_seconds(result: &Value) -> f64 {
+    number(&result["metrics"]["busy_pct"]) / 100.0 * number(&result["elapsed_s"])
+}
+
+#[test]
+fn cpus_are_counted_for_a_time_or_during_a_command() {
+    let folder = folder();
+    let _spinner = Job::start("taskset -c 0 sh -c 'while :; do :; done'");
+    let timed = stat(&folder, "-C 0 --for 0.3 -r 2").with_status(0).json();
+    assert!(number(&timed["spread"]["elapsed_s"]["min"]) >= 0.3 && timed["runs"] == 2, "{timed}");
+    assert!(number(&timed["metrics"]["idle_pct"]) < 30.0 && timed["cpus"] == serde_json::json!([0]), "{timed}");
+    let during = stat(&folder, "-a -- sh -c 'sleep 0.3; exit 5'").with_status(5).json();
+    assert!(number(&during["metrics"]["user_pct"]) > 0.0, "{during}");
+    assert_eq!(during["host"]["kernel"], run("uname -r").out.trim());
+    assert!(during["host"]["settings"]["smt"].is_string());
+    assert!(during["metrics"]["joules"].is_number() != during["missing"]["joules"].is_string());
+}
+
+#[test]
+fn warm_up_runs_are_made_and_left_out() {
+    let folder = folder();
+    let result = stat(&folder, "--warmup 2 -r 3 -- sh -c 'test -e log || sleep 2; echo >> log'").with_status(0).json();
+    assert_eq!(run_in(&folder, "wc -l < log").out.trim(), "5");
+    assert!(result["runs"] == 3 && number(&result["spread"]["elapsed_s"]["max"]) < 2.0, "{result}");
+    assert!(stat(&folder, "--warmup 1 -- sh -c 'exit 9'").with_status(9).err.contains("warm-up"));
+}
+
+#[test]
+fn a_process_is_counted_with_the_children_that_it_starts_until_it_exits() {
+    let folder = folder();
+    // The child runs until it has had a third of a second.
+    let child = r#"while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ u s _ < /proc/$$/stat; [ $((u + s)) -lt 33 ]; do :; done"#;
+    std::fs::write(folder.path().join("child"), child).unwrap();
+    let path = folder.path().display();
+    run_in(&folder, "mkfifo go done");
+    let parent = Job::start(&format!("sh -c 'cd {path}; read _ < go; sh child; echo > done; sleep 0.5'"));
+    let during = stat(&folder, &format!("-p {} -- sh -c 'echo > go; read _ < done'", parent.pid()));
+    if during.err.contains("No permission") {
+        return assert_eq!(during.status, 3);
+    }
+    assert!((0.3..0.6).contains(&cpu_seconds(&during.with_status(0).json())));
+
+    let sleeper = Job::start("sleep 2");
+    let until_exit = stat(&folder, &format!("-p {}", sleeper.pid())).with_status(0).json();
+    assert!(cpu_seconds(&until_exit) < 0.1 && until_exit["pid"] == sleeper.pid(), "{until_exit}");
+}
+
+#[test]
+fn ctrl_c_ends_an_open_count_well_and_a_timed_one_badly() {
+    for (flags, status) in [("-a", 0), ("--for 1h", 130)] {
+        let job = Job::start(&format!("$P stat {flags}"));
+        let catches_sigint = || {
+            let text = std::fs::read_to_string(format!("/proc/{}/status", job.pid())).ok()?;
+            let mask = u64::from_str_radix(text.split_once("SigCgt:")?.1.split_whitespace().next()?, 16).ok()?;
+            // SIGTERM is caught last, and the shell that becomes pmctop does not catch it.
+            (mask >> (libc::SIGTERM - 1) & 1 == 1).then_some(())
+        };
+        eventually("the handlers", catches_sigint);
+        signal(job.pid(), Signal::SIGINT);
+        assert!(job.output().with_status(status).err.contains("elapsed"));
+    }
+}
