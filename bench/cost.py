@@ -13,9 +13,10 @@ import re
 import statistics
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from programs import Program, interrupts, memory_mb, per_refresh
+from programs import Program, compiled, interrupts, memory_mb, per_refresh
 
 SIMULATE = Path(__file__).resolve().parent.parent / "lab/simulate"
 DELAY = 0.1
@@ -25,6 +26,9 @@ ROUNDS = 3
 FILL = 125
 # perf's names for the counters that pmctop lists in its JSON.
 PERF_NAMES = {"tsc": "msr/tsc/", "smi": "msr/smi/", "aperf": "msr/aperf/", "mperf": "msr/mperf/", "uops": "rc1"}
+# The same as TYPE:CONFIG, for the floor. The generic events are numbered in linux/perf_event.h.
+ENCODINGS = {"cycles": "0:0", "instructions": "0:1", "cache_misses": "0:3", "branch_misses": "0:5", "ref_cycles": "0:9",
+             "context_switches": "1:3", "uops": "4:0xc1", "tsc": "msr:0", "aperf": "msr:1", "mperf": "msr:2", "smi": "msr:4"}
 PERF_GENERIC = {"cycles", "instructions", "ref_cycles", "cache_misses", "branch_misses", "context_switches"}
 
 
@@ -40,10 +44,27 @@ def simulated(machine):
     return [str(SIMULATE), machine, "--"] if machine else []
 
 
+def output(machine, *command):
+    return subprocess.run([*simulated(machine), *command], capture_output=True).stdout
+
+
+def first_cpu(machine):
+    return json.loads(output(machine, args.pmctop, "-n1", "-d.01", "--format=json"))["cpus"][0]
+
+
+def floor(machine=None, delay=DELAY):
+    """floor.c, with the events, the files and the length of output that pmctop has there."""
+    cpu = first_cpu(machine)
+    msr = output(machine, "cat", "/sys/bus/event_source/devices/msr/type").decode().strip()
+    events = [ENCODINGS[name].replace("msr", msr) for name in cpu["counts"]]
+    files = ["/proc/stat"] + ["/proc/interrupts"] * (cpu["metrics"]["irq_per_s"] is not None)
+    _header, report = output(machine, args.pmctop, "-n1", "-d.1", "--format=csv").split(b"\n", 1)
+    return [*simulated(machine), compiled("floor"), str(delay), str(len(report)), *events, *files]
+
+
 def perf_stat(machine=None, delay=DELAY):
     """`perf stat` with the events that pmctop counts there."""
-    report = subprocess.run([*simulated(machine), args.pmctop, "-n1", "-d.01", "--format=json"], capture_output=True)
-    counts = json.loads(report.stdout)["cpus"][0]["counts"]
+    counts = first_cpu(machine)["counts"]
     events = [PERF_NAMES.get(name, name.replace("_", "-")) for name in counts if name in PERF_NAMES.keys() | PERF_GENERIC]
     return [*simulated(machine), "perf", "stat", "-a", "-A", "-x,", "-I", str(round(delay * 1000)), "-e", ",".join(events)]
 
@@ -67,8 +88,9 @@ def medians(*measures):
 def batch():
     # perf reads nothing like /proc/interrupts, which the default columns do for irq_per_s.
     counted = [*csv(), "-m", "busy_pct,ghz,avg_ghz,ipc,uops_per_inst,cache_mpki,branch_mpki,ctx_per_s,smi"]
-    ours, same, peer = medians(lambda: batch_cost(csv()), lambda: batch_cost(counted), lambda: batch_cost(perf_stat()))
-    ratio("CPU per refresh, batch CSV, default columns", "ms", ours[0], "perf", peer[0], 0.6)
+    ours, least, same, peer = medians(*(partial(batch_cost, command) for command in (csv(), floor(), counted, perf_stat())))
+    ratio("CPU per refresh, batch CSV, default columns", "ms", ours[0], "the floor", least[0], 1.15)
+    ratio("The same, beside perf", "ms", ours[0], "perf", peer[0], 0.6)
     ratio("The same, with only the columns that come from perf's events", "ms", same[0], "perf", peer[0], 0.6)
     ratio("Peak memory, batch CSV", "MB", ours[1], "perf", peer[1], 0.5)
 
@@ -118,11 +140,7 @@ def disturbance():
 
 
 def storm():
-    with tempfile.TemporaryDirectory() as folder:
-        yielders = Path(folder, "yielders")
-        subprocess.run(["cc", "-O2", "-pthread", "-o", yielders, Path(__file__).with_name("yielders.c")], check=True)
-        report = subprocess.run([args.pmctop, "watch", "-C1", "--format=json", "--", yielders], capture_output=True)
-    report = json.loads(report.stdout)
+    report = json.loads(output(None, args.pmctop, "watch", "-C1", "--format=json", "--", compiled("yielders")))
     cpu = report["cpus"][0]
     rate = (cpu["sleeps"]["count"] + cpu["preemptions"]["count"]) / report["duration_s"]
     row("Switches a second that `watch` follows", f"{rate:,.0f}, {cpu['lost_records']} lost", "", "300,000, none lost",
@@ -131,8 +149,7 @@ def storm():
 
 def latency():
     with tempfile.TemporaryDirectory() as folder:
-        periodic, report = Path(folder, "periodic"), Path(folder, "report")
-        subprocess.run(["cc", "-O2", "-pthread", "-o", periodic, Path(__file__).with_name("periodic.c")], check=True)
+        periodic, report = compiled("periodic"), Path(folder, "report")
 
         def watch(*flags):
             return [args.pmctop, "watch", "-C1", "--format=json", "-o", report, *flags, "--"]
@@ -174,9 +191,10 @@ def soak():
 
 
 def large():
-    ours, small = medians(lambda: batch_cost(csv("epyc-9754", 0.25), 0.25, 16), lambda: batch_cost(csv("xeon-skylake", 0.25), 0.25, 16))
-    peer = batch_cost(perf_stat("epyc-9754", 0.25), 0.25, 24)
+    commands = [command("epyc-9754", 0.25) for command in (csv, floor, perf_stat)] + [csv("xeon-skylake", 0.25)]
+    ours, least, peer, small = medians(*(partial(batch_cost, command, 0.25, 16) for command in commands))
     ratio("CPU per refresh, simulated `epyc-9754`", "ms", ours[0], "perf", peer[0], 0.03)
+    ratio("The floor there, which is the simulator's own work", "ms", least[0], "perf", peer[0], 0.03)
     ratio("The same, per CPU", "us", ours[0] * 1000 / 512, "on 31 CPUs", small[0] * 1000 / 31, 1)
     with Program([*simulated("epyc-9754"), args.pmctop, "-d", "0.05"], terminal=True) as program:
         program.wait(10)

@@ -12,6 +12,15 @@ import termios
 import time
 from pathlib import Path
 
+BUILT = tempfile.TemporaryDirectory()
+
+
+def compiled(name):
+    """The path of a build of NAME.c in this folder."""
+    program = Path(BUILT.name, name)
+    subprocess.run(["cc", "-O2", "-pthread", "-o", program, Path(__file__).with_name(f"{name}.c")], check=True)
+    return str(program)
+
 
 class Program:
     """Its output goes to a terminal of 120x40, which is read and counted, or else to /dev/null."""
