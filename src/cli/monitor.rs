@@ -13,6 +13,7 @@ use crate::{
         text::counted,
         units::{nanos, span},
     },
+    config::View,
     output::{Format, Printer},
     recording::Recorder,
     sample::{Context, Record, Subject},
@@ -120,9 +121,12 @@ pub fn run(args: &MonitorArgs) -> Result<Status> {
     let mut setup = setup(args)?;
     setup.options.quick_start = true;
     let theme = args.display.theme(&setup.config);
+    let is_about_tasks = setup.options.surveys_tasks || setup.options.subject.lists_tasks();
+    let view = args.display.view(is_about_tasks.then_some(View::Tasks), &setup.config);
+    view.ask_for(&mut setup.options, &setup.machine);
     let live = Live { collector: setup.start(None)?, recorder: None, refreshes: args.count };
     // A watch that was begun with a key leaves its report too.
-    match ui::run_live(live, theme)? {
+    match ui::run_live(live, theme, view)? {
         Some(report) => print(&report, &args.display.format),
         None => Ok(Status::FINE),
     }

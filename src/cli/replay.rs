@@ -7,10 +7,10 @@ use super::{
 };
 use crate::{
     base::error::Status,
-    config::Config,
+    config::{Config, View},
     output::{Format, Printer, watch::ChromeTrace},
     recording::Recording,
-    sample::{Context, Record},
+    sample::{Context, Record, Subject},
     ui,
 };
 use anyhow::{Context as _, Result, ensure};
@@ -112,13 +112,22 @@ fn write_trace(recording: &mut Recording, source: &Path, path: &Path) -> Result<
     Ok(Status::FINE)
 }
 
+fn implied_view(recording: &mut Recording) -> Option<View> {
+    if recording.is_of_watch() {
+        return Some(View::Watch);
+    }
+    let (context, _) = (0..recording.len()).find_map(|index| recording.sample(index))?;
+    matches!(context.plan.subject, Subject::Process(_)).then_some(View::Tasks)
+}
+
 pub fn run(args: &ReplayArgs) -> Result<Status> {
     let mut recording = Recording::open(&args.file)?;
     let result = if let Some(path) = &args.trace {
         write_trace(&mut recording, &args.file, path)
     } else if args.display.wants_screen() {
-        let theme = args.display.theme(&Config::load(args.config.as_deref())?);
-        ui::run_replay(recording.clone(), theme).map(|()| Status::FINE)
+        let config = Config::load(args.config.as_deref())?;
+        let view = args.display.view(implied_view(&mut recording), &config);
+        ui::run_replay(recording.clone(), args.display.theme(&config), view).map(|()| Status::FINE)
     } else if recording.is_of_watch() && !args.samples && args.group_by.is_none() {
         print_watches(&mut recording, args)
     } else {

@@ -4,7 +4,7 @@ use super::args::{ColumnArgs, DisplayArgs, SamplingArgs};
 use crate::{
     base::units::{SECOND, nanos},
     collect::{Collector, Options, WatchRequest, perf::Kernel},
-    config::Config,
+    config::{Config, View},
     events::{Catalog, VendorEvents},
     machine::{CpuChoice, Machine, SysDir},
     sample::Subject,
@@ -35,6 +35,11 @@ impl DisplayArgs {
 
     pub fn wants_screen(&self) -> bool {
         !self.is_batch() && io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    }
+
+    /// `implied` is the view that the command is about, if it is about one.
+    pub fn view(&self, implied: Option<View>, config: &Config) -> View {
+        self.view.or(implied).or(config.view).unwrap_or_default()
     }
 
     pub fn theme(&self, config: &Config) -> Theme {

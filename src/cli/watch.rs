@@ -14,6 +14,7 @@ use crate::{
         units::{Nanos, nanos, span},
     },
     collect::{Collector, WatchRequest, chosen_cpus},
+    config::View,
     events::spelling,
     machine::CpuChoice,
     recording::Recorder,
@@ -162,6 +163,10 @@ pub fn run(args: WatchArgs) -> Result<Status> {
         duration: args.sampling.duration.map(nanos),
     };
     let theme = args.display.theme(&setup.config);
+    let view = args.display.view(Some(View::Watch), &setup.config);
+    if on_screen {
+        view.ask_for(&mut setup.options, &setup.machine);
+    }
     // Signals are caught before the command starts, so that none can leave it behind.
     let driver = if on_screen { None } else { Some(Driver::new()?) };
     let mut collector = setup.start(Some(request))?;
@@ -174,7 +179,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
             Follower { recorder, watch: None, breach_stop, progress: Progress::new(true), duration }
                 .follow(driver, &mut collector)?
         }
-        None => ui::run_live(Live { collector, recorder, refreshes: None }, theme)?,
+        None => ui::run_live(Live { collector, recorder, refreshes: None }, theme, view)?,
     };
     if let Some(capture) = &mut capture {
         capture.rewind()?;

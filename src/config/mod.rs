@@ -1,7 +1,7 @@
 //! The user's file: `pmctop/config.toml` under the XDG config folder.
 
 use crate::{
-    base::{file::read_text, units::parse_delay},
+    base::{file::read_text, text::listed, units::parse_delay},
     metrics::selection::{Defined, Selection},
     sample::Columns,
 };
@@ -36,10 +36,24 @@ pub enum ThemeName {
     Mono,
 }
 
+/// What the screen shows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum View {
+    #[default]
+    Overview,
+    Cores,
+    Cpus,
+    Map,
+    Watch,
+    Tasks,
+    Events,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Config {
     pub delay: Option<Duration>,
     pub theme: Option<ThemeName>,
+    pub view: Option<View>,
     pub selection: Selection,
 }
 
@@ -72,10 +86,11 @@ impl Config {
             let here = file.place(key.span().start, key.get_ref());
             match key.get_ref().as_ref() {
                 "delay" => config.delay = Some(file.delay(value, &here)?),
-                "theme" => config.theme = Some(theme(value, &here)?),
+                "theme" => config.theme = Some(choice(value, &here, "themes")?),
+                "view" => config.view = Some(choice(value, &here, "views")?),
                 "columns" => columns = file.columns(value, &here)?,
                 "metrics" => defined = file.metrics(value, &here)?,
-                _ => bail!("{here}: unknown; the keys are columns, delay, theme and [metrics]"),
+                _ => bail!("{here}: unknown; the keys are columns, delay, theme, view and [metrics]"),
             }
         }
         // A column may name a metric that the file defines further down.
@@ -172,10 +187,13 @@ impl ConfigFile<'_> {
     }
 }
 
-fn theme(value: &Spanned<DeValue>, here: &str) -> Result<ThemeName> {
+/// One of the names that the like flag takes. `plural` is what they are called.
+fn choice<T: ValueEnum>(value: &Spanned<DeValue>, here: &str, plural: &str) -> Result<T> {
     let Some(name) = value.get_ref().as_str() else { bail!("{here}: expected a name in quotes") };
-    ThemeName::from_str(name.trim(), true)
-        .map_err(|_| anyhow!("{here}: the themes are auto, dark, light, ansi and mono"))
+    T::from_str(name.trim(), true).map_err(|_| {
+        let names = T::value_variants().iter().filter_map(T::to_possible_value).map(|own| own.get_name().to_owned());
+        anyhow!("{here}: the {plural} are {}", listed(names, "and"))
+    })
 }
 
 fn string<'a>(value: &'a Spanned<DeValue>, place: &str) -> Result<&'a str> {
@@ -215,6 +233,7 @@ mod tests {
             ("\ndelai = 1", "c.toml, line 2, key delai"),
             ("delay\u{a0}= 1", "no-break"),
             ("delay = -1", "line 1, key delay"),
+            ("view = \"top\"", "the views are overview, cores, cpus, map, watch, tasks and events"),
             ("theme = dark", "line 1, key theme"),
             ("columns = [\n\"ipc\",\n\"ipx\"]", "line 3, key columns: unknown metric 'ipx'; did you mean ipc"),
             ("[metrics]\na = \"1\"\nb = \"1 +\"", "line 3, key metrics.b"),

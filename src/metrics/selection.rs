@@ -40,6 +40,8 @@ pub struct Selection {
     names: Vec<String>,
     defined: Vec<Defined>,
     events: Vec<Vec<String>>,
+    /// Built-in metrics that a view adds where they can be had.
+    pub extras: Vec<&'static str>,
 }
 
 fn is_input_or_channel(name: &str) -> bool {
@@ -58,7 +60,7 @@ fn split_items(text: &str) -> impl Iterator<Item = &str> {
 
 impl Selection {
     pub fn new(names: Vec<String>, defined: Vec<Defined>) -> Self {
-        Self { names, defined, events: Vec::new() }
+        Self { names, defined, ..Self::default() }
     }
 
     pub fn apply_flags(&mut self, metrics: &[String], events: &[String]) -> Result<()> {
@@ -179,6 +181,11 @@ impl Selection {
                 if !is_gained || self.definition(key).is_none() {
                     self.add_column(key, preset.name != registry::DEFAULT_PRESET, catalog, &mut columns)?;
                 }
+            }
+        }
+        for key in &self.extras {
+            if registry::metric(key).is_some() && self.definition(key).is_none() && columns.count() < Columns::MOST {
+                self.add_column(key, false, catalog, &mut columns)?;
             }
         }
         ensure!(columns.count() <= Columns::MOST, "at most {} columns can be shown", Columns::MOST);

@@ -144,7 +144,6 @@ fn common_owner(sample: &Sample, parts: &[&TaskSample]) -> ProcessInfo {
 
 impl Snapshot {
     /// Whether tasks were followed in this interval, be it only by the kernel's accounting.
-    #[allow(dead_code, reason = "for the Overview")]
     pub fn knows_tasks(&self) -> bool {
         self.context().plan.follows_tasks()
     }
@@ -201,7 +200,6 @@ impl Snapshot {
     }
 
     /// Only these are evaluated, however many ran.
-    #[allow(dead_code, reason = "for the Overview")]
     pub fn top_processes(&self, most: usize) -> Vec<TaskRow> {
         self.members(Grouping::Process, |_| true).iter().take(most).map(|members| self.task_row(members)).collect()
     }
@@ -218,13 +216,11 @@ impl Snapshot {
     }
 
     /// The processes that ran on some CPUs, the busiest there first.
-    #[allow(dead_code, reason = "for the Overview")]
     pub fn running_on(&self, cpus: &CpuSet) -> Vec<Occupant<'_>> {
         self.occupants(|task| cpus.contains(task.cpu))
     }
 
     /// Why the tasks of some CPUs have no ratios, if that is to spare those CPUs.
-    #[allow(dead_code, reason = "for the Overview")]
     pub fn ratios_note(&self) -> Option<String> {
         if !self.context().plan.groups.iter().any(|group| group.uses_hardware()) {
             return None;

@@ -70,16 +70,16 @@ impl State {
         self.overlay = None;
         self.cursor = 0;
         self.clear_search();
-        // Following tasks costs each CPU a little, so it is done only while they are on the screen.
-        match (earlier.shows_tasks(), view.shows_tasks()) {
-            (false, true) => Some(Effect::Request(Request::StartTasks)),
-            (true, false) => Some(Effect::Request(Request::StopTasks)),
-            _ => None,
-        }
+        // The Overview alone has totals, and following tasks costs each CPU a little.
+        let needs = |view: View| (view == View::Overview, view.shows_tasks());
+        (needs(earlier) != needs(view)).then_some(Effect::Request(Request::Collect(view)))
     }
 
     fn move_focus(&mut self, snapshot: &Snapshot, by: usize, direction: Direction) {
         let list = self.row_list(snapshot);
+        // Where no row is selected yet, one step reaches the first.
+        let has_selection = list.rows.get(list.place).is_some_and(|listed| listed.row == list.selected_row);
+        let by = if has_selection { by } else { by.saturating_sub(1) };
         if let Some(listed) = list.rows.get(direction.advance(list.place, by, list.rows.len())) {
             self.focus = Some(snapshot.evaluator.rows[listed.row].scope);
         }
@@ -129,7 +129,7 @@ impl State {
             View::Watch => &mut self.watch_line,
             View::Tasks | View::Events => &mut self.cursor,
             View::Map => return self.move_focus(snapshot, by.saturating_mul(self.map_line.max(1)), direction),
-            View::Cores | View::Cpus => return self.move_focus(snapshot, by, direction),
+            View::Overview | View::Cores | View::Cpus => return self.move_focus(snapshot, by, direction),
         };
         // Only drawing knows the length of these lists, and it brings a place that is past the end back to it.
         *place = direction.advance(*place, by, usize::MAX);
@@ -253,6 +253,9 @@ impl State {
             Action::Findings => self.toggle(Overlay::Findings),
             Action::Explain if self.view.shows_rows() || self.view == View::Events => self.toggle(Overlay::Explain),
             Action::Back | Action::Enter if self.overlay.is_some() => self.overlay = None,
+            Action::Back if self.view == View::Overview && self.search.is_empty() && !self.is_typing => {
+                self.focus = None
+            }
             Action::Back => self.clear_search(),
             Action::Enter if self.view.shows_rows() => self.toggle(Overlay::Detail),
             Action::Enter if self.view == View::Events => return ask(self.toggle_event_column(model)?),

@@ -177,6 +177,10 @@ impl<'a> Canvas<'a> {
         if self.has_open_frames { 1 } else { FRAME_ROWS }
     }
 
+    pub fn frame_columns(&self) -> usize {
+        if self.has_open_frames { 2 } else { FRAME_COLUMNS }
+    }
+
     /// Draws a frame with a title and a footnote, and returns the inside. A small area gets no frame.
     pub fn framed(&mut self, title: &[Span], footnote: &str) -> Canvas<'_> {
         if self.width() < NARROWEST_FRAMED || self.height() < self.frame_rows() + LOWEST_INSIDE_FRAME {

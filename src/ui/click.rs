@@ -6,7 +6,7 @@ use super::{
     state::{Overlay, Sorting, State},
     view::View,
 };
-use crate::metrics::Scope;
+use crate::{metrics::Scope, sample::Pid};
 use ratatui::layout::{Position, Rect};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -19,6 +19,7 @@ pub enum Target {
     Item(usize),
     /// A CPU's place in the watch.
     WatchedCpu(usize),
+    Process(Pid),
     Findings,
 }
 
@@ -54,6 +55,12 @@ impl State {
         Some(())
     }
 
+    fn click_process(&mut self, pid: Pid, model: &Model) -> Option<Effect> {
+        let effect = self.show(View::Tasks);
+        self.cursor = self.tasks(model.snapshot.as_ref()?).iter().position(|task| task.pid == Some(pid)).unwrap_or(0);
+        effect
+    }
+
     pub fn click(&mut self, target: Option<Target>, model: &Model) -> Option<Effect> {
         match target {
             Some(Target::Tab(view)) => return self.show(view),
@@ -63,6 +70,7 @@ impl State {
             Some(Target::Heading(place)) => self.click_heading(place, model)?,
             Some(Target::Item(place)) => self.cursor = place,
             Some(Target::WatchedCpu(place)) => self.watch_cpu = place,
+            Some(Target::Process(pid)) => return self.click_process(pid, model),
             Some(Target::Findings) => self.toggle(Overlay::Findings),
             None => {}
         }

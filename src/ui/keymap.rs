@@ -112,10 +112,10 @@ macro_rules! bind {
 pub const BINDINGS: &[Binding] = &[
     bind!(Always "q, Ctrl-C" "Quit" hint "q" "quit"; Char('q') => Quit, control(b'c') => Quit),
     bind!(Always "?, F1" "This help, and what pmctop itself costs" hint "?" "help"; Char('?') => Help, KeyCode::F(1) => Help),
-    bind!(Always "Esc" "Close, or clear the search"; KeyCode::Esc => Back),
-    bind!(Always "Tab, 1 to 6" "Change view" hint "Tab" "view";
-        KeyCode::Tab => Cycle(Forward), KeyCode::BackTab => Cycle(Backward), Char('1') => Show(View::Cores), Char('2') => Show(View::Cpus),
-        Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events)),
+    bind!(Always "Esc" "Close, or clear the search; in the Overview, the selection too"; KeyCode::Esc => Back),
+    bind!(Always "Tab, 0 to 6" "Change view" hint "Tab" "view";
+        KeyCode::Tab => Cycle(Forward), KeyCode::BackTab => Cycle(Backward), Char('0') => Show(View::Overview), Char('1') => Show(View::Cores),
+        Char('2') => Show(View::Cpus), Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events)),
     bind!(Always "Up Down, k j" "Select a row. The wheel does too, and a click selects a row, a column or a view";
         KeyCode::Up => Move(Step::Line, Backward), KeyCode::Down => Move(Step::Line, Forward), Char('k') => Move(Step::Line, Backward), Char('j') => Move(Step::Line, Forward)),
     bind!(Always "PgUp PgDn, g G" "Move by a page, or to either end";
@@ -123,8 +123,8 @@ pub const BINDINGS: &[Binding] = &[
         Char('G') => Move(Step::End, Forward), KeyCode::Home => Move(Step::End, Backward), KeyCode::End => Move(Step::End, Forward)),
     bind!(Always "Left Right, h l" "Select a figure; in Map and Watch, a CPU";
         KeyCode::Left => Sideways(Backward), KeyCode::Right => Sideways(Forward), Char('h') => Sideways(Backward), Char('l') => Sideways(Forward)),
-    bind!(Always "e" "Explain the selected figure" hint "e" "explain" Cores Cpus Map Events; Char('e') => Explain),
-    bind!(Always "!" "Jump to the next row that a finding marks" hint "!" "trouble" Cores Cpus Map; Char('!') => NextMark),
+    bind!(Always "e" "Explain the selected figure" hint "e" "explain" Overview Cores Cpus Map Events; Char('e') => Explain),
+    bind!(Always "!" "Jump to the next row that a finding marks" hint "!" "trouble" Overview Cores Cpus Map; Char('!') => NextMark),
     bind!(Always "Space" "Pause" hint "Space" "pause"; Char(' ') => Pause),
     bind!(Replay ", ." "Step back or forward" hint ", ." "step"; Char(',') => Frame(Backward), Char('.') => Frame(Forward)),
     bind!(Replay "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(Backward), Char(']') => Seek(Forward)),
@@ -134,12 +134,12 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "I" "Invert the order"; Char('I') => Invert),
     bind!(Always "/" "Search rows, tasks or events" hint "/" "search" Tasks Events; Char('/') => Search),
     bind!(Always "Enter" "Every figure of the row; in Events, add or remove the column; in Watch, the spike's timeline" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
-    bind!(Live "m" "Next preset: default, uops, cache, branch, topdown, power" hint "m" "metrics" Cores Cpus Map; Char('m') => Preset),
-    bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Cores Cpus Map Watch; Char('w') => Watch),
+    bind!(Live "m" "Next preset: default, uops, cache, branch, topdown, power" hint "m" "metrics" Overview Cores Cpus Map; Char('m') => Preset),
+    bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Overview Cores Cpus Map Watch; Char('w') => Watch),
     bind!(Always "H" "In Tasks: threads or processes" hint "H" "threads" Tasks; Char('H') => Threads),
     bind!(Always "o" "In Tasks: only the selected core, or all" hint "o" "one core" Tasks; Char('o') => OnlyCore),
     bind!(Always "+ -" "Refresh, or play, faster or slower" hint "+ -" "rate"; Char('+') => Faster, Char('=') => Faster, Char('-') => Slower),
-    bind!(Always "c" "Hide or show the charts, which are most of the bytes" hint "c" "charts" Cores Cpus; Char('c') => Charts),
+    bind!(Always "c" "Hide or show the charts, which are most of the bytes" hint "c" "charts" Overview Cores Cpus; Char('c') => Charts),
     bind!(Always "f" "Every finding in full"; Char('f') => Findings),
     bind!(Live "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop"; Char('i') => HandsOff),
     bind!(Live "r" "Start or stop recording to a file" hint "r" "record"; Char('r') => Record),

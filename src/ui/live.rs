@@ -6,6 +6,7 @@ use super::{
     shared::{Request, RequestQueue, Shared},
     state::State,
     theme::Theme,
+    view::View,
 };
 use crate::{
     base::{
@@ -16,7 +17,7 @@ use crate::{
     machine::CpuChoice,
     metrics::{registry, selection::Selection},
     recording::Recorder,
-    sample::{Record, Subject, trace::Ending},
+    sample::{Record, trace::Ending},
     watch::{Report, Watch},
 };
 use anyhow::Result;
@@ -153,12 +154,9 @@ impl Monitor<'_> {
         Ok(())
     }
 
-    /// Leaves any other subject, such as a followed process, as it is.
-    fn change_subject(&mut self, from: Subject, to: Subject) -> Result<()> {
-        if self.live.collector.options().subject == from {
-            self.live.collector.change(|options| options.subject = to)?;
-        }
-        Ok(())
+    fn collect_for(&mut self, view: View) -> Result<()> {
+        let Some(evaluator) = self.shared.model().evaluator.clone() else { return Ok(()) };
+        self.live.collector.change(|options| view.ask_for(options, &evaluator.context.machine))
     }
 
     fn carry_out(&mut self, request: Request) -> Result<()> {
@@ -182,10 +180,9 @@ impl Monitor<'_> {
                 collector.change(|options| is_added = options.selection.toggle_event(&name))?;
                 self.shared.notify(format!("{} the column {name}.", if is_added { "Added" } else { "Removed" }));
             }
-            Request::StartTasks => self.change_subject(Subject::Cpus, Subject::CpusAndTasks)?,
-            Request::StopTasks => self.change_subject(Subject::CpusAndTasks, Subject::Cpus)?,
+            Request::Collect(view) => self.collect_for(view)?,
             Request::Watch(cpus) => {
-                self.change_subject(Subject::CpusAndTasks, Subject::Cpus)?;
+                self.collect_for(View::Watch)?;
                 self.live.collector.start_watch(WatchRequest { cpus, ..WatchRequest::default() })?;
             }
             Request::StopWatch => collector.stop_watch(Ending::Stopped)?,
@@ -218,8 +215,8 @@ impl Monitor<'_> {
     }
 }
 
-/// Returns the report of the last watch, if there was one.
-pub fn run_live(mut live: Live, theme: Theme) -> Result<Option<Report>> {
+/// The collector must have what `view` asks for. Returns the report of the last watch, if there was one.
+pub fn run_live(mut live: Live, theme: Theme, view: View) -> Result<Option<Report>> {
     let mut model = Model::default();
     model.catalog = Some(live.collector.catalog().clone());
     model.recording_to = live.recorder.as_ref().map(|recorder| recorder.path.display().to_string());
@@ -232,7 +229,7 @@ pub fn run_live(mut live: Live, theme: Theme) -> Result<Option<Report>> {
     }
     model.summarise_watch();
     let options = live.collector.options().clone();
-    let state = State::at_start(options.subject, model.is_watching());
+    let state = State::at_start(view, options.subject);
     screen::show(model, state, theme, move |shared, queue| {
         let mut monitor = Monitor {
             live,

@@ -9,10 +9,13 @@ mod input;
 pub mod keymap;
 mod live;
 mod model;
+#[cfg(test)]
+mod overview_tests;
 mod paint;
 mod panes;
 #[cfg(test)]
 mod pointing_tests;
+mod ranking;
 mod replay;
 mod screen;
 mod scroll;

@@ -1,6 +1,6 @@
 //! What the screen's thread shares with the data thread, which samples the machine or plays a recording.
 
-use super::{direction::Direction, model::Model};
+use super::{direction::Direction, model::Model, view::View};
 use crate::{
     collect::clock::{Poller, Waker},
     machine::CpuSet,
@@ -27,8 +27,8 @@ pub enum Request {
     HandsOff,
     /// Adds this event's column, or removes it.
     Column(String),
-    StartTasks,
-    StopTasks,
+    /// Collects what this view needs, and no more.
+    Collect(View),
     Watch(CpuSet),
     StopWatch,
     Record,

@@ -1,6 +1,6 @@
 //! Where the user is looking, and the lists that follow from it.
 
-use super::{scroll::Scroll, view::View};
+use super::{ranking::Ranking, scroll::Scroll, view::View};
 use crate::{
     events::{Catalog, EventInfo, EventTable},
     machine::CpuSet,
@@ -80,6 +80,7 @@ pub struct State {
     /// In Tasks and Events.
     pub cursor: usize,
     pub scroll: Scroll,
+    pub ranking: Ranking,
     pub cpu_sorting: Sorting,
     pub task_sorting: Sorting,
     pub search: String,
@@ -93,15 +94,7 @@ pub struct State {
 }
 
 impl State {
-    /// Opens on what the command line asked for.
-    pub fn at_start(subject: Subject, is_watch: bool) -> Self {
-        let view = if is_watch {
-            View::Watch
-        } else if subject.lists_tasks() {
-            View::Tasks
-        } else {
-            View::default()
-        };
+    pub fn at_start(view: View, subject: Subject) -> Self {
         Self { view, lists_threads: matches!(subject, Subject::Process(_)), ..Self::default() }
     }
 
@@ -137,7 +130,17 @@ impl State {
         }
     }
 
-    /// The rows of Cores, CPUs or Map, in order.
+    /// Keeps each core with its threads.
+    fn rank_cores(&self, snapshot: &Snapshot, rows: &mut Vec<ListedRow>) {
+        let cpus = &snapshot.context().machine.cpus;
+        rows.retain(|listed| listed.branch != Branch::Summary);
+        rows.sort_by_key(|listed| {
+            let first = snapshot.evaluator.rows[listed.row].members.first();
+            first.map(|&cpu| self.ranking.place_of_core(cpus[cpu].core))
+        });
+    }
+
+    /// The rows of the Overview, Cores, CPUs or Map, in order.
     fn rows(&self, snapshot: &Snapshot) -> Vec<ListedRow> {
         let evaluator = &snapshot.evaluator;
         let mut rows: Vec<_> =
@@ -145,8 +148,10 @@ impl State {
         if matches!(self.view, View::Cpus | View::Map) {
             rows.retain(|listed| matches!(evaluator.rows[listed.row].scope, Scope::Cpu(_)));
         }
-        if self.view == View::Cpus {
-            self.sort_cpus(snapshot, &mut rows);
+        match self.view {
+            View::Overview => self.rank_cores(snapshot, &mut rows),
+            View::Cpus => self.sort_cpus(snapshot, &mut rows),
+            _ => {}
         }
         if !self.search.is_empty() && self.view != View::Map {
             rows.retain(|listed| self.matches(&evaluator.rows[listed.row].label(&snapshot.context().machine)));
@@ -164,8 +169,11 @@ impl State {
 
     pub fn row_list(&self, snapshot: &Snapshot) -> RowList {
         let rows = self.rows(snapshot);
-        let place = self.place_of_focus(snapshot, &rows).unwrap_or(0);
-        let selected_row = rows.get(place).map_or(snapshot.system_row(), |listed| listed.row);
+        let focused = self.place_of_focus(snapshot, &rows);
+        let place = focused.unwrap_or(0);
+        // The Overview describes the whole machine until a row is chosen.
+        let selected = if self.view == View::Overview && focused.is_none() { None } else { rows.get(place) };
+        let selected_row = selected.map_or(snapshot.system_row(), |listed| listed.row);
         RowList { rows, place, selected_row, selected_metric: self.selected_metric(snapshot) }
     }
 

@@ -1,4 +1,6 @@
-use super::{actions::Effect, canvas::Canvas, click::Targets, model::*, paint, shared::Request, state::*, views, *};
+use super::{
+    actions::Effect, canvas::Canvas, click::Targets, model::*, paint, shared::Request, state::*, view::View, views, *,
+};
 use crate::{
     base::units::SECOND,
     config::ThemeName,
@@ -86,9 +88,13 @@ pub fn press(state: &mut State, model: &Model, keys: &str) -> Vec<Effect> {
 
 pub fn draw(model: &Model, keys: &str, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
     let mut state = State::default();
-    let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
     press(&mut state, model, keys);
-    views::draw(&mut Canvas::new(&mut buffer, &mut Targets::default(), theme), model, &mut state, None);
+    draw_state(model, &mut state, theme, (columns, rows))
+}
+
+pub fn draw_state(model: &Model, state: &mut State, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
+    views::draw(&mut Canvas::new(&mut buffer, &mut Targets::default(), theme), model, state, None);
     buffer
 }
 
@@ -112,16 +118,17 @@ pub fn shown(model: &Model, keys: &str, ascii: bool, size: (u16, u16)) -> String
     screen.screen().rows(0, size.0).map(|row| row.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
-const SCREENS: [(&str, &str); 10] = [
-    ("cores", "jj"),
+const SCREENS: [(&str, &str); 11] = [
+    ("overview", ""),
+    ("cores", "1jj"),
     ("cpus", "2>"),
     ("map", "3"),
     ("watch", "4"),
     ("spike", "4j\n"),
     ("tasks", "5"),
     ("events", "6/clock"),
-    ("explain", "jle"),
-    ("detail", "jj\n"),
+    ("explain", "1jle"),
+    ("detail", "1jj\n"),
     ("help", "?"),
 ];
 
@@ -131,7 +138,7 @@ fn whole_frames() {
     for (name, keys) in SCREENS {
         insta::assert_snapshot!(name, shown(&model, keys, false, (80, 24)));
     }
-    insta::assert_snapshot!("wide_ascii", shown(&model, "jj", true, (140, 30)));
+    insta::assert_snapshot!("wide_ascii", shown(&model, "1jj", true, (140, 30)));
     insta::assert_snapshot!("narrow", shown(&model, "", false, (40, 12)));
     let bare = model_of(&FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(0), &[], &[]), 3);
     insta::assert_snapshot!("no_pmu", shown(&bare, "", false, (80, 24)));
@@ -161,7 +168,7 @@ fn the_map_holds_512_cpus_and_the_lists_reach_them_all() {
         .flat_map(str::chars)
         .filter(|glyph| ('▁'..='█').contains(glyph) || *glyph == '+');
     assert_eq!(tiles.count(), 512, "{map}");
-    for keys in ["G", "2G", "3G"] {
+    for keys in ["1G", "2G", "3G"] {
         assert!(shown(&model, keys, false, (80, 24)).contains("cpu511"), "{keys}");
     }
 }
@@ -203,13 +210,14 @@ fn plain_themes_send_no_colours_that_the_terminal_lacks() {
 fn keys_ask_the_source_for_what_the_view_needs() {
     let model = busy_model();
     let ask = Effect::Request;
-    assert_eq!(press(&mut State::default(), &model, "51"), [ask(Request::StartTasks), ask(Request::StopTasks)]);
-    assert_eq!(press(&mut State::default(), &model, "jw"), [ask(Request::Watch(vec![0, 2].into()))]);
-    assert_eq!(press(&mut State::default(), &model, "6/page-faults\n"), [ask(Request::Column("page-faults".into()))]);
     assert_eq!(
-        press(&mut State::default(), &model, "6/r01c2\nq"),
-        [ask(Request::Column("r01c2".into())), Effect::Quit]
+        press(&mut State::default(), &model, "512"),
+        [View::Tasks, View::Cores].map(|view| ask(Request::Collect(view)))
     );
+    assert_eq!(press(&mut State::default(), &model, "jw"), [ask(Request::Watch(vec![0, 2].into()))]);
+    let on_cores = || State::at_start(View::Cores, Subject::Cpus);
+    assert_eq!(press(&mut on_cores(), &model, "6/page-faults\n"), [ask(Request::Column("page-faults".into()))]);
+    assert_eq!(press(&mut on_cores(), &model, "6/r01c2\nq"), [ask(Request::Column("r01c2".into())), Effect::Quit]);
 }
 
 #[test]
@@ -220,7 +228,7 @@ fn a_figure_that_no_cpu_has_is_shown_wherever_cpus_are() {
     let snapshot = model.snapshot.as_ref().unwrap();
     let watts = snapshot.evaluator.column_of("watts").unwrap();
     let value = snapshot.evaluator.metrics[watts].cell(snapshot.row(snapshot.system_row())[watts]);
-    let screen = |keys| shown(&model, keys, false, (80, 40));
+    let screen = |keys| shown(&model, &format!("1{keys}"), false, (80, 40));
     // In its own row, and in the frame once that row has scrolled away or is not listed.
     assert!(screen("").lines().any(|line| line.starts_with("│   all") && line.contains(&value)));
     assert!(!screen("").contains("all: watts"));

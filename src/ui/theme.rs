@@ -30,6 +30,8 @@ pub struct Glyphs {
     pub dot: char,
     /// Where text was cut.
     pub more: char,
+    /// Where nothing is wrong.
+    pub fine: char,
 }
 
 #[derive(Debug)]
@@ -54,6 +56,7 @@ const UNICODE: Glyphs = Glyphs {
     ascending: '▲',
     dot: '·',
     more: '…',
+    fine: '✓',
 };
 
 const ASCII: Glyphs = Glyphs {
@@ -79,6 +82,7 @@ const ASCII: Glyphs = Glyphs {
     ascending: '^',
     dot: '.',
     more: '>',
+    fine: '+',
 };
 
 /// Numbers in the terminal's palette.

@@ -1,7 +1,10 @@
 //! Which rows, figures and processes the findings point at. These alone are drawn in warm colours.
 
 use super::{model::Model, theme::Theme};
-use crate::metrics::{Finding, Row, Scope, Severity};
+use crate::{
+    metrics::{Finding, Row, Scope, Severity},
+    sample::Pid,
+};
 use ratatui::style::Style;
 use std::cmp::Reverse;
 
@@ -11,7 +14,7 @@ pub const MARK: char = '!';
 /// The metrics in which each finding shows.
 const EVIDENCE: &[(&str, &[&str])] = &[
     ("below_base_frequency", &["ghz"]),
-    ("thermal_throttle", &["ghz", "celsius", "thermal_throttles"]),
+    ("thermal_throttle", &["ghz", "celsius", "package_celsius", "thermal_throttles"]),
     ("power_limit", &["ghz", "watts"]),
     ("frequency_cap", &["ghz", "max_ghz"]),
     ("slow_core", &["ghz", "ipc"]),
@@ -59,6 +62,10 @@ impl<'a> Trouble<'a> {
 
     pub fn of_figure(&self, row: &Row, key: &str) -> Option<Severity> {
         self.worst(|finding| shows_in(finding, key) && concerns(finding, row))
+    }
+
+    pub fn of_process(&self, pid: Pid) -> Option<Severity> {
+        self.worst(|finding| finding.tasks.iter().any(|task| task.pid == pid))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     base::units::{parse_delay, parse_duration},
-    config::ThemeName,
+    config::{ThemeName, View},
     machine::CpuChoice,
     metrics::registry,
     output::Format,
@@ -78,4 +78,7 @@ pub struct DisplayArgs {
     /// The colours of the screen
     #[arg(long, ignore_case = true)]
     pub theme: Option<ThemeName>,
+    /// The view that the screen opens on
+    #[arg(long, ignore_case = true)]
+    pub view: Option<View>,
 }

@@ -62,7 +62,7 @@ pub struct ReplayArgs {
     /// Write a recorded watch to this file as Chrome's trace-event JSON, which Perfetto opens
     #[arg(long, value_name = "OUT.json", conflicts_with = "samples")]
     pub trace: Option<PathBuf>,
-    /// Take the theme from this file
+    /// Take the theme and the first view from this file
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]

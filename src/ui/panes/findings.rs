@@ -17,6 +17,11 @@ use std::cmp::Reverse;
 
 const MORE: &str = " f for more ";
 
+struct Note {
+    lines: Vec<Line<'static>>,
+    is_trouble: bool,
+}
+
 /// Why metrics that the user named have no column.
 fn missing_columns(snapshot: &Snapshot) -> Option<String> {
     let evaluator = &snapshot.evaluator;
@@ -28,11 +33,14 @@ fn missing_columns(snapshot: &Snapshot) -> Option<String> {
     Some(format!("Not shown: {}. {}", keys.join(", "), reason.sentence()))
 }
 
-pub fn lines(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize) -> Vec<Line<'static>> {
+fn notes(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize) -> Vec<Note> {
     let note = |severity: Severity, text: &str| {
         let is_trouble = severity > Severity::Notice;
         let (mark, style) = if is_trouble { (MARK, Theme::PLAIN) } else { ('i', theme.dim()) };
-        labelled(Span::styled(format!(" {mark} "), theme.severity(severity)), text, style, width)
+        Note {
+            lines: labelled(Span::styled(format!(" {mark} "), theme.severity(severity)), text, style, width),
+            is_trouble,
+        }
     };
     let mut findings: Vec<_> = model.findings().collect();
     findings.sort_by_key(|finding| Reverse(finding.severity));
@@ -43,7 +51,42 @@ pub fn lines(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize) -> 
         notes.push(note(Severity::Notice, &format!("Hands-off: {}. {}", hands_off.phrase(), Reason::HANDS_OFF_REMEDY)));
     }
     notes.extend(missing_columns(snapshot).map(|text| note(Severity::Notice, &text)));
-    notes.concat()
+    notes
+}
+
+pub fn lines(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize) -> Vec<Line<'static>> {
+    notes(theme, model, snapshot, width).into_iter().flat_map(|note| note.lines).collect()
+}
+
+/// Ends a line after a whole word, and says where the rest is.
+fn cut_short(theme: Theme, line: &mut Line<'static>, width: usize) {
+    while line.width() + 1 + MORE.len() > width
+        && let Some(text) = line.spans.last_mut()
+        && let Some((start, _last_word)) = text.content.rsplit_once(' ')
+    {
+        text.content = start.to_owned().into();
+    }
+    line.push_span(Span::styled(theme.glyphs.more.to_string(), theme.dim()));
+    line.push_span(Span::styled(MORE, theme.accent()));
+}
+
+/// At most `rows` lines. Each note gets one, and the trouble gets the rest, so a long sentence hides no other.
+pub fn brief_lines(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize, rows: usize) -> Vec<Line<'static>> {
+    let notes = notes(theme, model, snapshot, width);
+    let count = notes.len();
+    let mut spare = rows.saturating_sub(count);
+    let mut lines = Vec::new();
+    for (place, mut note) in notes.into_iter().take(rows).enumerate() {
+        let extra = if note.is_trouble { spare.min(note.lines.len().saturating_sub(1)) } else { 0 };
+        spare -= extra;
+        let has_more = note.lines.len() > 1 + extra || (place + 1 == rows && count > rows);
+        note.lines.truncate(1 + extra);
+        if has_more && let Some(last) = note.lines.last_mut() {
+            cut_short(theme, last, width);
+        }
+        lines.append(&mut note.lines);
+    }
+    lines
 }
 
 /// For the overlay, which is never empty.

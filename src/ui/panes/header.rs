@@ -13,7 +13,7 @@ use ratatui::text::Span;
 
 const GAP: usize = 2;
 /// In a narrower window, only the open view's tab has its name.
-const WIDTH_FOR_ALL_TABS: usize = 52;
+const WIDTH_FOR_ALL_TABS: usize = 76;
 const PROGRAM: &str = "pmctop";
 
 /// Draws those of `parts` that fit whole before `end`.
@@ -104,7 +104,7 @@ fn sampling(theme: Theme, context: &Context) -> Vec<Span<'static>> {
         AccessLevel::Software => Span::styled("no PMU", Theme::BOLD),
         AccessLevel::Procfs => Span::styled("/proc only", Theme::BOLD),
     };
-    let mut parts = vec![delay, source];
+    let mut parts = vec![source, delay];
     if let Subject::Process(pid) = context.plan.subject {
         parts.push(Span::raw(format!("pid {pid}")));
     }

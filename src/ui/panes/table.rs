@@ -32,6 +32,8 @@ const WIDEST_LABEL: usize = 20;
 const MARK_WIDTH: usize = 2;
 /// It is not the mean of its threads, as a reader would assume.
 const CORE_BUSY: &str = "a core is busy while any of its threads is";
+/// A process that took less of a CPU is not named in its row.
+const LEAST_RUNNING_PCT: f64 = 2.0;
 /// Short of a full cell, so that the rows' sparklines stay apart.
 const SPARKLINE_HEIGHT: f64 = 0.87;
 /// Longest first; a hands-off row shows the first that fits where its counters would be.
@@ -140,7 +142,7 @@ impl Table<'_> {
             Content::Metric(metric) => figures[metric].value().is_some(),
             Content::Sparkline => figures[self.list.selected_metric].value().is_some(),
             Content::Coverage | Content::Topdown(_) => false,
-            Content::Label | Content::BusyBar => true,
+            Content::Label | Content::BusyBar | Content::Running => true,
         };
         let mut longest = 0..0;
         for stretch in self.columns.split(has_value) {
@@ -152,6 +154,22 @@ impl Table<'_> {
         }
         if let Some(note) = HANDS_OFF.into_iter().find(|note| note.len() + 2 <= longest.len()) {
             canvas.text(longest.start, y, &format!("  {note:<0$}", longest.len() - 2), canvas.theme.dim());
+        }
+    }
+
+    /// The busiest process of a CPU, and how many others took a part of it.
+    fn running(&self, canvas: &mut Canvas, column: &Column<Content>, y: usize, row: usize) {
+        let theme = canvas.theme;
+        let described = &self.snapshot.evaluator.rows[row];
+        let mut occupants = self.snapshot.running_on(&described.cpus);
+        occupants.retain(|occupant| occupant.share_pct >= LEAST_RUNNING_PCT);
+        let Some((first, others)) = occupants.split_first() else { return };
+        let trouble = self.trouble.of_row(described).min(self.trouble.of_process(first.pid));
+        column.text(canvas, y, &format!(" {}", first.name), theme.trouble_or(trouble, Theme::PLAIN));
+        let x = column.x + 1 + width(first.name);
+        let more = format!(" +{}", others.len());
+        if !others.is_empty() && x + more.len() <= column.end() {
+            canvas.text(x, y, &more, theme.dim());
         }
     }
 
@@ -203,6 +221,8 @@ impl Table<'_> {
                     let text = snapshot.coverage_pct(row).marked(|percent| Quantity::Percent.format(percent));
                     column.figure(canvas, y, &text, Theme::PLAIN);
                 }
+                Content::Running if branch == Branch::Summary || matches!(scope, Scope::Core(_)) => {}
+                Content::Running => self.running(canvas, column, y, row),
                 Content::Sparkline => {
                     let is_idle = snapshot.is_idle_ratio(row, self.list.selected_metric);
                     self.sparkline(canvas, column, y, row, if is_idle { theme.frame() } else { colour });
@@ -247,7 +267,12 @@ pub fn height(list: &RowList) -> usize {
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &RowList, state: &mut State) {
     let theme = canvas.theme;
     let footnote = scroll::position(list.place, list.rows.len(), canvas.height().saturating_sub(MARGINS));
-    let inside = &mut canvas.framed(&metric_title(theme, snapshot, list.selected_metric), &footnote);
+    let inside = &mut if state.view == View::Overview {
+        let name = if has_cores(list) { "Busiest cores" } else { "Busiest CPUs" };
+        canvas.framed(&[Span::styled(name, theme.key())], if has_cores(list) { CORE_BUSY } else { "" })
+    } else {
+        canvas.framed(&metric_title(theme, snapshot, list.selected_metric), &footnote)
+    };
     let heading_rows = if inside.height() > 1 { 1 } else { 0 };
     state.page = inside.height() - heading_rows;
     let visible = &list.rows[state.scroll.follow(list.place, list.rows.len(), state.page)];
@@ -270,7 +295,7 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
     }
 
     // These go into the frame's lower edge, as far as they fit whole before the footnote.
-    if inside.area != canvas.area {
+    if inside.area != canvas.area && state.view != View::Overview {
         let end = canvas.width().saturating_sub(footnote.len() + 4);
         let mut x = 2;
         let mut notes: Vec<_> =

@@ -5,7 +5,7 @@ use super::{
     shared_figures,
 };
 use crate::{
-    metrics::Snapshot,
+    metrics::{AccessLevel, Snapshot},
     ui::{
         state::{RowList, State},
         view::View,
@@ -19,6 +19,7 @@ pub const TOPDOWN: [&str; 4] = ["retiring_pct", "bad_speculation_pct", "frontend
 const SPARKLINE_PRIORITY: u8 = 9;
 const BUSY_BAR_PRIORITY: u8 = 13;
 const TOPDOWN_PRIORITY: u8 = 15;
+const RUNNING_PRIORITY: u8 = 15;
 const COVERAGE_PRIORITY: u8 = 17;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,8 +28,17 @@ pub enum Content {
     BusyBar,
     Metric(usize),
     Coverage,
+    Running,
     Sparkline,
     Topdown([usize; 4]),
+}
+
+/// The Overview leaves the lesser figures to the Cores view, unless the user named them. Without counters, fewer are lesser.
+fn suits_overview(snapshot: &Snapshot, metric: usize) -> bool {
+    let evaluator = &snapshot.evaluator;
+    let has_counters = snapshot.context().access_level() == AccessLevel::Hardware;
+    let least_priority = if has_counters { 5 } else { 2 };
+    evaluator.metrics[metric].definition.priority >= least_priority || evaluator.is_asked_for(metric)
 }
 
 /// Every column that would be shown if there were room.
@@ -41,8 +51,12 @@ pub fn wanted(snapshot: &Snapshot, list: &RowList, state: &State, label_width: u
         if definition.key == "busy_pct" {
             columns.push(Column::new(Content::BusyBar, "", BUSY_BAR_PRIORITY, 8..=20));
         }
-        // A metric without formulas for a CPU is a core's, and the CPUs view has no cores.
-        let suits_view = state.view == View::Cores || !definition.formulas.is_empty();
+        let suits_view = match state.view {
+            View::Overview => suits_overview(snapshot, metric),
+            // A metric without formulas for a CPU is a core's, and the CPUs view has no cores.
+            View::Cpus => !definition.formulas.is_empty(),
+            _ => true,
+        };
         if metric == list.selected_metric {
             columns.push(Column::of_figures(Content::Metric(metric), evaluator.heading(metric), KEPT));
         } else if suits_view && list.rows.iter().any(|listed| shared_figures::applies(snapshot, listed.row, metric)) {
@@ -55,6 +69,9 @@ pub fn wanted(snapshot: &Snapshot, list: &RowList, state: &State, label_width: u
     }
     if snapshot.is_multiplexed() {
         columns.push(Column::of_figures(Content::Coverage, "cover", COVERAGE_PRIORITY));
+    }
+    if snapshot.knows_tasks() {
+        columns.push(Column::new(Content::Running, " running", RUNNING_PRIORITY, 13..=20));
     }
     let topdown = TOPDOWN.map(|key| evaluator.column_of(key).filter(|metric| available.contains(metric)));
     if let [Some(retiring), Some(speculation), Some(frontend), Some(backend)] = topdown {

@@ -9,6 +9,7 @@ use super::{
     screen,
     state::State,
     theme::Theme,
+    view::View,
 };
 use crate::{
     events::{Catalog, VendorEvents},
@@ -20,7 +21,7 @@ use player::Player;
 use std::{sync::Arc, thread};
 use watch_seeker::Checkpoints;
 
-pub fn run_replay(recording: Recording, theme: Theme) -> Result<()> {
+pub fn run_replay(recording: Recording, theme: Theme, view: View) -> Result<()> {
     let mut model = Model::default();
     model.playback = Some(Playback { length: recording.len(), speed: 1.0, ..Playback::default() });
     let checkpoints = Arc::new(Checkpoints::new(recording.trace_count()));
@@ -31,7 +32,7 @@ pub fn run_replay(recording: Recording, theme: Theme) -> Result<()> {
         subject = evaluator.context.plan.subject;
         model.catalog = Some(Arc::new(Catalog::for_machine(&evaluator.context.machine, &VendorEvents::default())));
     }
-    let state = State::at_start(subject, recording.is_of_watch());
+    let state = State::at_start(view, subject);
     screen::show(model, state, theme, move |shared, queue| {
         let for_scan = shared.clone();
         thread::Builder::new()

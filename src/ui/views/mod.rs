@@ -3,6 +3,7 @@
 mod cpus;
 mod events;
 mod overlay;
+mod overview;
 mod tasks;
 mod watch;
 
@@ -34,6 +35,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State, cost: Option<
     canvas.within(footer_area).lines(&footer_lines);
     let body = &mut canvas.within(body_area);
     match state.view {
+        View::Overview => overview::draw(body, model, snapshot, state),
         View::Cores | View::Cpus | View::Map => cpus::draw(body, model, snapshot, state),
         View::Watch => watch::draw(body, model, state),
         View::Tasks => tasks::draw(body, model, snapshot, state),
