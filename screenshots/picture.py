@@ -1,19 +1,23 @@
 """Draws what a terminal shows as a PNG. Needs tmux, Pillow, pyte and the DejaVu fonts."""
 
 import os
+import re
 import subprocess
 import time
 
 import pyte
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 CELL_W, CELL_H, MARGIN = 9, 18, 12
 FONTS = [ImageFont.truetype(f"DejaVuSansMono{style}.ttf", 15) for style in ("", "-Bold")]
-NAMED = {"red": "e06c75", "green": "4fb86a", "brown": "d19a3c", "magenta": "c678dd", "cyan": "3fb1c0"}
+NAMED = {"black": "000000", "white": "d5d9e0", "red": "e06c75", "green": "4fb86a", "brown": "d19a3c", "blue": "5c9cf0", "magenta": "c678dd", "cyan": "3fb1c0"}
 DARK, LIGHT = ("#14161b", "#d5d9e0"), ("#fbfbf8", "#22252a")
 BRAILLE = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
 # Which of left, right, up and down each frame glyph reaches.
-FRAME = {"─": "lr", "│": "ud", "╭": "rd", "╮": "ld", "╯": "lu", "╰": "ru", "├": "udr", "└": "ur"}
+FRAME = {"─": "lr", "│": "ud", "╭": "rd", "╮": "ld", "╯": "lu", "╰": "ru", "├": "udr", "└": "ur",
+         "┤": "udl", "┴": "lru", "┬": "lrd", "┌": "rd", "┐": "ld", "┘": "lu"}
+# pyte drops the attribute for dim text, so that is passed to it as italics.
+DIM = re.compile(r"(\x1b\[(?:[01];)*)2(?=(?:;[47])*m)")
 
 
 class Terminal:
@@ -38,10 +42,29 @@ class Terminal:
             self.tmux("send-keys", key)
             time.sleep(0.08)
 
-    def save(self, path, caption="", colours=DARK):
+    def resize(self, size):
+        self.size = size
+        self.tmux("resize-window", "-x", str(size[0]), "-y", str(size[1]))
+
+    def wait_for(self, text, seconds=60):
+        end = time.monotonic() + seconds
+        while text not in self.tmux("capture-pane", "-p"):
+            if time.monotonic() > end:
+                raise TimeoutError(f"'{text}' is not on the screen:\n" + self.tmux("capture-pane", "-p"))
+            time.sleep(0.05)
+
+    def picture(self, caption="", colours=DARK):
         screen = pyte.Screen(*self.size)
-        pyte.Stream(screen).feed(self.tmux("capture-pane", "-p", "-e", "-N").rstrip("\n").replace("\n", "\r\n"))
-        draw_screen(screen, caption, colours).quantize(128).save(path, optimize=True)
+        shown = self.tmux("capture-pane", "-p", "-e", "-N").rstrip("\n").replace("\n", "\r\n")
+        pyte.Stream(screen).feed(DIM.sub(r"\g<1>3", shown))
+        return draw_screen(screen, caption, colours)
+
+    def save(self, path, caption="", colours=DARK):
+        self.picture(caption, colours).quantize(128).save(path, optimize=True)
+
+
+def rgb(name, default):
+    return ImageColor.getrgb(default if name == "default" else "#" + NAMED.get(name.removeprefix("bright"), name))
 
 
 def draw_glyph(pen, x, y, glyph, colour, bold):
@@ -70,10 +93,12 @@ def draw_screen(screen, caption, colours):
     for row in range(screen.lines):
         for column in range(screen.columns):
             cell, x, y = screen.buffer[row][column], MARGIN + column * CELL_W, MARGIN + row * CELL_H
-            colour = ink if cell.fg == "default" else "#" + NAMED.get(cell.fg, cell.fg)
+            colour, behind = rgb(cell.fg, ink), rgb(cell.bg, paper)
+            if cell.italics:
+                colour = tuple((3 * front + 2 * back) // 5 for front, back in zip(colour, behind))
             if cell.reverse:
-                pen.rectangle([x, y, x + CELL_W - 1, y + CELL_H - 1], colour)
-                colour = paper
+                colour, behind = behind, colour
+            pen.rectangle([x, y, x + CELL_W - 1, y + CELL_H - 1], behind)
             if cell.data.strip():
                 draw_glyph(pen, x, y, cell.data, colour, cell.bold)
             if cell.underscore:
