@@ -3,7 +3,7 @@
 use super::source::{Host, OpenChannel, Place, Refresh, Source};
 use crate::{
     machine::CpuSet,
-    sample::{Channel, ChannelInfo, ChannelScope, ReadWhen, Reason, Sample},
+    sample::{Channel, ChannelInfo, ChannelKind, ChannelScope, ReadWhen, Reason, Sample},
 };
 
 /// A source that is not open yet.
@@ -20,18 +20,25 @@ impl Listed {
 
 struct OpenSource {
     source: Box<dyn Source>,
+    /// Those that are read at each refresh.
     channels: Vec<OpenChannel>,
+    /// Those that no shown metric needs, and that are read only on need.
+    on_need: Vec<OpenChannel>,
     /// It describes the sample's tasks, so it is read once they are known.
     is_of_tasks: bool,
 }
 
 impl OpenSource {
     fn read(&mut self, sample: &mut Sample) {
-        self.source.read(&mut Refresh { sample, channels: &mut self.channels });
-        // After a refresh that filled nothing, the next change of a total would cover two intervals.
-        for open in self.channels.iter_mut().filter(|open| sample.channels[open.index].is_empty()) {
-            open.places.iter_mut().for_each(|place| place.total = None);
-        }
+        read_channels(&mut *self.source, &mut self.channels, sample);
+    }
+}
+
+fn read_channels(source: &mut dyn Source, channels: &mut [OpenChannel], sample: &mut Sample) {
+    source.read(&mut Refresh { sample, channels });
+    // After a refresh that filled nothing, the next change of a total would cover two intervals.
+    for open in channels.iter_mut().filter(|open| sample.channels[open.index].is_empty()) {
+        open.places.iter_mut().for_each(|place| place.total = None);
     }
 }
 
@@ -40,8 +47,6 @@ pub struct Sources {
     open: Vec<OpenSource>,
     /// What the context declares.
     pub channels: Vec<Channel>,
-    /// The channels that no shown metric needs, and that are read only on need. Indices into `channels`.
-    on_need: Vec<usize>,
 }
 
 impl Sources {
@@ -51,7 +56,6 @@ impl Sources {
         for entry in listed {
             sources.add(entry, host, shown);
         }
-        sources.explain(&CpuSet::default());
         sources
     }
 
@@ -59,13 +63,20 @@ impl Sources {
     pub fn read_baseline(&mut self) {
         let mut dropped = Sample::default();
         self.read_machine(&mut dropped);
+        // So that a run of one interval can say why a CPU was slow.
+        self.read_on_need(&mut dropped, |channel, _| channel.kind == ChannelKind::Counter);
         self.read_tasks(&mut dropped);
     }
 
     fn add(&mut self, entry: &Listed, host: &Host, shown: &[String]) {
         let is_shown = |info: &ChannelInfo| shown.iter().any(|name| name == info.name);
-        let needed: Vec<_> =
-            (entry.channels)().iter().filter(|info| is_shown(info) || info.read != ReadWhen::Shown).collect();
+        let is_needed = |info: &&ChannelInfo| match info.read {
+            ReadWhen::Shown => is_shown(info),
+            // They explain the clocks of CPUs, which are not known when only a process is counted.
+            ReadWhen::OnNeed => is_shown(info) || host.plan.subject.counts_cpus(),
+            ReadWhen::Always => true,
+        };
+        let needed: Vec<_> = (entry.channels)().iter().filter(is_needed).collect();
         if needed.is_empty() {
             return;
         }
@@ -74,37 +85,42 @@ impl Sources {
             Err(reason) => return self.channels.extend(needed.iter().map(|info| info.declare(Err(reason)))),
         };
         let mut channels = Vec::new();
+        let mut on_need = Vec::new();
         for info in &needed {
             let channel = info.declare(source.places(info, host.machine));
             let index = self.channels.len();
-            if info.read == ReadWhen::OnNeed && !is_shown(info) {
-                self.on_need.push(index);
-            }
             if channel.absent.is_none() {
-                let place = |cpus| Place::new(why_never_read(host, cpus, &source.interrupts(info, cpus)));
-                channels.push(OpenChannel {
-                    name: info.name,
-                    index,
-                    places: channel.places.iter().map(place).collect(),
-                });
+                let place = |cpus| Place::new(host.why_never_read(cpus, &source.interrupts(info, cpus)));
+                let list = if info.read == ReadWhen::OnNeed && !is_shown(info) { &mut on_need } else { &mut channels };
+                list.push(OpenChannel { name: info.name, index, places: channel.places.iter().map(place).collect() });
             }
             self.channels.push(channel);
         }
         let is_of_tasks = needed.iter().any(|info| info.scope == ChannelScope::Task);
-        self.open.push(OpenSource { source, channels, is_of_tasks });
+        self.open.push(OpenSource { source, channels, on_need, is_of_tasks });
     }
 
-    /// From the next refresh on, the channels that are read on need are read where they cover one of `cpus`.
-    pub fn explain(&mut self, cpus: &CpuSet) {
-        for open in self.open.iter_mut().flat_map(|source| &mut source.channels) {
-            if !self.on_need.contains(&open.index) {
-                continue;
-            }
-            for (place, covered) in open.places.iter_mut().zip(&self.channels[open.index].places) {
-                if matches!(place.skipped, None | Some(Reason::NotRead)) {
-                    place.skipped = if covered.overlaps(cpus) { None } else { Some(Reason::NotRead) };
+    /// Whether the machine has any channel that is read on need.
+    pub fn can_explain(&self) -> bool {
+        self.open.iter().any(|open| !open.on_need.is_empty())
+    }
+
+    /// Follows `read_machine`, and reads the channels that are read on need where they cover one of `cpus`.
+    pub fn explain(&mut self, cpus: &CpuSet, sample: &mut Sample) {
+        self.read_on_need(sample, |_, covered| !cpus.is_empty() && covered.overlaps(cpus));
+    }
+
+    fn read_on_need(&mut self, sample: &mut Sample, is_wanted: impl Fn(&Channel, &CpuSet) -> bool) {
+        for source in self.open.iter_mut().filter(|source| !source.on_need.is_empty()) {
+            for open in &mut source.on_need {
+                let channel = &self.channels[open.index];
+                for (place, covered) in open.places.iter_mut().zip(&channel.places) {
+                    if matches!(place.skipped, None | Some(Reason::NotRead)) {
+                        place.skipped = if is_wanted(channel, covered) { None } else { Some(Reason::NotRead) };
+                    }
                 }
             }
+            read_channels(&mut *source.source, &mut source.on_need, sample);
         }
     }
 
@@ -130,20 +146,5 @@ impl Sources {
 
     pub fn is_stale(&self) -> bool {
         self.open.iter().any(|open| open.source.is_stale())
-    }
-}
-
-/// Why the place that covers some CPUs must not be read, given the CPUs that a read of it interrupts.
-fn why_never_read(host: &Host, covered: &CpuSet, interrupted: &CpuSet) -> Option<Reason> {
-    let plan = host.plan;
-    if interrupted.is_empty() {
-        None
-    } else if interrupted.overlaps(&plan.hands_off) {
-        Some(Reason::HandsOff)
-    } else if !covered.overlaps(&plan.shown) || interrupted.without(&plan.shown).overlaps(&host.machine.reserved()) {
-        // An isolated CPU that was left out with -C is not disturbed for the sake of its package.
-        Some(Reason::NotSelected)
-    } else {
-        None
     }
 }

@@ -15,6 +15,24 @@ pub struct Host<'a> {
     pub plan: &'a Plan,
 }
 
+impl Host<'_> {
+    /// Why the place that covers some CPUs must not be read, given the CPUs that a read of it interrupts.
+    pub fn why_never_read(&self, covered: &CpuSet, interrupted: &CpuSet) -> Option<Reason> {
+        let plan = self.plan;
+        if interrupted.is_empty() {
+            None
+        } else if interrupted.overlaps(&plan.hands_off) {
+            Some(Reason::HandsOff)
+        } else if !covered.overlaps(&plan.shown) || interrupted.without(&plan.shown).overlaps(&self.machine.reserved())
+        {
+            // An isolated CPU that was left out with -C is not disturbed for the sake of its package.
+            Some(Reason::NotSelected)
+        } else {
+            None
+        }
+    }
+}
+
 pub trait Source: Send {
     /// The channels that it can give on some machine.
     fn channels() -> &'static [ChannelInfo]
@@ -36,6 +54,7 @@ pub trait Source: Send {
     fn interrupts(&self, channel: &ChannelInfo, cpus: &CpuSet) -> CpuSet;
 
     /// Fills in its channels. The first call comes at once and only sets the baseline: its values are dropped.
+    /// A source with channels that are read on need is called twice in a refresh, the second time for those alone.
     fn read(&mut self, refresh: &mut Refresh);
 
     /// Whether the machine has changed under it, so that everything must be opened again.

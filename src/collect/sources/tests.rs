@@ -77,8 +77,13 @@ fn open(root: &FakeRoot, listed: &[Listed], shown: &[&str]) -> Sources {
 }
 
 fn read(sources: &mut Sources) -> Sample {
-    let mut sample = Sample::default();
+    read_explaining(sources, &CpuSet::default())
+}
+
+fn read_explaining(sources: &mut Sources, cpus: &CpuSet) -> Sample {
+    let mut sample = Sample { interval: crate::base::units::SECOND, ..Sample::default() };
     sources.read_machine(&mut sample);
+    sources.explain(cpus, &mut sample);
     sources.read_tasks(&mut sample);
     sample
 }
@@ -112,9 +117,8 @@ fn a_channel_that_is_read_on_need_is_read_only_where_and_while_it_is_needed() {
     let root = FakeRoot::nehalem(4, 1);
     let mut sources = open(&root, &[Listed::of::<Sensors>()], &[]);
     assert_eq!(read(&mut sources).channels[0][..2], [Err(Reason::NotRead); 2]);
-    sources.explain(&(1..3).collect());
-    assert_eq!(read(&mut sources).channels[0][..3], [Err(Reason::NotRead), Ok(51.0), Err(Reason::HandsOff)]);
-    sources.explain(&CpuSet::default());
+    let explained = read_explaining(&mut sources, &(1..3).collect());
+    assert_eq!(explained.channels[0][..3], [Err(Reason::NotRead), Ok(51.0), Err(Reason::HandsOff)]);
     assert_eq!(read(&mut sources).channels[0][1], Err(Reason::NotRead));
     assert_eq!(root.dir().numbered("touched"), [1]);
 }
