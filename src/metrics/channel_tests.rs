@@ -120,6 +120,17 @@ fn a_place_shows_only_on_rows_that_hold_all_of_it() {
 }
 
 #[test]
+fn a_core_keeps_its_own_sensor_inside_that_of_its_package() {
+    let places = [&CORES[..], &PACKAGES].concat();
+    let values = [40e3, 41e3, 50e3, 55e3, 45e3, 52e3].map(Ok);
+    let bench = Bench::new(&["made_up_celsius"]);
+    assert_eq!(
+        bench.with("made_up_heat", ChannelScope::Core, ChannelKind::Gauge, &places, &values).column("made_up_celsius"),
+        "core 0: 40, core 1: 41, core 2: 50, core 3: 55, package 0: 45, package 1: 55, all: 55"
+    );
+}
+
+#[test]
 fn a_channel_of_tasks_is_a_column_of_tasks() {
     let mut bench = Bench::new(&["made_up_per_s", "made_up_load"]).with_load();
     bench = bench.with("made_up_count", ChannelScope::Task, ChannelKind::Counter, &[], &[Ok(1.0), Ok(2.0), Ok(4.0)]);

@@ -101,13 +101,13 @@ impl BoundChannel {
         let mut places = self.places_of(&row.members);
         // A value must not show on a row that is only a part of its place, as an L2 is of an L3.
         let extent = extent(machine, row);
-        if !places
-            .indices
-            .iter()
-            .flat_map(|&place| &self.members[place])
-            .all(|&cpu| extent.contains(machine.cpus[cpu].id))
-        {
-            return None;
+        let fits = |place: &usize| self.members[*place].iter().all(|&cpu| extent.contains(machine.cpus[cpu].id));
+        if !places.indices.iter().all(fits) {
+            // Where places nest, as the sensors of cores and of their package do, those within the row may cover it.
+            places.indices.retain(fits);
+            if !row.members.iter().all(|&cpu| self.places_of_cpu[cpu].iter().any(fits)) {
+                return None;
+            }
         }
         // A node that has memory and no CPUs still belongs to the machine.
         if row.scope == Scope::System {
