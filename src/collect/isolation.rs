@@ -51,7 +51,7 @@ pub fn settings(root: &SysDir, machine: &Machine, delay: Nanos) -> Settings {
 }
 
 /// The major and minor number of a release such as `6.12.3-rt`.
-fn kernel_version(release: &str) -> Vec<u32> {
+pub fn kernel_version(release: &str) -> Vec<u32> {
     release.split(|c: char| !c.is_ascii_digit()).take(2).filter_map(|part| part.parse().ok()).collect()
 }
 

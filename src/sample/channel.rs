@@ -116,7 +116,6 @@ pub enum ReadWhen {
     /// Findings rest on it, and it is cheap.
     Always,
     /// A read interrupts a CPU or is slow, so it is made only where a figure needs explaining.
-    #[allow(dead_code, reason = "for sources of sensors")]
     OnNeed,
 }
 

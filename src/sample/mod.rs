@@ -11,6 +11,7 @@ mod interval;
 mod plan;
 mod reason;
 mod record;
+pub mod sensors;
 mod stat_run;
 mod task;
 pub mod trace;

@@ -51,6 +51,13 @@ reasons! {
     TicksJumped "ticks_jumped" "/proc/stat moved by more time than the interval holds, as when a host's steal time wraps.",
     NoLockedMemory "no_locked_memory" "The limit on locked memory is too low for the ring buffers.",
     OverBudget "over_budget" "Its CPU switches tasks so often that counting at each switch would cost it over 0.3 %. --tasks counts anyway.",
+    NoSensor "no_sensor" "The kernel offers no such sensor here. Temperatures need a thermal zone, k10temp, or coretemp, which leaves out nohz_full cores.",
+    AbsurdSensor "absurd_sensor" "The sensor gave a value that cannot be true.",
+    VirtualMachine "virtual_machine" "A virtual machine does not see this part of the processor. Run pmctop on the host.",
+    NoCpufreq "no_cpufreq" "No cpufreq driver offers this setting, so the firmware decides it.",
+    NoPowerLimit "no_power_limit" "The kernel shows no such power limit. That takes an Intel processor and the driver intel_rapl_msr.",
+    NoMsr "no_msr" "It needs root and /dev/cpu/N/msr, which 'modprobe msr' provides.",
+    NoUncore "no_uncore" "No known memory controller has a PMU here. Its driver may not be loaded: try 'modprobe intel-uncore' or 'modprobe amd-uncore'.",
 }
 
 impl<'de> Deserialize<'de> for Reason {

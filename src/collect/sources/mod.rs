@@ -1,6 +1,9 @@
 //! Where a sample's values come from. Each source is one file behind the `Source` trait.
 
 mod perf_groups;
+mod sensor;
+#[cfg(test)]
+mod sensor_tests;
 mod set;
 mod source;
 #[cfg(test)]
@@ -25,4 +28,5 @@ sources! {
     proc_interrupts::ProcInterrupts,
     loadavg::LoadAverage,
     pressure::Pressure,
+    temperature::Temperatures,
 }

@@ -1,0 +1,168 @@
+//! The temperatures of cores and packages. Each driver's file finds its sensors, and says which CPUs they describe.
+
+mod coretemp;
+mod k10temp;
+mod thermal_zones;
+
+use super::{
+    sensor::{read_within, why_missing},
+    source::{Host, Refresh, Source},
+};
+use crate::{
+    machine::{CpuSet, Machine, SysDir, Vendor},
+    sample::{
+        ChannelInfo, Reason, Value,
+        sensors::{PACKAGE_TEMPERATURE, TEMPERATURE, THERMAL_LIMIT},
+    },
+};
+use std::{collections::HashMap, fs, ops::RangeInclusive};
+
+/// In thousandths of a degree, as sysfs has them.
+const PLAUSIBLE_TEMPERATURE: RangeInclusive<f64> = -40e3..=150e3;
+const PLAUSIBLE_LIMIT: RangeInclusive<f64> = 50e3..=150e3;
+
+struct Sensor {
+    cpus: CpuSet,
+    /// The CPUs that a read may interrupt.
+    interrupts: CpuSet,
+    dir: SysDir,
+    input: String,
+    /// The file with the temperature at which throttling begins.
+    limit: Option<String>,
+}
+
+impl Sensor {
+    fn celsius(&self) -> Value {
+        Ok(read_within(&self.dir, &self.input, PLAUSIBLE_TEMPERATURE)? / 1000.0)
+    }
+
+    fn limit_celsius(&self) -> Value {
+        Ok(read_within(&self.dir, self.limit.as_ref().ok_or(Reason::NoSensor)?, PLAUSIBLE_LIMIT)? / 1000.0)
+    }
+}
+
+/// Some CPUs, and the sensors of just those CPUs.
+struct Place {
+    cpus: CpuSet,
+    sensors: Vec<Sensor>,
+}
+
+impl Place {
+    fn highest(&self, read: fn(&Sensor) -> Value) -> Value {
+        highest(self.sensors.iter().map(read))
+    }
+}
+
+/// If one of the values is missing, the highest is not known.
+fn highest(values: impl Iterator<Item = Value>) -> Value {
+    values.reduce(|highest, next| Ok(highest?.max(next?))).unwrap_or(Err(Reason::NoSensor))
+}
+
+pub struct Temperatures {
+    /// Narrowest first.
+    places: Vec<Place>,
+    /// For each package, the indices of the places that give its temperature.
+    packages: Vec<Vec<usize>>,
+    has_lost_sensor: bool,
+}
+
+/// The folders of one driver's hwmon devices, in the order of their paths. A number in `/sys/class/hwmon` may pass to
+/// another device when drivers are reloaded, so these are the paths under the devices themselves.
+fn hwmon_devices(root: &SysDir, driver: &str) -> Vec<SysDir> {
+    let class = root.join("sys/class/hwmon");
+    let own = class.names().into_iter().map(|name| class.join(name));
+    let own = own.filter(|dir| dir.text("name").as_deref() == Some(driver));
+    let mut paths: Vec<_> = own.filter_map(|dir| fs::canonicalize(dir.path()).ok()).collect();
+    paths.sort();
+    paths.into_iter().map(SysDir::new).collect()
+}
+
+/// Where cores have sensors, every core gets a place, so that one without a sensor says so.
+fn places_of(machine: &Machine, sensors: Vec<Sensor>) -> Vec<Place> {
+    let mut by_cpus = HashMap::<CpuSet, Vec<Sensor>>::new();
+    for sensor in sensors {
+        by_cpus.entry(sensor.cpus.clone()).or_default().push(sensor);
+    }
+    if machine.cores.iter().any(|core| by_cpus.contains_key(&core.cpus)) {
+        for core in &machine.cores {
+            by_cpus.entry(core.cpus.clone()).or_default();
+        }
+    }
+    let mut places: Vec<_> = by_cpus.into_iter().map(|(cpus, sensors)| Place { cpus, sensors }).collect();
+    places.sort_by_key(|place| (place.cpus.len(), place.cpus.first()));
+    places
+}
+
+/// The package's own sensor, or else those of its dies or clusters. Those of single cores serve only where they
+/// interrupt nobody, since the package's temperature is meant to be cheap.
+fn places_of_package(machine: &Machine, places: &[Place], package: &CpuSet) -> Vec<usize> {
+    if let Some(own) = places.iter().position(|place| place.cpus == *package) {
+        return vec![own];
+    }
+    let is_cheap = |place: &Place| {
+        let is_core = machine.cores.iter().any(|core| core.cpus == place.cpus);
+        !place.sensors.is_empty() && (!is_core || place.sensors.iter().all(|sensor| sensor.interrupts.is_empty()))
+    };
+    (0..places.len()).filter(|&index| places[index].cpus.without(package).is_empty() && is_cheap(&places[index])).collect()
+}
+
+impl Source for Temperatures {
+    fn channels() -> &'static [ChannelInfo] {
+        &[TEMPERATURE, THERMAL_LIMIT, PACKAGE_TEMPERATURE]
+    }
+
+    fn open(host: &Host) -> Result<Self, Reason> {
+        let Host { root, machine, .. } = *host;
+        let sensors = match machine.processor.vendor {
+            Vendor::Intel => coretemp::sensors(root, machine),
+            Vendor::Amd => k10temp::sensors(root, machine),
+            Vendor::Arm | Vendor::Other => thermal_zones::sensors(root, machine),
+        };
+        if sensors.is_empty() {
+            return Err(why_missing(machine, Reason::NoSensor));
+        }
+        let places = places_of(machine, sensors);
+        let packages = machine.packages.iter().map(|package| places_of_package(machine, &places, &package.cpus));
+        Ok(Self { packages: packages.collect(), places, has_lost_sensor: false })
+    }
+
+    fn places(&self, channel: &ChannelInfo, machine: &Machine) -> Result<Vec<CpuSet>, Reason> {
+        if channel.name != PACKAGE_TEMPERATURE.name {
+            Ok(self.places.iter().map(|place| place.cpus.clone()).collect())
+        } else if self.packages.iter().all(Vec::is_empty) {
+            Err(Reason::NoSensor)
+        } else {
+            Ok(channel.scope.places(machine))
+        }
+    }
+
+    fn interrupts(&self, channel: &ChannelInfo, cpus: &CpuSet) -> CpuSet {
+        let read: Vec<&Place> = if channel.name == PACKAGE_TEMPERATURE.name {
+            let of_packages = self.packages.iter().flatten().map(|&index| &self.places[index]);
+            of_packages.filter(|place| place.cpus.overlaps(cpus)).collect()
+        } else {
+            self.places.iter().find(|place| place.cpus == *cpus).into_iter().collect()
+        };
+        read.iter().flat_map(|place| &place.sensors).flat_map(|sensor| sensor.interrupts.iter()).collect()
+    }
+
+    fn read(&mut self, refresh: &mut Refresh) {
+        let mut has_lost_sensor = false;
+        let mut celsius = |place: &Place| {
+            let value = place.highest(Sensor::celsius);
+            has_lost_sensor |= value.is_err() && place.sensors.iter().any(|sensor| !sensor.dir.path().exists());
+            value
+        };
+        refresh.fill(&TEMPERATURE, |place| celsius(&self.places[place]));
+        refresh.fill(&PACKAGE_TEMPERATURE, |package| {
+            highest(self.packages[package].iter().map(|&place| celsius(&self.places[place])))
+        });
+        refresh.fill(&THERMAL_LIMIT, |place| self.places[place].highest(Sensor::limit_celsius));
+        self.has_lost_sensor |= has_lost_sensor;
+    }
+
+    /// A driver that was reloaded has its sensors under new numbers.
+    fn is_stale(&self) -> bool {
+        self.has_lost_sensor
+    }
+}
