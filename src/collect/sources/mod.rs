@@ -28,5 +28,6 @@ sources! {
     proc_interrupts::ProcInterrupts,
     loadavg::LoadAverage,
     pressure::Pressure,
+    thermal_throttle::ThermalThrottle,
     temperature::Temperatures,
 }

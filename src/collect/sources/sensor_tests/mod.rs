@@ -1,6 +1,7 @@
 //! The sources of sensors, on made-up sysfs trees that follow the kernel's drivers.
 
 mod temperature;
+mod thermal_throttle;
 
 use super::{Host, Source, Sources, set::Listed};
 use crate::{

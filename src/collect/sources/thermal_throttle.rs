@@ -1,0 +1,56 @@
+//! The kernel's counts of thermal throttling on Intel. It counts an episode once, when it begins, so a core that stays
+//! hot adds nothing. The counts are in memory, and reading them interrupts no CPU.
+
+use super::{
+    sensor::{has_file, read_within, why_missing},
+    source::{Host, Refresh, Source},
+};
+use crate::{
+    machine::{CpuSet, Machine, SysDir},
+    sample::{
+        ChannelInfo, ChannelScope, Reason,
+        sensors::{CORE_THROTTLES, PACKAGE_THROTTLES_SINCE_BOOT},
+    },
+};
+
+const CORE_FILE: &str = "core_throttle_count";
+const PACKAGE_FILE: &str = "package_throttle_count";
+
+/// Every CPU of a core or package counts the same episodes, so the first speaks for all.
+pub struct ThermalThrottle {
+    cores: Vec<SysDir>,
+    packages: Vec<SysDir>,
+}
+
+impl Source for ThermalThrottle {
+    fn channels() -> &'static [ChannelInfo] {
+        &[CORE_THROTTLES, PACKAGE_THROTTLES_SINCE_BOOT]
+    }
+
+    fn open(host: &Host) -> Result<Self, Reason> {
+        let dirs = |scope: ChannelScope| {
+            let first_cpus = scope.places(host.machine).into_iter().filter_map(|cpus| cpus.first());
+            first_cpus.map(|cpu| host.root.cpu_dir(cpu).join("thermal_throttle")).collect()
+        };
+        Ok(Self { cores: dirs(ChannelScope::Core), packages: dirs(ChannelScope::Package) })
+    }
+
+    fn places(&self, channel: &ChannelInfo, machine: &Machine) -> Result<Vec<CpuSet>, Reason> {
+        let file = if channel.name == CORE_THROTTLES.name { CORE_FILE } else { PACKAGE_FILE };
+        if self.packages.iter().any(|dir| has_file(dir, file)) {
+            Ok(channel.scope.places(machine))
+        } else {
+            Err(why_missing(machine, Reason::NoSensor))
+        }
+    }
+
+    fn interrupts(&self, _: &ChannelInfo, _: &CpuSet) -> CpuSet {
+        CpuSet::default()
+    }
+
+    fn read(&mut self, refresh: &mut Refresh) {
+        let count = |dir, file| read_within(dir, file, 0.0..=f64::MAX);
+        refresh.fill_from_totals(&CORE_THROTTLES, |core| count(&self.cores[core], CORE_FILE));
+        refresh.fill(&PACKAGE_THROTTLES_SINCE_BOOT, |package| count(&self.packages[package], PACKAGE_FILE));
+    }
+}
