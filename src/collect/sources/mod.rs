@@ -30,4 +30,5 @@ sources! {
     pressure::Pressure,
     thermal_throttle::ThermalThrottle,
     temperature::Temperatures,
+    cpufreq::Cpufreq,
 }

@@ -1,5 +1,6 @@
 //! The sources of sensors, on made-up sysfs trees that follow the kernel's drivers.
 
+mod cpufreq;
 mod temperature;
 mod thermal_throttle;
 

@@ -1,0 +1,77 @@
+//! The cpufreq settings that hold a clock down: the cap, the energy preference and the switch for turbo.
+
+use super::{
+    sensor::{has_file, read_within, why_missing},
+    source::{Host, Refresh, Source},
+};
+use crate::{
+    machine::{CpuSet, Machine, SysDir},
+    sample::{
+        ChannelInfo, Reason, Value,
+        sensors::{ENERGY_PREFERENCE, ENERGY_PREFERENCES, FREQUENCY_CAP, TOP_FREQUENCY, TURBO},
+    },
+};
+use std::ops::RangeInclusive;
+
+const PLAUSIBLE_KHZ: RangeInclusive<f64> = 10e3..=10e6;
+const CAP_FILE: &str = "scaling_max_freq";
+const PREFERENCE_FILE: &str = "energy_performance_preference";
+/// What the kernel writes to the register for each of `ENERGY_PREFERENCES`, on most processors.
+const PREFERENCE_NUMBERS: [u8; 4] = [0, 128, 192, 255];
+
+pub struct Cpufreq {
+    cpus_dir: SysDir,
+    /// For each CPU.
+    policies: Vec<SysDir>,
+}
+
+/// A preference that was set as a number reads as that number, and ranks with the nearest name.
+fn preference_rank(text: &str) -> Option<usize> {
+    match text.parse::<u8>() {
+        Ok(number) => (0..PREFERENCE_NUMBERS.len()).min_by_key(|&rank| PREFERENCE_NUMBERS[rank].abs_diff(number)),
+        Err(_) => ENERGY_PREFERENCES.iter().position(|name| *name == text),
+    }
+}
+
+impl Cpufreq {
+    /// `intel_pstate` has a switch of its own, with the opposite sense.
+    fn turbo(&self) -> Value {
+        let flag = |file| read_within(&self.cpus_dir, file, 0.0..=1.0);
+        flag("intel_pstate/no_turbo").map(|off| 1.0 - off).or_else(|_| flag("cpufreq/boost"))
+    }
+}
+
+impl Source for Cpufreq {
+    fn channels() -> &'static [ChannelInfo] {
+        &[FREQUENCY_CAP, TOP_FREQUENCY, ENERGY_PREFERENCE, TURBO]
+    }
+
+    fn open(host: &Host) -> Result<Self, Reason> {
+        let policies: Vec<_> = host.machine.cpus.iter().map(|cpu| host.root.cpu_dir(cpu.id).join("cpufreq")).collect();
+        if !policies.iter().any(|policy| has_file(policy, CAP_FILE)) {
+            return Err(why_missing(host.machine, Reason::NoCpufreq));
+        }
+        Ok(Self { cpus_dir: host.root.cpus_dir(), policies })
+    }
+
+    fn places(&self, channel: &ChannelInfo, machine: &Machine) -> Result<Vec<CpuSet>, Reason> {
+        let lacks_preference = channel.name == ENERGY_PREFERENCE.name && !has_file(&self.policies[0], PREFERENCE_FILE);
+        let lacks_turbo = channel.name == TURBO.name && self.turbo().is_err();
+        if lacks_preference || lacks_turbo { Err(Reason::NoCpufreq) } else { Ok(channel.scope.places(machine)) }
+    }
+
+    /// The drivers read the preference from the CPU's own register. The rest is in the kernel's memory.
+    fn interrupts(&self, channel: &ChannelInfo, cpus: &CpuSet) -> CpuSet {
+        if channel.name == ENERGY_PREFERENCE.name { cpus.clone() } else { CpuSet::default() }
+    }
+
+    fn read(&mut self, refresh: &mut Refresh) {
+        refresh.fill(&FREQUENCY_CAP, |cpu| read_within(&self.policies[cpu], CAP_FILE, PLAUSIBLE_KHZ));
+        refresh.fill(&TOP_FREQUENCY, |cpu| read_within(&self.policies[cpu], "cpuinfo_max_freq", PLAUSIBLE_KHZ));
+        refresh.fill(&ENERGY_PREFERENCE, |cpu| {
+            let rank = self.policies[cpu].text(PREFERENCE_FILE).and_then(|text| preference_rank(&text));
+            Ok(rank.ok_or(Reason::Unreadable)? as f64)
+        });
+        refresh.fill(&TURBO, |_| self.turbo());
+    }
+}
