@@ -26,5 +26,6 @@ mod vendor;
 pub use catalog::Catalog;
 pub use encoding::{Encoding, Event, EventScope, Modes, PmuRole, unit_meaning};
 pub use info::EventInfo;
+pub use sysfs::sysfs_event;
 pub use table::{EventTable, Lookup};
 pub use vendor::VendorEvents;

@@ -96,6 +96,12 @@ fn from_alias(pmu: &Pmu, scope: EventScope, name: &str, alias: &Alias) -> Option
     Some(info)
 }
 
+/// An event of a PMU outside the core, by its name in sysfs or by its terms, for a source that opens it itself.
+pub fn sysfs_event(pmu: &Pmu, text: &str) -> Option<Event> {
+    let by_terms = Alias { terms: text.into(), ..Alias::default() };
+    Some(from_alias(pmu, EventScope::Package, text, pmu.aliases.get(text).unwrap_or(&by_terms))?.event)
+}
+
 /// A PMU that belongs to no core.
 #[derive(Debug)]
 pub struct OtherPmu {

@@ -50,3 +50,4 @@ pub use rows::{Row, Scope};
 pub use rules::FindingTracker;
 pub use snapshot::{AccessLevel, Snapshot};
 pub use task_rows::{Grouping, TaskRow};
+pub use values::FULL_COVERAGE;

@@ -1,5 +1,6 @@
 //! Where a sample's values come from. Each source is one file behind the `Source` trait.
 
+mod package_counters;
 mod perf_groups;
 mod sensor;
 #[cfg(test)]
@@ -28,6 +29,7 @@ sources! {
     proc_interrupts::ProcInterrupts,
     loadavg::LoadAverage,
     pressure::Pressure,
+    powercap::Powercap,
     thermal_throttle::ThermalThrottle,
     temperature::Temperatures,
     cpufreq::Cpufreq,

@@ -1,0 +1,125 @@
+//! Each package's power limits, from powercap, and the energy to hold against them.
+//!
+//! The energy comes from perf's `power` PMU, as powercap's own meter is for root only. A zone's `enabled` file is not
+//! consulted: it also reads 0 when the firmware has locked a limit that is in force.
+
+use super::{
+    package_counters::{GroupToOpen, PackageCounters, WeightedEvent},
+    sensor::{Die, dies, package_readers, read_within, why_missing},
+    source::{Host, Refresh, Source},
+};
+use crate::{
+    base::units::seconds,
+    events::sysfs_event,
+    machine::{CpuSet, Machine, SysDir, Vendor},
+    sample::{
+        ChannelInfo, Reason, Value,
+        sensors::{LONG_TERM_LIMIT, PACKAGE_ENERGY, SHORT_TERM_LIMIT},
+    },
+};
+use std::ops::RangeInclusive;
+
+/// In microwatts. The register ends at 4096 W, which desktop boards set to mean no limit.
+const PLAUSIBLE_LIMIT: RangeInclusive<f64> = 1e6..=5e9;
+
+/// The zones of one die. A laptop has two, `intel-rapl` and `intel-rapl-mmio`, and obeys the lower.
+struct Zones(Vec<SysDir>);
+
+impl Zones {
+    fn limit_watts(&self, constraint: &str) -> Value {
+        let of_zone = |zone: &SysDir| {
+            let mut names = (0..).map_while(|number| zone.text(&format!("constraint_{number}_name")));
+            let number = names.position(|name| name == constraint).ok_or(Reason::NoPowerLimit)?;
+            Ok(read_within(zone, &format!("constraint_{number}_power_limit_uw"), PLAUSIBLE_LIMIT)? / 1e6)
+        };
+        let lower = |first: Value, second: Value| match (first, second) {
+            (Ok(first), Ok(second)) => Ok(first.min(second)),
+            _ => first.or(second),
+        };
+        self.0.iter().map(of_zone).reduce(lower).unwrap_or(Err(Reason::NoPowerLimit))
+    }
+}
+
+struct Package {
+    cpus: CpuSet,
+    dies: Vec<Zones>,
+    /// The CPUs that a read of a limit may interrupt.
+    readers: CpuSet,
+    meter: PackageCounters,
+    /// A running total, so that the first interval after a pause in the reading gives no value.
+    joules: f64,
+}
+
+impl Package {
+    fn limit_watts(&self, constraint: &str) -> Value {
+        self.dies.iter().map(|zones| zones.limit_watts(constraint)).sum()
+    }
+}
+
+pub struct Powercap(Vec<Package>);
+
+/// The number in a zone's folder name is the order of its registration. Its `name` file says whose it is.
+fn zones_of(class: &SysDir, die: &Die) -> Zones {
+    let names = [format!("package-{}", die.package), format!("package-{}-die-{}", die.package, die.id)];
+    let zones = class.names().into_iter().filter(|name| name.starts_with("intel-rapl")).map(|name| class.join(name));
+    Zones(zones.filter(|zone| zone.text("name").is_some_and(|name| names.contains(&name))).collect())
+}
+
+fn energy_meters(machine: &Machine) -> Option<Vec<GroupToOpen>> {
+    let pmu = machine.pmus.iter().find(|pmu| pmu.name == "power")?;
+    let event = sysfs_event(pmu, "energy-pkg")?;
+    let event = WeightedEvent { weight: event.scale?, encoding: event.encoding, sum: 0 };
+    Some(pmu.cpumask.as_ref()?.iter().map(|cpu| GroupToOpen { cpu, events: vec![event.clone()] }).collect())
+}
+
+impl Source for Powercap {
+    fn channels() -> &'static [ChannelInfo] {
+        &[PACKAGE_ENERGY, LONG_TERM_LIMIT, SHORT_TERM_LIMIT]
+    }
+
+    fn open(host: &Host) -> Result<Self, Reason> {
+        let Host { root, machine, .. } = *host;
+        let class = root.join("sys/class/powercap");
+        // AMD has zones too, with a meter and no limit.
+        if machine.processor.vendor != Vendor::Intel || class.names().is_empty() {
+            return Err(why_missing(machine, Reason::NoPowerLimit));
+        }
+        let dies = dies(root, machine);
+        let meters = energy_meters(machine).unwrap_or_default();
+        let mut packages = Vec::new();
+        for package in &machine.packages {
+            let own_dies = || dies.iter().filter(|die| die.package == package.id);
+            let mut zones: Vec<_> = own_dies().map(|die| zones_of(&class, die)).collect();
+            // Where one zone serves all the dies, its limit counts once.
+            zones.dedup_by(|a, b| a.0.first().map(SysDir::path) == b.0.first().map(SysDir::path));
+            packages.push(Package {
+                cpus: package.cpus.clone(),
+                dies: zones,
+                readers: own_dies().fold(CpuSet::default(), |all, die| all.union(&package_readers(machine, &die.cpus))),
+                meter: PackageCounters::open(host, &package.cpus, &meters),
+                joules: 0.0,
+            });
+        }
+        Ok(Self(packages))
+    }
+
+    fn interrupts(&self, channel: &ChannelInfo, cpus: &CpuSet) -> CpuSet {
+        match self.0.iter().find(|package| package.cpus == *cpus) {
+            Some(package) if channel.name == PACKAGE_ENERGY.name => package.meter.readers.clone(),
+            Some(package) => package.readers.clone(),
+            None => cpus.clone(),
+        }
+    }
+
+    fn read(&mut self, refresh: &mut Refresh) {
+        let interval = seconds(refresh.sample.interval);
+        refresh.fill_from_totals(&PACKAGE_ENERGY, |index| {
+            let package = &mut self.0[index];
+            let [watts] = package.meter.read()?.per_second;
+            package.joules += watts * interval;
+            Ok(package.joules)
+        });
+        refresh.fill(&LONG_TERM_LIMIT, |package| self.0[package].limit_watts("long_term"));
+        refresh.fill(&SHORT_TERM_LIMIT, |package| self.0[package].limit_watts("short_term"));
+    }
+}
