@@ -30,6 +30,7 @@ sources! {
     loadavg::LoadAverage,
     pressure::Pressure,
     powercap::Powercap,
+    limit_reasons::LimitReasons,
     thermal_throttle::ThermalThrottle,
     temperature::Temperatures,
     cpufreq::Cpufreq,

@@ -1,6 +1,7 @@
 //! The sources of sensors, on made-up sysfs trees that follow the kernel's drivers.
 
 mod cpufreq;
+mod limit_reasons;
 mod powercap;
 mod temperature;
 mod thermal_throttle;
