@@ -131,6 +131,16 @@ fn a_core_keeps_its_own_sensor_inside_that_of_its_package() {
 }
 
 #[test]
+fn a_later_formula_stands_in_at_the_places_where_the_first_has_no_value() {
+    let counter = |bench: Bench, name, values: [Value; 2]| {
+        bench.with(name, ChannelScope::Package, ChannelKind::Counter, &PACKAGES, &values)
+    };
+    let bench = counter(Bench::new(&["mem_gbs"]), "memory_bytes", [Ok(1e9), Err(Reason::NotCounted)]);
+    let bench = counter(bench, "memory_bytes_scaled", [Ok(1e9), Ok(2e9)]);
+    assert_eq!(bench.column("mem_gbs"), "package 0: 1.00, package 1: ~2.00, all: ~3.00");
+}
+
+#[test]
 fn a_channel_of_tasks_is_a_column_of_tasks() {
     let mut bench = Bench::new(&["made_up_per_s", "made_up_load"]).with_load();
     bench = bench.with("made_up_count", ChannelScope::Task, ChannelKind::Counter, &[], &[Ok(1.0), Ok(2.0), Ok(4.0)]);

@@ -25,12 +25,12 @@ pub struct PlaceFigures {
 }
 
 impl Evaluator {
-    /// The channels in the first formula of a metric that this machine can follow.
-    fn channels_in_formula(&self, metric: usize) -> Vec<usize> {
+    /// The channels in the formulas of a metric that this machine can follow.
+    fn channels_in_formulas(&self, metric: usize) -> Vec<usize> {
         let formulas = &self.bound[metric][self.metrics[metric].formulas_for(RowType::Cpus)];
-        let Some(formula) = formulas.iter().flatten().find(|bound| bound.absent.is_none()) else { return Vec::new() };
+        let usable = formulas.iter().flatten().filter(|bound| bound.absent.is_none());
         let channel = |operand: &Operand| if let Operand::Channel(channel) = operand { Some(*channel) } else { None };
-        formula.operands.iter().filter_map(channel).collect()
+        usable.flat_map(|formula| &formula.operands).filter_map(channel).collect()
     }
 
     /// The channel over whose places a metric is rolled up, if it is: the widest in its formula.
@@ -39,14 +39,14 @@ impl Evaluator {
             return None;
         }
         let own_width = |&channel: &usize| width(self.declared(channel).scope);
-        let widest = self.channels_in_formula(metric).into_iter().max_by_key(own_width)?;
+        let widest = self.channels_in_formulas(metric).into_iter().max_by_key(own_width)?;
         if own_width(&widest) > width(ChannelScope::Cpu) { Some(widest) } else { None }
     }
 
     /// `values` are a sample's channels.
     pub(super) fn place_figures(&self, metric: usize, cpus: &[Values], values: &[Vec<Value>]) -> Option<PlaceFigures> {
         let widest = self.rollup_channel(metric)?;
-        let used = self.channels_in_formula(metric);
+        let used = self.channels_in_formulas(metric);
         // Channels with the same places pair up one to one, even where two places have the same CPUs.
         let is_paired: Vec<bool> =
             used.iter().map(|&own| self.declared(own).places == self.declared(widest).places).collect();

@@ -2,6 +2,7 @@
 
 mod cpufreq;
 mod limit_reasons;
+mod memory;
 mod powercap;
 mod temperature;
 mod thermal_throttle;
