@@ -13,6 +13,9 @@ pub struct Finding {
     /// The processes behind it, where they are known, the chief one first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<FindingTask>,
+    /// Other findings say all that it says, so only scripts are given it.
+    #[serde(skip)]
+    pub is_repetition: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,7 +38,7 @@ pub struct FindingTask {
 
 impl Finding {
     pub fn new(id: &'static str, severity: Severity, cpus: CpuSet, text: impl Into<String>) -> Self {
-        Self { id, severity, cpus, text: text.into(), tasks: Vec::new() }
+        Self { id, severity, cpus, text: text.into(), tasks: Vec::new(), is_repetition: false }
     }
 
     #[allow(dead_code, reason = "for rules that name tasks")]

@@ -16,6 +16,7 @@ use std::ops::Range;
 
 /// Findings and core figures rest on these, so every set starts with them.
 pub const ESSENTIAL: [&str; 4] = ["ipc", "busy_pct", "ghz", "smi"];
+pub const IPC: usize = 0;
 pub const BUSY: usize = 1;
 pub const GHZ: usize = 2;
 pub const SMI: usize = 3;

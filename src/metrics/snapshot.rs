@@ -10,6 +10,7 @@ use super::{
     plausibility,
     registry::{Quantity, Rollup},
     rows::{Row, Scope},
+    rules::Diagnosis,
     set::{BUSY, RowType},
     values::{self, FULL_COVERAGE, Values},
 };
@@ -59,6 +60,10 @@ pub struct Snapshot {
     pub interval: Nanos,
     /// Set by a `FindingTracker`, or worked out when first asked for.
     pub(super) findings: OnceLock<Vec<Finding>>,
+    /// What several rules ask of each CPU's clock, worked out for the first.
+    pub(super) diagnoses: OnceLock<Vec<Option<Diagnosis>>>,
+    /// The sample's channels, for rules that rest on one that no metric names.
+    pub(super) channel_values: Vec<Vec<Value>>,
     /// The sample without its CPUs: tasks and cgroups are evaluated only when someone looks.
     pub(super) tasks: Sample,
     /// In the order of `Machine::cpus`.
@@ -174,6 +179,8 @@ impl Snapshot {
             unix_time: sample.unix_time,
             interval: sample.interval,
             findings: OnceLock::new(),
+            diagnoses: OnceLock::new(),
+            channel_values: sample.channels.clone(),
             tasks: evaluator.tasks_part(sample),
             figures: evaluator.row_figures(&cpus, &channels, sample),
             cpus,

@@ -121,7 +121,7 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>)
         lines.extend(hanging("  ", &format!("Hands-off: {}. {}", hands_off.phrase(), Reason::HANDS_OFF_REMEDY)));
     }
     // The standing findings were printed once, as a warning at the start.
-    for finding in snapshot.findings().iter().filter(|finding| !finding.is_standing()) {
+    for finding in snapshot.findings().iter().filter(|finding| !finding.is_standing() && !finding.is_repetition) {
         lines.extend(hanging("! ", &finding.text));
     }
     writeln!(out, "{}\n", lines.join("\n"))

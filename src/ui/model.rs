@@ -125,7 +125,7 @@ impl Model {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().map(|recent| &recent.finding)
+        self.findings.iter().map(|recent| &recent.finding).filter(|finding| !finding.is_repetition)
     }
 
     pub fn is_watching(&self) -> bool {

@@ -17,7 +17,7 @@ const EVIDENCE: &[(&str, &[&str])] = &[
     ("thermal_throttle", &["ghz", "celsius", "package_celsius", "thermal_throttles"]),
     ("power_limit", &["ghz", "watts"]),
     ("frequency_cap", &["ghz", "max_ghz"]),
-    ("slow_core", &["ghz", "ipc"]),
+    ("slow_core", &["ghz"]),
     ("memory_bound", &["ipc", "cache_mpki", "backend_bound_pct", "memory_bound_pct"]),
     ("frontend_bound", &["ipc", "frontend_bound_pct"]),
     ("bad_speculation", &["ipc", "branch_mpki", "bad_speculation_pct"]),

@@ -1,6 +1,6 @@
 //! The rules that turn a snapshot into findings. Each has a file with its id, its thresholds and its sentence.
 
-mod below_base;
+mod clock;
 mod counters_held;
 mod idle_polling;
 mod implausible;
@@ -13,6 +13,8 @@ mod survey;
 mod tracker;
 
 use super::{finding::Finding, snapshot::Snapshot};
+pub(super) use clock::Diagnosis;
+use clock::below_base;
 use survey::{Affected, Symptom};
 pub use tracker::FindingTracker;
 
@@ -20,7 +22,6 @@ enum Rule {
     /// For an event, or a fact about the figures of one interval.
     Instant(fn(&Snapshot) -> Option<Finding>),
     /// For a state, which is reported only on the CPUs where it lasts.
-    #[allow(dead_code, reason = "for rules about states")]
     Lasting {
         /// Judges one interval alone.
         symptoms: fn(&Snapshot) -> Vec<Symptom>,
@@ -32,6 +33,10 @@ enum Rule {
 /// In the order in which their findings are shown.
 const RULES: &[Rule] = &[
     Rule::Instant(implausible::check),
+    clock::thermal_throttle::RULE,
+    clock::power_limit::RULE,
+    clock::frequency_cap::RULE,
+    clock::slow_core::RULE,
     Rule::Instant(below_base::check),
     Rule::Instant(sibling_busy::check),
     Rule::Instant(idle_polling::check),

@@ -1,7 +1,7 @@
 //! What several rules ask of the CPUs.
 
 use crate::{
-    machine::CpuSet,
+    machine::{CpuId, CpuSet},
     metrics::{inputs::Input, snapshot::Snapshot},
 };
 
@@ -58,4 +58,10 @@ pub fn accounted_pct(snapshot: &Snapshot, cpu: usize, time: Input) -> Option<f64
 /// `cpu2 is`, or `CPUs 2-3 are`.
 pub fn cpus_are(cpus: &CpuSet) -> String {
     format!("{} {}", cpus.phrase(), if cpus.len() == 1 { "is" } else { "are" })
+}
+
+/// ` CPUs 3-5 are also capped.`, or nothing if `named` is the only one.
+pub fn others_are(cpus: &CpuSet, named: CpuId, state: &str) -> String {
+    let others = cpus.without(&CpuSet::one(named));
+    if others.is_empty() { String::new() } else { format!(" {} also {state}.", cpus_are(&others)) }
 }

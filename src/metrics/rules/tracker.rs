@@ -3,7 +3,7 @@
 //! It sees nothing but the snapshots, and takes the time from them, so a replay gives the findings of the live run.
 
 use super::{
-    RULES, Rule,
+    RULES, Rule, below_base,
     survey::{Affected, Symptom},
 };
 use crate::{
@@ -107,6 +107,7 @@ impl FindingTracker {
     pub(super) fn findings(&mut self, snapshot: &Snapshot) -> Vec<Finding> {
         let mut findings = snapshot.context().shortcomings();
         findings.extend(self.apply(RULES, snapshot));
+        below_base::mark_if_repeated(&mut findings);
         findings
     }
 

@@ -1,0 +1,56 @@
+//! A busy CPU runs below its base frequency. Alerts rest on this finding, so it is given whether or not a cause is known.
+
+use super::{
+    diagnosis::{self, Cause},
+    frequency_cap, power_limit, slow_core, thermal_throttle, wording,
+};
+use crate::{
+    machine::CpuSet,
+    metrics::{
+        finding::{Finding, Severity},
+        rules::survey::{Affected, others_are, symptoms},
+        snapshot::Snapshot,
+    },
+};
+
+pub const ID: &str = "below_base_frequency";
+
+pub fn check(snapshot: &Snapshot) -> Option<Finding> {
+    let mut slow = symptoms(snapshot, |cpu| {
+        let own = diagnosis::of(snapshot, cpu).filter(|own| !own.is_estimate && own.base_ghz.is_some())?;
+        own.missed_ghz().map(|_| own.shortfall())
+    });
+    let all = Affected::of(snapshot, &slow)?;
+    // The sentence is about a CPU that no other finding will explain, if there is one.
+    slow.retain(|symptom| diagnosis::of(snapshot, symptom.cpu).is_some_and(|own| own.cause.is_none()));
+    let worst = Affected::of(snapshot, &slow).map_or(all.worst, |unexplained| unexplained.worst);
+    let id = snapshot.context().machine.cpus[worst].id;
+    let own = diagnosis::of(snapshot, worst)?;
+    let why = match own.cause {
+        Some(Cause::Heat) => "The cause is heat.".into(),
+        Some(Cause::Power) => "The cause is the package's power limit.".into(),
+        Some(Cause::Cap) => "The cause is a cpufreq cap.".into(),
+        None => wording::without_cause(snapshot, id, own),
+    };
+    let text = format!(
+        "cpu{id} is {:.0}% busy at {:.2} GHz, {:.0}% below its base of {:.2}: THREAD follows the real clock and REF a \
+         constant one, so THREAD/REF is {:.2}. {why}{}",
+        snapshot.busy(worst).value()?,
+        own.ghz,
+        100.0 * own.shortfall(),
+        own.base_ghz?,
+        own.ghz * 1e9 / snapshot.tsc_hz(worst)?,
+        others_are(&all.cpus, id, "below base"),
+    );
+    Some(Finding::new(ID, Severity::Warning, all.cpus, text))
+}
+
+/// Marks this finding if those that say more cover all its CPUs.
+pub fn mark_if_repeated(findings: &mut [Finding]) {
+    const FULLER: [&str; 4] = [thermal_throttle::ID, power_limit::ID, frequency_cap::ID, slow_core::ID];
+    let fuller = findings.iter().filter(|finding| FULLER.contains(&finding.id));
+    let covered: CpuSet = fuller.flat_map(|finding| finding.cpus.iter()).collect();
+    if let Some(own) = findings.iter_mut().find(|finding| finding.id == ID) {
+        own.is_repetition = own.cpus.without(&covered).is_empty();
+    }
+}

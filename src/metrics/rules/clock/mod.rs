@@ -1,0 +1,15 @@
+//! The findings about a busy CPU's clock. `diagnosis` decides once which CPUs are slow and why, so that each has one
+//! cause at most, and each rule words one outcome.
+
+pub mod below_base;
+mod diagnosis;
+pub mod frequency_cap;
+pub mod power_limit;
+mod readings;
+pub mod slow_core;
+#[cfg(test)]
+mod tests;
+pub mod thermal_throttle;
+mod wording;
+
+pub use diagnosis::Diagnosis;

@@ -1,0 +1,41 @@
+//! A package's power limit slows its busy cores.
+
+use super::{
+    diagnosis::{self, Cause},
+    wording::runs_at,
+};
+use crate::metrics::{
+    finding::{Finding, Severity},
+    rules::{
+        Rule,
+        survey::{Affected, others_are},
+    },
+    snapshot::Snapshot,
+};
+
+pub const ID: &str = "power_limit";
+pub const RULE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::held_by(snapshot, Cause::Power), describe };
+
+fn describe(snapshot: &Snapshot, limited: &Affected) -> Option<Finding> {
+    let cpu = &snapshot.context().machine.cpus[limited.worst];
+    let own = diagnosis::of(snapshot, limited.worst)?;
+    let mut evidence = Vec::new();
+    if let Some(watts) = own.readings.watts {
+        evidence.push(format!("{watts:.0} W drawn"));
+    }
+    if let Some(limit) = own.readings.power_limit {
+        evidence.push(format!("{limit:.0} W allowed"));
+    }
+    if own.reports_power_limit() {
+        evidence.push("the processor itself reports it".into());
+    }
+    let text = format!(
+        "{} because package {} is at its power limit ({}). Raise the limit in the firmware, the BMC or \
+         /sys/class/powercap, or keep fewer cores busy.{}",
+        runs_at(cpu.id, own),
+        cpu.package,
+        evidence.join(", "),
+        others_are(&limited.cpus, cpu.id, "held back"),
+    );
+    Some(Finding::new(ID, Severity::Warning, limited.cpus.clone(), text))
+}
