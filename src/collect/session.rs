@@ -11,6 +11,7 @@ use super::{
 use crate::{
     base::units::Nanos,
     machine::SysDir,
+    metrics::Triage,
     sample::{Context, INTERRUPTS_CHANNEL, Sample, Subject},
 };
 use std::os::fd::BorrowedFd;
@@ -23,6 +24,8 @@ pub struct Session {
     threads: Option<ProcessThreads>,
     read_at: Nanos,
     starvation: Starvation,
+    /// Made for the first sample, on a machine that has sensors.
+    triage: Option<Triage>,
     /// The machine has changed under the descriptors, so they must be reopened.
     pub is_stale: bool,
 }
@@ -48,7 +51,7 @@ impl Session {
             Subject::Process(pid) => Some(ProcessThreads::new(perf, root, plan, pid)),
             _ => None,
         };
-        Self { groups, sources, attribution, threads, read_at, starvation, is_stale: false }
+        Self { groups, sources, attribution, threads, read_at, starvation, triage: None, is_stale: false }
     }
 
     /// The rings that must be drained when they fill between two refreshes.
@@ -78,6 +81,17 @@ impl Session {
         self.threads.as_ref().is_some_and(ProcessThreads::has_exited)
     }
 
+    /// Reads the sensors of the CPUs that this very sample shows to be slow, so that one interval is enough to say why.
+    fn explain_slow_cpus(&mut self, context: &Context, sample: &mut Sample) {
+        if self.triage.is_none() && self.sources.can_explain() {
+            self.triage = Triage::new(context).ok();
+        }
+        if let Some(triage) = &mut self.triage {
+            self.sources.explain(&triage.cpus_to_explain(sample), sample);
+            triage.review(sample);
+        }
+    }
+
     pub fn sample(&mut self, perf: &dyn Perf, root: &SysDir, context: &Context) -> Sample {
         let began = clock::now();
         let mut sample = Sample { unix_time: clock::unix_time(), ..Sample::default() };
@@ -87,6 +101,7 @@ impl Session {
         self.read_at = now;
         // The counts are held against /proc/stat, so it is read before the tasks, which can take a while.
         self.sources.read_machine(&mut sample);
+        self.explain_slow_cpus(context, &mut sample);
         if let Some(attribution) = &mut self.attribution {
             attribution.finish(&mut self.groups.counters, began, &mut sample);
         }

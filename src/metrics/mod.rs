@@ -47,7 +47,7 @@ pub use finding::{Finding, Severity};
 pub use inputs::Input;
 pub use keys::UniqueKeys;
 pub use rows::{Row, Scope};
-pub use rules::FindingTracker;
+pub use rules::{FindingTracker, Triage};
 pub use snapshot::{AccessLevel, Snapshot};
 pub use task_rows::{Grouping, TaskRow};
 pub use values::FULL_COVERAGE;

@@ -14,6 +14,7 @@ mod tracker;
 
 use super::{finding::Finding, snapshot::Snapshot};
 pub(super) use clock::Diagnosis;
+pub use clock::Triage;
 use clock::below_base;
 use survey::{Affected, Symptom};
 pub use tracker::FindingTracker;

@@ -10,6 +10,8 @@ pub mod slow_core;
 #[cfg(test)]
 mod tests;
 pub mod thermal_throttle;
+mod triage;
 mod wording;
 
 pub use diagnosis::Diagnosis;
+pub use triage::Triage;

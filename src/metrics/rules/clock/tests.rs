@@ -1,3 +1,4 @@
+use super::Triage;
 use crate::{
     machine::CpuId,
     metrics::{Finding, Severity},
@@ -134,4 +135,24 @@ fn a_core_is_slow_only_beside_peers_with_a_like_load() {
     assert_eq!(third(Load { busy: 1.0, ghz: 2.2, ipc: 2.5 }).findings(), []);
     assert_eq!(third(Load { busy: 0.6, ghz: 2.2, ipc: 1.0 }).findings(), []);
     assert_eq!(Scene::at([3.0, 3.0, 2.2, 3.0]).with(TOP_FREQUENCY, &[3.7e6, 3.7e6, 2.2e6, 3.7e6]).findings(), []);
+}
+
+#[test]
+fn sensors_are_wanted_for_slow_cpus_and_for_as_long_as_a_package_is_hot() {
+    let scene = |ghz, episodes, celsius| {
+        Scene::at(ghz).with(PACKAGE_THROTTLES_SINCE_BOOT, &[episodes]).with(TEMPERATURE, &[celsius; 4])
+    };
+    let mut triage = Triage::new(&scene([3.0; 4], 0.0, 60.0).context).unwrap();
+    for (ghz, episodes, celsius, expected) in [
+        ([3.0; 4], 0.0, 60.0, ""),
+        (ONE_SLOW, 0.0, 60.0, "2"),
+        ([3.0; 4], 1.0, 100.0, "0-3"),
+        ([3.0; 4], 1.0, 100.0, "0-3"),
+        ([3.0; 4], 1.0, 70.0, "0-3"),
+        ([3.0; 4], 1.0, 70.0, ""),
+    ] {
+        let sample = scene(ghz, episodes, celsius).sample;
+        assert_eq!(triage.cpus_to_explain(&sample).to_string(), expected);
+        triage.review(&sample);
+    }
 }
