@@ -4,6 +4,7 @@ mod clock;
 mod counters_held;
 mod idle_polling;
 mod implausible;
+mod irq_storm;
 mod multiplexed;
 mod reduced_mode;
 mod sibling_busy;
@@ -39,6 +40,7 @@ const RULES: &[Rule] = &[
     clock::frequency_cap::RULE,
     clock::slow_core::RULE,
     Rule::Instant(below_base::check),
+    irq_storm::RULE,
     Rule::Instant(sibling_busy::check),
     Rule::Instant(idle_polling::check),
     Rule::Instant(smi::check),
