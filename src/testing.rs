@@ -65,6 +65,24 @@ impl FakeRoot {
         root
     }
 
+    /// Two cores of two threads.
+    pub fn skylake() -> Self {
+        let root = Self::x86("GenuineIntel", 6, 0x55, 2, 2);
+        root.pmu("cpu", 4, &[("format/any", "config:21")]);
+        root
+    }
+
+    /// Two cores of two threads, with the kernel's events for both levels of top-down.
+    pub fn sapphire_rapids() -> Self {
+        let root = Self::x86("GenuineIntel", 6, 0x8f, 2, 2);
+        root.pmu("cpu", 4, &[("events/slots", "event=0,umask=4")]);
+        let parts = "retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound";
+        for (umask, part) in (0x80..).zip(parts.split(' ')) {
+            root.pmu("cpu", 4, &[(&format!("events/topdown-{part}"), &format!("event=0,umask={umask}"))]);
+        }
+        root
+    }
+
     /// Two P-cores and two E-cores.
     pub fn alder_lake() -> Self {
         let root = Self::x86("GenuineIntel", 6, 0x97, 4, 1);
@@ -181,6 +199,7 @@ impl Perf for ScriptedPmu {
         let codes: Vec<_> = members
             .iter()
             .filter(|member| member.role == PmuRole::Core)
+            .filter(|member| !member.is_slots() && !member.is_topdown_share())
             .map(|member| member.config[0] & 0xffff)
             .collect();
         let on_fixed = [0xc0, 0x3c, 0x300].iter().filter(|fixed| codes.contains(fixed)).count();

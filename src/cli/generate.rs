@@ -59,7 +59,10 @@ fn metrics(out: &mut Vec<u8>) -> io::Result<()> {
         let formulas: Vec<_> = metric
             .formulas
             .iter()
-            .map(|method| format!("`{}`{}", method.text, if method.estimated { " (estimated)" } else { "" }))
+            .map(|formula| {
+                let cores = formula.on.map(|method| format!(" on {}", method.cores())).unwrap_or_default();
+                format!("`{}`{cores}{}", formula.text, if formula.estimated { " (estimated)" } else { "" })
+            })
             .collect();
         let core = metric.core.as_ref().map(|method| format!("a core: `{}`", method.text));
         let task = metric.task.as_ref().map(|method| format!("a task: `{}`", method.text));

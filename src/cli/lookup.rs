@@ -10,8 +10,8 @@ use crate::{
         text::{listed, nearest},
     },
     config::Config,
-    events::{Catalog, EventInfo, Lookup, VendorEvents, spelling},
-    machine::{Machine, SysDir, design},
+    events::{Catalog, EventInfo, EventTable, Lookup, VendorEvents, spelling},
+    machine::{Machine, SysDir, TopdownMethod, design},
     metrics::{
         Input,
         formula::Formula,
@@ -68,7 +68,17 @@ fn events_of_formula(catalog: &Catalog, formula: &str) -> Result<Vec<Vec<EventIn
     Ok(by_kind)
 }
 
+/// Without the top-down formulas of other processors, unless this one has none.
+fn with_own_formulas(catalog: &Catalog, metric: &Definition) -> Definition {
+    let method_of = |table: &EventTable| table.core.design.map(|design| design.topdown).unwrap_or_default();
+    let is_used = |method: TopdownMethod| catalog.tables.iter().any(|table| method_of(table) == method.family());
+    let mut own = metric.clone();
+    own.formulas.retain(|formula| formula.on.is_none_or(is_used));
+    if own.formulas.is_empty() { metric.clone() } else { own }
+}
+
 fn of_metric(catalog: &Catalog, metric: &Definition) -> Result<Explanation> {
+    let metric = &with_own_formulas(catalog, metric);
     let mut formulas = Vec::new();
     for method in &metric.formulas {
         formulas.push(events_of_formula(catalog, &method.text)?);

@@ -1,6 +1,6 @@
 //! The core designs that pmctop knows, from `assets/processors.toml`.
 
-use super::{Processor, Vendor, processor::Part};
+use super::{Processor, TopdownMethod, Vendor, processor::Part};
 use serde::Deserialize;
 use std::{collections::BTreeMap, num::ParseIntError, ops::RangeInclusive, sync::LazyLock};
 
@@ -26,6 +26,10 @@ pub struct Design {
     pub second_umask: bool,
     /// The last cache level, for answers about a processor that is not this one.
     pub last_level: Option<u8>,
+    #[serde(default)]
+    pub topdown: TopdownMethod,
+    /// The pipeline's slots in one cycle, where `topdown` needs them.
+    pub pipeline_width: Option<u8>,
     /// Sets from `assets/events/`; a later one overrides an earlier one.
     pub events: Vec<String>,
     /// Event numbers that count for both cores of an L2 when the top two mask bits are set.

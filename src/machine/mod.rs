@@ -11,6 +11,7 @@ mod processor;
 mod sysdir;
 #[cfg(test)]
 mod tests;
+mod topdown;
 mod topology;
 mod tuning;
 
@@ -21,6 +22,7 @@ pub use kinds::Kind;
 pub use pmu::{Alias, Pmu};
 pub use processor::{Processor, Vendor};
 pub use sysdir::SysDir;
+pub use topdown::TopdownMethod;
 pub use topology::{Cache, Core, Cpu, Domain};
 pub use tuning::Tuning;
 

@@ -27,6 +27,7 @@ pub struct Processor {
     pub name: String,
     pub family: Option<u32>,
     pub model: Option<u32>,
+    /// On Arm, the variant and the revision as two hex digits: 0x12 is r1p2.
     pub stepping: Option<u32>,
     pub virtualised: bool,
 }
@@ -97,6 +98,10 @@ pub fn read(root: &SysDir) -> (Processor, BTreeMap<CpuId, Part>) {
             ("CPU implementer", value) => {
                 processor.vendor = Vendor::Arm;
                 parts.entry(cpu).or_default().implementer = hex(value);
+            }
+            ("CPU variant", value) => processor.stepping = Some((hex(value) & 0xf) << 4),
+            ("CPU revision", value) => {
+                processor.stepping = processor.stepping.zip(value.parse::<u32>().ok()).map(|(high, low)| high | low);
             }
             ("CPU part", value) => parts.entry(cpu).or_default().number = hex(value),
             _ => {}

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     events::{Event, EventScope, PmuRole},
-    machine::Machine,
+    machine::{Kind, Machine, TopdownMethod},
     sample::{Channel, Context, Reason},
 };
 use anyhow::Result;
@@ -38,6 +38,10 @@ pub(super) struct BoundFormula {
     pub operands: Vec<Operand>,
     /// Why this kind can never follow it.
     pub absent: Option<Reason>,
+    /// It is written for other cores, so its absence explains nothing.
+    pub is_foreign: bool,
+    /// It holds for a thread only together with its sibling, or while that rests.
+    pub needs_whole_core: bool,
     /// It is a ratio of counts from one group, which were all scaled alike.
     pub scale_cancels: bool,
 }
@@ -74,6 +78,8 @@ pub struct Evaluator {
     pub(super) slots_used: Vec<Vec<Option<Vec<usize>>>>,
     /// By kind of core.
     pub(super) key_counters: Vec<KeyCounters>,
+    /// By kind of core.
+    pub(super) pipeline_widths: Vec<Option<f64>>,
     /// For each CPU, a number that it has in common with the CPUs that share its L2.
     pub(super) l2_of: Vec<usize>,
 }
@@ -89,6 +95,10 @@ fn l2_of_cpus(machine: &Machine) -> Vec<usize> {
     l2_of
 }
 
+fn pipeline_width(kind: &Kind) -> Option<f64> {
+    Some(kind.design()?.pipeline_width?.into())
+}
+
 impl Evaluator {
     pub fn new(context: Arc<Context>) -> Result<Self> {
         let set = MetricSet::of_context(&context)?;
@@ -102,6 +112,7 @@ impl Evaluator {
             rows,
             slots: Slots::new(&context.plan),
             l2_of: l2_of_cpus(&context.machine),
+            pipeline_widths: context.machine.kinds.iter().map(pipeline_width).collect(),
             bound: Vec::new(),
             slots_used: Vec::new(),
             key_counters: Vec::new(),
@@ -208,7 +219,11 @@ impl Evaluator {
     fn bind(&self, formula: &ParsedFormula, kind: usize) -> BoundFormula {
         let common_group = self.common_group(formula, kind);
         let operands: Vec<_> = formula.terms.iter().map(|term| self.bind_term(term, kind, common_group)).collect();
-        let mut absent = None;
+        let counts_tasks = !self.context.plan.subject.counts_cpus();
+        let is_foreign = formula
+            .method
+            .is_some_and(|method| method != TopdownMethod::of_kind(&self.context.machine, kind, counts_tasks));
+        let mut absent = is_foreign.then_some(Reason::NotSupported);
         for operand in &operands {
             // An event that was left out only because its companion is absent explains nothing, so prefer another.
             if let Operand::Absent(reason) = operand
@@ -222,7 +237,13 @@ impl Evaluator {
         let is_one_group =
             common_group.is_some() && (!formula.uses(Input::ActiveCycles) || cycles_group == common_group);
         let is_count = |term: usize| matches!(formula.terms[term], Term::Event(_) | Term::Input(Input::ActiveCycles));
-        BoundFormula { operands, absent, scale_cancels: is_one_group && formula.expression.ignores_scale(&is_count) }
+        BoundFormula {
+            operands,
+            absent,
+            is_foreign,
+            needs_whole_core: formula.method.is_some_and(TopdownMethod::needs_whole_core),
+            scale_cancels: is_one_group && formula.expression.ignores_scale(&is_count),
+        }
     }
 
     /// Each metric builds on the lists of earlier ones, which keeps a long chain of user metrics linear.

@@ -24,11 +24,13 @@ impl Evaluator {
 
     pub fn basis(&self, metric: usize, kind: usize) -> Option<Basis> {
         let events = self.events(metric, kind).filter(|events| !events.is_empty())?;
-        let stated_unit = self.metrics[metric].definition.counts.clone();
+        let definition = &self.metrics[metric].definition;
+        // A share of slots is the same on every processor, whichever uops it was worked out from.
+        let counted_unit = events.iter().find_map(|event| event.unit.clone()).filter(|_| !definition.is_topdown());
         let restricted_mode = events.iter().map(|event| event.encoding.modes).find(|modes| *modes != Modes::All);
         Some(Basis {
             events: events.iter().map(|event| event.mnemonic.clone()).collect(),
-            unit: stated_unit.or_else(|| events.iter().find_map(|event| event.unit.clone())),
+            unit: definition.counts.clone().or(counted_unit),
             mode: restricted_mode.unwrap_or_default(),
         })
     }

@@ -117,11 +117,24 @@ impl Threads<'_> {
     }
 }
 
+/// See `Values::core_share`. `own` and `sibling` are the threads' `busy_pct`, and `active` is the core's share of time.
+fn core_share(own: Figure, sibling: Figure, active: Figure) -> Option<f64> {
+    let lead = (own.value()? - sibling.value()?) / 100.0;
+    let active = active.value()?;
+    Some(if active > 0.0 { (0.5 + 0.5 * lead / active).clamp(0.0, 1.0) } else { 0.5 })
+}
+
 /// Sets the core's inputs on each of its threads, which are `members`, and whose `busy_pct` are `busy`.
 pub fn set_inputs(evaluator: &Evaluator, members: &[usize], busy: &[Figure], cpus: &mut [Values]) {
     let slots = evaluator.key_counters[cpus[members[0]].kind];
     let activity = Threads { cpus, members, busy, slots }.activity();
-    for &cpu in members {
+    for (place, &cpu) in members.iter().enumerate() {
+        if members.len() == 1 {
+            cpus[cpu].core_share = Some(1.0);
+        } else if members.len() == 2 {
+            cpus[cpu].sibling = Some(members[1 - place]);
+            cpus[cpu].core_share = core_share(busy[place], busy[1 - place], activity.share);
+        }
         cpus[cpu].set(Input::ActiveCycles, activity.cycles);
         cpus[cpu].set(Input::ActiveShare, activity.share);
         cpus[cpu].set(Input::OverlapShare, activity.overlap);

@@ -12,11 +12,16 @@ use super::{
 use crate::{events::EventScope, sample::Reason};
 use std::collections::BTreeSet;
 
+/// While two threads run, nothing tells how a core's slots are divided. A thread with this `Values::core_share` has had
+/// too little of such time for that to matter, and with the second it is at most a few points out.
+const ALONE: f64 = 0.99;
+const NEARLY_ALONE: f64 = 0.92;
+
 /// What a metric is evaluated over: the CPUs of a row, or a task on each kind of core that it ran on.
 #[derive(Clone, Copy)]
 pub struct Aggregate<'a> {
     pub values: &'a [Values],
-    /// Indices into `values`.
+    /// Indices into `values`, in ascending order.
     pub members: &'a [usize],
     pub row_type: RowType,
     /// A count that is read for something wider than this does not apply.
@@ -42,6 +47,35 @@ impl Aggregate<'_> {
 
     /// Why one of its members cannot follow a formula.
     fn obstacle(&self, bound: &BoundFormula, member: &Values) -> Option<Reason> {
+        let missing = self.missing_term(bound, member);
+        if missing.is_some() || !bound.needs_whole_core {
+            return missing;
+        }
+        match (member.core_share, self.sibling_of(member)) {
+            (Some(share), _) if share >= NEARLY_ALONE => None,
+            (Some(_), Some(sibling)) => self.missing_term(bound, sibling),
+            _ => Some(Reason::SharedCore),
+        }
+    }
+
+    /// The other thread of a member's core, if that is a member too.
+    fn sibling_of(&self, member: &Values) -> Option<&Values> {
+        let sibling = member.sibling?;
+        self.members.binary_search(&sibling).is_ok().then(|| &self.values[sibling])
+    }
+
+    /// A member's part of a count that is its whole core's. The parts of two siblings add up to the whole.
+    fn part_of_core(&self, member: &Values, whole: Figure) -> Figure {
+        let share = member.core_share.unwrap_or(0.0);
+        let part = whole.map(|count| count * share);
+        if share < ALONE && self.sibling_of(member).is_none() {
+            part.with_flags(Flags::APPROXIMATE_FORMULA)
+        } else {
+            part
+        }
+    }
+
+    fn missing_term(&self, bound: &BoundFormula, member: &Values) -> Option<Reason> {
         match bound.absent {
             // The planner leaves out a kind of core whose CPUs are all unread, and why they are is the true cause.
             Some(Reason::NotSelected) => return member.unread.or(bound.absent),
@@ -82,8 +116,10 @@ impl Evaluator {
     fn why_none(&self, metric: usize, over: &Aggregate) -> Reason {
         let Some(member) = over.iter().next() else { return Reason::Offline };
         let formulas = &self.bound[metric][self.metrics[metric].formulas_for(over.row_type)];
-        let planned = formulas.iter().find(|kinds| kinds[member.kind].absent.is_none()).or(formulas.first());
-        planned.and_then(|kinds| over.obstacle(&kinds[member.kind], member)).unwrap_or(Reason::OtherScope)
+        let own = || formulas.iter().map(|kinds| &kinds[member.kind]);
+        let planned = own().find(|bound| bound.absent.is_none());
+        let best = planned.or_else(|| own().find(|bound| !bound.is_foreign)).or_else(|| own().next());
+        best.and_then(|bound| over.obstacle(bound, member)).unwrap_or(Reason::OtherScope)
     }
 
     /// Chooses the first formula that the most members can follow, and adds up its terms over those members.
@@ -123,7 +159,9 @@ impl Evaluator {
                 terms.scale_cancels &= bound.scale_cancels;
                 let Operand::Value { slot, event_scope, .. } = bound.operands[position] else { continue };
                 // Each CPU of a core, cache or package holds the count of the whole, which is added only once.
-                if member.domain(event_scope).is_none_or(|domain| domains.insert(domain)) {
+                if bound.needs_whole_core && event_scope == EventScope::Core {
+                    sum = sum.plus(over.part_of_core(member, member.figures[slot]));
+                } else if member.domain(event_scope).is_none_or(|domain| domains.insert(domain)) {
                     sum = sum.plus(member.figures[slot]);
                     added += 1.0;
                 }
@@ -142,6 +180,9 @@ impl Evaluator {
         let mut candidates = self.metrics[metric].formulas_for(over.row_type);
         let formula = candidates.find(|&formula| self.bound[metric][formula][first.kind].absent.is_none())?;
         let bound = &self.bound[metric][formula][first.kind];
+        if bound.needs_whole_core {
+            return None;
+        }
         let terms = &self.metrics[metric].formulas[formula].terms;
         let mut flags = Flags::NONE;
         for ((operand, term), number) in bound.operands.iter().zip(terms).zip(numbers) {

@@ -36,6 +36,7 @@ inputs! {
     ActiveCycles "active_cycles" "Cycles in which any thread of the core ran",
     ActiveShare "active_share" "Share of time in which any thread of the core ran",
     OverlapShare "overlap_share" "Share of the core's active time with several threads running",
+    PipelineWidth "pipeline_width" "The pipeline's slots in one cycle, where top-down is worked out from cycles",
     Cores "cores" "The number of cores in the row",
     Packages "packages" "The number of packages in the row",
 }
@@ -66,7 +67,10 @@ impl Input {
     /// Times and rates are the same for every CPU, so a roll-up averages them.
     #[inline]
     pub fn is_averaged(self) -> bool {
-        matches!(self, Self::Seconds | Self::Interval | Self::TscHz | Self::ActiveShare | Self::OverlapShare)
+        matches!(
+            self,
+            Self::Seconds | Self::Interval | Self::TscHz | Self::ActiveShare | Self::OverlapShare | Self::PipelineWidth
+        )
     }
 
     pub fn event_scope(self) -> EventScope {

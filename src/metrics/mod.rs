@@ -37,6 +37,8 @@ mod task_rows;
 mod tasks;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod topdown_tests;
 mod values;
 
 pub use binding::Evaluator;

@@ -4,7 +4,7 @@ use super::{
     inputs::Input,
     set::{ESSENTIAL, Metric, MetricSet, Origin, RowType, Term},
 };
-use crate::{events::Lookup, sample::Columns};
+use crate::{events::Lookup, machine::TopdownMethod, sample::Columns};
 use anyhow::Result;
 
 /// `/proc/interrupts` grows with the square of the machine.
@@ -28,13 +28,15 @@ pub struct Need {
     pub lookup: Lookup,
     /// Only of use on a core with several threads.
     pub smt_only: bool,
+    /// Only of use on the cores that count top-down in this way.
+    pub method: Option<TopdownMethod>,
 }
 
 impl Need {
     pub fn builtin(alternatives: &[&[&str]], priority: Priority) -> Self {
         let alternatives =
             alternatives.iter().map(|names| names.iter().map(|&name| name.to_owned()).collect()).collect();
-        Self { alternatives, priority, lookup: Lookup::Builtin, smt_only: false }
+        Self { alternatives, priority, lookup: Lookup::Builtin, smt_only: false, method: None }
     }
 }
 
@@ -53,13 +55,15 @@ fn is_asked_for(set: &MetricSet, columns: &Columns, index: usize) -> bool {
     metric.origin != Origin::Builtin || used || columns.insisted.iter().any(|key| key == metric.key())
 }
 
-fn of_metric(metric: &Metric, priority: Priority) -> Need {
-    let mut alternatives = Vec::new();
-    for formula in &metric.formulas[metric.formulas_for(RowType::Cpus)] {
-        alternatives.push(formula.events().map(str::to_owned).collect());
-    }
+/// One need for each way of counting top-down that the metric has formulas for, which for most is a single need.
+fn of_metric(metric: &Metric, priority: Priority) -> Vec<Need> {
     let lookup = if metric.origin == Origin::Builtin { Lookup::Builtin } else { Lookup::Everywhere };
-    Need { alternatives, priority, lookup, smt_only: false }
+    let mut needs = Vec::new();
+    for formulas in metric.formulas[metric.formulas_for(RowType::Cpus)].chunk_by(|a, b| a.method == b.method) {
+        let alternatives = formulas.iter().map(|formula| formula.events().map(str::to_owned).collect()).collect();
+        needs.push(Need { alternatives, priority, lookup, smt_only: false, method: formulas[0].method });
+    }
+    needs
 }
 
 fn is_essential(metric: &Metric) -> bool {
@@ -72,10 +76,10 @@ pub fn of_columns(columns: &Columns) -> Result<Vec<Need>> {
     for (index, metric) in set.metrics.iter().enumerate().filter(|(_, metric)| !metric.is_event()) {
         // An essential metric is listed twice: if it finds no room at first, it may still be worth a second group.
         if is_essential(metric) {
-            needs.push(of_metric(metric, Priority::Essential));
+            needs.extend(of_metric(metric, Priority::Essential));
         }
         let priority = if is_asked_for(&set, columns, index) { Priority::Requested } else { Priority::Optional };
-        needs.push(of_metric(metric, priority));
+        needs.extend(of_metric(metric, priority));
     }
     // The row of a core with several threads divides by the cycles in which any of them ran.
     if set.shown.iter().any(|&index| set.metrics[index].definition.core.is_some()) {
@@ -85,7 +89,7 @@ pub fn of_columns(columns: &Columns) -> Result<Vec<Need>> {
     }
     for group in &columns.events {
         let alternatives = vec![group.clone()];
-        needs.push(Need { alternatives, priority: Priority::Requested, lookup: Lookup::Everywhere, smt_only: false });
+        needs.push(Need { alternatives, lookup: Lookup::Everywhere, ..Need::builtin(&[], Priority::Requested) });
     }
     needs.sort_by_key(|need| need.priority);
     Ok(needs)

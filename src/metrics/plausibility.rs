@@ -21,6 +21,8 @@ const PLENTY: f64 = 1e7;
 const LEAST_COVERAGE: f64 = 0.2;
 /// Counters of one group are read a moment apart, so a full share can come out a little over 100, but not this far.
 const HIGHEST_PERCENT: f64 = 110.0;
+/// A share that is the difference of two counts can likewise come out a little below zero.
+const LOWEST_PERCENT: f64 = -10.0;
 
 /// The kernel's busy time, if there was enough of it to hold counts against.
 fn telling_busy_seconds(values: &Values) -> Option<f64> {
@@ -95,7 +97,9 @@ pub fn fits_threads(core_cycles: f64, busiest_thread: f64, all_threads: f64) -> 
 /// A formula's result, if it is no more than the highest that the metric table allows. A share is kept in 0 to 100.
 #[inline]
 pub fn check_result(value: f64, highest: Option<f64>, is_share: bool) -> Figure {
-    if highest.is_some_and(|highest| value > highest) || (is_share && value >= HIGHEST_PERCENT) {
+    if highest.is_some_and(|highest| value > highest)
+        || (is_share && !(LOWEST_PERCENT..HIGHEST_PERCENT).contains(&value))
+    {
         Figure::absent(Reason::Implausible)
     } else if is_share {
         Figure::exact(value.clamp(0.0, 100.0))

@@ -1,6 +1,6 @@
 //! The built-in metrics and presets, from `assets/metrics.toml`.
 
-use crate::{base::units::compact, sample::UserMetric};
+use crate::{base::units::compact, machine::TopdownMethod, sample::UserMetric};
 use serde::Deserialize;
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -52,6 +52,11 @@ impl Definition {
         }
     }
 
+    /// Whether it is a share of the pipeline's slots.
+    pub fn is_topdown(&self) -> bool {
+        self.formulas.iter().any(|formula| formula.on.is_some())
+    }
+
     /// How a row of several CPUs gets its figure.
     pub fn rollup_phrase(&self) -> String {
         let parts = if self.channels.is_empty() { "its CPUs" } else { "the values that a row covers" };
@@ -80,6 +85,8 @@ impl Definition {
 #[serde(deny_unknown_fields)]
 pub struct FormulaEntry {
     pub text: String,
+    /// It holds only on the cores that count top-down in this way.
+    pub on: Option<TopdownMethod>,
     #[serde(default)]
     pub estimated: bool,
     /// Why it is only an estimate.

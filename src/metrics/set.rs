@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     base::units::compact,
+    machine::TopdownMethod,
     sample::{Columns, Context, Reason},
 };
 use anyhow::{Context as _, Result};
@@ -52,6 +53,8 @@ pub struct ParsedFormula {
     pub expression: Formula,
     /// One for each of `Formula::names`.
     pub terms: Vec<Term>,
+    /// It holds only on the cores that count top-down in this way.
+    pub method: Option<TopdownMethod>,
     pub estimated: bool,
     /// Why it is only an estimate.
     pub note: Option<String>,
@@ -241,6 +244,7 @@ impl MetricSet {
         let formula = ParsedFormula {
             expression: Formula::of_event(text),
             terms: vec![Term::Event(text.into())],
+            method: None,
             estimated: false,
             note: None,
             minimums: Vec::new(),
@@ -264,6 +268,7 @@ impl MetricSet {
         Ok(ParsedFormula {
             expression,
             terms,
+            method: entry.on,
             estimated: entry.estimated,
             note: entry.note.clone(),
             minimums,

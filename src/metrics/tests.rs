@@ -6,7 +6,7 @@ use crate::{
 };
 use std::sync::Arc;
 
-fn figure(snapshot: &Snapshot, label: &str, key: &str) -> Figure {
+pub fn figure(snapshot: &Snapshot, label: &str, key: &str) -> Figure {
     let row = snapshot.evaluator.rows.iter().position(|row| row.label(&snapshot.context().machine) == label).unwrap();
     snapshot.row(row)[snapshot.evaluator.column_of(key).unwrap()]
 }

@@ -38,11 +38,15 @@ pub struct Values {
     pub implausible: bool,
     /// It counted more cycles than its busy time could hold, so it did not halt when idle.
     pub cycles_while_idle: bool,
+    /// The index of the other thread of its core.
+    pub sibling: Option<usize>,
+    /// Its share of its core's active time, with half of the time in which its sibling ran too. A task's is unknown.
+    pub core_share: Option<f64>,
 }
 
 impl Values {
     pub fn blank(evaluator: &Evaluator, kind: usize, unread: Option<Reason>) -> Self {
-        Self {
+        let mut values = Self {
             kind,
             domains: None,
             figures: vec![Figure::absent(unread.unwrap_or(Reason::NotCounted)); evaluator.slots.len()],
@@ -50,7 +54,11 @@ impl Values {
             coverages: vec![None; evaluator.context.plan.groups.len()],
             implausible: false,
             cycles_while_idle: false,
-        }
+            sibling: None,
+            core_share: None,
+        };
+        values.set(Input::PipelineWidth, Figure::or_absent(evaluator.pipeline_widths[kind], Reason::NotSupported));
+        values
     }
 
     /// CPUs with the same domain see the same count of an event with this scope.

@@ -58,6 +58,7 @@ reasons! {
     NoPowerLimit "no_power_limit" "The kernel shows no such power limit. That takes an Intel processor and the driver intel_rapl_msr.",
     NoMsr "no_msr" "It needs root and /dev/cpu/N/msr, which 'modprobe msr' provides.",
     NoUncore "no_uncore" "No known memory controller has a PMU here. Its driver may not be loaded: try 'modprobe intel-uncore' or 'modprobe amd-uncore'.",
+    SharedCore "shared_core" "This core's slots cannot be divided between its two threads. See the core's row.",
 }
 
 impl<'de> Deserialize<'de> for Reason {

@@ -13,7 +13,7 @@ use crate::{
         perf::{Mode, Perf, Target, denial, dummy, peers::Role},
     },
     events::{Catalog, Encoding, Modes},
-    machine::{Machine, SysDir},
+    machine::{Machine, SysDir, TopdownMethod},
     metrics::needs::{Need, Priority},
     sample::{Access, Denial, Plan},
 };
@@ -46,8 +46,11 @@ impl Planner<'_> {
             for need in &needs {
                 packer.place_pinned(need);
             }
-            for need in needs.iter().filter(|need| !need.smt_only || self.machine.has_smt(kind)) {
-                packer.place(need);
+            let method = TopdownMethod::of_kind(self.machine, kind, self.counting.is_tasks());
+            for need in &needs {
+                if (!need.smt_only || self.machine.has_smt(kind)) && need.method.is_none_or(|own| own == method) {
+                    packer.place(need);
+                }
             }
             packer.finish();
             // A software group follows a task onto every kind of core, so one is enough.

@@ -187,6 +187,7 @@ fn with_every_pmu(root: FakeRoot) -> FakeRoot {
         ("cstate_core", "c3-residency c6-residency c7-residency"),
         ("cstate_pkg", "c6-residency"),
         ("cpu", "topdown-retiring topdown-bad-spec topdown-fe-bound topdown-be-bound"),
+        ("cpu", "topdown-heavy-ops topdown-br-mispredict topdown-fetch-lat topdown-mem-bound"),
     ];
     for (type_id, (pmu, names)) in (20..).zip(events) {
         if pmu != "cpu" {
@@ -207,7 +208,9 @@ fn names_events(key: &str) -> bool {
 
 #[test]
 fn every_preset_can_be_planned() {
-    let machines = [FakeRoot::nehalem(2, 2), FakeRoot::x86("GenuineIntel", 6, 0x17, 2, 1)].map(with_every_pmu);
+    let core2 = FakeRoot::x86("GenuineIntel", 6, 0x17, 2, 1);
+    let zen4 = FakeRoot::x86("AuthenticAMD", 0x19, 0x11, 2, 2);
+    let machines = [FakeRoot::nehalem(2, 2), core2, zen4].map(with_every_pmu);
     for preset in registry::presets() {
         let planned = machines
             .each_ref()

@@ -85,7 +85,9 @@ impl Explanation {
         let mut details = vec![Fact::new("Meaning", &metric.about)];
         for (index, method) in metric.formulas.iter().enumerate() {
             let mark = if method.estimated { " (an estimate)" } else { "" };
-            details.push(Fact::new(if index == 0 { "Formula" } else { "or else" }, format!("{}{mark}", method.text)));
+            let cores = method.on.map(|method| format!(" on {}", method.cores())).unwrap_or_default();
+            let label = if index == 0 { "Formula" } else { "or else" };
+            details.push(Fact::new(label, format!("{}{cores}{mark}", method.text)));
         }
         details.extend(metric.core.iter().map(|method| Fact::new("For a core", &method.text)));
         if !metric.formulas.is_empty() {
