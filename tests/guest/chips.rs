@@ -4,6 +4,7 @@
 use crate::{
     common::*,
     harness::{Guest, Results},
+    topdown,
 };
 use serde_json::Value;
 
@@ -57,7 +58,7 @@ fn assert_watts(results: &Results, expected: Option<f64>) {
 }
 
 fn prove(chip: &Chip, guest: Guest) {
-    let results = guest.with("--perf --tool turbostat").run("chips");
+    let results = guest.with("--perf --tool turbostat").run("{chips,topdown}");
     for load in [FAST, SLOW] {
         let metrics = &find(&results.last("monitor")["cpus"], "cpu", load.cpu)["metrics"];
         assert_as_told(metrics, &load);
@@ -66,6 +67,7 @@ fn prove(chip: &Chip, guest: Guest) {
         assert_as_told(&find(&results.last("tasks")["threads"], "name", load.name)["metrics"], &load);
     }
     assert_watts(&results, chip.watts);
+    topdown::assert_as_told(&results, chip.name);
 
     let watched = &results.last("watch")["cpus"][0];
     assert_close(&watched["ipc"], SLOW.ipc, TOLERANCE);

@@ -30,7 +30,7 @@ impl Guest {
         self
     }
 
-    /// Runs tests/guest/SCRIPT.sh. `PMCTOP_X86` may name a build to try in place of cargo's own; an Arm guest takes
+    /// Runs tests/guest/SCRIPT.sh, or several such as `{first,second}` in one boot. `PMCTOP_X86` may name a build to try in place of cargo's own; an Arm guest takes
     /// the build of `scripts/dist aarch64`.
     pub fn run(&self, script: &str) -> Results {
         let (compiler, binary) = match self.machine.as_str() {

@@ -14,3 +14,4 @@ mod hotplug;
 mod isolated;
 mod latency;
 mod sharing;
+mod topdown;
