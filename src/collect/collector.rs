@@ -184,6 +184,9 @@ impl Collector {
             let mut needs = needs::of_columns(&columns)?;
             if subject == Subject::CpusAndTasks {
                 needs.push(Need::builtin(&[&["context_switches"]], Priority::Essential));
+            } else if leave_counters == 0 {
+                // Intel's top-down registers are slow to read at each switch, and only one program can have them.
+                needs.extend(needs::of_pipeline_findings(&columns)?);
             }
             self.planner(count_on(&roles.counted, &roles)).plan_leaving(&needs, leave_counters)
         };

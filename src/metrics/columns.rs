@@ -132,6 +132,11 @@ impl Evaluator {
         heading.replace("{unit}", unit.as_deref().unwrap_or("cache"))
     }
 
+    /// The index of the built-in metric with this key, shown or not.
+    pub fn builtin(&self, key: &str) -> Option<usize> {
+        self.metrics.iter().position(|metric| metric.origin == Origin::Builtin && metric.key() == key)
+    }
+
     /// The index of the shown metric with this key.
     pub fn column_of(&self, key: &str) -> Option<usize> {
         self.shown.iter().copied().find(|&metric| self.metrics[metric].key() == key)

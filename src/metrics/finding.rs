@@ -23,7 +23,7 @@ pub struct Finding {
 pub enum Severity {
     /// It says how to read the figures, or where a program could gain. The machine is well.
     Notice,
-    /// A setting or a neighbour costs the work time.
+    /// A setting, a neighbour or a bottleneck costs the work time.
     #[default]
     Warning,
     /// The hardware is protecting itself, and needs attention.

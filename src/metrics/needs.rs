@@ -2,6 +2,7 @@
 
 use super::{
     inputs::Input,
+    registry::DEFAULT_PRESET,
     set::{ESSENTIAL, Metric, MetricSet, Origin, RowType, Term},
 };
 use crate::{events::Lookup, machine::TopdownMethod, sample::Columns};
@@ -93,6 +94,21 @@ pub fn of_columns(columns: &Columns) -> Result<Vec<Need>> {
     }
     needs.sort_by_key(|need| need.priority);
     Ok(needs)
+}
+
+/// What the findings about the pipeline can use beyond the columns. It never causes multiplexing.
+pub fn of_pipeline_findings(columns: &Columns) -> Result<Vec<Need>> {
+    // Where there is a `slots` event, these come from registers of their own and take no general counter.
+    const REGISTERS: [&str; 6] =
+        ["slots", "topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound", "topdown-mem-bound"];
+    let registers = Need::builtin(&[&REGISTERS, &REGISTERS[..5]], Priority::Optional);
+    Ok(if MetricSet::new(columns)?.has_topdown() {
+        vec![registers, Need::builtin(&[&["cache_misses", "instructions"]], Priority::Optional)]
+    } else if columns.presets.iter().any(|preset| preset == DEFAULT_PRESET) {
+        vec![registers]
+    } else {
+        Vec::new()
+    })
 }
 
 /// A task has no core to itself, and a register read at each of its switches would only slow it.

@@ -21,6 +21,9 @@ pub const IPC: usize = 0;
 pub const BUSY: usize = 1;
 pub const GHZ: usize = 2;
 pub const SMI: usize = 3;
+/// The findings about the pipeline rest on these, wherever top-down is counted.
+const PIPELINE_EVIDENCE: [&str; 5] =
+    ["bad_speculation_pct", "frontend_bound_pct", "backend_bound_pct", "memory_bound_pct", "cache_mpki"];
 /// Tasks are ranked by this metric.
 const TASK_SHARE: &str = "share_pct";
 
@@ -190,6 +193,11 @@ impl MetricSet {
 
     pub fn of_context(context: &Context) -> Result<Self> {
         let mut set = Self::new(&context.plan.columns)?;
+        if set.has_topdown() || context.plan.groups.iter().any(|group| group.position("slots").is_some()) {
+            for key in PIPELINE_EVIDENCE {
+                set.find_or_add_builtin(key)?;
+            }
+        }
         if context.plan.follows_tasks() {
             for key in registry::leading_task_columns() {
                 let index = set.find_or_add(key)?;
@@ -198,6 +206,10 @@ impl MetricSet {
             set.task_share = set.find_or_add_builtin(TASK_SHARE)?;
         }
         Ok(set)
+    }
+
+    pub fn has_topdown(&self) -> bool {
+        self.metrics.iter().any(|metric| metric.definition.is_topdown())
     }
 
     /// The user's own metric with this key, or else the built-in one.

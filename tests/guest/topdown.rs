@@ -1,7 +1,7 @@
 //! Top-down on the chips, against the shares that topdown.sh told them to count.
 
 use crate::{common::*, harness::Results};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const POINTS: f64 = 3.0;
 
@@ -76,7 +76,12 @@ fn of_cpu(report: &Value, cpu: u32) -> &Value {
     &find(&report["cpus"], "cpu", cpu)["metrics"]
 }
 
+fn cpus_with(report: &Value, finding: &str) -> Value {
+    find(&report["findings"], "id", finding)["cpus"].clone()
+}
+
 pub fn assert_as_told(results: &Results, chip: &str) {
+    assert_eq!(cpus_with(results.last("topdown-default"), "memory_bound"), json!([0]));
     let report = results.last("topdown");
     let Some(pipeline) = pipeline_of(chip) else {
         return assert_eq!(report["cpus"][0]["missing"]["retiring_pct"], "not_supported");
@@ -91,6 +96,10 @@ pub fn assert_as_told(results: &Results, chip: &str) {
     } else {
         assert_eq!(report["cpus"][2]["missing"]["retiring_pct"], "shared_core");
     }
+
+    assert_eq!(cpus_with(report, "memory_bound"), json!([0]));
+    assert_eq!(cpus_with(report, "frontend_bound"), json!([2, 3]));
+    assert_eq!(cpus_with(report, "bad_speculation"), json!([4]));
 
     let deeper = results.last("topdown2");
     if pipeline.has_level_2 {

@@ -1,11 +1,17 @@
 //! The rules that turn a snapshot into findings. Each has a file with its id, its thresholds and its sentence.
 
+mod bad_speculation;
+mod busy_cpu;
 mod clock;
 mod counters_held;
+mod frontend_bound;
 mod idle_polling;
 mod implausible;
 mod irq_storm;
+mod memory_bound;
 mod multiplexed;
+#[cfg(test)]
+mod pipeline_tests;
 mod reduced_mode;
 mod sibling_busy;
 mod smi;
@@ -45,6 +51,9 @@ const RULES: &[Rule] = &[
     Rule::Instant(idle_polling::check),
     Rule::Instant(smi::check),
     Rule::Instant(steal::check),
+    memory_bound::RULE,
+    frontend_bound::RULE,
+    bad_speculation::RULE,
     Rule::Instant(multiplexed::check),
     Rule::Instant(counters_held::check),
 ];
