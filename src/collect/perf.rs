@@ -91,6 +91,14 @@ pub trait OpenGroup: Send {
     fn ring(&mut self) -> Option<&mut Ring> {
         None
     }
+
+    /// Makes a group that is counting on a CPU write its totals to a ring at each switch, until `stop_sampling`.
+    /// Neither call touches any other CPU.
+    fn start_sampling(&mut self, _ring_bytes: usize) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn stop_sampling(&mut self) {}
 }
 
 /// What an error of `perf_event_open` says about this user's rights, if anything.
@@ -134,6 +142,11 @@ pub fn dummy(modes: Modes) -> Encoding {
     }
 }
 
+pub fn context_switches(modes: Modes) -> Encoding {
+    const PERF_COUNT_SW_CONTEXT_SWITCHES: u64 = 3;
+    Encoding { config: [PERF_COUNT_SW_CONTEXT_SWITCHES, 0, 0, 0], ..dummy(modes) }
+}
+
 pub fn builder(target: Target, encoding: &Encoding) -> Builder<'static> {
     let mut builder = Builder::new(Software::DUMMY);
     let (type_id, mut config) = encoding.generic.map_or((encoding.type_id, encoding.config[0]), |generic| (0, generic));
@@ -175,6 +188,16 @@ pub fn parse_group(words: &[u64]) -> Option<Counts> {
     (values.len() as u64 == count).then(|| Counts { enabled, running, values: values.to_vec() })
 }
 
+/// The same from the body of a sample.
+pub fn parse_group_bytes(body: &[u8]) -> Option<Counts> {
+    parse_group(&Vec::from_iter(body.as_chunks().0.iter().copied().map(u64::from_ne_bytes)))
+}
+
+/// Makes an event of context switches write its whole group at each, and tell of the tasks that come and go.
+fn sampling_switches<'a, 'b>(builder: &'a mut Builder<'b>) -> &'a mut Builder<'b> {
+    with_timed_records(builder).sample(SampleFlag::READ).sample_period(1).comm(true).task(true)
+}
+
 /// Apple's PMU cannot count inside guests, and refuses every event that does not exclude them. Others, such as the msr
 /// PMU, refuse the exclusion, so it is added only after a refusal. An event that is meant for guests is never changed.
 fn build_or_exclude_guests<T>(
@@ -195,8 +218,11 @@ static PEERS: LazyLock<Peers> = LazyLock::new(|| Peers::meeting_at(Path::new("/s
 
 struct KernelGroup {
     leader: RawFd,
+    target: Target,
+    /// Without the event that `start_sampling` adds.
+    members: usize,
     /// Closing a member would take it out of the group. The leader is last, so that it is closed last.
-    _counters: Vec<Counter>,
+    counters: Vec<Counter>,
     ring: Option<Ring>,
     _hold: Hold,
 }
@@ -222,17 +248,10 @@ impl Perf for Kernel {
             let mut builder = builder(target, member);
             // The builder's own setter would add an id after each value.
             builder.attrs_mut().read_format = READ_FORMAT.bits();
-            if sampler.is_some() {
-                // The kernel wants one clock for a whole group.
-                builder.clockid(Clock::MONOTONIC);
-            }
+            // The kernel wants one clock for a whole group, and a sampling event may join it later.
+            builder.clockid(Clock::MONOTONIC);
             if sampler == Some(index) {
-                with_timed_records(&mut builder)
-                    .sample(SampleFlag::READ)
-                    .sample_period(1)
-                    .context_switch(true)
-                    .comm(true)
-                    .task(true);
+                sampling_switches(&mut builder).context_switch(true);
             }
             // The kernel's test of whether a group fits skips disabled members, so only the leader starts disabled.
             let counter = if let Some(leader) = counters.first_mut() {
@@ -257,7 +276,7 @@ impl Perf for Kernel {
             (_, None) => {}
         }
         counters.reverse();
-        Ok(Box::new(KernelGroup { leader, _counters: counters, ring, _hold: hold }))
+        Ok(Box::new(KernelGroup { leader, target, members: members.len(), counters, ring, _hold: hold }))
     }
 
     fn announce(&self, role: Role) {
@@ -271,15 +290,41 @@ impl Perf for Kernel {
 
 impl OpenGroup for KernelGroup {
     fn read(&mut self) -> io::Result<Counts> {
-        let mut words = [0u64; GROUP_HEADER_WORDS + LARGEST_GROUP];
+        let mut words = [0u64; GROUP_HEADER_WORDS + LARGEST_GROUP + 1];
         // SAFETY: the descriptor belongs to one of our counters, and the buffer is as long as we say.
         let length = unsafe { libc::read(self.leader, words.as_mut_ptr().cast(), size_of_val(&words)) };
         let length = usize::try_from(length).map_err(|_| io::Error::last_os_error())?;
-        parse_group(&words[..length / 8]).ok_or(io::ErrorKind::UnexpectedEof.into())
+        let mut counts = parse_group(&words[..length / 8]).ok_or(io::ErrorKind::UnexpectedEof)?;
+        counts.values.truncate(self.members);
+        Ok(counts)
     }
 
     fn ring(&mut self) -> Option<&mut Ring> {
         self.ring.as_mut()
+    }
+
+    fn start_sampling(&mut self, ring_bytes: usize) -> io::Result<()> {
+        let leader = self.counters.last_mut().ok_or(io::ErrorKind::InvalidInput)?;
+        let ring = match &mut self.ring {
+            Some(ring) => ring,
+            None => {
+                let mut builder = builder(self.target, &context_switches(Modes::All));
+                builder.attrs_mut().read_format = READ_FORMAT.bits();
+                let sampler = sampling_switches(&mut builder).build_with_group(&mut *leader)?;
+                self.ring.insert(Ring::map(sampler, ring_bytes)?)
+            }
+        };
+        // A member from another PMU starts to count only when its leader does.
+        leader.disable()?;
+        let enabled = ring.enable();
+        leader.enable().and(enabled)
+    }
+
+    fn stop_sampling(&mut self) {
+        if let Some(ring) = &mut self.ring {
+            // It fails only for an event that has stopped already, as on a CPU that went offline.
+            let _ = ring.disable();
+        }
     }
 }
 

@@ -140,6 +140,10 @@ impl Ring {
         self.sampler.enable()
     }
 
+    pub fn disable(&mut self) -> io::Result<()> {
+        self.sampler.disable()
+    }
+
     pub fn fd(&self) -> BorrowedFd<'_> {
         // SAFETY: the sampler keeps the descriptor open for as long as `self` is borrowed.
         unsafe { BorrowedFd::borrow_raw(self.sampler.as_raw_fd()) }

@@ -89,6 +89,16 @@ impl GroupReader {
         reading
     }
 
+    /// See `OpenGroup::start_sampling`. Returns the totals from which the first slice counts.
+    pub fn start_sampling(&mut self, ring_bytes: usize) -> io::Result<Counts> {
+        self.group.start_sampling(ring_bytes)?;
+        self.group.read()
+    }
+
+    pub fn stop_sampling(&mut self) {
+        self.group.stop_sampling();
+    }
+
     pub fn ring(&mut self) -> Option<&mut Ring> {
         self.group.ring()
     }

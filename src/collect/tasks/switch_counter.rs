@@ -3,11 +3,9 @@
 use crate::{
     base::units::Nanos,
     collect::perf::{self, Mode, OpenGroup, Perf, Target},
-    events::{Encoding, Modes},
+    events::Modes,
     sample::Plan,
 };
-
-const PERF_COUNT_SW_CONTEXT_SWITCHES: u64 = 3;
 
 pub struct SwitchCounter {
     event: Box<dyn OpenGroup>,
@@ -41,8 +39,7 @@ impl SwitchCounter {
 
     pub fn try_open(perf: &dyn Perf, target: Target, plan: &Plan) -> std::io::Result<Self> {
         let modes = if plan.user_only { Modes::User } else { Modes::All };
-        let encoding = Encoding { config: [PERF_COUNT_SW_CONTEXT_SWITCHES, 0, 0, 0], ..perf::dummy(modes) };
-        let event = perf.open(target, &[&encoding], Mode::Counting)?;
+        let event = perf.open(target, &[&perf::context_switches(modes)], Mode::Counting)?;
         Ok(Self { event, user_only: plan.user_only })
     }
 
