@@ -1,11 +1,14 @@
 //! Counts for threads and processes.
 
+mod accounting;
 pub mod attribution;
 mod cpu_tasks;
 pub mod descendants;
 pub mod names;
+mod process_list;
 pub mod switch_counter;
 pub mod task_files;
 #[cfg(test)]
 mod tests;
+mod thread_times;
 pub mod threads;

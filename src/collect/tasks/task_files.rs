@@ -7,10 +7,11 @@ use crate::{
     machine::{CpuId, SysDir},
     sample::Pid,
 };
+use std::os::unix::fs::MetadataExt;
 
 const NANOS_PER_TICK: Nanos = 10_000_000;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct TaskStat {
     pub id: TaskId,
     pub name: String,
@@ -55,6 +56,11 @@ impl TaskStat {
         Self::parse(id, &folder(root, id).text("stat")?)
     }
 
+    /// The time from the boot to its start, with any that the machine spent suspended.
+    pub fn started(&self) -> Nanos {
+        self.start_time.saturating_mul(NANOS_PER_TICK)
+    }
+
     /// The kernel uses ids again, so the id alone does not tell.
     pub fn is_same_task(&self, other: &Self) -> bool {
         self.id == other.id && self.start_time == other.start_time
@@ -79,11 +85,16 @@ fn folder(root: &SysDir, id: TaskId) -> SysDir {
     root.join(format!("proc/{}/task/{}", id.pid, id.tid))
 }
 
+/// Ascending.
+pub fn thread_ids(root: &SysDir, pid: Pid) -> Vec<Pid> {
+    let folder = root.join(format!("proc/{pid}/task"));
+    // The folder has a link for each thread, and two of its own. Asking is much cheaper than listing it.
+    let has_one_thread = root.is_live() && folder.path().metadata().is_ok_and(|folder| folder.nlink() == 3);
+    if has_one_thread { vec![pid] } else { folder.numbered("") }
+}
+
 pub fn threads(root: &SysDir, pid: Pid) -> impl Iterator<Item = TaskStat> {
-    root.join(format!("proc/{pid}/task"))
-        .numbered("")
-        .into_iter()
-        .filter_map(move |tid| TaskStat::read(root, TaskId { pid, tid }))
+    thread_ids(root, pid).into_iter().filter_map(move |tid| TaskStat::read(root, TaskId { pid, tid }))
 }
 
 /// Every thread of every process.
@@ -118,6 +129,16 @@ pub(super) fn usage(root: &SysDir, task: &TaskStat) -> Option<CpuUsage> {
     // To the nanosecond, but missing or 0 where the kernel keeps no scheduler statistics.
     let exact = folder.text("schedstat").and_then(|text| text.split(' ').next()?.parse().ok()).unwrap_or(0);
     Some(CpuUsage { run_time: task.cpu_time.max(exact), switches: switches(&folder.text("status")?) })
+}
+
+/// The same from one short file, whose switches are those onto a CPU.
+pub(super) fn scheduled_usage(root: &SysDir, id: TaskId) -> Option<CpuUsage> {
+    let text = folder(root, id).text("schedstat").unwrap_or_default();
+    let mut numbers = text.split(' ').map(|number| number.parse().unwrap_or(0));
+    match (numbers.next(), numbers.nth(1)) {
+        (Some(run_time), Some(switches @ 1..)) => Some(CpuUsage { run_time, switches: Some(switches) }),
+        _ => usage(root, &TaskStat::read(root, id)?),
+    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,137 @@
+//! Divides one process's CPU time among its threads, and reads no more of them than it takes to account for it all.
+
+use super::{
+    switch_counter::CpuUsage,
+    task_files::{self, TaskStat},
+};
+use crate::{base::units::Nanos, collect::ring::TaskId, machine::SysDir, sample::Pid};
+use std::collections::BTreeMap;
+
+/// A thread that ran in the interval, or wants to.
+#[derive(Debug, Clone)]
+pub struct AccountedThread {
+    pub stat: TaskStat,
+    pub usage: CpuUsage,
+}
+
+#[derive(Default)]
+struct KnownThread {
+    total: Option<CpuUsage>,
+    is_runnable: bool,
+    /// The numbers of the refreshes in which it was last read, and last found to have run.
+    read_in: u64,
+    ran_in: u64,
+}
+
+#[derive(Default)]
+pub struct ThreadTimes {
+    threads: BTreeMap<Pid, KnownThread>,
+    /// The process's clock, as last read.
+    cpu_time: Nanos,
+    /// What the clock holds and no thread was found to have run. The threads are read after the clock, so they can be
+    /// ahead of it, and this negative.
+    unexplained: i64,
+    /// On a CPU without a tick, a running thread moves the clock only once a second, so a still clock proves nothing.
+    has_runnable: bool,
+    refreshes: u64,
+}
+
+impl KnownThread {
+    /// `None` if it has slept since the last refresh, or is gone.
+    fn refresh(&mut self, root: &SysDir, id: TaskId) -> Option<AccountedThread> {
+        // Reading `stat` makes the kernel bring up to date the time of a thread that runs without a tick.
+        let may_be_running = std::mem::take(&mut self.is_runnable) || self.total.is_none();
+        let early_stat = if may_be_running { TaskStat::read(root, id) } else { None };
+        let total = task_files::scheduled_usage(root, id)?;
+        // A total that has gone back belongs to another thread with the same id.
+        let earlier = self.total.replace(total).filter(|earlier| earlier.run_time <= total.run_time);
+        let usage = total.since(earlier.unwrap_or(CpuUsage::NONE));
+        if usage.run_time == 0 && !early_stat.as_ref().is_some_and(|stat| stat.is_runnable) {
+            return None;
+        }
+        let stat = early_stat.or_else(|| TaskStat::read(root, id))?;
+        self.is_runnable = stat.is_runnable;
+        Some(AccountedThread { stat, usage })
+    }
+}
+
+impl ThreadTimes {
+    fn read(&mut self, root: &SysDir, id: TaskId) -> Option<AccountedThread> {
+        let known = self.threads.entry(id.tid).or_default();
+        if std::mem::replace(&mut known.read_in, self.refreshes) == self.refreshes {
+            return None;
+        }
+        let thread = known.refresh(root, id)?;
+        known.ran_in = self.refreshes;
+        self.unexplained -= thread.usage.run_time as i64;
+        Some(thread)
+    }
+
+    /// The threads that ran since the last call, and the time of those that have exited. `cpu_time` is the process's
+    /// clock.
+    pub fn refresh(&mut self, root: &SysDir, pid: Pid, cpu_time: Nanos) -> (Vec<AccountedThread>, Nanos) {
+        // A clock that has gone back belongs to another process with the same id.
+        if cpu_time < self.cpu_time {
+            *self = Self::default();
+        }
+        let run_time = cpu_time - std::mem::replace(&mut self.cpu_time, cpu_time);
+        let mut active = Vec::new();
+        if run_time == 0 && !self.has_runnable {
+            return (active, 0);
+        }
+        self.refreshes += 1;
+        // By now the clock holds all that was read before, unless `exec` has given one thread the id of another.
+        self.unexplained = (self.unexplained + run_time as i64).max(0);
+        let mut likeliest =
+            Vec::from_iter(self.threads.iter().map(|(&tid, known)| (known.is_runnable, known.ran_in, tid)));
+        likeliest.sort_unstable();
+        while let Some((is_runnable, _, tid)) = likeliest.pop()
+            && (is_runnable || self.unexplained > 0)
+        {
+            active.extend(self.read(root, TaskId { pid, tid }));
+        }
+        let mut exited_time = 0;
+        if self.unexplained > 0 {
+            let present = task_files::thread_ids(root, pid);
+            self.threads.retain(|tid, _| present.binary_search(tid).is_ok());
+            active.extend(present.into_iter().filter_map(|tid| self.read(root, TaskId { pid, tid })));
+            exited_time = self.unexplained.max(0);
+            self.unexplained -= exited_time;
+        }
+        self.has_runnable = active.iter().any(|thread| thread.stat.is_runnable);
+        (active, exited_time as Nanos)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::FakeRoot;
+
+    #[test]
+    fn the_clock_is_divided_among_threads_old_new_and_gone() {
+        let root = FakeRoot::empty();
+        let set = |tid: Pid, state: char, run_time: Nanos| {
+            root.set(&format!("proc/7/task/{tid}/stat"), &format!("{tid} (t) {state} {}", "0 ".repeat(49)));
+            root.set(&format!("proc/7/task/{tid}/schedstat"), &format!("{run_time} 0 1"));
+        };
+        let mut times = ThreadTimes::default();
+        let mut refresh = |cpu_time| {
+            let (threads, exited_time) = times.refresh(&root.dir(), 7, cpu_time);
+            (Vec::from_iter(threads.iter().map(|thread| (thread.stat.id.tid, thread.usage.run_time))), exited_time)
+        };
+        set(7, 'S', 100);
+        set(8, 'R', 900);
+        // Thread 8 runs without a tick, so the clock is behind, and its catching up is no sign of other threads.
+        assert_eq!(refresh(600), (vec![(7, 100), (8, 900)], 0));
+        set(8, 'S', 950);
+        assert_eq!(refresh(1050), (vec![(8, 50)], 0));
+        // Thread 8 accounts for all, so thread 7 is not even read.
+        set(8, 'S', 980);
+        set(7, 'S', 120);
+        assert_eq!(refresh(1080), (vec![(8, 30)], 0));
+        set(9, 'S', 200);
+        assert_eq!(refresh(2000), (vec![(7, 20), (9, 200)], 700));
+        assert_eq!(refresh(2000), (vec![], 0));
+    }
+}
