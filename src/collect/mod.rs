@@ -1,5 +1,6 @@
 //! The live kernel to samples: group planning, perf descriptors, rings and `/proc`.
 
+mod cgroup;
 pub mod clock;
 pub mod closer;
 mod collector;

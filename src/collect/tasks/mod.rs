@@ -5,6 +5,7 @@ pub mod attribution;
 mod cpu_tasks;
 pub mod descendants;
 pub mod names;
+mod owners;
 mod process_list;
 pub mod switch_counter;
 pub mod task_files;

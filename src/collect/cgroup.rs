@@ -1,0 +1,45 @@
+//! Control groups as `/proc` and `/sys/fs/cgroup` show them, in version 1 or 2.
+
+/// One line of `/proc/PID/cgroup`.
+pub struct Membership<'a> {
+    /// With commas between them. Version 2 lists none.
+    pub controllers: &'a str,
+    pub path: &'a str,
+}
+
+impl Membership<'_> {
+    /// Whether its hierarchy can set a quota on CPU time.
+    pub fn may_limit_cpu(&self) -> bool {
+        self.controllers.is_empty() || self.controllers.split(',').any(|name| name == "cpu")
+    }
+}
+
+/// A line is `number:controllers:path`.
+pub fn memberships(file: &str) -> impl Iterator<Item = Membership<'_>> {
+    file.lines().filter_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        Some(Membership { controllers, path })
+    })
+}
+
+/// The one path that says most about a task. With version 1 it has several: that of the CPU controller comes first,
+/// then systemd's own.
+pub fn of_task(file: &str) -> Option<&str> {
+    let useful = memberships(file).filter(|own| own.may_limit_cpu() || own.controllers == "name=systemd");
+    let best = useful.min_by_key(|own| (own.path == "/", !own.may_limit_cpu(), own.controllers.is_empty()))?;
+    Some(best.path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_has_one_path_in_either_version() {
+        assert_eq!(of_task("0::/a:b.scope\n"), Some("/a:b.scope"));
+        assert_eq!(of_task("5:cpuset:/x\n3:cpu,cpuacct:/job\n1:name=systemd:/unit\n0::/unit\n"), Some("/job"));
+        assert_eq!(of_task("4:memory:/x\n3:cpu:/\n1:name=systemd:/unit\n"), Some("/unit"));
+        assert_eq!(of_task("4:memory:/x\n3:cpu:/\n0::/\n"), Some("/"));
+        assert_eq!(of_task(""), None);
+    }
+}
