@@ -2,6 +2,7 @@
 
 mod accounting;
 pub mod attribution;
+mod budget;
 mod cpu_tasks;
 pub mod descendants;
 pub mod names;
