@@ -1,17 +1,19 @@
 //! Divides one CPU's time and counts among the tasks that ran there, from its group's totals at every switch.
 
+use super::names::TaskNames;
 use crate::{
     base::units::Nanos,
     collect::{
-        perf::parse_group,
+        perf::parse_group_bytes,
         ring::{RingRecord, TaskId},
     },
-    sample::{Counts, Pid, trace::Task},
+    machine::CpuId,
+    sample::{Counts, Pid, TaskSample, trace::Task},
 };
 use std::collections::HashMap;
 
 /// For each CPU and interval. It bounds the memory that a storm of forks can take.
-const MOST_TASKS: usize = 16_384;
+pub const MOST_TASKS: usize = 16_384;
 const IDLE_TASK: Pid = 0;
 
 /// What one thread did on this CPU in this interval.
@@ -21,6 +23,28 @@ pub struct TaskUsage {
     pub run_time: Nanos,
     pub switches: u64,
     pub counts: Counts,
+}
+
+impl TaskUsage {
+    pub fn new(pid: Pid, group_size: usize) -> Self {
+        // Of full length even if no slice is ever counted, so that it can be added to its process's counts.
+        Self { pid, run_time: 0, switches: 0, counts: Counts { values: vec![0; group_size], ..Counts::default() } }
+    }
+
+    pub fn into_sample(self, tid: Pid, cpu: CpuId, group: usize, names: &mut TaskNames) -> TaskSample {
+        let Self { pid, run_time, switches, counts } = self;
+        TaskSample {
+            pid,
+            tid,
+            name: names.name(TaskId { pid, tid }).to_owned(),
+            process_name: names.of_process(pid).to_owned(),
+            cpu,
+            run_time,
+            switches,
+            switches_unknown: false,
+            readings: vec![(group, Ok(counts))],
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -62,14 +86,7 @@ impl CpuTasks {
             self.incomplete = true;
             return None;
         }
-        let group_size = self.group_size;
-        Some(self.tasks.entry(task.tid).or_insert_with(|| TaskUsage {
-            pid: task.pid,
-            run_time: 0,
-            switches: 0,
-            // Of full length even if no slice is ever counted, so that it can be added to its process's counts.
-            counts: Counts { values: vec![0; group_size], ..Counts::default() },
-        }))
+        Some(self.tasks.entry(task.tid).or_insert_with(|| TaskUsage::new(task.pid, self.group_size)))
     }
 
     fn credit_counts(&mut self, task: TaskId, totals: Counts) {
@@ -102,9 +119,7 @@ impl CpuTasks {
     pub fn follow(&mut self, at: Nanos, record: &RingRecord) {
         match record {
             RingRecord::Sample { task, body } => {
-                let (words, _) = body.as_chunks();
-                let words: Vec<u64> = words.iter().copied().map(u64::from_ne_bytes).collect();
-                if let Some(totals) = parse_group(&words) {
+                if let Some(totals) = parse_group_bytes(body) {
                     self.credit_counts(*task, totals);
                     self.has_closing_totals = true;
                 }

@@ -8,6 +8,7 @@ pub mod descendants;
 pub mod names;
 mod owners;
 mod process_list;
+mod slices;
 pub mod switch_counter;
 pub mod task_files;
 #[cfg(test)]
