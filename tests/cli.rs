@@ -5,6 +5,7 @@ mod channels;
 mod common;
 mod recordings;
 mod stat;
+mod tasks;
 
 use common::*;
 use nix::sys::signal::Signal;

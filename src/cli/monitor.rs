@@ -27,11 +27,11 @@ fn setup(args: &MonitorArgs) -> Result<Setup> {
     setup.options.leave_counters = args.sharing.leave_counters;
     setup.options.subject = match args.pid {
         Some(pid) => Subject::Process(pid),
-        None if args.tasks || args.group_by.is_some() => Subject::CpusAndTasks,
+        None if args.tasks => Subject::CpusAndTasks,
         None => Subject::Cpus,
     };
-    // Shares can be added up without the right to count, which --tasks insists on.
-    setup.options.surveys_tasks = args.group_by.is_some() && !args.tasks && args.pid.is_none();
+    // Only --tasks insists on the right to count, and on counting whatever it costs.
+    setup.options.surveys_tasks = args.group_by.is_some() && setup.options.subject == Subject::Cpus;
     Ok(setup)
 }
 

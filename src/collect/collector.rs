@@ -182,7 +182,7 @@ impl Collector {
             self.planner(CountTarget::Process(pid)).plan_leaving(&needs::of_tasks(&columns)?, leave_counters)
         } else {
             let mut needs = needs::of_columns(&columns)?;
-            if subject == Subject::CpusAndTasks {
+            if subject == Subject::CpusAndTasks || surveys_tasks {
                 needs.push(Need::builtin(&[&["context_switches"]], Priority::Essential));
             } else if leave_counters == 0 {
                 // Intel's top-down registers are slow to read at each switch, and only one program can have them.
@@ -348,11 +348,19 @@ impl Collector {
         while self.ready.is_empty() && !self.has_ended {
             let due = self.schedule.due.min(self.deadline.unwrap_or(Nanos::MAX));
             let flush_due = self.flush_due(due);
-            let mut fds = self.open.as_mut().map(|open| open.session.ring_fds()).unwrap_or_default();
+            let mut wake_at = flush_due.unwrap_or(due);
+            let mut fds = Vec::new();
+            if let Some(Open { context, session }) = &mut self.open {
+                session.begin(&self.root, context);
+                match session.rings_rest_until() {
+                    Some(end) => wake_at = wake_at.min(end),
+                    None => fds = session.ring_fds(),
+                }
+            }
             if let Some(watcher) = &mut self.watcher {
                 fds.extend(watcher.fds());
             }
-            let woken = poller.wait(Some(flush_due.unwrap_or(due)), &fds)?;
+            let woken = poller.wait(Some(wake_at), &fds)?;
             let now = clock::now();
             if woken == Woken::ByWaker {
                 break;
@@ -404,7 +412,8 @@ fn count_on<'a>(counted: &'a CpuSet, roles: &'a CpuRoles) -> CountTarget<'a> {
 /// Gives up all counters if they need more descriptors than we may have, and records why.
 fn fit_descriptor_limit(plan: &mut Plan, machine: &Machine, limit: u64) {
     let events: usize = plan.placements().map(|(_, group, cpu)| group.descriptors_on(cpu)).sum();
-    let needed = events as u64 + SPARE_DESCRIPTORS;
+    let rings = if plan.surveys_tasks { plan.shown.len() } else { 0 };
+    let needed = (events + rings) as u64 + SPARE_DESCRIPTORS;
     if needed <= limit || plan.groups.is_empty() {
         return;
     }

@@ -6,13 +6,13 @@ use super::{
     perf::Perf,
     ring::Ring,
     sources::{self, Host, PerfGroups, Refresh, Source, Sources},
-    tasks::{attribution::Attribution, threads::ProcessThreads},
+    tasks::following::Following,
 };
 use crate::{
     base::units::Nanos,
     machine::SysDir,
     metrics::Triage,
-    sample::{Context, INTERRUPTS_CHANNEL, Sample, Subject},
+    sample::{Context, INTERRUPTS_CHANNEL, Sample},
 };
 use std::os::fd::BorrowedFd;
 
@@ -20,8 +20,7 @@ pub struct Session {
     /// Apart from the other sources, because the tasks' counts come from its rings.
     groups: PerfGroups,
     pub sources: Sources,
-    attribution: Option<Attribution>,
-    threads: Option<ProcessThreads>,
+    tasks: Option<Following>,
     read_at: Nanos,
     starvation: Starvation,
     /// Made for the first sample, on a machine that has sensors.
@@ -33,7 +32,7 @@ pub struct Session {
 impl Session {
     /// `shown_channels` are those that the formulas of the plan's columns name.
     pub fn open(host: &Host, mut shown_channels: Vec<String>) -> Self {
-        let Host { perf, root, plan, .. } = *host;
+        let Host { perf, plan, .. } = *host;
         if plan.reads_interrupts {
             shown_channels.push(INTERRUPTS_CHANNEL.name.into());
         }
@@ -43,25 +42,29 @@ impl Session {
         let mut groups = PerfGroups::new(host);
         let read_at = clock::now();
         sources.read_baseline();
-        let attribution = match plan.subject {
-            Subject::CpusAndTasks => Some(Attribution::new(root, plan, &mut groups.counters)),
-            _ => None,
-        };
-        let threads = match plan.subject {
-            Subject::Process(pid) => Some(ProcessThreads::new(perf, root, plan, pid)),
-            _ => None,
-        };
-        Self { groups, sources, attribution, threads, read_at, starvation, triage: None, is_stale: false }
+        let tasks = Following::new(host, &mut groups.counters);
+        Self { groups, sources, tasks, read_at, starvation, triage: None, is_stale: false }
     }
 
-    /// The rings that must be drained when they fill between two refreshes.
+    /// Call before each wait. It does the part of the start that need not come before a screen's first frame.
+    pub fn begin(&mut self, root: &SysDir, context: &Context) {
+        if let Some(tasks) = &mut self.tasks {
+            tasks.begin(root, context, &mut self.groups.counters);
+        }
+    }
+
     pub fn lacks_locked_memory(&self) -> bool {
         self.groups.counters.lack_locked_memory()
     }
 
+    pub fn rings_rest_until(&self) -> Option<Nanos> {
+        self.tasks.as_ref()?.rings_rest_until()
+    }
+
+    /// The rings that must be drained when they fill between two refreshes.
     pub fn ring_fds(&mut self) -> Vec<BorrowedFd<'_>> {
         let mut fds = Vec::new();
-        if self.attribution.is_some() {
+        if self.tasks.is_some() {
             for group in self.groups.counters.readers.iter_mut().flatten() {
                 if let Some(ring) = group.ring() {
                     fds.push(Ring::fd(ring));
@@ -72,13 +75,13 @@ impl Session {
     }
 
     pub fn drain(&mut self) {
-        if let Some(attribution) = &mut self.attribution {
-            attribution.drain(&mut self.groups.counters);
+        if let Some(tasks) = &mut self.tasks {
+            tasks.drain(&mut self.groups.counters);
         }
     }
 
     pub fn process_has_exited(&self) -> bool {
-        self.threads.as_ref().is_some_and(ProcessThreads::has_exited)
+        self.tasks.as_ref().is_some_and(Following::process_has_exited)
     }
 
     /// Reads the sensors of the CPUs that this very sample shows to be slow, so that one interval is enough to say why.
@@ -102,11 +105,8 @@ impl Session {
         // The counts are held against /proc/stat, so it is read before the tasks, which can take a while.
         self.sources.read_machine(&mut sample);
         self.explain_slow_cpus(context, &mut sample);
-        if let Some(attribution) = &mut self.attribution {
-            attribution.finish(&mut self.groups.counters, began, &mut sample);
-        }
-        if let Some(threads) = &mut self.threads {
-            threads.sample(perf, root, &context.plan, &mut sample);
+        if let Some(tasks) = &mut self.tasks {
+            tasks.finish(perf, root, context, &mut self.groups.counters, began, &mut sample);
         }
         self.sources.read_tasks(&mut sample);
         let is_starved = self.starvation.calls_for_new_plan(perf, &context.plan, &sample);

@@ -314,7 +314,7 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>)
         caches: Rows::new(snapshot, |scope| matches!(scope, Scope::Cache(_))),
         cores: Rows::new(snapshot, |scope| matches!(scope, Scope::Core(_))),
         cpus: Rows::new(snapshot, |scope| matches!(scope, Scope::Cpu(_))),
-        tasks: if context.plan.subject.lists_tasks() { Some(tasks(snapshot)) } else { None },
+        tasks: (context.plan.subject.lists_tasks() || grouping.is_some()).then(|| tasks(snapshot)),
         groups: grouping.map(|grouping| groups(snapshot, grouping)),
         cgroups: cgroups(snapshot),
         basis: basis(&snapshot.evaluator),

@@ -1,15 +1,15 @@
 //! `--tasks`: follows the switches on every counted CPU, and adds the tasks that ran there to each sample.
 
-use super::{cpu_tasks::CpuTasks, names::TaskNames, task_files};
+use super::{
+    cpu_tasks::CpuTasks,
+    names::TaskNames,
+    task_files::{self, TaskStat},
+};
 use crate::{
     base::units::Nanos,
-    collect::{
-        clock,
-        counters::groups::CpuCounters,
-        ring::{RingRecord, TaskId},
-    },
-    machine::{CpuId, SysDir},
-    sample::{Plan, Sample, TaskSample},
+    collect::{clock, counters::groups::CpuCounters, ring::RingRecord},
+    machine::CpuId,
+    sample::{Plan, Sample},
 };
 
 /// Counts that cover less of a task's time than this are scaled up. The rest is the jitter of two clocks.
@@ -25,32 +25,29 @@ struct FollowedCpu {
 
 pub struct Attribution {
     cpus: Vec<FollowedCpu>,
-    names: TaskNames,
     /// Some CPU that should have a ring has none, so its tasks are never seen.
     lacks_cpus: bool,
 }
 
 impl Attribution {
-    pub fn new(root: &SysDir, plan: &Plan, counters: &mut CpuCounters) -> Self {
-        let start = clock::now();
-        let all_tasks = task_files::all(root);
+    pub fn new(plan: &Plan, counters: &mut CpuCounters, start: Nanos, all_tasks: &[TaskStat]) -> Self {
         let mut cpus = Vec::new();
         for (placement, (group, _, cpu)) in plan.placements().enumerate() {
             if let Ok(reader) = &mut counters.readers[placement]
                 && reader.ring().is_some()
             {
                 // A task that never switches writes no record, so `/proc` must say who is there.
-                let running = task_files::runnable_on(&all_tasks, cpu).first().map(|task| task.id).unwrap_or_default();
+                let running = task_files::runnable_on(all_tasks, cpu).first().map(|task| task.id).unwrap_or_default();
                 let tasks = CpuTasks::new(running, start, reader.totals.clone());
                 cpus.push(FollowedCpu { placement, group, cpu, tasks });
             }
         }
         let followed = cpus.iter().map(|followed| followed.cpu).collect();
         let lacks_cpus = !plan.shown.without(&plan.hands_off).without(&followed).is_empty();
-        Self { cpus, names: TaskNames::new(root, &all_tasks), lacks_cpus }
+        Self { cpus, lacks_cpus }
     }
 
-    pub fn drain(&mut self, counters: &mut CpuCounters) {
+    pub fn drain(&mut self, counters: &mut CpuCounters, names: &mut TaskNames) {
         let mut about_names = Vec::new();
         for followed in &mut self.cpus {
             let Ok(reader) = &mut counters.readers[followed.placement] else { continue };
@@ -62,17 +59,13 @@ impl Attribution {
                 _ => followed.tasks.follow(at, &record),
             });
         }
-        // A task can be forked on one CPU and renamed on another.
-        about_names.sort_by_key(|(at, _)| *at);
-        for (at, record) in &about_names {
-            self.names.learn(*at, record);
-        }
+        names.learn_all(about_names);
     }
 
     /// Call after reading the counters into `sample`, which began at `read_at`.
-    pub fn finish(&mut self, counters: &mut CpuCounters, read_at: Nanos, sample: &mut Sample) {
+    pub fn finish(&mut self, counters: &mut CpuCounters, names: &mut TaskNames, read_at: Nanos, sample: &mut Sample) {
         let now = clock::now();
-        self.drain(counters);
+        self.drain(counters, names);
         sample.tasks_incomplete |= self.lacks_cpus;
         for followed in &mut self.cpus {
             match (&counters.readers[followed.placement], sample.readings.get(followed.placement)) {
@@ -86,21 +79,9 @@ impl Attribution {
                 if (usage.counts.running as f64) < FULL_COVERAGE * usage.run_time as f64 {
                     usage.counts.enabled = usage.run_time;
                 }
-                let pid = usage.pid;
-                sample.tasks.push(TaskSample {
-                    pid,
-                    tid,
-                    name: self.names.name(TaskId { pid, tid }).to_owned(),
-                    process_name: self.names.name(TaskId { pid, tid: pid }).to_owned(),
-                    cpu: followed.cpu,
-                    run_time: usage.run_time,
-                    switches: usage.switches,
-                    switches_unknown: false,
-                    readings: vec![(followed.group, Ok(usage.counts))],
-                });
+                sample.tasks.push(usage.into_sample(tid, followed.cpu, followed.group, names));
             }
         }
         sample.tasks.sort_by_key(|task| (task.tid, task.cpu));
-        self.names.forget_exited(read_at.saturating_sub(sample.interval));
     }
 }

@@ -1,17 +1,20 @@
 //! Counts for threads and processes.
 
 mod accounting;
-pub mod attribution;
+mod attribution;
 mod budget;
 mod cpu_tasks;
 pub mod descendants;
+pub mod following;
 pub mod names;
 mod owners;
 mod process_list;
+mod reconcile;
 mod slices;
+mod survey;
 pub mod switch_counter;
 pub mod task_files;
 #[cfg(test)]
 mod tests;
 mod thread_times;
-pub mod threads;
+mod threads;
