@@ -124,7 +124,7 @@ pub fn run(args: &MonitorArgs) -> Result<Status> {
     let is_about_tasks = setup.options.surveys_tasks || setup.options.subject.lists_tasks();
     let view = args.display.view(is_about_tasks.then_some(View::Tasks), &setup.config);
     view.ask_for(&mut setup.options, &setup.machine);
-    let live = Live { collector: setup.start(None)?, recorder: None, refreshes: args.count };
+    let live = Live { collector: setup.start(None)?, recorder: None, refreshes: args.count, grouping: args.group_by };
     // A watch that was begun with a key leaves its report too.
     match ui::run_live(live, theme, view)? {
         Some(report) => print(&report, &args.display.format),

@@ -179,7 +179,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
             Follower { recorder, watch: None, breach_stop, progress: Progress::new(true), duration }
                 .follow(driver, &mut collector)?
         }
-        None => ui::run_live(Live { collector, recorder, refreshes: None }, theme, view)?,
+        None => ui::run_live(Live { collector, recorder, refreshes: None, grouping: None }, theme, view)?,
     };
     if let Some(capture) = &mut capture {
         capture.rewind()?;

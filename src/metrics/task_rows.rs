@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
-    machine::CpuSet,
+    machine::{CpuId, CpuSet},
     sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample},
 };
 use clap::ValueEnum;
@@ -44,6 +44,17 @@ impl Grouping {
         }
     }
 
+    /// Ever wider, and then round again.
+    pub fn next(self) -> Self {
+        match self {
+            Self::Thread => Self::Process,
+            Self::Process => Self::Name,
+            Self::Name => Self::User,
+            Self::User => Self::Cgroup,
+            Self::Cgroup => Self::Thread,
+        }
+    }
+
     /// Whether each row belongs to one process.
     pub fn keeps_processes_apart(self) -> bool {
         matches!(self, Self::Thread | Self::Process)
@@ -71,6 +82,7 @@ struct Key<'a> {
 
 /// The tasks of one row, before any figure is worked out.
 struct Members<'a> {
+    grouping: Grouping,
     key: Key<'a>,
     /// Into `Sample::tasks`.
     places: Places,
@@ -80,6 +92,7 @@ struct Members<'a> {
 /// A thread, a process or a group.
 #[derive(Debug, Clone)]
 pub struct TaskRow {
+    pub grouping: Grouping,
     /// `None` for a group.
     pub pid: Option<Pid>,
     /// Only for a thread.
@@ -97,6 +110,11 @@ pub struct TaskRow {
 }
 
 impl TaskRow {
+    /// The thread's or the process's.
+    pub fn id(&self) -> Option<Pid> {
+        self.tid.or(self.pid)
+    }
+
     pub fn is_scaled(&self) -> bool {
         self.figures.iter().any(|figure| figure.has(Mark::Scaled))
     }
@@ -128,6 +146,15 @@ pub struct Occupant<'a> {
     pub share_pct: f64,
 }
 
+/// A process with its threads, or a group with its processes.
+pub struct Breakdown {
+    /// `None` if none of it ran.
+    pub whole: Option<TaskRow>,
+    pub parts: Vec<TaskRow>,
+    /// The percentage of each CPU that it took.
+    pub cpu_shares: BTreeMap<CpuId, f64>,
+}
+
 /// The user and the cgroup of some tasks, each if they all have the same.
 fn common_owner(sample: &Sample, parts: &[&TaskSample]) -> ProcessInfo {
     let common = |field: fn(&ProcessInfo) -> Option<&String>| {
@@ -153,7 +180,8 @@ impl Snapshot {
         let mut rows = BTreeMap::new();
         for (index, task) in self.tasks.tasks.iter().enumerate().filter(|(_, task)| is_wanted(task)) {
             let key = grouping.key(&self.tasks, task);
-            let members = rows.entry(key).or_insert_with(|| Members { key, places: Places::default(), run_time: 0 });
+            let members =
+                rows.entry(key).or_insert_with(|| Members { grouping, key, places: Places::default(), run_time: 0 });
             members.places.indices.push(index);
             members.run_time = members.run_time.saturating_add(task.run_time);
         }
@@ -162,7 +190,7 @@ impl Snapshot {
         rows
     }
 
-    fn task_row(&self, Members { key, places, .. }: &Members) -> TaskRow {
+    fn task_row(&self, Members { grouping, key, places, .. }: &Members) -> TaskRow {
         let (evaluator, sample) = (&self.evaluator, &self.tasks);
         let parts: Vec<&TaskSample> = places.indices.iter().map(|&index| &sample.tasks[index]).collect();
         let threads = BTreeSet::from_iter(parts.iter().map(|part| part.tid)).len();
@@ -170,6 +198,7 @@ impl Snapshot {
         usage.channels = evaluator.channels_at(sample, ChannelScope::Task, places);
         let figures = evaluator.task_figures(parts.iter().flat_map(|part| &part.readings), &usage);
         TaskRow {
+            grouping: *grouping,
             pid: key.pid,
             tid: key.tid,
             name: match key {
@@ -190,8 +219,33 @@ impl Snapshot {
 
     /// The busiest first, optionally only what they did on some CPUs. A group's ratios are those of its summed counts.
     pub fn grouped_tasks(&self, within: Option<&CpuSet>, grouping: Grouping) -> Vec<TaskRow> {
-        let members = self.members(grouping, |task| within.is_none_or(|cpus| cpus.contains(task.cpu)));
-        members.iter().map(|members| self.task_row(members)).collect()
+        self.task_rows(grouping, |task| within.is_none_or(|cpus| cpus.contains(task.cpu)))
+    }
+
+    fn task_rows(&self, grouping: Grouping, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<TaskRow> {
+        self.members(grouping, is_wanted).iter().map(|members| self.task_row(members)).collect()
+    }
+
+    /// What a row, which may be from an earlier snapshot, is made of in this one. A thread stands for its process.
+    pub fn breakdown(&self, row: &TaskRow) -> Breakdown {
+        let (of_whole, of_parts, name) = match row.pid {
+            Some(_) => (Grouping::Process, Grouping::Thread, ""),
+            None => (row.grouping, Grouping::Process, row.name.as_str()),
+        };
+        let is_part = |task: &TaskSample| of_whole.key(&self.tasks, task) == Key { pid: row.pid, tid: None, name };
+        let mut cpu_shares = BTreeMap::new();
+        for task in self.tasks.tasks.iter().filter(|task| is_part(task)) {
+            *cpu_shares.entry(task.cpu).or_default() += self.percent_of_interval(task.run_time);
+        }
+        Breakdown {
+            whole: self.task_rows(of_whole, is_part).pop(),
+            parts: self.task_rows(of_parts, is_part),
+            cpu_shares,
+        }
+    }
+
+    fn percent_of_interval(&self, time: Nanos) -> f64 {
+        100.0 * time as f64 / self.interval.max(1) as f64
     }
 
     /// Threads or processes.
@@ -209,7 +263,7 @@ impl Snapshot {
         let mut occupants = Vec::new();
         for members in self.members(Grouping::Process, is_wanted) {
             let first = &self.tasks.tasks[members.places.indices[0]];
-            let share_pct = 100.0 * members.run_time as f64 / self.interval.max(1) as f64;
+            let share_pct = self.percent_of_interval(members.run_time);
             occupants.push(Occupant { pid: first.pid, name: &first.process_name, share_pct });
         }
         occupants

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::text::is_active,
     machine::CpuSet,
-    metrics::{Scope, Snapshot},
+    metrics::{Grouping, Scope, Snapshot},
     watch::report::SpikeReport,
 };
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -259,6 +259,10 @@ impl State {
             Action::Back => self.clear_search(),
             Action::Enter if self.view.shows_rows() => self.toggle(Overlay::Detail),
             Action::Enter if self.view == View::Events => return ask(self.toggle_event_column(model)?),
+            Action::Enter if self.view == View::Tasks => {
+                self.opened_task = Some(self.tasks(snapshot?).into_iter().nth(self.cursor)?);
+                self.toggle(Overlay::Task);
+            }
             Action::Enter if self.view == View::Watch => {
                 self.opened_spike = self.spikes(model).get(self.watch_spike).cloned();
                 self.toggle(Overlay::Spike);
@@ -269,7 +273,12 @@ impl State {
                 self.overlay = None;
             }
             Action::Charts => self.hides_charts = !self.hides_charts,
-            Action::Threads => self.lists_threads = !self.lists_threads,
+            Action::Threads if self.grouping == Grouping::Thread => self.grouping = Grouping::Process,
+            Action::Threads => self.grouping = Grouping::Thread,
+            Action::GroupBy => {
+                self.grouping = self.grouping.next();
+                return self.show(View::Tasks);
+            }
             Action::Invert => self.invert_sorting(),
             Action::Move(step, direction) => self.move_vertically(model, snapshot?, step, direction),
             Action::Sideways(direction) => self.move_sideways(model, snapshot?, direction),

@@ -213,10 +213,6 @@ impl<'a> Canvas<'a> {
         self.within(inside)
     }
 
-    pub fn bar(&mut self, x: usize, y: usize, length: usize, share: f64) {
-        self.styled_bar(x, y, length, share, self.theme.accent());
-    }
-
     pub fn styled_bar(&mut self, x: usize, y: usize, length: usize, share: f64, style: Style) {
         let theme = self.theme;
         let filled = ((share * length as f64).round() as usize).min(length);

@@ -6,7 +6,10 @@ use super::{
     state::{Overlay, Sorting, State},
     view::View,
 };
-use crate::{metrics::Scope, sample::Pid};
+use crate::{
+    metrics::{Grouping, Scope},
+    sample::Pid,
+};
 use ratatui::layout::{Position, Rect};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -57,6 +60,7 @@ impl State {
 
     fn click_process(&mut self, pid: Pid, model: &Model) -> Option<Effect> {
         let effect = self.show(View::Tasks);
+        self.grouping = Grouping::Process;
         self.cursor = self.tasks(model.snapshot.as_ref()?).iter().position(|task| task.pid == Some(pid)).unwrap_or(0);
         effect
     }

@@ -15,7 +15,7 @@ use crate::{
     },
     collect::{Collector, WatchRequest, clock},
     machine::CpuChoice,
-    metrics::{registry, selection::Selection},
+    metrics::{Grouping, registry, selection::Selection},
     recording::Recorder,
     sample::{Record, trace::Ending},
     watch::{Report, Watch},
@@ -31,6 +31,8 @@ pub struct Live {
     pub recorder: Option<Recorder>,
     /// Quit after this many.
     pub refreshes: Option<u64>,
+    /// What the Tasks view adds up at first.
+    pub grouping: Option<Grouping>,
 }
 
 struct Monitor<'a> {
@@ -229,7 +231,7 @@ pub fn run_live(mut live: Live, theme: Theme, view: View) -> Result<Option<Repor
     }
     model.summarise_watch();
     let options = live.collector.options().clone();
-    let state = State::at_start(view, options.subject);
+    let state = State::at_start(view, options.subject).grouped_by(live.grouping);
     screen::show(model, state, theme, move |shared, queue| {
         let mut monitor = Monitor {
             live,

@@ -21,6 +21,8 @@ mod screen;
 mod scroll;
 mod shared;
 mod state;
+#[cfg(test)]
+mod tasks_tests;
 mod terminal;
 #[cfg(test)]
 mod tests;

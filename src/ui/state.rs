@@ -4,7 +4,7 @@ use super::{ranking::Ranking, scroll::Scroll, view::View};
 use crate::{
     events::{Catalog, EventInfo, EventTable},
     machine::CpuSet,
-    metrics::{Figure, Scope, Snapshot, TaskRow},
+    metrics::{Figure, Grouping, Scope, Snapshot, TaskRow},
     output::tree::{self, Branch},
     sample::Subject,
     watch::report::SpikeReport,
@@ -18,6 +18,7 @@ pub enum Overlay {
     Detail,
     Findings,
     Spike,
+    Task,
 }
 
 /// By a column's place in its table; 0 is the natural order.
@@ -86,7 +87,9 @@ pub struct State {
     pub search: String,
     pub is_typing: bool,
     pub hides_charts: bool,
-    pub lists_threads: bool,
+    pub grouping: Grouping,
+    /// As it was when its detail was opened: the list goes on changing below.
+    pub opened_task: Option<TaskRow>,
     pub only_cpus: Option<CpuSet>,
     /// How far a page and, in Map, a line move. The last frame sets them.
     pub page: usize,
@@ -95,7 +98,12 @@ pub struct State {
 
 impl State {
     pub fn at_start(view: View, subject: Subject) -> Self {
-        Self { view, lists_threads: matches!(subject, Subject::Process(_)), ..Self::default() }
+        let grouping = if matches!(subject, Subject::Process(_)) { Grouping::Thread } else { Grouping::Process };
+        Self { view, grouping, ..Self::default() }
+    }
+
+    pub fn grouped_by(self, grouping: Option<Grouping>) -> Self {
+        Self { grouping: grouping.unwrap_or(self.grouping), ..self }
     }
 
     fn matches(&self, text: &str) -> bool {
@@ -178,10 +186,13 @@ impl State {
     }
 
     pub fn tasks(&self, snapshot: &Snapshot) -> Vec<TaskRow> {
-        let mut tasks = snapshot.tasks(self.only_cpus.as_ref(), self.lists_threads);
+        let mut tasks = snapshot.grouped_tasks(self.only_cpus.as_ref(), self.grouping);
         if !self.search.is_empty() {
             tasks.retain(|task| {
-                self.matches(&format!("{} {} {}", task.name, task.pid.unwrap_or(0), task.tid.or(task.pid).unwrap_or(0)))
+                let ids = [task.pid, task.tid].into_iter().flatten().map(|id| id.to_string());
+                let mut made_up = ids.chain(task.container().map(|container| container.to_string()));
+                let texts = [Some(task.name.as_str()), task.user(), task.command(), task.cgroup()];
+                texts.into_iter().flatten().any(|text| self.matches(text)) || made_up.any(|text| self.matches(&text))
             });
         }
         let sorted = snapshot.evaluator.available_task_columns().get(self.task_sorting.column).copied();

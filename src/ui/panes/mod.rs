@@ -20,6 +20,7 @@ pub mod spikes;
 mod styles;
 pub mod table;
 mod table_columns;
+pub mod task_detail;
 pub mod tasks;
 pub mod timeline;
 pub mod top_processes;

@@ -8,7 +8,7 @@ use crate::{
         panes::{
             detail, events, explain, findings,
             help::{self, Cost},
-            spikes,
+            spikes, task_detail,
         },
         state::{Overlay, State},
         view::View,
@@ -33,6 +33,13 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
         Overlay::Explain => ("Explain", explain::lines(theme, snapshot, &state.row_list(snapshot), columns)),
         Overlay::Detail => ("Detail", detail::lines(theme, snapshot, state.row_list(snapshot).selected_row, columns)),
         Overlay::Spike => ("Spike", spikes::timeline(theme, state.opened_spike.as_ref(), columns)),
+        Overlay::Task => {
+            let Some(opened) = &state.opened_task else { return };
+            (
+                if opened.pid.is_some() { "Process" } else { "Group" },
+                task_detail::lines(theme, snapshot, opened, columns),
+            )
+        }
         Overlay::Findings => ("Findings", findings::all_lines(theme, model, snapshot, columns)),
     };
     let wanted = lines.len() + FRAME_ROWS;
