@@ -147,3 +147,18 @@ fn a_replay_steps_seeks_and_jumps() {
     terminal.press("W");
     terminal.expect("intrude");
 }
+
+#[test]
+fn the_screen_shows_a_command_line_and_the_record_key_leaves_it_out() {
+    let (spinner, folder) = (Job::start("sh -c 'while :; do :; done' token=hunter2"), folder());
+    let mut terminal = Terminal::start(&format!("cd {}; exec $P -d 0.1 --group-by process", folder.path().display()));
+    terminal.expect("Processes on");
+    terminal.press("/hunter2\r");
+    terminal.expect(&format!(" {} ", spinner.pid()));
+    terminal.press("r\r");
+    terminal.expect("done token=hunter2");
+    let replay = || run_in(&folder, "$P replay *.pmc --group-by process --format csv").out;
+    let recorded =
+        eventually("the recording", || Some(replay()).filter(|out| out.contains(&format!(",{},", spinner.pid()))));
+    assert!(!recorded.contains("hunter2"));
+}

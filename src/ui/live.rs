@@ -17,7 +17,7 @@ use crate::{
     machine::CpuChoice,
     metrics::{Grouping, registry, selection::Selection},
     recording::Recorder,
-    sample::{Record, trace::Ending},
+    sample::{Record, Subject, trace::Ending},
     watch::{Report, Watch},
 };
 use anyhow::Result;
@@ -108,7 +108,8 @@ impl Monitor<'_> {
             return Ok(());
         }
         let name = recording_name();
-        let mut recorder = Recorder::create(Path::new(&name), false)?;
+        let was_given_tasks = self.live.collector.options().subject == Subject::CpusAndTasks;
+        let mut recorder = Recorder::create(Path::new(&name), false)?.keeping_commands(was_given_tasks);
         let evaluator = self.shared.model().evaluator.clone();
         if let Some(evaluator) = evaluator {
             recorder.write(&Record::Context(evaluator.context.clone()))?;
