@@ -3,8 +3,8 @@
 
     sudo bench/cost.py PMCTOP [PART...]
 
-The parts are batch, screen, start, interrupts, storm, latency, soak, replay and large; all by default. `large` and `replay`
-run on simulated machines. Run it on a quiet machine with at least two CPUs.
+The parts are batch, screen, crowd, switches, start, interrupts, storm, latency, soak, replay and large; all by default. `large`
+and `replay` run on simulated machines. Run it on a quiet machine with at least two CPUs.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from programs import Program, compiled, interrupts, memory_mb, per_refresh
+from programs import Program, compiled, cpu_ms, interrupts, memory_mb, per_refresh, switch_count
 
 SIMULATE = Path(__file__).resolve().parent.parent / "lab/simulate"
 DELAY = 0.1
@@ -95,24 +95,62 @@ def batch():
     ratio("Peak memory, batch CSV", "MB", ours[1], "perf", peer[1], 0.5)
 
 
-def screen():
-    def cost(command, keys=b""):
-        with Program(command, terminal=True) as program:
-            program.wait(FILL * DELAY)
-            rounds = [per_refresh(program, DELAY, REFRESHES // 2) for _ in range(ROUNDS)]
-            results = [statistics.median(values) for values in zip(*rounds)] + [memory_mb(program.pid, "VmHWM")]
-            for key in keys:
-                program.press(bytes([key]))
-                results.append(per_refresh(program, DELAY, REFRESHES // 2)[1])
-            return results
+def screen_cost(command, keys=b"", delay=DELAY, fill=FILL, refreshes=REFRESHES // 2):
+    """CPU time and bytes for each refresh, peak memory, and the bytes again after each key."""
+    with Program(command, terminal=True) as program:
+        program.wait(fill * delay)
+        rounds = [per_refresh(program, delay, refreshes) for _ in range(ROUNDS)]
+        results = [statistics.median(values) for values in zip(*rounds)] + [memory_mb(program.pid, "VmHWM")]
+        for key in keys:
+            program.press(bytes([key]))
+            results.append(per_refresh(program, delay, refreshes)[1])
+        return results
 
-    cpu, full, memory, hidden, paused = cost([args.pmctop, "-d", str(DELAY)], b"c ")
-    htop, btop = cost(["htop", "-d", str(round(DELAY * 10))]), cost(["btop"])
-    ratio("CPU per refresh, screen at 120x40, charts full", "ms", cpu, "htop", htop[0], 0.25)
-    ratio("Bytes per refresh, charts full", "kB", full / 1000, "btop", btop[1] / 1000, 0.3)
+
+def htop_command(delay=DELAY):
+    return ["htop", "-d", str(round(delay * 10))]
+
+
+def screen():
+    cpu, full, memory, hidden, paused = screen_cost([args.pmctop, "--view=cores", "-d", str(DELAY)], b"c ")
+    overview, htop, btop = (screen_cost(command) for command in ([args.pmctop, "-d", str(DELAY)], htop_command(), ["btop"]))
+    ratio("CPU per refresh, Overview at 120x40", "ms", overview[0], "htop", htop[0], 0.35)
+    ratio("Bytes per refresh, Overview", "kB", overview[1] / 1000, "btop", btop[1] / 1000, 0.1)
+    ratio("CPU per refresh, Cores view, charts full", "ms", cpu, "htop", htop[0], 0.25)
+    ratio("Bytes per refresh, Cores view, charts full", "kB", full / 1000, "btop", btop[1] / 1000, 0.3)
     ratio("Bytes per refresh, charts hidden", "kB", hidden / 1000, "btop", btop[1] / 1000, 0.03)
     row("Bytes per refresh, paused", f"{paused:g}", "", "none", paused == 0)
-    ratio("Peak memory, screen", "MB", memory, "perf", batch_cost(perf_stat())[1], 0.5)
+    perf_memory = batch_cost(perf_stat())[1]
+    ratio("Peak memory, Cores view", "MB", memory, "perf", perf_memory, 0.5)
+    ratio("Peak memory, Overview", "MB", overview[2], "perf", perf_memory, 0.5)
+
+
+def crowd():
+    # htop cannot keep up with a shorter delay here.
+    delay = 1
+    with Program([compiled("sleepers"), "5000"], terminal=True) as sleepers:
+        sleepers.until(b"asleep")
+        commands = [args.pmctop, "-d", str(delay)], htop_command(delay)
+        ours, peer = (screen_cost(command, delay=delay, fill=3, refreshes=10) for command in commands)
+    ratio("CPU per refresh, Overview, with 5,000 more processes", "ms", ours[0], "htop", peer[0], 1)
+
+
+def switches():
+    def microseconds(command):
+        with Program(["taskset", "-c", "0", *command], terminal=True) as program:
+            program.wait(0.5)
+            with Program(["taskset", "-c", "1", compiled("yielders")]) as yielders:
+                program.wait(0.1)
+                time, count = cpu_ms(yielders.pid), switch_count(yielders.pid)
+                program.wait(0.5)
+                return [1000 * (cpu_ms(yielders.pid) - time) / (switch_count(yielders.pid) - count)]
+
+    commands = [args.pmctop, "--view=cores"], [args.pmctop], [args.pmctop, "--tasks"]
+    [cores], [overview], [counted] = medians(*(partial(microseconds, command) for command in commands))
+    row("What `--tasks` adds to each switch", f"{counted - cores:.2f} us", f"{cores:.2f} us in the Cores view",
+        "the budget assumes 2 us", counted - cores <= 2)
+    row("What the Overview adds to each switch of a storm", f"{overview - cores:.2f} us", "", "nothing, within a noise of 0.1 us",
+        overview - cores < 0.1)
 
 
 def start():
@@ -122,7 +160,7 @@ def start():
 
     ours, peer = medians(lambda: milliseconds([args.pmctop, "-d", "60"], b"busy", rb"\d\d:\d\d:\d\dZ"),
                          lambda: milliseconds(["btop"], b"proc"))
-    ratio("First frame", "ms", ours[0], "btop", peer[0], 1)
+    ratio("First frame, of the Overview", "ms", ours[0], "btop", peer[0], 1)
     row("First figures, with a delay of 60 s", f"{ours[1]:.0f} ms", "perf 60 s", "at most 150 ms", ours[1] <= 150)
 
 
@@ -220,8 +258,8 @@ def replay():
     row("Opening a day of 64 simulated CPUs, from the page cache", f"{opened:.2f} s, {memory:.1f} MB", "", "1 s, 64 MB", opened < 1 and memory < 64)
 
 
-PARTS = {"batch": batch, "screen": screen, "start": start, "interrupts": disturbance, "storm": storm, "latency": latency, "soak": soak,
-         "large": large, "replay": replay}
+PARTS = {"batch": batch, "screen": screen, "crowd": crowd, "switches": switches, "start": start, "interrupts": disturbance,
+         "storm": storm, "latency": latency, "soak": soak, "large": large, "replay": replay}
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("pmctop", type=lambda path: str(Path(path).resolve()))
 parser.add_argument("parts", nargs="*", metavar="PART")
