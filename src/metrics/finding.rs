@@ -41,8 +41,13 @@ impl Finding {
         Self { id, severity, cpus, text: text.into(), tasks: Vec::new(), is_repetition: false }
     }
 
-    #[allow(dead_code, reason = "for rules that name tasks")]
-    pub fn with_tasks(self, tasks: Vec<FindingTask>) -> Self {
-        Self { tasks, ..self }
+    /// A process that is given twice is listed once.
+    pub fn with_tasks(mut self, tasks: Vec<FindingTask>) -> Self {
+        for task in tasks {
+            if !self.tasks.contains(&task) {
+                self.tasks.push(task);
+            }
+        }
+        self
     }
 }

@@ -4,6 +4,7 @@ mod bad_speculation;
 mod busy_cpu;
 mod clock;
 mod counters_held;
+mod culprits;
 mod frontend_bound;
 mod idle_polling;
 mod implausible;

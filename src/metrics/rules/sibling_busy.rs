@@ -1,6 +1,6 @@
 //! An isolated CPU shares its core with a busy one.
 
-use super::survey::affected;
+use super::{culprits, survey::affected};
 use crate::{
     machine::CpuId,
     metrics::{
@@ -43,9 +43,13 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     } else {
         format!("The system needs cpu{sibling}: isolate a core whose other thread can stay idle.")
     };
+    let [own, mut tasks] = [id, sibling].map(|cpu| culprits::among(snapshot, |task| task.cpu == cpu));
     let text = format!(
-        "cpu{id} is isolated, but its sibling cpu{sibling} is {busy_pct:.0}% busy and takes part of the core and its \
-         caches. {remedy}"
+        "cpu{id}{} is isolated, but its sibling cpu{sibling}{} is {busy_pct:.0}% busy and takes part of the core and its \
+         caches. {remedy}",
+        culprits::aside(&own),
+        culprits::aside(&tasks),
     );
-    Some(Finding::new("sibling_busy", Severity::Warning, disturbed.cpus, text))
+    tasks.extend(own);
+    Some(Finding::new("sibling_busy", Severity::Warning, disturbed.cpus, text).with_tasks(tasks))
 }

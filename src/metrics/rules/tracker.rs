@@ -3,7 +3,7 @@
 //! It sees nothing but the snapshots, and takes the time from them, so a replay gives the findings of the live run.
 
 use super::{
-    RULES, Rule, below_base,
+    RULES, Rule, below_base, culprits,
     survey::{Affected, Symptom},
 };
 use crate::{
@@ -114,10 +114,11 @@ impl FindingTracker {
     fn apply(&mut self, rules: &[Rule], snapshot: &Snapshot) -> Vec<Finding> {
         self.whole_stream.extend(snapshot.interval);
         let machine = &snapshot.context().machine;
+        let with_culprits = |finding| culprits::name_in(finding, snapshot);
         let mut findings = Vec::new();
         for (index, rule) in rules.iter().enumerate() {
             match rule {
-                Rule::Instant(check) => findings.extend(check(snapshot)),
+                Rule::Instant(check) => findings.extend(check(snapshot).map(with_culprits)),
                 Rule::Lasting { symptoms, describe } => {
                     let state = self.states.entry(index).or_default();
                     let mut symptoms = symptoms(snapshot);
@@ -125,7 +126,7 @@ impl FindingTracker {
                     symptoms.retain(|symptom| cpus.contains(machine.cpus[symptom.cpu].id));
                     // While the symptom pauses, the sentence of the last interval that showed it stands.
                     if let Some(affected) = Affected::of(snapshot, &symptoms) {
-                        state.latest = describe(snapshot, &Affected { cpus, ..affected });
+                        state.latest = describe(snapshot, &Affected { cpus, ..affected }).map(with_culprits);
                     } else if cpus.is_empty() {
                         state.latest = None;
                     }
