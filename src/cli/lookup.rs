@@ -5,34 +5,23 @@ use super::{
     console::{print, warn},
 };
 use crate::{
-    base::{
-        error::{Status, unmeasurable},
-        text::{listed, nearest},
-    },
+    base::error::{Status, unmeasurable},
     config::Config,
-    events::{Catalog, EventInfo, EventTable, Lookup, VendorEvents, spelling},
-    machine::{Machine, SysDir, TopdownMethod, design},
+    events::{Arch, Catalog, EventInfo, EventTable, Lookup, VendorEvents, spelling},
+    machine::{Machine, SysDir, TopdownMethod},
     metrics::{
         Input,
         formula::Formula,
         registry::{self, Definition},
     },
-    output::explain::{Explanation, KindEvents, Listing},
+    output::explain::{Explanation, Explanations, KindEvents, Listing},
 };
-use anyhow::{Result, anyhow};
-
-fn design_named(name: &str) -> Result<&'static design::Design> {
-    let names = || design::all().iter().map(|design| design.name.as_str());
-    design::named(name).ok_or_else(|| match nearest(name, names()).as_slice() {
-        [] => anyhow!("unknown --arch '{name}': the names are {}", listed(names(), "and")),
-        near => anyhow!("unknown --arch '{name}'; did you mean {}?", listed(near, "or")),
-    })
-}
+use anyhow::Result;
 
 fn catalog(args: &LookupArgs) -> Result<Catalog> {
     let vendor_events = VendorEvents::load(&args.files.event_files)?;
     let catalog = match &args.arch {
-        Some(name) => Catalog::for_design(design_named(name)?, &vendor_events),
+        Some(name) => Catalog::for_arch(&Arch::named(name)?, &vendor_events),
         None => Catalog::for_machine(&Machine::read(&SysDir::live())?, &vendor_events),
     };
     catalog.require_fit(&vendor_events)?;
@@ -45,7 +34,8 @@ pub fn events(args: &EventsArgs) -> Result<Status> {
     let found: Vec<_> = catalog.tables.iter().map(|table| KindEvents { table, events: table.search(&query) }).collect();
     if found.iter().all(|kind| kind.events.is_empty()) {
         warn(&format!(
-            "no event matches '{query}'. --arch searches another processor's, and --event-file or libpfm4 adds more."
+            "no event matches '{query}'. --arch searches another processor's, and --event-file or libpfm4 adds the \
+             vendor's descriptions to the search."
         ));
     }
     print(&Listing(found), &args.lookup.format)
@@ -59,7 +49,7 @@ fn events_of_formula(catalog: &Catalog, formula: &str) -> Result<Vec<Vec<EventIn
         if is_event && let Ok(answers) = catalog.resolve(&name.text, Lookup::Everywhere) {
             for (events, info) in by_kind.iter_mut().zip(answers) {
                 // For another processor the kernel's own events are not at hand; that does not rule a formula out.
-                if !info.about.is_empty() {
+                if info.is_known() {
                     events.push(info);
                 }
             }
@@ -97,34 +87,95 @@ fn of_event(catalog: &Catalog, name: &str, may_look_elsewhere: bool) -> Result<E
     let answers = catalog.resolve(name, Lookup::Everywhere)?;
     let mut kinds = Vec::new();
     for (table, info) in catalog.tables.iter().zip(&answers) {
-        if info.is_countable() || !info.about.is_empty() {
+        if info.is_known() {
             kinds.push(KindEvents { table, events: vec![info] });
         }
     }
     if !kinds.is_empty() {
         return Ok(Explanation::of_event(&kinds, spelling::raw_value(name)));
     }
-    if may_look_elsewhere && let Some(design) = Catalog::designs_with(name).first() {
-        warn(&format!("this processor has no {name}, so this answer is for --arch {}", design.name));
-        return of_event(&Catalog::for_design(design, &VendorEvents::default()), name, false);
+    if may_look_elsewhere && let Some(arch) = Catalog::archs_with(name).first() {
+        warn(&format!("this processor has no {name}, so this answer is for --arch {}", arch.name));
+        return of_event(&Catalog::for_arch(arch, &VendorEvents::default()), name, false);
     }
     let why = answers.iter().find_map(|info| info.uncountable.as_deref()).unwrap_or_default();
     Err(unmeasurable(format!("{name}: {why}")))
 }
 
+/// Words without quotes are one name where they make one, as `Instructions retired` and `cpu/event=0x3c, any=1/` do.
+fn names(catalog: &Catalog, words: &[String]) -> Result<Vec<String>> {
+    let whole = words.join(" ");
+    if catalog.resolve(&whole, Lookup::Builtin).is_ok_and(|answers| answers.iter().any(EventInfo::is_known)) {
+        return Ok(vec![whole]);
+    }
+    let mut names = Vec::new();
+    for word in words {
+        names.extend(spelling::split_groups(word)?.concat());
+    }
+    Ok(names)
+}
+
+fn of_name(catalog: &Catalog, config: &Config, name: &str, may_look_elsewhere: bool) -> Result<Explanation> {
+    let own = config.selection.definition(name).map(|defined| Definition::of_user(&defined.metric));
+    if let Some(metric) = own.as_ref().or(registry::metric(name)) {
+        return of_metric(catalog, metric);
+    }
+    // `uops` is an event's name too, and the event is the more useful answer.
+    match registry::preset(name).filter(|preset| preset.name != "uops") {
+        Some(preset) => Ok(Explanation::of_preset(name, &preset.metrics)),
+        None => of_event(catalog, name, may_look_elsewhere),
+    }
+}
+
 pub fn explain(args: &ExplainArgs) -> Result<Status> {
     let catalog = catalog(&args.lookup)?;
-    let name = args.name.join(" ");
     let config = Config::load(args.lookup.files.config.as_deref())?;
-    let own = config.selection.definition(&name).map(|defined| Definition::of_user(&defined.metric));
-    // `uops` is an event's name too, and the event is the more useful answer.
-    let preset = registry::preset(&name).filter(|preset| preset.name != "uops");
-    let explanation = if let Some(metric) = own.as_ref().or(registry::metric(&name)) {
-        of_metric(&catalog, metric)?
-    } else if let Some(preset) = preset {
-        Explanation::of_preset(&name, &preset.metrics)
-    } else {
-        of_event(&catalog, &name, args.lookup.arch.is_none())?
-    };
-    print(&explanation, &args.lookup.format)
+    let mut explanations = Vec::new();
+    for name in names(&catalog, &args.name)? {
+        explanations.push(of_name(&catalog, &config, &name, args.lookup.arch.is_none())?);
+    }
+    match explanations.as_slice() {
+        [only] => print(only, &args.lookup.format),
+        _ => print(&Explanations(explanations), &args.lookup.format),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::output::{Document, Format};
+
+    fn explained(arch: &str, words: &[&str], format: Format) -> String {
+        let catalog = Catalog::for_arch(&Arch::named(arch).unwrap(), &VendorEvents::default());
+        let words: Vec<_> = words.iter().map(|word| word.to_string()).collect();
+        let explain = |name: &String| of_name(&catalog, &Config::default(), name, false).unwrap();
+        let mut out = Vec::new();
+        Explanations(names(&catalog, &words).unwrap().iter().map(explain).collect()).print(format, &mut out).unwrap();
+        String::from_utf8(out).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn several_names_get_an_answer_each_and_one_name_may_have_spaces() {
+        let answered = |words: &[&str]| -> Vec<String> {
+            let json: serde_json::Value = serde_json::from_str(&explained("zen4", words, Format::Json)).unwrap();
+            json["explanations"].as_array().unwrap().iter().map(|one| one["name"].as_str().unwrap().into()).collect()
+        };
+        assert_eq!(
+            answered(&["ipc", "ghz,topdown", "Instructions retired"]),
+            ["ipc", "ghz", "topdown", "ex_ret_instr"]
+        );
+        assert_eq!(answered(&["Instructions", "retired"]), ["ex_ret_instr"]);
+        assert_eq!(answered(&["cpu/event=0xc0,", "umask=0/"]), ["ex_ret_instr"]);
+        assert_eq!(explained("zen4", &["ipc", "ghz"], Format::Csv).matches("field,value").count(), 1);
+    }
+
+    #[test]
+    fn an_event_of_a_built_in_list_names_its_source_and_where_descriptions_are() {
+        // No libpfm4 describes a core that has no name for it.
+        let text = explained("lunarlake", &["MEM_LOAD_RETIRED.L3_MISS"], Format::Table);
+        for phrase in ["0x20D1", "general counter 0-3", "lunarlake_lioncove_core.json in intel/perfmon", "--event-file"]
+        {
+            assert!(text.contains(phrase), "{text}");
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! All the events that one machine knows, and what a spelling means on each of its kinds of core.
 
 use super::{
+    arch::Arch,
     builtin,
     core_pmu::CorePmu,
     encoding::EventScope,
@@ -67,9 +68,14 @@ impl Catalog {
     }
 
     /// For a processor that need not be this one.
+    pub fn for_arch(arch: &Arch, vendor: &VendorEvents) -> Self {
+        let cores = arch.cores().into_iter().enumerate();
+        let tables = cores.map(|(kind, core)| table(core, &[], vendor, kind == 0)).collect();
+        Self { tables, other_pmus: Vec::new(), root: None }
+    }
+
     pub fn for_design(design: &'static Design, vendor: &VendorEvents) -> Self {
-        let core = CorePmu::assumed(Some(design), design.vendor);
-        Self { tables: vec![table(core, &[], vendor, true)], other_pmus: Vec::new(), root: None }
+        Self::for_arch(&Arch::of_design(design), vendor)
     }
 
     /// Fails if one of the event files was written for another processor.
@@ -77,10 +83,12 @@ impl Catalog {
         vendor.require_fit(&self.tables.iter().map(|table| &table.core).collect::<Vec<_>>())
     }
 
-    /// The designs whose built-in events include this name.
-    pub fn designs_with(name: &str) -> Vec<&'static Design> {
+    /// The designs whose own events include this name, or else the products whose vendor documents it.
+    pub fn archs_with(name: &str) -> Vec<Arch> {
         let no_files = VendorEvents::default();
-        design::all().iter().filter(|design| Self::for_design(design, &no_files).tables[0].has(name)).collect()
+        let has_name = |design: &&'static Design| Self::for_design(design, &no_files).tables[0].has(name);
+        let archs: Vec<_> = design::all().iter().filter(has_name).map(Arch::of_design).collect();
+        if archs.is_empty() { Arch::with_documented_event(name) } else { archs }
     }
 
     /// One answer for each kind of core. Fails only for a spelling that means nothing anywhere: one that this machine
@@ -182,9 +190,9 @@ impl Catalog {
             Body::Terms { pmu, .. } => return Ok(format!("this machine has no PMU named {pmu}")),
             Body::Raw(_) => bail!("this machine has no kind of core"),
         };
-        let designs = Self::designs_with(name);
-        if let Some(first) = designs.first() {
-            let titles = listed(designs.iter().take(3).map(|design| &design.title), "and");
+        let archs = Self::archs_with(name);
+        if let Some(first) = archs.first() {
+            let titles = listed(archs.iter().take(3).map(Arch::title), "and");
             return Ok(format!(
                 "it is an event of other processors, such as {titles} (see pmctop explain --arch {} {name})",
                 first.name

@@ -4,7 +4,10 @@ use super::{
     encoding::{ANY_THREAD, Encoding, Event, EventScope, Modes, PmuRole, TYPE_RAW},
     info::EventInfo,
 };
-use crate::machine::{Kind, Machine, Pmu, Vendor, design::Design};
+use crate::machine::{
+    Kind, Machine, Pmu, Vendor,
+    design::{Design, HexList},
+};
 
 const USR: u64 = 1 << 16;
 const OS: u64 = 1 << 17;
@@ -26,7 +29,7 @@ pub struct CorePmu {
     pub(super) pmu_is_real: bool,
     /// The machine has other core PMUs.
     pub(super) one_of_several: bool,
-    /// `None` with `--arch`, where only the design is known.
+    /// `None` where only the design is known.
     pub(super) model: Option<Model>,
     pub(super) last_level: Option<u8>,
     pub(super) libpfm_name: Option<&'static str>,
@@ -37,16 +40,23 @@ pub struct CorePmu {
 pub(super) struct Model {
     pub family: u32,
     pub number: u32,
+    pub stepping: u32,
 }
 
 impl Model {
+    pub fn first_of(design: &Design) -> Option<Self> {
+        Some(Self { family: design.family, number: design.all_models().find_map(HexList::first)?, stepping: 0 })
+    }
+
     fn of_kind(machine: &Machine, kind: &Kind) -> Option<Self> {
-        if machine.processor.vendor != Vendor::Arm {
-            return Some(Self { family: machine.processor.family?, number: machine.processor.model? });
+        let processor = &machine.processor;
+        let stepping = processor.stepping.unwrap_or(0);
+        if processor.vendor != Vendor::Arm {
+            return Some(Self { family: processor.family?, number: processor.model?, stepping });
         }
         // An Arm core that has no design is named after its numbers, as in `arm_41_d05`.
         let mut numbers = kind.name.strip_prefix("arm_")?.split('_').map(|hex| u32::from_str_radix(hex, 16).ok());
-        Some(Self { family: numbers.next()??, number: numbers.next()?? })
+        Some(Self { family: numbers.next()??, number: numbers.next()??, stepping })
     }
 }
 
@@ -112,11 +122,14 @@ impl CorePmu {
         }
     }
 
+    pub(super) fn with_model(self, model: Option<Model>) -> Self {
+        let libpfm_name = self.design.and_then(|design| design.libpfm_name(model.map(|model| model.number)));
+        Self { model, libpfm_name, ..self }
+    }
+
     pub(super) fn of_kind(machine: &Machine, kind: &Kind) -> Self {
-        let mut core = Self::assumed(kind.design(), machine.processor.vendor);
+        let mut core = Self::assumed(kind.design(), machine.processor.vendor).with_model(Model::of_kind(machine, kind));
         core.kind.clone_from(&kind.name);
-        core.model = Model::of_kind(machine, kind);
-        core.libpfm_name = core.design.and_then(|design| design.libpfm_name(machine.processor.model));
         core.last_level = machine.last_level_cache(&kind.cpus).map(|cache| cache.level).or(core.last_level);
         // A recorded machine's PMUs come without their formats.
         if let Some(pmu) = kind.pmu.as_deref().and_then(|name| machine.pmu(name))

@@ -1,6 +1,6 @@
 //! An event with its names and its description.
 
-use super::encoding::Event;
+use super::{documented::ListCredit, encoding::Event};
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Default)]
@@ -14,10 +14,14 @@ pub struct EventInfo {
     pub unlike: Option<String>,
     /// Which counters can count it, in words.
     pub counter: Option<String>,
+    /// What its vendor warns of, in sentences.
+    pub cautions: Vec<&'static str>,
     pub mask_fields: &'static [MaskField],
     /// Its unit mask is a flag that may be joined with others of the same event.
     pub combines: bool,
     pub source: &'static str,
+    /// For an event of the built-in lists, whose description is libpfm4's or else empty.
+    pub list: Option<ListCredit>,
 }
 
 /// A part of a unit mask that takes exactly one of its values; the first is the default.
@@ -41,6 +45,11 @@ pub struct MaskValue {
 pub fn same_name(a: &str, b: &str) -> bool {
     let fold = |byte: u8| if byte == b':' { b'.' } else { byte.to_ascii_lowercase() };
     a.len() == b.len() && a.bytes().map(fold).eq(b.bytes().map(fold))
+}
+
+/// The one spelling of all names that are the `same_name`.
+pub fn folded(name: &str) -> String {
+    name.to_ascii_lowercase().replace(':', ".")
 }
 
 impl MaskValue {
@@ -69,6 +78,11 @@ impl EventInfo {
 
     pub fn has_encoding(&self) -> bool {
         !self.event.encoding.pmu.is_empty()
+    }
+
+    /// Whether there is anything to say of it on this core.
+    pub fn is_known(&self) -> bool {
+        self.is_countable() || self.has_encoding() || !self.about.is_empty()
     }
 
     /// False for a role, such as `uops`, behind which this core has no event at all.

@@ -1,11 +1,13 @@
 //! A name to an encoding and a description.
 //!
 //! `spelling` takes the user's text apart. The `Catalog` asks one `EventTable` for each kind of core, and a table asks
-//! its sources in order: `builtin`, `sysfs`, `vendor` and `libpfm`.
+//! its sources in order: `builtin`, `sysfs`, `vendor`, `documented` and `libpfm`.
 
+mod arch;
 mod builtin;
 mod catalog;
 mod core_pmu;
+mod documented;
 mod encoding;
 mod info;
 mod libpfm;
@@ -13,6 +15,7 @@ mod masks;
 #[cfg(test)]
 mod modifier_tests;
 mod modifiers;
+mod search;
 mod source;
 pub mod spelling;
 mod sysfs;
@@ -23,6 +26,7 @@ mod tests;
 mod tracepoint;
 mod vendor;
 
+pub use arch::Arch;
 pub use catalog::Catalog;
 pub use encoding::{Encoding, Event, EventScope, Modes, PmuRole, unit_meaning};
 pub use info::EventInfo;

@@ -2,9 +2,11 @@
 
 use super::{
     core_pmu::CorePmu,
+    documented,
     encoding::{ANY_THREAD, Encoding, Event, PmuRole},
-    info::{EventInfo, same_name},
+    info::{EventInfo, folded, same_name},
     libpfm, masks,
+    search::Query,
     source::{EventSource, select},
 };
 use anyhow::Result;
@@ -13,7 +15,7 @@ use std::{collections::HashSet, sync::OnceLock};
 /// Where a name is looked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lookup {
-    /// For our own formulas: libpfm4 is not loaded, and an unknown name is merely absent.
+    /// For our own formulas: the long lists are not loaded, and an unknown name is merely absent.
     Builtin,
     Everywhere,
 }
@@ -23,22 +25,38 @@ pub struct EventTable {
     pub core: CorePmu,
     /// The first source that can count a name wins.
     sources: Vec<Box<dyn EventSource>>,
-    /// Comes after `sources`. It is slow to load, so it is listed only when they have no answer.
-    libpfm: OnceLock<Vec<EventInfo>>,
+    long_lists: OnceLock<LongLists>,
+}
+
+/// They come after the other sources. They are slow to load, so that is done only when those have no answer.
+#[derive(Debug)]
+struct LongLists {
+    documented: Vec<EventInfo>,
+    libpfm: Vec<EventInfo>,
 }
 
 impl EventTable {
     pub(super) fn new(core: CorePmu, sources: Vec<Box<dyn EventSource>>) -> Self {
-        Self { core, sources, libpfm: OnceLock::new() }
+        Self { core, sources, long_lists: OnceLock::new() }
     }
 
-    /// Every source, and libpfm4 last. The library is loaded only if the caller gets that far.
+    fn long_lists(&self) -> &LongLists {
+        self.long_lists.get_or_init(|| {
+            let mut documented = documented::events(&self.core);
+            let mut libpfm = libpfm::events(&self.core);
+            documented::merge_with_libpfm(&mut documented, &mut libpfm);
+            LongLists { documented, libpfm }
+        })
+    }
+
+    /// Every source. The long lists are loaded only if the caller gets that far.
     fn all_sources(&self) -> impl Iterator<Item = &dyn EventSource> {
-        let libpfm = || self.libpfm.get_or_init(|| libpfm::events(&self.core)) as &dyn EventSource;
-        self.sources.iter().map(Box::as_ref).chain(std::iter::once_with(libpfm))
+        let long_lists = std::iter::once_with(|| self.long_lists())
+            .flat_map(|lists| [&lists.documented as &dyn EventSource, &lists.libpfm]);
+        self.sources.iter().map(Box::as_ref).chain(long_lists)
     }
 
-    /// The event of exactly this name, leaving libpfm4 aside.
+    /// The event of exactly this name, leaving the long lists aside.
     fn named(&self, name: &str) -> Option<&EventInfo> {
         let mut uncountable = None;
         for source in &self.sources {
@@ -52,7 +70,7 @@ impl EventTable {
         uncountable
     }
 
-    /// Whether the name, or its combination of masks, means something on this core without libpfm4.
+    /// Whether the name, or its combination of masks, means something on this core without the long lists.
     pub(super) fn has(&self, name: &str) -> bool {
         self.named(name).is_some_and(EventInfo::exists_on_core)
             || matches!(masks::select(&|name| self.named(name), name), Ok(Some(_)))
@@ -89,11 +107,13 @@ impl EventTable {
             Some((pmu, rest)) if self.core.libpfm_name.is_some_and(|own| same_name(own, pmu)) => rest,
             _ => name,
         };
-        if let Some(info) = self.named(name) {
-            return Ok(Some(info.clone()));
+        let named = self.named(name);
+        // A code that this machine cannot count is no better for being in the vendor's list too.
+        if lookup == Lookup::Builtin || named.is_some_and(EventInfo::has_encoding) {
+            return Ok(named.cloned());
         }
-        if lookup == Lookup::Builtin {
-            return Ok(None);
+        if let Some(info) = self.long_lists().documented.iter().find(|info| info.is_named(name)).or(named) {
+            return Ok(Some(info.clone()));
         }
         let found = match masks::select(&|name| self.named(name), name) {
             Ok(Some(info)) => Some(info),
@@ -152,26 +172,23 @@ impl EventTable {
 
     /// The events that have every word of the query, those with it in their name first.
     pub fn search(&self, query: &str) -> Vec<&EventInfo> {
-        let fold = |text: &str| text.to_lowercase().replace(':', ".");
-        let query = fold(query);
-        let has_every_word = |text: &str| query.split_whitespace().all(|word| text.contains(word));
+        let query = Query::new(query);
         let mut listed = HashSet::new();
         let mut by_name = Vec::new();
         let mut by_description = Vec::new();
         for source in self.all_sources() {
             for index in 0..source.count() {
                 let summary = source.summary(index);
-                let names = fold(&summary.names().collect::<Vec<_>>().join(" "));
-                let found = if has_every_word(&names) {
+                let found = if query.is_in_names(&summary) {
                     &mut by_name
-                } else if has_every_word(&fold(&format!("{names} {} {}", summary.title, summary.about))) {
+                } else if query.is_anywhere_in(&summary) {
                     &mut by_description
                 } else {
                     continue;
                 };
                 // A name that several sources have is listed once, from the first.
                 let info = source.event(index);
-                if info.exists_on_core() && listed.insert(fold(summary.name)) {
+                if info.exists_on_core() && listed.insert(folded(summary.name)) {
                     found.push(info);
                 }
             }

@@ -115,6 +115,23 @@ fn an_unknown_model_gets_no_guess() {
 }
 
 #[test]
+fn a_search_for_hyperthreading_finds_the_events_about_smt() {
+    let cases = [
+        ("nehalem", "hyperthreading", "UOPS_EXECUTED.CORE_STALL_CYCLES"),
+        ("skylake", "Hyper-Threading", "CPU_CLK_UNHALTED.THREAD_ANY"),
+        ("skylake", "hyper threading recovery", "INT_MISC.RECOVERY_CYCLES_ANY"),
+        ("icelake", "SMT", "CPU_CLK_UNHALTED.ONE_THREAD_ACTIVE"),
+        ("zen4", "hyperthreading", "de_no_dispatch_per_slot.smt_contention"),
+    ];
+    for (arch, query, name) in cases {
+        let catalog = catalog(arch);
+        let found = catalog.tables[0].search(query);
+        assert!(found.iter().any(|info| info.is_named(name)), "{query} on {arch}");
+        assert!(!found.iter().any(|info| info.is_named("branches")), "{query} on {arch}");
+    }
+}
+
+#[test]
 fn commas_inside_slashes_or_braces_do_not_split() {
     let groups = spelling::split_groups("a, cpu/event=1,any=1/k,{b,cpu/x,y/}:u").unwrap();
     assert_eq!(groups, [vec!["a"], vec!["cpu/event=1,any=1/k"], vec!["b:u", "cpu/x,y/:u"]]);

@@ -64,6 +64,10 @@ impl HexList {
         self.0.iter().any(|range| range.contains(&number))
     }
 
+    pub fn first(&self) -> Option<u32> {
+        self.0.first().map(|range| *range.start())
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         self.0.iter().cloned().flatten().any(|number| other.contains(number))
     }
@@ -81,15 +85,18 @@ pub fn all() -> &'static [Design] {
     &TABLE.design
 }
 
-/// Case and punctuation do not matter: `Zen 3` is `zen3`.
+/// Case and punctuation do not matter in a processor's name: `Zen 3` is `zen3`.
+pub fn fold_name(name: &str) -> String {
+    name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "")
+}
+
 pub fn named(name: &str) -> Option<&'static Design> {
     // Callers mostly pass a design's own name, which needs no folding.
     if let Some(design) = all().iter().find(|design| design.name == name) {
         return Some(design);
     }
-    let fold = |text: &str| text.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
-    let name = fold(name);
-    all().iter().find(|design| fold(&design.name) == name || design.aliases.iter().any(|alias| fold(alias) == name))
+    let name = fold_name(name);
+    all().iter().find(|design| design.aliases.iter().chain([&design.name]).any(|own| fold_name(own) == name))
 }
 
 fn of_family(processor: &Processor) -> impl Iterator<Item = &'static Design> {
@@ -114,6 +121,15 @@ pub(super) fn of_part(part: Part) -> Option<&'static Design> {
 }
 
 impl Design {
+    /// Those that have only this core, then the hybrid ones.
+    pub fn all_models(&self) -> impl Iterator<Item = &HexList> {
+        std::iter::once(&self.models).chain(self.hybrid.values())
+    }
+
+    pub fn has_model(&self, vendor: Vendor, family: u32, model: u32) -> bool {
+        self.vendor == vendor && self.family == family && self.all_models().any(|models| models.contains(model))
+    }
+
     pub fn has_event_set(&self, name: &str) -> bool {
         self.events.iter().any(|set| set == name)
     }

@@ -15,7 +15,7 @@ pub struct TopologyArgs {
 
 #[derive(Debug, Args)]
 pub struct LookupArgs {
-    /// Answer for another processor: core2, nehalem, skylake, zen3, ...
+    /// Answer for another processor: nehalem, zen3, cascadelake, 'EPYC 9654', graviton3, ...
     #[arg(long, value_name = "NAME")]
     pub arch: Option<String>,
     #[command(flatten)]
@@ -36,7 +36,7 @@ pub struct EventsArgs {
 pub struct ExplainArgs {
     #[command(flatten)]
     pub lookup: LookupArgs,
-    /// An event in any spelling, a metric's key or a preset
+    /// Events in any spelling, metrics' keys or presets
     #[arg(required = true)]
     pub name: Vec<String>,
 }

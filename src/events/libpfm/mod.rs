@@ -103,13 +103,13 @@ pub fn events(core: &CorePmu) -> Vec<EventInfo> {
     events
 }
 
-/// How to teach this build more names.
+/// Where to look for a name that was not found.
 pub fn more_names() -> &'static str {
     if IS_STATIC {
-        "This static build cannot load libpfm4; --event-file adds the names in a vendor's JSON."
+        "'pmctop events' lists the names. This static build cannot load libpfm4, and so lacks its spellings."
     } else if library().is_some() {
         "'pmctop events' lists the names, and --event-file adds those in a vendor's JSON."
     } else {
-        "For more names, install libpfm4 or give a vendor's JSON to --event-file."
+        "'pmctop events' lists the names. For more, install libpfm4 or give a vendor's JSON to --event-file."
     }
 }

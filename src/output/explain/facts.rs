@@ -49,6 +49,17 @@ fn counts_for(info: &EventInfo) -> String {
     text
 }
 
+fn source(info: &EventInfo) -> String {
+    let Some(list) = info.list else { return info.source.into() };
+    let description = if info.about.is_empty() {
+        "The vendor's descriptions are not built in: to read them, install libpfm4, or give Intel's or the kernel's \
+         list to --event-file."
+    } else {
+        "The description is libpfm4's."
+    };
+    format!("The name and code are built in, from {} in {}. {description}", list.path, list.source)
+}
+
 pub fn event_facts(table: &EventTable, info: &EventInfo) -> Vec<Fact> {
     let unit = info.event.unit.as_deref().unwrap_or_default();
     let mut facts = vec![Fact::new("Meaning", &info.about), Fact::new("Unit", unit_meaning(unit).unwrap_or(unit))];
@@ -64,8 +75,9 @@ pub fn event_facts(table: &EventTable, info: &EventInfo) -> Vec<Fact> {
         facts.push(Fact::new("Counter", counter(table, info)));
         facts.push(Fact::new("Counts for", counts_for(info)));
     }
+    facts.push(Fact::new("Caution", info.cautions.join(" ")));
     facts.push(Fact::new("Not counted", info.uncountable.clone().unwrap_or_default()));
-    facts.push(Fact::new("Source", info.source));
+    facts.push(Fact::new("Source", source(info)));
     facts.retain(|fact| !fact.text.is_empty());
     facts
 }

@@ -34,6 +34,15 @@ struct ExplanationJson<'a> {
     explanation: &'a Explanation,
 }
 
+/// The answers for several names.
+pub struct Explanations(pub Vec<Explanation>);
+
+#[derive(Serialize)]
+struct ExplanationsJson<'a> {
+    schema: u32,
+    explanations: &'a [Explanation],
+}
+
 /// Names the bits of a pasted PERFEVTSEL value that are not part of the event's code.
 fn control_bits(value: u64) -> Option<Fact> {
     const BITS: [(u32, &str); 4] = [(16, "USR"), (17, "OS"), (20, "INT"), (22, "EN")];
@@ -43,7 +52,10 @@ fn control_bits(value: u64) -> Option<Fact> {
 }
 
 fn event_in_one_line(info: &EventInfo) -> String {
-    let mut text = format!("{} ({}), \"{}\"", info.event.mnemonic, code(info), info.event.title);
+    let mut text = format!("{} ({})", info.event.mnemonic, code(info));
+    if !info.event.title.is_empty() {
+        text += &format!(", \"{}\"", info.event.title);
+    }
     if let Some(meaning) = info.event.unit.as_deref().and_then(unit_meaning) {
         text += &format!("; {meaning}");
     }
@@ -130,7 +142,7 @@ impl Explanation {
 
 impl Document for Explanation {
     fn text(&self) -> Vec<String> {
-        let mut lines = hanging("", &format!("{}: {}", self.name, self.title));
+        let mut lines = hanging("", format!("{}: {}", self.name, self.title).trim_end_matches(": "));
         for Fact { label, text } in &self.details {
             if text.is_empty() {
                 lines.extend([String::new(), printable(label).into_owned()]);
@@ -150,5 +162,21 @@ impl Document for Explanation {
 
     fn json(&self) -> impl Serialize {
         ExplanationJson { schema: SCHEMA, explanation: self }
+    }
+}
+
+impl Document for Explanations {
+    fn text(&self) -> Vec<String> {
+        self.0.iter().map(Explanation::text).collect::<Vec<_>>().join(&String::new())
+    }
+
+    /// Each answer starts at its `Name`, under one header.
+    fn records(&self) -> Vec<Vec<String>> {
+        let answers = self.0.iter().map(Explanation::records).enumerate();
+        answers.flat_map(|(place, records)| records.into_iter().skip(usize::from(place > 0))).collect()
+    }
+
+    fn json(&self) -> impl Serialize {
+        ExplanationsJson { schema: SCHEMA, explanations: &self.0 }
     }
 }
