@@ -75,7 +75,7 @@ fn on_cpu(runner: &Runner, plan: &Plan, cpu: CpuId) -> [Check; 4] {
         || loops::load_and_add(PASSES),
         |count, _| grade_uops(cpu, count / (PASSES as f64 * INSTRUCTIONS), unit),
     );
-    [instructions, cycles, uops, reference::when_busy(&mut counters)]
+    [instructions, cycles, uops, reference::when_busy(runner, &mut counters)]
 }
 
 pub fn on_each_cpu(runner: &Runner) -> Vec<Check> {

@@ -68,7 +68,10 @@ fn with_own_formulas(catalog: &Catalog, metric: &Definition) -> Definition {
 }
 
 fn of_metric(catalog: &Catalog, metric: &Definition) -> Result<Explanation> {
-    let metric = &with_own_formulas(catalog, metric);
+    let metric = &mut with_own_formulas(catalog, metric);
+    if let Some(table) = catalog.tables.first() {
+        metric.use_terms_of(table.core.vendor);
+    }
     let mut formulas = Vec::new();
     for method in &metric.formulas {
         formulas.push(events_of_formula(catalog, &method.text)?);
@@ -167,6 +170,20 @@ mod tests {
         assert_eq!(answered(&["Instructions", "retired"]), ["ex_ret_instr"]);
         assert_eq!(answered(&["cpu/event=0xc0,", "umask=0/"]), ["ex_ret_instr"]);
         assert_eq!(explained("zen4", &["ipc", "ghz"], Format::Csv).matches("field,value").count(), 1);
+    }
+
+    #[test]
+    fn amd_and_arm_are_explained_in_their_own_terms() {
+        let mut names: Vec<_> = registry::metrics().iter().map(|metric| metric.key.as_str()).collect();
+        names.extend(["cycles", "instructions", "uops"]);
+        for (arch, own_terms) in
+            [("zen4", ["APERF", "MPERF", "Macro-ops"]), ("v2", ["CPU_CYCLES", "Operations", "L1D"])]
+        {
+            let text = explained(arch, &names, Format::Table);
+            assert!(own_terms.iter().all(|term| text.contains(term)), "{text}");
+            let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+            assert_eq!(words.find(|word| ["THREAD", "REF"].contains(word)), None, "{arch}");
+        }
     }
 
     #[test]

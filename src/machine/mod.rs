@@ -20,7 +20,7 @@ pub use cpuset::{CpuId, CpuSet, MAX_CPUS};
 pub use identity::HostIdentity;
 pub use kinds::Kind;
 pub use pmu::{Alias, Pmu};
-pub use processor::{Processor, Vendor};
+pub use processor::{ClockNames, Processor, Vendor};
 pub use sysdir::SysDir;
 pub use topdown::TopdownMethod;
 pub use topology::{Cache, Core, Cpu, Domain};

@@ -15,7 +15,23 @@ pub enum Vendor {
     Other,
 }
 
+/// A vendor's names for the two counters whose ratio is the true clock over the base clock.
+#[derive(Debug, Clone, Copy)]
+pub struct ClockNames {
+    pub actual: &'static str,
+    pub reference: &'static str,
+}
+
 impl Vendor {
+    pub fn clock_names(self) -> ClockNames {
+        let (actual, reference) = match self {
+            Self::Amd => ("APERF", "MPERF"),
+            Self::Arm => ("CPU_CYCLES", "CNT_CYCLES"),
+            Self::Intel | Self::Other => ("THREAD", "REF"),
+        };
+        ClockNames { actual, reference }
+    }
+
     pub fn is_x86(self) -> bool {
         matches!(self, Self::Intel | Self::Amd)
     }

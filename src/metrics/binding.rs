@@ -101,7 +101,10 @@ fn pipeline_width(kind: &Kind) -> Option<f64> {
 
 impl Evaluator {
     pub fn new(context: Arc<Context>) -> Result<Self> {
-        let set = MetricSet::of_context(&context)?;
+        let mut set = MetricSet::of_context(&context)?;
+        for metric in &mut set.metrics {
+            metric.definition.use_terms_of(context.machine.processor.vendor);
+        }
         let rows = rows::of(&context);
         let mut evaluator = Self {
             channels: channels::bind(&context, &set.metrics, &rows),

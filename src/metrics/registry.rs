@@ -1,6 +1,10 @@
 //! The built-in metrics and presets, from `assets/metrics.toml`.
 
-use crate::{base::units::compact, machine::TopdownMethod, sample::UserMetric};
+use crate::{
+    base::units::compact,
+    machine::{TopdownMethod, Vendor},
+    sample::UserMetric,
+};
 use serde::Deserialize;
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -30,9 +34,32 @@ pub struct Definition {
     /// Replaces the formulas for a thread, process or command.
     pub task: Option<FormulaEntry>,
     pub about: String,
+    /// The heading, title and text are in Intel's terms. These replace them where another vendor has its own.
+    #[serde(default)]
+    pub wordings: Vec<Wording>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Wording {
+    vendor: Vendor,
+    heading: Option<String>,
+    title: Option<String>,
+    about: String,
 }
 
 impl Definition {
+    pub fn use_terms_of(&mut self, vendor: Vendor) {
+        let Some(own) = std::mem::take(&mut self.wordings).into_iter().find(|own| own.vendor == vendor) else { return };
+        if let Some(heading) = own.heading {
+            self.heading = heading;
+        }
+        if let Some(title) = own.title {
+            self.title = title;
+        }
+        self.about = own.about;
+    }
+
     /// A column that the user asked for, and that has no entry in the table.
     fn unlisted(key: &str, formula: &str, title: &str, about: &str) -> Self {
         Self {
@@ -49,6 +76,7 @@ impl Definition {
             core: None,
             task: None,
             about: about.into(),
+            wordings: Vec::new(),
         }
     }
 

@@ -5,7 +5,7 @@ use super::{
     frequency_cap, power_limit, slow_core, thermal_throttle, wording,
 };
 use crate::{
-    machine::CpuSet,
+    machine::{ClockNames, CpuSet},
     metrics::{
         finding::{Finding, Severity},
         rules::survey::{Affected, others_are, symptoms},
@@ -32,9 +32,10 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
         Some(Cause::Cap) => "The cause is a cpufreq cap.".into(),
         None => wording::without_cause(snapshot, id, own),
     };
+    let ClockNames { actual, reference } = snapshot.context().machine.processor.vendor.clock_names();
     let text = format!(
-        "cpu{id} is {:.0}% busy at {:.2} GHz, {:.0}% below its base of {:.2}: THREAD follows the real clock and REF a \
-         constant one, so THREAD/REF is {:.2}. {why}{}",
+        "cpu{id} is {:.0}% busy at {:.2} GHz, {:.0}% below its base of {:.2}: {actual} follows the real clock and \
+         {reference} a constant one, so {actual}/{reference} is {:.2}. {why}{}",
         snapshot.busy(worst).value()?,
         own.ghz,
         100.0 * own.shortfall(),
