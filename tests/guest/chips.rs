@@ -58,7 +58,7 @@ fn assert_watts(results: &Results, expected: Option<f64>) {
 }
 
 fn prove(chip: &Chip, guest: Guest) {
-    let results = guest.with("--perf --tool turbostat").run("{chips,topdown}");
+    let results = guest.with("--perf --tool turbostat").run("chips topdown");
     for load in [FAST, SLOW] {
         let metrics = &find(&results.last("monitor")["cpus"], "cpu", load.cpu)["metrics"];
         assert_as_told(metrics, &load);

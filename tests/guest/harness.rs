@@ -2,6 +2,7 @@
 
 use crate::common::*;
 use serde_json::Value;
+use std::fs;
 
 pub struct Guest {
     machine: String,
@@ -30,9 +31,11 @@ impl Guest {
         self
     }
 
-    /// Runs tests/guest/SCRIPT.sh, or several such as `{first,second}` in one boot. `PMCTOP_X86` may name a build to try in place of cargo's own; an Arm guest takes
-    /// the build of `scripts/dist aarch64`.
-    pub fn run(&self, script: &str) -> Results {
+    /// Runs tests/guest/NAME.sh for each of the words in `names`, in one boot. `PMCTOP_X86` may name a build to try in
+    /// place of cargo's own; an Arm guest takes the build of `scripts/dist aarch64`.
+    pub fn run(&self, names: &str) -> Results {
+        let read = |name| fs::read_to_string(format!("tests/guest/{name}.sh")).unwrap();
+        let script: String = ["common"].into_iter().chain(names.split(' ')).map(read).collect();
         let (compiler, binary) = match self.machine.as_str() {
             "arm64" => ("aarch64-linux-gnu-gcc", "target/dist/pmctop-aarch64"),
             _ => ("cc", "${PMCTOP_X86:-$P}"),
@@ -40,10 +43,11 @@ impl Guest {
         let Self { machine, options, environment } = self;
         let scratch = folder();
         let path = scratch.path().display();
+        fs::write(scratch.path().join("script"), script).unwrap();
         let outcome = run(&format!(
             "{compiler} -O2 -pthread -static -o {path}/workload lab/workload.c && cp \"{binary}\" {path}/pmctop &&
              {environment} lab/guest {machine} {options} --add {path}/pmctop --add {path}/workload \
-                -- \"$(cat tests/guest/common.sh tests/guest/{script}.sh)\""
+                -- \"$(cat {path}/script)\""
         ));
         for line in outcome.out.lines() {
             println!("{}", line.chars().take(300).collect::<String>());
