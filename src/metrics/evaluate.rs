@@ -1,12 +1,16 @@
 //! One metric over one set of CPUs, or over one task. Every figure of every command is worked out here.
 
+mod shortcut;
+
+pub(super) use shortcut::Shortcuts;
+
 use super::{
     binding::{BoundFormula, Evaluator, Operand},
     figure::{Figure, Flags},
     formula::MOST_TERMS,
     plausibility,
     registry::Quantity,
-    set::{RowType, Term},
+    set::RowType,
     values::{FULL_COVERAGE, Values},
 };
 use crate::{events::EventScope, sample::Reason};
@@ -112,14 +116,20 @@ struct Choice {
 }
 
 impl Evaluator {
+    /// The first formula that a kind of core can follow. If it can follow none, the one whose absence says most.
+    fn best_formula(&self, metric: usize, kind: usize, row_type: RowType) -> Option<usize> {
+        let candidates = || self.metrics[metric].formulas_for(row_type);
+        let bound = |formula: usize| &self.bound[metric][formula][kind];
+        let planned = candidates().find(|&formula| bound(formula).absent.is_none());
+        planned.or_else(|| candidates().find(|&formula| !bound(formula).is_foreign)).or_else(|| candidates().next())
+    }
+
     /// Why no member can follow any formula: the first member's obstacle to the formula that was planned for it.
     fn why_none(&self, metric: usize, over: &Aggregate) -> Reason {
         let Some(member) = over.iter().next() else { return Reason::Offline };
-        let formulas = &self.bound[metric][self.metrics[metric].formulas_for(over.row_type)];
-        let own = || formulas.iter().map(|kinds| &kinds[member.kind]);
-        let planned = own().find(|bound| bound.absent.is_none());
-        let best = planned.or_else(|| own().find(|bound| !bound.is_foreign)).or_else(|| own().next());
-        best.and_then(|bound| over.obstacle(bound, member)).unwrap_or(Reason::OtherScope)
+        let best = self.best_formula(metric, member.kind, over.row_type);
+        best.and_then(|formula| over.obstacle(&self.bound[metric][formula][member.kind], member))
+            .unwrap_or(Reason::OtherScope)
     }
 
     /// Chooses the first formula that the most members can follow, and adds up its terms over those members.
@@ -171,46 +181,6 @@ impl Evaluator {
         Ok(terms)
     }
 
-    /// Does the work of `terms` in one pass for the usual case: members of one kind that can all follow its first
-    /// formula. It gives up on anything else. A large machine comes here ten thousand times for each sample.
-    #[inline]
-    fn usual_numbers(&self, metric: usize, over: &Aggregate, numbers: &mut [f64; MOST_TERMS]) -> Option<Choice> {
-        let (first, others) = over.members.split_first()?;
-        let first = &over.values[*first];
-        let mut candidates = self.metrics[metric].formulas_for(over.row_type);
-        let formula = candidates.find(|&formula| self.bound[metric][formula][first.kind].absent.is_none())?;
-        let bound = &self.bound[metric][formula][first.kind];
-        if bound.needs_whole_core {
-            return None;
-        }
-        let terms = &self.metrics[metric].formulas[formula].terms;
-        let mut flags = Flags::NONE;
-        for ((operand, term), number) in bound.operands.iter().zip(terms).zip(numbers) {
-            let Operand::Value { slot, event_scope, shared: false } = *operand else { return None };
-            let mut sum = first.figures[slot];
-            match event_scope {
-                _ if others.is_empty() => {}
-                EventScope::Thread => {
-                    for &member in others {
-                        if over.values[member].kind != first.kind {
-                            return None;
-                        }
-                        sum = sum.plus(over.values[member].figures[slot]);
-                    }
-                    if term.is_averaged() {
-                        sum = sum.map(|sum| sum / over.members.len() as f64);
-                    }
-                }
-                // The threads of a core all hold the same value of such an input.
-                EventScope::Core if over.row_type == RowType::Core && matches!(term, Term::Input(_)) => {}
-                _ => return None,
-            }
-            *number = sum.value()?;
-            flags = flags.with(sum.flags);
-        }
-        Some(Choice { formula, flags, scale_cancels: bound.scale_cancels })
-    }
-
     fn numbers(&self, metric: usize, over: &Aggregate, numbers: &mut [f64; MOST_TERMS]) -> Result<Choice, Reason> {
         let terms = self.terms(metric, over)?;
         // One thread's instructions over the cycles of both would be a wrong number, not a partial one.
@@ -228,18 +198,20 @@ impl Evaluator {
     /// The metric's formula, applied to the sums of its terms over the members.
     pub(super) fn apply_formula(&self, metric: usize, over: &Aggregate) -> Figure {
         let mut numbers = [0.0; MOST_TERMS];
-        let choice = match self.usual_numbers(metric, over, &mut numbers) {
-            Some(choice) => choice,
-            None => match self.numbers(metric, over, &mut numbers) {
-                Ok(choice) => choice,
-                Err(reason) => return Figure::absent(reason),
-            },
-        };
+        match self.numbers(metric, over, &mut numbers) {
+            Ok(choice) => self.result(metric, over, &choice, &numbers),
+            Err(reason) => Figure::absent(reason),
+        }
+    }
+
+    /// The figure that the numbers of the chosen formula's terms give.
+    #[inline(always)]
+    fn result(&self, metric: usize, over: &Aggregate, choice: &Choice, numbers: &[f64; MOST_TERMS]) -> Figure {
         let formula = &self.metrics[metric].formulas[choice.formula];
         if formula.minimums.iter().any(|minimum| numbers[minimum.term] < minimum.value) {
             return Figure::absent(Reason::Idle);
         }
-        let Some(value) = formula.expression.value(&numbers) else { return Figure::absent(Reason::Idle) };
+        let Some(value) = formula.expression.value(numbers) else { return Figure::absent(Reason::Idle) };
 
         let mut flags = choice.flags.without(Flags::MULTIPLEXED);
         if choice.flags.has(Flags::MULTIPLEXED) && (!choice.scale_cancels || sums_unlike_scales(over)) {

@@ -99,10 +99,13 @@ impl Evaluator {
         }
         values::spread_shared_counts(self, &mut cpus);
         let mut busy = Vec::new();
+        let mut totals = Vec::new();
         for core in self.rows.iter().filter(|row| matches!(row.scope, Scope::Core(_))) {
             busy.clear();
             for &cpu in &core.members {
-                busy.push(self.apply_formula(BUSY, &self.rows[cpu].aggregate(&cpus, &[], &[])));
+                let over = self.rows[cpu].aggregate(&cpus, &[], &[]);
+                let usual = self.usual_row(&over, &mut totals).and_then(|row| self.take_shortcut(BUSY, &row, &over));
+                busy.push(usual.unwrap_or_else(|| self.apply_formula(BUSY, &over)));
             }
             core_activity::set_inputs(self, &core.members, &busy, &mut cpus);
         }
@@ -145,25 +148,31 @@ impl Evaluator {
     fn row_figures(&self, cpus: &[Values], channels: &[Figure], sample: &Sample) -> Vec<Figure> {
         let width = self.metrics.len();
         let by_place: Vec<_> = (0..width).map(|metric| self.place_figures(metric, cpus, &sample.channels)).collect();
-        let mut figures = Vec::with_capacity(self.rows.len() * width);
+        let mut figures = vec![Figure::absent(Reason::NotCounted); self.rows.len() * width];
+        let mut totals = Vec::new();
         for (index, row) in self.rows.iter().enumerate() {
             let channels = &channels[index * self.channels.len()..][..self.channels.len()];
-            let start = figures.len();
+            let (rows_above, own) = figures.split_at_mut(index * width);
+            let whole = row.aggregate(cpus, channels, &[]);
+            let usual = self.usual_row(&whole, &mut totals);
             for (metric, by_place) in by_place.iter().enumerate() {
-                let mut over = row.aggregate(cpus, channels, &figures[start..]);
-                // The CPU that reads a core's or a package's event shows its count, as in perf.
-                if self.reads_event(metric, row) {
-                    over.event_scope = EventScope::Package;
-                }
-                let figure = if let Some(by_place) = by_place {
-                    self.roll_up_places(metric, index, by_place)
+                if let Some(by_place) = by_place {
+                    own[metric] = self.roll_up_places(metric, index, by_place);
                 } else if self.rolls_up_figures(metric, row) {
-                    let of_cpus = row.members.iter().map(|cpu| figures[cpu * width + metric]);
-                    roll_up(self.metrics[metric].definition.rollup, of_cpus)
+                    let of_cpus = row.members.iter().map(|cpu| rows_above[cpu * width + metric]);
+                    own[metric] = roll_up(self.metrics[metric].definition.rollup, of_cpus);
+                } else if let Some(usual) = &usual
+                    && let Some(figure) = self.take_shortcut(metric, usual, &whole)
+                {
+                    own[metric] = figure;
                 } else {
-                    self.apply_formula(metric, &over)
-                };
-                figures.push(figure);
+                    let mut over = Aggregate { earlier: &own[..metric], ..whole };
+                    // The CPU that reads a core's or a package's event shows its count, as in perf.
+                    if self.reads_event(metric, row) {
+                        over.event_scope = EventScope::Package;
+                    }
+                    own[metric] = self.apply_formula(metric, &over);
+                }
             }
         }
         figures
