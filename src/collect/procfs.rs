@@ -43,18 +43,18 @@ pub fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Takes the number that `line` starts with, after any spaces. A large machine has thousands at each refresh.
 pub fn take_number(line: &mut &[u8]) -> Option<u64> {
-    let mut number = None;
-    while let [byte, rest @ ..] = *line {
-        match (byte, number) {
-            (b'0'..=b'9', _) => {
-                number = Some(number.unwrap_or(0u64).wrapping_mul(10).wrapping_add((byte - b'0').into()))
-            }
-            (b' ', None) => {}
-            _ => break,
-        }
-        *line = rest;
+    let mut rest = *line;
+    while let [b' ', after @ ..] = rest {
+        rest = after;
     }
-    number
+    let length = rest.len();
+    let mut number = 0u64;
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        number = number.wrapping_mul(10).wrapping_add((digit - b'0').into());
+        rest = after;
+    }
+    *line = rest;
+    (rest.len() < length).then_some(number)
 }
 
 /// Takes a word such as `cpu3`. The line of all CPUs together has no number, and gives `None`.

@@ -56,17 +56,24 @@ fn push_number(out: &mut Vec<u8>, value: f64) {
         return out.extend(ryu::Buffer::new().format(value).as_bytes());
     }
     let fixed = (value * 1e4 + 0.5) as u64;
-    // Byte by byte, since a call to copy so few would cost more than they do.
-    for digit in itoa::Buffer::new().format(fixed / 10_000).bytes() {
-        out.push(digit);
+    let whole = fixed / 10_000;
+    // Most figures have one or two digits, and a call to format or copy so few would cost more than they do.
+    if whole < 100 {
+        if whole >= 10 {
+            out.push(b'0' + (whole / 10) as u8);
+        }
+        out.push(b'0' + (whole % 10) as u8);
+    } else {
+        out.extend(itoa::Buffer::new().format(whole).as_bytes());
     }
     let fraction = (fixed % 10_000) as u32;
     if fraction != 0 {
-        let digit = |place: u32| b'0' + (fraction / place % 10) as u8;
-        out.extend_from_slice(&[b'.', digit(1000), digit(100), digit(10), digit(1)]);
-        while out.last() == Some(&b'0') {
-            out.pop();
-        }
+        let digits = [fraction / 1000, fraction / 100 % 10, fraction / 10 % 10, fraction % 10];
+        let digits = u32::from_be_bytes([digits[0] as u8, digits[1] as u8, digits[2] as u8, digits[3] as u8]);
+        out.push(b'.');
+        out.extend_from_slice(&(digits | u32::from_be_bytes(*b"0000")).to_be_bytes());
+        // Without a loop, whose end the processor could not foresee.
+        out.truncate(out.len() - digits.trailing_zeros() as usize / 8);
     }
 }
 
@@ -211,10 +218,10 @@ mod tests {
     #[test]
     fn numbers_keep_what_matters() {
         let mut out = Vec::new();
-        for value in [0.0, 1.5, 1.00004, 2.0105, 99.99999, 3e-7, -2.5, 2e9] {
+        for value in [0.0, 1.5, 1.00004, 2.0105, 17.08, 40.0, 99.99999, 3e-7, -2.5, 2e9] {
             push_number(&mut out, value);
             out.push(b' ');
         }
-        assert_eq!(String::from_utf8(out).unwrap(), "0 1.5 1 2.0105 100 3e-7 -2.5 2000000000 ");
+        assert_eq!(String::from_utf8(out).unwrap(), "0 1.5 1 2.0105 17.08 40 100 3e-7 -2.5 2000000000 ");
     }
 }
