@@ -5,6 +5,7 @@ mod check;
 mod cli;
 mod collect;
 mod config;
+mod diff;
 mod events;
 mod machine;
 mod metrics;

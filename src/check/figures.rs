@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PartFigures {
+    /// Its number among the machine's cores or packages.
+    pub id: usize,
     pub cpus: CpuSet,
     /// Of a core.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -109,11 +109,11 @@ pub fn check(runner: &Runner) -> Vec<Check> {
 /// The clock of each core that `check` timed, from checks that are not merged yet.
 pub fn core_clocks(machine: &Machine, checks: &[Check]) -> Vec<PartFigures> {
     let mut cores = Vec::new();
-    for core in &machine.cores {
+    for (id, core) in machine.cores.iter().enumerate() {
         let own = checks.iter().filter(|check| check.id == CheckId::Outliers && check.cpus.overlaps(&core.cpus));
         if let Some(ghz) = own.filter_map(|check| check.measured).reduce(f64::max) {
             let kind = Some(machine.kinds[core.kind].name.clone());
-            let mut figures = PartFigures { cpus: core.cpus.clone(), kind, ..PartFigures::default() };
+            let mut figures = PartFigures { id, cpus: core.cpus.clone(), kind, ..PartFigures::default() };
             figures.set("ghz", Ok(ghz));
             cores.push(figures);
         }

@@ -6,121 +6,128 @@ use super::{
 };
 use crate::{
     base::{
-        error::Status,
+        error::{Status, with_status},
         file::read_text_from,
-        units::{Nanos, span},
     },
-    metrics::{
-        Evaluator, Snapshot,
-        compare::{Summary, compare},
-    },
-    output::{
-        SCHEMA,
-        diff::{Difference, Side},
-        stat::StatResult,
-    },
+    diff::{self, Side, Stretches, Survey},
+    metrics::compare::Summary,
+    output::{SCHEMA, check::CheckResult, diff::Difference, stat::StatResult, survey::SurveyReport},
     recording::{Input, Recording},
-    sample::{Context, Sample},
     watch::Report,
 };
 use anyhow::{Context as _, Result, ensure};
-use std::{path::Path, sync::Arc};
+use serde::{Deserialize, de::IgnoredAny};
+use std::path::Path;
 
 const LARGEST_RESULT_KIB: u64 = 8192;
-/// A recording with more different plans than this is mostly hotplug, and the rest are left out.
-const MOST_PLANS: usize = 64;
 
-/// The sum of the samples that were taken on one set of CPUs with one plan.
-struct Stretch {
-    context: Arc<Context>,
-    total: Sample,
+/// Only files of one sort compare.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    Recording,
+    Stat,
+    StatOfCpus,
+    Check,
+    Soak,
 }
 
-fn can_be_added(a: &Arc<Context>, b: &Arc<Context>) -> bool {
-    Arc::ptr_eq(a, b) || (a.machine == b.machine && a.plan == b.plan && a.channels == b.channels)
-}
-
-/// Adds up the samples. If the CPUs or the plan changed on the way, the longest stretch stands for the whole.
-fn of_recording(path: &Path, mut recording: Recording) -> Result<Summary> {
-    let mut stretches: Vec<Stretch> = Vec::new();
-    let mut whole: Nanos = 0;
-    for index in 0..recording.len() {
-        let Some((context, sample)) = recording.sample(index) else { continue };
-        whole = whole.saturating_add(sample.interval);
-        if let Some(stretch) = stretches.iter_mut().find(|stretch| can_be_added(&stretch.context, &context)) {
-            stretch.total.absorb(&sample, &context);
-            // The next sample is likely to have this very context, which is quick to compare.
-            stretch.context = context;
-        } else if stretches.len() < MOST_PLANS {
-            stretches.push(Stretch { context, total: sample });
+impl Sort {
+    fn phrase(self) -> &'static str {
+        match self {
+            Self::Recording => "a recording or a watch",
+            Self::Stat => "a stat result of one command or process",
+            Self::StatOfCpus => "a stat result of whole CPUs",
+            Self::Check => "a result of check",
+            Self::Soak => "a result of check --soak",
         }
     }
-    for warning in recording.warnings() {
-        warn(&warning);
-    }
-    let longest = stretches.into_iter().max_by_key(|stretch| stretch.total.interval);
-    let longest = longest.with_context(|| format!("{} holds no sample", path.display()))?;
-    let evaluator = Arc::new(Evaluator::new(longest.context)?);
-    let mut summary = Summary::of_snapshot(&Snapshot::new(&evaluator, &longest.total));
-    if longest.total.interval < whole {
-        summary.note = Some(format!("of {}: its CPUs or events changed, and this is the longest stretch", span(whole)));
-    }
-    Ok(summary)
 }
 
 /// The figures of its watch come after the monitor's.
-fn of_recording_and_watch(path: &Path, mut recording: Recording) -> Result<Summary> {
+fn of_recording(path: &Path, mut recording: Recording) -> Result<Summary> {
     let watch = recording.watches().into_iter().next();
-    let report = watch.and_then(|watch| watch.report(&mut recording));
-    let mut summary = match &report {
-        Some(report) if recording.len() == 0 => return Ok(of_watch(report)),
-        _ => of_recording(path, recording)?,
+    let of_watch = watch.and_then(|watch| watch.report(&mut recording)).map(|report| report.summary());
+    let mut stretches = Stretches::default();
+    for index in 0..recording.len() {
+        if let Some((context, sample)) = recording.sample(index) {
+            stretches.add(context, sample);
+        }
+    }
+    let mut summary = match (stretches.summary()?, of_watch) {
+        (Some(mut summary), Some(of_watch)) => {
+            summary.lines.extend(of_watch.lines);
+            summary
+        }
+        (monitor, of_watch) => monitor.or(of_watch).with_context(|| format!("{} holds no sample", path.display()))?,
     };
-    summary.lines.extend(report.iter().flat_map(Report::summary_lines));
+    for warning in recording.warnings() {
+        warn(&warning);
+        summary.flaw = Some("some of it could not be read".into());
+    }
     Ok(summary)
 }
 
-fn of_watch(report: &Report) -> Summary {
-    let processor = report.host.as_ref().map_or("an unknown processor".into(), |host| host.processor.clone());
-    Summary { processor, seconds: report.duration_s, note: None, lines: report.summary_lines() }
+/// The fields by which the results of the commands are told apart.
+#[derive(Deserialize)]
+struct Heading {
+    schema: u32,
+    checks: Option<IgnoredAny>,
+    audit: Option<IgnoredAny>,
 }
 
-struct Run {
-    side: Side,
-    is_of_stat: bool,
-}
-
-fn read(path: &Path, input: Input) -> Result<Run> {
-    let file = path.display().to_string();
-    let run = |summary, is_of_stat| Ok(Run { side: Side { file: file.clone(), summary }, is_of_stat });
-    let contents = match input {
-        Input::Recording(recording) => return run(of_recording_and_watch(path, *recording)?, false),
+fn read(path: &Path) -> Result<(Sort, Summary)> {
+    let contents = match Input::open(path)? {
+        Input::Recording(recording) => return Ok((Sort::Recording, of_recording(path, *recording)?)),
         Input::Other(contents) => contents,
     };
-    let neither = || format!("{file} is neither a recording nor the JSON of 'pmctop stat --format json' or of a watch");
+    let file = path.display();
+    let neither = || format!("{file} is neither a recording nor the JSON of stat, check or watch (--format json)");
     let text = read_text_from(contents, path, LARGEST_RESULT_KIB).with_context(neither)?;
-    let require_known = |schema: u32| {
-        ensure!(schema <= SCHEMA, "{file} has schema {schema}: use a newer pmctop");
-        Ok(())
-    };
-    if let Ok(report) = serde_json::from_str::<Report>(&text) {
-        require_known(report.schema)?;
-        return run(of_watch(&report), false);
+    ensure!(!text.trim().is_empty(), "{file} is empty, so it is neither a recording nor a result");
+    let heading: Heading = serde_json::from_str(&text).with_context(neither)?;
+    ensure!(heading.schema <= SCHEMA, "{file} has schema {}: use a newer pmctop", heading.schema);
+    if heading.audit.is_some() {
+        Ok((Sort::Recording, serde_json::from_str::<Report>(&text).with_context(neither)?.summary()))
+    } else if heading.checks.is_some() {
+        let result: CheckResult = serde_json::from_str(&text).with_context(neither)?;
+        Ok((if result.is_of_soak() { Sort::Soak } else { Sort::Check }, result.summary()))
+    } else {
+        let result: StatResult = serde_json::from_str(&text).with_context(neither)?;
+        Ok((if result.about.cpus.is_some() { Sort::StatOfCpus } else { Sort::Stat }, result.summary()))
     }
-    let result: StatResult = serde_json::from_str(&text).with_context(neither)?;
-    require_known(result.schema)?;
-    run(result.summary(), true)
+}
+
+fn read_all(args: &DiffArgs) -> Result<Vec<Side>> {
+    let paths = || [&args.a, &args.b].into_iter().chain(&args.more);
+    // Reading may take long, and a mistyped name should not wait for it.
+    for path in paths() {
+        path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    let mut sides = Vec::new();
+    let mut first_sort = None;
+    for path in paths() {
+        let (sort, summary) = read(path)?;
+        let file = path.display().to_string();
+        let first = *first_sort.get_or_insert(sort);
+        if sort != first {
+            let status = if args.limits.is_empty() { Status::BAD_INPUT } else { Status::UNMEASURABLE };
+            let (a, first, other) = (args.a.display(), first.phrase(), sort.phrase());
+            return Err(with_status(status, format!("{a} is {first}, and {file} {other}: compare two of a kind")));
+        }
+        sides.push(Side { file, summary });
+    }
+    Ok(sides)
 }
 
 pub fn run(args: &DiffArgs) -> Result<Status> {
-    let input_a = Input::open(&args.a)?;
-    let input_b = Input::open(&args.b)?;
-    let Run { side: a, is_of_stat } = read(&args.a, input_a)?;
-    let second = read(&args.b, input_b)?;
-    ensure!(
-        is_of_stat == second.is_of_stat,
-        "a recording covers a machine and a stat result one command: compare two of a kind"
-    );
-    let b = second.side;
-    print(&Difference { comparisons: compare(&a.summary, &b.summary), a, b }, &args.format)
+    let sides = read_all(args)?;
+    diff::require_known_keys(&args.limits, &sides)?;
+    if let [a, b] = &sides[..] {
+        let difference = Difference::new(a, b, &args.limits);
+        print(&difference, &args.format)?;
+        return Ok(diff::status(&difference.verdicts));
+    }
+    let survey = Survey::of(&sides, &args.limits);
+    print(&SurveyReport { sides: &sides, survey: &survey }, &args.format)?;
+    Ok(diff::status(&survey.verdicts))
 }

@@ -133,6 +133,7 @@ pub fn run(args: &StatArgs) -> Result<Status> {
     let command = args.command.join(" ".as_ref()).to_string_lossy().into_owned();
     let mut result = StatResult::of_runs(&context, &runs, command)?;
     result.about.warmup = args.warmup;
+    result.about.status = status.0;
     let format = args.format.format.unwrap_or_default();
     let printed = match file {
         Some(file) => file.replace_with(&result, format),

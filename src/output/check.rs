@@ -1,5 +1,6 @@
 //! The results of `pmctop check`.
 
+pub use super::check_result::CheckResult;
 use super::{Document, SCHEMA, hanging, host, or_empty, strings};
 use crate::{
     base::units::grouped,

@@ -3,22 +3,24 @@
 use super::{Document, SCHEMA, grid::Grid, hanging, or_empty, strings};
 use crate::{
     base::units::{compact, span},
+    diff::{ChangeLimit, LimitVerdict, Outlier, SettingChange, Side, Survey, changed_settings},
     metrics::{
         Figure, Mark,
-        compare::{Comparison, Summary},
+        compare::{Comparison, compare},
+        statistics::Interval,
     },
+    watch::report::Outcome,
 };
 use serde::Serialize;
 
-pub struct Side {
-    pub file: String,
-    pub summary: Summary,
-}
-
-pub struct Difference {
-    pub a: Side,
-    pub b: Side,
-    pub comparisons: Vec<Comparison>,
+pub struct Difference<'a> {
+    a: &'a Side,
+    b: &'a Side,
+    comparisons: Vec<Comparison>,
+    /// The cores that the whole machine's figures would average away.
+    outliers: Vec<Outlier>,
+    settings: Vec<SettingChange>,
+    pub verdicts: Vec<LimitVerdict>,
 }
 
 #[derive(Serialize)]
@@ -27,14 +29,20 @@ struct DifferenceJson<'a> {
     a: SideJson<'a>,
     b: SideJson<'a>,
     metrics: Vec<MetricJson<'a>>,
+    outliers: &'a [Outlier],
+    settings: &'a [SettingChange],
+    limits: &'a [LimitVerdict],
 }
 
 #[derive(Serialize)]
-struct SideJson<'a> {
+pub(super) struct SideJson<'a> {
     file: &'a str,
     processor: &'a str,
     duration_s: f64,
     note: Option<&'a str>,
+    host: Option<&'a str>,
+    flaw: Option<&'a str>,
+    failures: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -50,42 +58,125 @@ struct MetricJson<'a> {
     a_marks: Vec<Mark>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     b_marks: Vec<Mark>,
+    significant: Option<bool>,
+    low_pct: Option<f64>,
+    high_pct: Option<f64>,
 }
 
 fn value(figure: Option<Figure>) -> Option<f64> {
     figure?.value()
 }
 
+/// Two short runs would otherwise both take 0.03 s.
+fn three_digits(value: f64) -> String {
+    match value.abs() {
+        0.01..0.1 => format!("{value:.4}"),
+        0.1..1.0 => format!("{value:.3}"),
+        _ => compact(value),
+    }
+}
+
 fn is_marked(line: &Comparison) -> bool {
     line.a.is_some_and(Figure::is_marked) || line.b.is_some_and(Figure::is_marked)
 }
 
-impl Side {
-    fn title(&self, label: &str) -> Vec<String> {
-        let mut title =
-            format!("{}: {}, {}", self.file, self.summary.processor, span((self.summary.seconds * 1e9) as u64));
-        if let Some(note) = &self.summary.note {
-            title += &format!(" ({note})");
-        }
-        hanging(label, &title)
-    }
+fn significant(line: &Comparison) -> Option<bool> {
+    Some(line.confidence?.is_significant)
+}
 
-    fn json(&self) -> SideJson<'_> {
-        let summary = &self.summary;
-        SideJson {
-            file: &self.file,
+fn interval(line: &Comparison) -> Option<Interval> {
+    line.confidence?.interval
+}
+
+/// The interval, and what it means.
+fn noise_cells(line: &Comparison) -> [String; 2] {
+    let meaning = match significant(line) {
+        _ if line.note.is_some() || (line.change_pct.is_none() && value(line.a) == value(line.b)) => {
+            return Default::default();
+        }
+        Some(true) => "significant",
+        Some(false) => "within noise",
+        None => "cannot tell",
+    };
+    [or_empty(interval(line).map(|Interval { low, high }| format!("{low:+.1}% to {high:+.1}%"))), meaning.into()]
+}
+
+fn title(side: &Side, label: &str) -> Vec<String> {
+    let summary = &side.summary;
+    let mut title = format!("{}: {}, {}", side.file, summary.processor, span((summary.seconds * 1e9) as u64));
+    if let Some(note) = &summary.note {
+        title += &format!(" ({note})");
+    }
+    hanging(label, &title)
+}
+
+pub(super) fn verdict_lines(verdicts: &[LimitVerdict]) -> Vec<String> {
+    let mut lines = Vec::from_iter((!verdicts.is_empty()).then(String::new));
+    for LimitVerdict { limit, status, text } in verdicts {
+        let word = match status {
+            Outcome::Pass => "pass",
+            Outcome::Fail => "fail",
+            Outcome::Unknown => "unknown",
+        };
+        lines.extend(hanging(&format!("{word:<8} "), &format!("{} within {limit}. {text}", limit.key)));
+    }
+    lines
+}
+
+impl<'a> SideJson<'a> {
+    pub fn of(Side { file, summary }: &'a Side) -> Self {
+        Self {
+            file,
             processor: &summary.processor,
             duration_s: summary.seconds,
             note: summary.note.as_deref(),
+            host: summary.host.as_ref().map(|host| host.name.as_str()),
+            flaw: summary.flaw.as_deref(),
+            failures: &summary.failures,
         }
     }
 }
 
-impl Document for Difference {
+impl<'a> Difference<'a> {
+    pub fn new(a: &'a Side, b: &'a Side, limits: &[ChangeLimit]) -> Self {
+        let comparisons = compare(&a.summary, &b.summary);
+        Self {
+            verdicts: limits.iter().map(|limit| limit.judge(a, b, &comparisons)).collect(),
+            outliers: Survey::of(&[a.clone(), b.clone()], &[]).outliers,
+            settings: changed_settings(&a.summary, &b.summary),
+            comparisons,
+            a,
+            b,
+        }
+    }
+
+    /// What the table does not show.
+    fn remarks(&self) -> Vec<String> {
+        let mut remarks: Vec<String> = self.outliers.iter().map(|outlier| outlier.text.clone()).collect();
+        for (label, Side { summary, .. }) in [("A", self.a), ("B", self.b)] {
+            remarks.extend(summary.failures.iter().map(|failure| format!("{label} {failure}")));
+            remarks.extend(summary.flaw.iter().map(|flaw| format!("{label} is not whole, as {flaw}.")));
+        }
+        // The titles have the commands.
+        for SettingChange { name, a, b } in self.settings.iter().filter(|change| change.name != "command") {
+            remarks.push(format!("A's {name} is {a}, B's {b}."));
+        }
+        if self.comparisons.iter().all(|line| line.confidence.is_none()) {
+            remarks.push(
+                "One run cannot tell a change from noise. The runs of 'stat -r 10' can, and so can a recording's intervals."
+                    .into(),
+            );
+        }
+        remarks
+    }
+}
+
+impl Document for Difference<'_> {
     fn text(&self) -> Vec<String> {
-        let mut grid = Grid::new("<>");
+        let mut grid = Grid::new("<>>>><");
         let mut notes = Vec::new();
-        grid.row(["", "A", "B", "change"]);
+        let has_intervals = self.comparisons.iter().any(|line| interval(line).is_some());
+        grid.row(["", "A", "B", "change", if has_intervals { "95% interval" } else { "" }]);
         for line in &self.comparisons {
             let change = if let Some(note) = &line.note {
                 let index = notes.iter().position(|known| *known == note).unwrap_or(notes.len());
@@ -100,24 +191,38 @@ impl Document for Difference {
             } else {
                 "from 0".into()
             };
-            let cell = |figure: Option<Figure>| figure.map_or("-".into(), |figure| figure.marked(compact));
-            grid.row([&line.key, &cell(line.a), &cell(line.b), &change]);
+            let cell = |figure: Option<Figure>| figure.map_or("-".into(), |figure| figure.marked(three_digits));
+            grid.row([line.key.clone(), cell(line.a), cell(line.b), change].into_iter().chain(noise_cells(line)));
         }
-        let mut lines = self.a.title("A  ");
-        lines.extend(self.b.title("B  "));
+        let mut lines = title(self.a, "A  ");
+        lines.extend(title(self.b, "B  "));
         lines.push(String::new());
         lines.extend(grid.lines());
-        if !notes.is_empty() {
+        let remarks = self.remarks();
+        if !notes.is_empty() || !remarks.is_empty() {
             lines.push(String::new());
         }
         for (index, note) in notes.iter().enumerate() {
             lines.extend(hanging(&format!("[{}] ", index + 1), note));
         }
+        lines.extend(remarks.iter().flat_map(|remark| hanging("- ", remark)));
+        lines.extend(verdict_lines(&self.verdicts));
         lines
     }
 
     fn records(&self) -> Vec<Vec<String>> {
-        let mut records = vec![strings(["key", "a", "b", "change_pct", "note", "a_marks", "b_marks"])];
+        let mut records = vec![strings([
+            "key",
+            "a",
+            "b",
+            "change_pct",
+            "note",
+            "a_marks",
+            "b_marks",
+            "significant",
+            "low_pct",
+            "high_pct",
+        ])];
         for line in &self.comparisons {
             records.push(vec![
                 line.key.clone(),
@@ -127,6 +232,9 @@ impl Document for Difference {
                 or_empty(line.note.as_ref()),
                 or_empty(line.a.map(Figure::mark_ids)),
                 or_empty(line.b.map(Figure::mark_ids)),
+                or_empty(significant(line)),
+                or_empty(interval(line).map(|interval| interval.low)),
+                or_empty(interval(line).map(|interval| interval.high)),
             ]);
         }
         records
@@ -145,8 +253,19 @@ impl Document for Difference {
                 note: line.note.as_deref(),
                 a_marks: line.a.map(Figure::marks).unwrap_or_default(),
                 b_marks: line.b.map(Figure::marks).unwrap_or_default(),
+                significant: significant(line),
+                low_pct: interval(line).map(|interval| interval.low),
+                high_pct: interval(line).map(|interval| interval.high),
             });
         }
-        DifferenceJson { schema: SCHEMA, a: self.a.json(), b: self.b.json(), metrics }
+        DifferenceJson {
+            schema: SCHEMA,
+            a: SideJson::of(self.a),
+            b: SideJson::of(self.b),
+            metrics,
+            outliers: &self.outliers,
+            settings: &self.settings,
+            limits: &self.verdicts,
+        }
     }
 }

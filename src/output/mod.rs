@@ -1,6 +1,7 @@
 //! Tables, CSV, JSON and Prometheus text.
 
 pub mod check;
+mod check_result;
 pub mod diff;
 pub mod explain;
 pub mod grid;
@@ -15,6 +16,7 @@ pub mod prometheus;
 mod prometheus_totals;
 pub mod stat;
 mod stat_json;
+pub mod survey;
 #[cfg(test)]
 pub mod tests;
 pub mod topology;

@@ -66,6 +66,8 @@ pub struct About {
     /// The runs that came first and are left out.
     pub warmup: u32,
     pub host: Option<HostIdentity>,
+    /// What `stat` exits with. Unless it is 0, the last run failed or was cut short.
+    pub status: u8,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -195,22 +197,29 @@ impl StatResult {
     }
 
     pub fn summary(&self) -> Summary {
-        let elapsed = Figure::exact(self.elapsed_s);
-        let mut lines = vec![SummaryLine { key: ELAPSED.into(), value: elapsed, builtin: true, bases: Vec::new() }];
+        let noise = |key: &str| self.about.spread.get(key)?.noise(self.about.runs);
+        let elapsed = SummaryLine::plain(ELAPSED, Figure::exact(self.elapsed_s));
+        let mut lines = vec![SummaryLine { noise: noise(ELAPSED), ..elapsed }];
         for line in self.figures.lines() {
             // The other counts are there only because some metric needed them.
             let was_asked_for = self.about.events.iter().any(|event| event == line.name);
             if !line.is_count || was_asked_for || ["instructions", "cycles"].contains(&line.name) {
                 let builtin = self.is_builtin(&line);
-                lines.push(SummaryLine { value: line.figure, builtin, bases: self.bases(&line.key), key: line.key });
+                let Line { key, figure, .. } = line;
+                lines.push(SummaryLine { value: figure, noise: noise(&key), builtin, bases: self.bases(&key), key });
             }
         }
-        let command = &self.about.command;
+        let command = Some(self.about.command.clone()).filter(|command| !command.is_empty());
+        let status = self.about.status;
         Summary {
             processor: self.about.processor.clone(),
             seconds: self.elapsed_s,
-            note: if command.is_empty() { None } else { Some(command.clone()) },
+            note: command.clone(),
+            command,
+            host: self.about.host.clone(),
+            flaw: (status != 0).then(|| format!("its last run ended with status {status}")),
             lines,
+            ..Summary::default()
         }
     }
 }

@@ -108,11 +108,13 @@ fn stat_keeps_its_keys_apart_and_its_marks_reach_diff() {
 
     let read_back: StatResult = serde_json::from_str(&serde_json::to_string(&result).unwrap()).unwrap();
     let summary = read_back.summary();
-    let side = || super::diff::Side { file: "a".into(), summary: summary.clone() };
-    let comparisons = crate::metrics::compare::compare(&summary, &summary);
-    let text = super::diff::Difference { a: side(), b: side(), comparisons }.text();
+    let side = || crate::diff::Side { file: "a".into(), summary: summary.clone() };
+    let text = super::diff::Difference::new(&side(), &side(), &[]).text();
     let line = text.iter().find(|line| line.starts_with("{branches}")).unwrap();
-    assert_eq!(line.split_whitespace().collect::<Vec<_>>(), ["{branches}", "~1.00k", "~1.00k", "~+0.0%"]);
+    assert_eq!(
+        line.split_whitespace().collect::<Vec<_>>(),
+        ["{branches}", "~1.00k", "~1.00k", "~+0.0%", "cannot", "tell"]
+    );
 }
 
 #[test]

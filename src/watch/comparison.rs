@@ -1,7 +1,10 @@
 //! The figures of a watch that `diff` compares. Each is the worst of its CPUs.
 
 use super::report::{CpuReport, Gaps, Length, Report, Verdict};
-use crate::metrics::{Figure, Mark, compare::SummaryLine};
+use crate::metrics::{
+    Figure, Mark,
+    compare::{Summary, SummaryLine},
+};
 
 fn microseconds(length: Length) -> f64 {
     length.0 as f64 / 1e3
@@ -25,11 +28,11 @@ impl Report {
         if self.cpus.iter().any(missed_some) {
             value = value.with_mark(Mark::Partial);
         }
-        Some(SummaryLine { key: key.into(), value, builtin: true, bases: Vec::new() })
+        Some(SummaryLine::plain(key, value))
     }
 
     /// Watches differ in length, so counts are given as rates.
-    pub fn summary_lines(&self) -> Vec<SummaryLine> {
+    pub fn summary(&self) -> Summary {
         let rate = |count: u64| (self.duration_s > 0.0).then(|| count as f64 / self.duration_s);
         let longest_period = |cpu: &CpuReport| cpu.threads.iter().map(|thread| thread.period.max_us).max();
         let lines = [
@@ -45,6 +48,12 @@ impl Report {
             self.line("interrupt_max_us", f64::max, |cpu| Some(microseconds(cpu.interrupt_time.as_ref()?.max_us))),
             self.line("available_pct", f64::min, |cpu| cpu.available_pct),
         ];
-        lines.into_iter().flatten().collect()
+        Summary {
+            processor: self.host.as_ref().map_or("an unknown processor".into(), |host| host.processor.clone()),
+            seconds: self.duration_s,
+            lines: lines.into_iter().flatten().collect(),
+            host: self.host.clone(),
+            ..Summary::default()
+        }
     }
 }

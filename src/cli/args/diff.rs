@@ -1,6 +1,7 @@
 //! The flags of `diff`.
 
 use super::common::FormatArg;
+use crate::diff::ChangeLimit;
 use clap::Args;
 use std::path::PathBuf;
 
@@ -10,6 +11,11 @@ pub struct DiffArgs {
     pub a: PathBuf,
     /// The one to hold against it
     pub b: PathBuf,
+    /// With more files, name the machines and cores that differ from the median of their like
+    pub more: Vec<PathBuf>,
+    /// Fail if a figure changes by more than this: ipc=3, or ipc=-3 for a fall only; repeatable
+    #[arg(long = "max-change", value_name = "KEY=PERCENT")]
+    pub limits: Vec<ChangeLimit>,
     #[command(flatten)]
     pub format: FormatArg,
 }

@@ -52,7 +52,7 @@ pub enum Command {
     Record(RecordArgs),
     /// Show a recording
     Replay(ReplayArgs),
-    /// Compare two recordings, or two JSON results of stat
+    /// Compare two recordings or results, or find the outliers among many
     Diff(DiffArgs),
     /// Offer /metrics to Prometheus
     Serve(ServeArgs),

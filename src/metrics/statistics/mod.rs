@@ -1,5 +1,9 @@
 //! The mean and spread of a figure over several runs.
 
+mod noise;
+
+pub use noise::{Confidence, Estimate, Interval, Noise};
+
 use super::{
     figure::{Figure, roll_up},
     registry::Rollup,
@@ -12,6 +16,15 @@ pub struct Spread {
     pub max: f64,
     /// The sample standard deviation.
     pub stddev: f64,
+    /// How many independent runs they are worth, given that each resembles the one before. The first release has none.
+    pub effective_runs: Option<f64>,
+}
+
+impl Spread {
+    /// Of the mean of this many runs.
+    pub fn noise(&self, runs: u32) -> Option<Noise> {
+        Noise::of_spread(self.stddev, runs.into(), self.effective_runs.unwrap_or(runs.into()))
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -32,6 +45,7 @@ impl Average {
             min: values.iter().copied().fold(f64::INFINITY, f64::min),
             max: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
             stddev: (squares / (values.len() - 1) as f64).sqrt(),
+            effective_runs: Some(noise::effective_count(&values)),
         };
         Self { mean, spread: Some(spread) }
     }
@@ -47,7 +61,7 @@ mod tests {
         let average = Average::of(&[Figure::exact(1.0), Figure::absent(Reason::NotCounted), Figure::exact(3.0)]);
         assert_eq!(average.mean.value(), Some(2.0));
         assert_eq!(average.mean.marks(), [Mark::Partial]);
-        assert_eq!(average.spread, Some(Spread { min: 1.0, max: 3.0, stddev: 2f64.sqrt() }));
+        assert_eq!(average.spread, Some(Spread { min: 1.0, max: 3.0, stddev: 2f64.sqrt(), effective_runs: Some(2.0) }));
         assert_eq!(Average::of(&[Figure::exact(1.0)]).spread, None);
     }
 }

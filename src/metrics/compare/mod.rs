@@ -1,8 +1,15 @@
 //! Two runs side by side, and whether their figures count the same thing.
 
-use super::{binding::Evaluator, columns::Basis, figure::Figure, set::Origin, snapshot::Snapshot};
+mod summary;
+
+pub use summary::{KindBasis, PER_SECOND, Part, Summary, SummaryLine};
+
+use super::{
+    figure::Figure,
+    statistics::{Confidence, Estimate},
+};
 use crate::{
-    base::{text::listed, units::seconds},
+    base::text::listed,
     events::{Catalog, Event, Lookup, Modes, VendorEvents, unit_meaning},
     machine::design,
 };
@@ -19,30 +26,6 @@ const SAME_EVERYWHERE: [&str; 7] = [
     "ex_ret_instr",
 ];
 
-/// A recording or a `stat` result, with one figure for each metric.
-#[derive(Debug, Clone, Default)]
-pub struct Summary {
-    pub processor: String,
-    pub seconds: f64,
-    pub note: Option<String>,
-    pub lines: Vec<SummaryLine>,
-}
-
-#[derive(Debug, Clone)]
-pub struct SummaryLine {
-    pub key: String,
-    pub value: Figure,
-    /// Built-in metrics pick matching events on each processor; for the rest the events' names must agree.
-    pub builtin: bool,
-    pub bases: Vec<KindBasis>,
-}
-
-#[derive(Debug, Clone)]
-pub struct KindBasis {
-    pub kind: String,
-    pub basis: Basis,
-}
-
 /// One metric in runs A and B.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Comparison {
@@ -50,6 +33,8 @@ pub struct Comparison {
     pub a: Option<Figure>,
     pub b: Option<Figure>,
     pub change_pct: Option<f64>,
+    /// `None` unless both sides know their noise.
+    pub confidence: Option<Confidence>,
     /// Why the two cannot be compared.
     pub note: Option<String>,
 }
@@ -60,32 +45,6 @@ pub fn unit_noun(unit: &str) -> Option<&'static str> {
 }
 
 impl Summary {
-    /// The whole machine, or the process that was followed, over one long sample.
-    pub fn of_snapshot(snapshot: &Snapshot) -> Self {
-        let evaluator = &snapshot.evaluator;
-        let elapsed = seconds(snapshot.interval);
-        let process = if snapshot.context().plan.subject.counts_cpus() {
-            None
-        } else {
-            snapshot.tasks(None, false).into_iter().next()
-        };
-        let mut lines = Vec::new();
-        for &metric in &evaluator.shown {
-            let figure = match &process {
-                Some(process) if evaluator.is_counted_for_tasks(metric) => process.figures[metric],
-                _ => snapshot.row(snapshot.system_row())[metric],
-            };
-            let mut line = SummaryLine::new(evaluator, metric, figure);
-            // Recordings differ in length, so only rates compare.
-            if evaluator.metrics[metric].definition.per_interval {
-                line.key += " per second";
-                line.value = figure.map(|count| count / elapsed);
-            }
-            lines.push(line);
-        }
-        Self { processor: snapshot.context().machine.title(), seconds: elapsed, note: None, lines }
-    }
-
     /// The line with this key, if it has a value.
     fn line(&self, key: &str) -> Option<&SummaryLine> {
         self.lines.iter().find(|line| line.key == key && line.value.value().is_some())
@@ -98,15 +57,15 @@ fn countable(catalog: &Catalog, role: &str) -> Option<Event> {
 }
 
 impl SummaryLine {
-    fn new(evaluator: &Evaluator, metric: usize, value: Figure) -> Self {
-        let mut bases = Vec::new();
-        for (index, kind) in evaluator.context.machine.kinds.iter().enumerate() {
-            if let Some(basis) = evaluator.basis(metric, index) {
-                bases.push(KindBasis { kind: kind.name.clone(), basis });
-            }
-        }
-        let metric = &evaluator.metrics[metric];
-        Self { key: metric.key().into(), value, builtin: metric.origin == Origin::Builtin, bases }
+    fn estimate(&self) -> Option<Estimate> {
+        Some(Estimate { mean: self.value.value()?, noise: self.noise? })
+    }
+
+    /// Lines of one processor that agree in this count the same thing.
+    pub fn basis_id(&self) -> String {
+        let events = if self.builtin { Vec::new() } else { self.model_specific_events() };
+        // As in `mismatch`, a figure with no mode is like any other.
+        format!("{:?} {:?} {events:?}", self.mode().unwrap_or_default(), self.units())
     }
 
     fn units(&self) -> BTreeSet<&str> {
@@ -212,6 +171,15 @@ fn change_pct(a: &SummaryLine, b: &SummaryLine) -> Option<f64> {
     Some(100.0 * (b.value.value()? - before) / before.abs())
 }
 
+fn confidence(a: &SummaryLine, b: &SummaryLine) -> Option<Confidence> {
+    let mut confidence = Confidence::of_change(a.estimate()?, b.estimate()?);
+    // Only a user's formula can be negative.
+    if let Some(interval) = confidence.interval.as_mut().filter(|_| b.builtin) {
+        interval.low = interval.low.max(-100.0);
+    }
+    Some(confidence)
+}
+
 /// Every metric that has a value on either side.
 pub fn compare(a: &Summary, b: &Summary) -> Vec<Comparison> {
     let mut comparisons: Vec<Comparison> = Vec::new();
@@ -226,14 +194,13 @@ pub fn compare(a: &Summary, b: &Summary) -> Vec<Comparison> {
             (Some(_), None) => Some(one_sided("A", line, b)),
             (None, _) => Some(one_sided("B", line, a)),
         };
+        let comparable = of_a.zip(of_b).filter(|_| note.is_none());
         comparisons.push(Comparison {
             key: line.key.clone(),
             a: of_a.map(|line| line.value),
             b: of_b.map(|line| line.value),
-            change_pct: match (of_a, of_b, &note) {
-                (Some(of_a), Some(of_b), None) => change_pct(of_a, of_b),
-                _ => None,
-            },
+            change_pct: comparable.and_then(|(a, b)| change_pct(a, b)),
+            confidence: comparable.and_then(|(a, b)| confidence(a, b)),
             note,
         });
     }

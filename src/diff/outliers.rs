@@ -1,0 +1,235 @@
+//! The machines, packages and cores that differ from the median of their like.
+
+use super::{
+    Side,
+    likes::{Reading, readings},
+    limits::{ChangeLimit, LimitVerdict, change_from_zero},
+    settings::{OddSetting, odd_settings},
+    tolerance::{Level, Norm, Tolerance, is_only_a_symptom, worded},
+};
+use crate::{
+    base::{
+        text::{counted, listed},
+        units::compact,
+    },
+    machine::CpuSet,
+    watch::report::Outcome,
+};
+use indexmap::IndexMap;
+use serde::Serialize;
+use std::collections::HashMap;
+
+/// In an outlier's sentence, and in a verdict's.
+const MOST_NAMED: usize = 3;
+
+/// All the parts of one file that lie on the same side of the median, with the figures of the furthest.
+#[derive(Debug, Clone, Serialize)]
+pub struct Outlier {
+    pub file: String,
+    /// Empty for a figure of the whole machine.
+    pub cpus: CpuSet,
+    pub key: String,
+    pub value: f64,
+    pub median: f64,
+    pub text: String,
+}
+
+/// The values of one key that were held against their like.
+#[derive(Debug, Clone, Serialize)]
+pub struct Range {
+    pub key: String,
+    pub scope: &'static str,
+    pub count: usize,
+    pub min: f64,
+    pub median: f64,
+    pub max: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// What a sentence calls each file: its host, if that tells it from the others.
+    pub names: Vec<String>,
+    pub ranges: Vec<Range>,
+    pub outliers: Vec<Outlier>,
+    pub odd_settings: Vec<OddSetting>,
+    /// Indices of the files of which no figure of speed had enough like it.
+    pub unjudged: Vec<usize>,
+    pub verdicts: Vec<LimitVerdict>,
+}
+
+fn names(sides: &[Side]) -> Vec<String> {
+    let host = |side: &Side| side.summary.host.as_ref().map(|host| host.name.clone()).filter(|name| !name.is_empty());
+    let mut uses = HashMap::<String, usize>::new();
+    for name in sides.iter().filter_map(host) {
+        *uses.entry(name).or_default() += 1;
+    }
+    sides.iter().map(|side| host(side).filter(|name| uses[name] == 1).unwrap_or_else(|| side.file.clone())).collect()
+}
+
+fn change_pct(value: f64, median: f64) -> f64 {
+    if median == 0.0 { change_from_zero(Some(value)) } else { 100.0 * (value - median) / median.abs() }
+}
+
+impl Reading<'_> {
+    fn median(&self) -> f64 {
+        self.likes.map_or(self.value, |likes| likes.norm.median)
+    }
+
+    fn distance(&self) -> f64 {
+        (self.value - self.median()).abs()
+    }
+
+    fn breaks(&self, limit: &ChangeLimit) -> bool {
+        limit.names(self.key) && limit.is_broken_by(change_pct(self.value, self.median()))
+    }
+
+    fn exceeds_tolerance(&self, allowance: f64) -> bool {
+        let (Some(tolerance), Some(likes)) = (Tolerance::of(self.key), self.likes) else { return false };
+        let differs_from = |norm| tolerance.is_exceeded(self.value, norm, allowance);
+        !self.is_partial && differs_from(likes.norm) && likes.counterpart.map(Norm::exactly).is_none_or(differs_from)
+    }
+}
+
+/// The share by which slow or fast cores change a package's work, and so its power and its traffic.
+fn explained_by_cores(package: &Reading, odd_cores: &[&Reading]) -> f64 {
+    let cpus = package.cpus();
+    let is_inside = |core: &&&Reading| core.side == package.side && core.cpus().overlaps(&cpus);
+    let of_speed = odd_cores.iter().filter(is_inside).filter(|core| ["ghz", "ipc"].contains(&core.key));
+    of_speed.map(|core| core.distance() / core.median() * core.cpus().len() as f64 / cpus.len() as f64).sum()
+}
+
+/// A limit takes the place of its key's tolerance.
+fn odd_readings<'a>(all: &'a [Reading], limits: &[ChangeLimit]) -> Vec<&'a Reading<'a>> {
+    let is_odd = |reading: &Reading, allowance: f64| match limits.iter().any(|limit| limit.names(reading.key)) {
+        true => limits.iter().any(|limit| reading.breaks(limit)),
+        false => reading.exceeds_tolerance(allowance),
+    };
+    let mut odd: Vec<&Reading> = all.iter().filter(|own| own.level == Level::Core && is_odd(own, 0.0)).collect();
+    let wider = all.iter().filter(|own| own.level != Level::Core && is_odd(own, explained_by_cores(own, &odd)));
+    odd.extend(wider.collect::<Vec<_>>());
+    odd
+}
+
+fn ranges(all: &[Reading]) -> Vec<Range> {
+    let mut by_key = IndexMap::<_, Vec<f64>>::new();
+    for reading in all.iter().filter(|reading| reading.likes.is_some()) {
+        by_key.entry((reading.key, reading.level)).or_default().push(reading.value);
+    }
+    let range = |((key, level), values): ((&str, Level), Vec<f64>)| Range {
+        key: key.into(),
+        scope: match level {
+            Level::Core => "core",
+            Level::Package => "package",
+            Level::Machine => "machine",
+        },
+        count: values.len(),
+        min: values.iter().copied().fold(f64::INFINITY, f64::min),
+        median: Norm::of(&values).median,
+        max: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+    };
+    by_key.into_iter().map(range).collect()
+}
+
+impl Survey {
+    pub fn of(sides: &[Side], limits: &[ChangeLimit]) -> Self {
+        let all = readings(sides, limits);
+        let mut is_judged = vec![false; sides.len()];
+        for reading in all.iter().filter(|reading| reading.likes.is_some() && !is_only_a_symptom(reading.key)) {
+            is_judged[reading.side] = true;
+        }
+        let mut survey = Self {
+            names: names(sides),
+            ranges: ranges(&all),
+            odd_settings: odd_settings(sides),
+            unjudged: (0..sides.len()).filter(|&side| !is_judged[side]).collect(),
+            ..Self::default()
+        };
+        let odd = odd_readings(&all, limits);
+        let mut merged = IndexMap::<_, Vec<&Reading>>::new();
+        for &reading in &odd {
+            merged.entry((reading.side, reading.key, reading.value > reading.median())).or_default().push(reading);
+        }
+        merged.sort_by_key(|(side, ..), _| *side);
+        survey.outliers = merged.values().filter_map(|parts| survey.outlier(sides, parts, &odd)).collect();
+        survey.verdicts = limits.iter().map(|limit| survey.judge(limit, sides, &all)).collect();
+        survey
+    }
+
+    fn outlier(&self, sides: &[Side], parts: &[&Reading], all_odd: &[&Reading]) -> Option<Outlier> {
+        let furthest = parts.iter().max_by(|a, b| a.distance().total_cmp(&b.distance()))?;
+        let Reading { side, key, value, .. } = **furthest;
+        let (likes, median) = (furthest.likes?, furthest.median());
+        let cpus = parts.iter().fold(CpuSet::default(), |cpus, part| cpus.union(&part.cpus()));
+        let place = if cpus.is_empty() { String::new() } else { format!(" {}", cpus.phrase()) };
+        let extreme = match parts.len() {
+            1 => "",
+            _ if value > median => "up to ",
+            _ => "down to ",
+        };
+        let odd_likes = all_odd.iter().filter(|other| other.likes.is_some_and(|own| own.id == likes.id)).count();
+        let others = match likes.count - odd_likes {
+            0 => "the median is".into(),
+            1 => "1 other has".into(),
+            count => format!("{count} others have"),
+        };
+        let mut text = format!(
+            "{}{place}: {extreme}{}, where {others} {}.",
+            self.names[side],
+            worded(key, value),
+            compact(median)
+        );
+        let settings: Vec<_> = self.odd_settings.iter().filter(|setting| setting.side == side).collect();
+        // Of two files neither has the usual setting, and their table lists the changes.
+        if sides.len() > 2 {
+            for OddSetting { name, value, usual, .. } in settings.iter().take(MOST_NAMED) {
+                text += &format!(" Its {name} is {value}, theirs {usual}.");
+            }
+            if settings.len() > MOST_NAMED {
+                text += &format!(" It differs in {}.", counted((settings.len() - MOST_NAMED) as u64, "more setting"));
+            }
+        }
+        Some(Outlier { file: sides[side].file.clone(), cpus, key: key.into(), value, median, text })
+    }
+
+    /// `a, b, c and 7 more`.
+    pub fn some_names(&self, sides: impl Iterator<Item = usize>) -> Option<String> {
+        let mut names: Vec<String> = sides.map(|side| self.names[side].clone()).collect();
+        if names.len() > MOST_NAMED + 1 {
+            let more = names.split_off(MOST_NAMED).len();
+            names.push(format!("{more} more"));
+        }
+        (!names.is_empty()).then(|| listed(names, "and"))
+    }
+
+    /// It passes only if every file has the figure, and enough others like it.
+    fn judge(&self, limit: &ChangeLimit, sides: &[Side], all: &[Reading]) -> LimitVerdict {
+        let mut by_side: Vec<Vec<&Reading>> = vec![Vec::new(); sides.len()];
+        for reading in all.iter().filter(|reading| limit.names(reading.key)) {
+            by_side[reading.side].push(reading);
+        }
+        let those = |test: &dyn Fn(usize) -> bool| self.some_names((0..sides.len()).filter(|&side| test(side)));
+        let any_reading = |test: &dyn Fn(&Reading) -> bool| those(&|side| by_side[side].iter().any(|own| test(own)));
+        if let Some(names) = any_reading(&|reading| reading.breaks(limit)) {
+            return limit.verdict(Outcome::Fail, format!("It is further from the median in {names}."));
+        }
+        // A core that was idle or not read, where most machines have the figure, may be the sick one.
+        let lacks_parts = |side: usize| by_side[side].len() < usual_count(side, sides, &by_side);
+        let doubts = [
+            ("there is no value under load in", those(&|side| by_side[side].is_empty())),
+            ("too few files are like", any_reading(&|reading| reading.likes.is_none())),
+            ("some CPUs or runs are missing from", any_reading(&|reading| reading.is_partial)),
+            ("some cores or packages have no value under load in", those(&lacks_parts)),
+            ("the run was not whole in", those(&|side| sides[side].summary.flaw.is_some())),
+        ];
+        match doubts.into_iter().find_map(|(why, names)| Some(format!("Cannot tell: {why} {}.", names?))) {
+            Some(text) => limit.verdict(Outcome::Unknown, text),
+            None => limit.verdict(Outcome::Pass, "Every file is within the limit of the median."),
+        }
+    }
+}
+
+/// The median number of readings in the files that have this one's processor.
+fn usual_count(side: usize, sides: &[Side], by_side: &[Vec<&Reading>]) -> usize {
+    let alike = sides.iter().zip(by_side).filter(|(other, _)| other.summary.processor == sides[side].summary.processor);
+    Norm::of(&alike.map(|(_, readings)| readings.len() as f64).collect::<Vec<_>>()).median.ceil() as usize
+}

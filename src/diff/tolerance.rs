@@ -1,0 +1,110 @@
+//! Which figures say how well a machine works, and by how much healthy machines differ in them. The rest, such as
+//! context switches, follow whatever else happened to run.
+
+use crate::{base::units::compact, metrics::compare::PER_SECOND};
+
+/// A figure is an outlier only beyond this many standard deviations of its like. A rack has thousands of cores.
+const DEVIATIONS: f64 = 5.0;
+/// The standard deviation of a normal distribution, in median absolute deviations.
+const STDDEV_PER_MAD: f64 = 1.4826;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Level {
+    Core,
+    Package,
+    Machine,
+}
+
+#[derive(Clone, Copy)]
+enum Margin {
+    /// Of the median, in either direction.
+    Percent(f64),
+    /// In the figure's own unit. Less than the median is no fault.
+    Above(f64),
+}
+
+#[derive(Clone, Copy)]
+pub struct Tolerance {
+    key: &'static str,
+    /// Where it is judged, if the file has parts of that level. Otherwise the whole machine's figure is.
+    pub level: Level,
+    margin: Margin,
+    /// `{}` stands for the value.
+    wording: &'static str,
+}
+
+const fn tolerance(key: &'static str, level: Level, margin: Margin, wording: &'static str) -> Tolerance {
+    Tolerance { key, level, margin, wording }
+}
+
+const TOLERANCES: [Tolerance; 14] = [
+    tolerance("ghz", Level::Core, Margin::Percent(5.0), "{} GHz"),
+    tolerance("ipc", Level::Core, Margin::Percent(10.0), "IPC {}"),
+    tolerance("rounds_per_s", Level::Core, Margin::Percent(10.0), "{} rounds a second"),
+    tolerance("celsius", Level::Core, Margin::Above(15.0), "{} C"),
+    tolerance("thermal_throttles", Level::Core, Margin::Above(0.0), "{} thermal throttles"),
+    tolerance("watts", Level::Package, Margin::Percent(15.0), "{} W"),
+    tolerance("mem_read_gbs", Level::Package, Margin::Percent(10.0), "{} GB/s read from memory"),
+    tolerance("mem_write_gbs", Level::Package, Margin::Percent(10.0), "{} GB/s written to memory"),
+    tolerance("loop_gbs", Level::Package, Margin::Percent(10.0), "{} GB/s in the memory loop"),
+    tolerance("elapsed_s", Level::Machine, Margin::Percent(5.0), "{} s elapsed"),
+    tolerance("joules", Level::Package, Margin::Percent(15.0), "{} joules"),
+    tolerance("smi", Level::Machine, Margin::Above(0.0), "{} SMIs"),
+    tolerance("latency_p99_us", Level::Machine, Margin::Above(10.0), "a p99 latency of {} us"),
+    tolerance("latency_max_us", Level::Machine, Margin::Above(50.0), "a worst latency of {} us"),
+];
+
+/// A machine that is like the others in these alone may still be slow.
+pub fn is_only_a_symptom(key: &str) -> bool {
+    ["celsius", "thermal_throttles", "smi"].contains(&key.trim_end_matches(PER_SECOND))
+}
+
+/// The middle of the values of some like parts.
+#[derive(Debug, Clone, Copy)]
+pub struct Norm {
+    pub median: f64,
+    /// Estimated so that the outliers themselves do not widen it.
+    stddev: f64,
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+impl Norm {
+    /// `values` is not empty.
+    pub fn of(values: &[f64]) -> Self {
+        let middle = median(values.to_vec());
+        let distances = values.iter().map(|value| (value - middle).abs()).collect();
+        Self { median: middle, stddev: STDDEV_PER_MAD * median(distances) }
+    }
+
+    pub fn exactly(value: f64) -> Self {
+        Self { median: value, stddev: 0.0 }
+    }
+}
+
+impl Tolerance {
+    pub fn of(key: &str) -> Option<Self> {
+        TOLERANCES.into_iter().find(|known| known.key == key.trim_end_matches(PER_SECOND))
+    }
+
+    /// `allowance` is a further share of the median that something else already explains.
+    pub fn is_exceeded(&self, value: f64, norm: Norm, allowance: f64) -> bool {
+        let scatter = DEVIATIONS * norm.stddev;
+        match self.margin {
+            Margin::Percent(percent) => {
+                (value - norm.median).abs() > scatter.max((percent / 100.0 + allowance) * norm.median.abs())
+            }
+            Margin::Above(amount) => value - norm.median > scatter.max(amount),
+        }
+    }
+}
+
+/// A value with its unit or its key, such as `2.10 GHz`.
+pub fn worded(key: &str, value: f64) -> String {
+    let Some(tolerance) = Tolerance::of(key) else { return format!("{key} {}", compact(value)) };
+    let rate = if key.ends_with(PER_SECOND) { PER_SECOND } else { "" };
+    tolerance.wording.replace("{}", &compact(value)) + rate
+}

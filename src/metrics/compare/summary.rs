@@ -1,0 +1,169 @@
+//! A recording or a result, reduced to the figures that `diff` compares.
+
+use crate::{
+    base::units::seconds,
+    machine::{CpuSet, HostIdentity},
+    metrics::{
+        Basis, Evaluator, Figure, Mark, Scope, Snapshot,
+        figure::roll_up,
+        registry::{self, Rollup},
+        set::Origin,
+        statistics::Noise,
+    },
+};
+use indexmap::{IndexMap, IndexSet};
+
+/// Ends the key of a count that was turned into a rate.
+pub const PER_SECOND: &str = " per second";
+/// The clock and the ratios of a core that is less busy describe its waking more than its work.
+const LEAST_BUSY_PCT: f64 = 25.0;
+
+#[derive(Debug, Clone, Default)]
+pub struct Summary {
+    pub processor: String,
+    pub seconds: f64,
+    pub note: Option<String>,
+    /// One for each metric, of the whole machine or command.
+    pub lines: Vec<SummaryLine>,
+    pub cores: Vec<Part>,
+    pub packages: Vec<Part>,
+    pub host: Option<HostIdentity>,
+    pub cpu_count: Option<usize>,
+    pub command: Option<String>,
+    /// Why its figures may not describe the whole run. It completes "A is not whole, as ...".
+    pub flaw: Option<String>,
+    /// The checks that failed. Each completes a sentence that starts with the machine's name.
+    pub failures: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct SummaryLine {
+    pub key: String,
+    pub value: Figure,
+    /// `None` with one run or interval.
+    pub noise: Option<Noise>,
+    /// Built-in metrics pick matching events on each processor; for the rest the events' names must agree.
+    pub builtin: bool,
+    pub bases: Vec<KindBasis>,
+}
+
+#[derive(Debug, Clone)]
+pub struct KindBasis {
+    pub kind: String,
+    pub basis: Basis,
+}
+
+/// A core or a package.
+#[derive(Debug, Clone)]
+pub struct Part {
+    /// Its number among the machine's cores or packages, which SMT does not change.
+    pub place: usize,
+    pub cpus: CpuSet,
+    /// Of a core.
+    pub kind: Option<String>,
+    /// Those that have a value.
+    pub figures: IndexMap<String, Figure>,
+}
+
+impl SummaryLine {
+    /// A figure that counts the same on every machine.
+    pub fn plain(key: &str, value: Figure) -> Self {
+        Self { key: key.into(), value, noise: None, builtin: true, bases: Vec::new() }
+    }
+}
+
+impl Evaluator {
+    fn bases(&self, metric: usize) -> Vec<KindBasis> {
+        let kinds = self.context.machine.kinds.iter().enumerate();
+        kinds
+            .filter_map(|(index, kind)| Some(KindBasis { kind: kind.name.clone(), basis: self.basis(metric, index)? }))
+            .collect()
+    }
+}
+
+impl Snapshot {
+    /// Recordings differ in length, so only rates compare.
+    fn comparable(&self, metric: usize, figure: Figure) -> (String, Figure) {
+        let metric = &self.evaluator.metrics[metric];
+        if metric.definition.per_interval {
+            (format!("{}{PER_SECOND}", metric.key()), figure.map(|count| count / seconds(self.interval)))
+        } else {
+            (metric.key().into(), figure)
+        }
+    }
+
+    fn part(&self, row: usize, place: usize, kind: Option<String>) -> Part {
+        let is_idle = self.busy(row).value().is_none_or(|busy| busy < LEAST_BUSY_PCT);
+        let mut figures = IndexMap::new();
+        for &metric in &self.evaluator.shown {
+            let figure = self.row(row)[metric];
+            if figure.value().is_some() && !(is_idle && self.evaluator.is_counted_for_tasks(metric)) {
+                figures.extend([self.comparable(metric, figure)]);
+            }
+        }
+        Part { place, cpus: self.evaluator.rows[row].cpus.clone(), kind, figures }
+    }
+}
+
+impl Summary {
+    /// The whole machine, or the process that was followed, over one long sample.
+    pub fn of_snapshot(snapshot: &Snapshot) -> Self {
+        let evaluator = &snapshot.evaluator;
+        let context = snapshot.context();
+        let machine = &context.machine;
+        let counts_cpus = context.plan.subject.counts_cpus();
+        let mut summary = Self {
+            processor: machine.title(),
+            seconds: seconds(snapshot.interval),
+            host: context.host.clone(),
+            cpu_count: Some(machine.cpus.len()),
+            ..Self::default()
+        };
+        let process = if counts_cpus { None } else { snapshot.tasks(None, false).into_iter().next() };
+        for &metric in &evaluator.shown {
+            let figure = match &process {
+                Some(process) if evaluator.is_counted_for_tasks(metric) => process.figures[metric],
+                _ => snapshot.row(snapshot.system_row())[metric],
+            };
+            let (key, value) = snapshot.comparable(metric, figure);
+            let builtin = evaluator.metrics[metric].origin == Origin::Builtin;
+            summary.lines.push(SummaryLine { key, value, noise: None, builtin, bases: evaluator.bases(metric) });
+        }
+        for (index, row) in snapshot.shown_rows().filter(|_| counts_cpus) {
+            match row.scope {
+                Scope::Core(core) => {
+                    let kind = machine.kinds[machine.cores[core].kind].name.clone();
+                    summary.cores.push(snapshot.part(index, core, Some(kind)));
+                }
+                Scope::Package(package) => summary.packages.push(snapshot.part(index, package, None)),
+                _ => {}
+            }
+        }
+        summary
+    }
+
+    /// The mean of the cores' figures or the sum of the packages', unless the metric has another rule.
+    fn over_parts(&self, key: &str) -> Figure {
+        let of_cores = self.cores.iter().any(|core| core.figures.contains_key(key));
+        let parts = if of_cores { &self.cores } else { &self.packages };
+        let rollup = match registry::metric(key).map(|metric| metric.rollup) {
+            Some(rollup @ (Rollup::Max | Rollup::Sum)) => rollup,
+            _ if of_cores => Rollup::Mean,
+            _ => Rollup::Sum,
+        };
+        let figure = roll_up(rollup, parts.iter().filter_map(|part| part.figures.get(key).copied()));
+        if parts.iter().all(|part| part.figures.contains_key(key)) { figure } else { figure.with_mark(Mark::Partial) }
+    }
+
+    /// For a result that describes only cores and packages.
+    pub fn with_lines_from_parts(self) -> Self {
+        let lines = self.keys().into_iter().map(|key| SummaryLine::plain(key, self.over_parts(key))).collect();
+        Self { lines, ..self }
+    }
+
+    /// Each key that the machine or one of its parts has, once.
+    pub fn keys(&self) -> IndexSet<&str> {
+        let of_parts = self.cores.iter().chain(&self.packages).flat_map(|part| part.figures.keys());
+        self.lines.iter().map(|line| &line.key).chain(of_parts).map(String::as_str).collect()
+    }
+}

@@ -1,0 +1,121 @@
+//! Many runs, and those that differ from their like.
+
+use super::{
+    Document, SCHEMA,
+    diff::{SideJson, verdict_lines},
+    grid::Grid,
+    hanging, strings,
+};
+use crate::{
+    base::{text::counted, units::compact},
+    diff::{LimitVerdict, OddSetting, Outlier, Range, Side, Survey},
+};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+pub struct SurveyReport<'a> {
+    pub sides: &'a [Side],
+    pub survey: &'a Survey,
+}
+
+#[derive(Serialize)]
+struct SurveyJson<'a> {
+    schema: u32,
+    files: Vec<SideJson<'a>>,
+    ranges: &'a [Range],
+    outliers: &'a [Outlier],
+    settings: &'a [OddSetting],
+    unjudged: Vec<&'a str>,
+    limits: &'a [LimitVerdict],
+}
+
+fn add_section(lines: &mut Vec<String>, heading: &str, items: impl Iterator<Item = String>) {
+    let body: Vec<String> = items.flat_map(|item| hanging("- ", &item)).collect();
+    if !body.is_empty() {
+        lines.extend([String::new(), heading.into()]);
+        lines.extend(body);
+    }
+}
+
+impl SurveyReport<'_> {
+    fn processors(&self) -> Vec<String> {
+        let mut counts = IndexMap::<&str, u64>::new();
+        for side in self.sides {
+            *counts.entry(&side.summary.processor).or_default() += 1;
+        }
+        counts.into_iter().flat_map(|(name, count)| hanging(&format!("{}: ", counted(count, "file")), name)).collect()
+    }
+
+    fn ranges(&self) -> Vec<String> {
+        let mut grid = Grid::new("<<>");
+        grid.row(["", "of", "lowest", "median", "highest"]);
+        for Range { key, scope, count, min, median, max } in &self.survey.ranges {
+            grid.row([key.clone(), counted(*count as u64, scope), compact(*min), compact(*median), compact(*max)]);
+        }
+        grid.lines()
+    }
+
+    /// One sentence for all the files that share an odd setting.
+    fn settings(&self) -> impl Iterator<Item = String> {
+        let mut sharers = IndexMap::<_, Vec<&str>>::new();
+        for OddSetting { side, name, value, usual, .. } in &self.survey.odd_settings {
+            sharers.entry((name, value, usual)).or_default().push(&self.survey.names[*side]);
+        }
+        sharers
+            .into_iter()
+            .map(|((name, value, usual), names)| format!("{}: {name} is {value}, not {usual}.", names.join(", ")))
+    }
+
+    fn troubles(&self) -> impl Iterator<Item = String> {
+        self.sides.iter().zip(&self.survey.names).flat_map(|(side, name)| {
+            let flaw = side.summary.flaw.iter().map(move |flaw| format!("{name} is not whole, as {flaw}."));
+            flaw.chain(side.summary.failures.iter().map(move |failure| format!("{name} {failure}")))
+        })
+    }
+}
+
+impl Document for SurveyReport<'_> {
+    fn text(&self) -> Vec<String> {
+        let survey = self.survey;
+        let mut lines = self.processors();
+        if !survey.ranges.is_empty() {
+            lines.push(String::new());
+            lines.extend(self.ranges());
+            if survey.outliers.is_empty() {
+                lines.extend([String::new(), "No outlier in these figures.".into()]);
+            }
+        }
+        add_section(&mut lines, "Outliers", survey.outliers.iter().map(|outlier| outlier.text.clone()));
+        add_section(&mut lines, "Failed or cut short", self.troubles());
+        add_section(&mut lines, "Settings that differ", self.settings());
+        let unjudged = survey.some_names(survey.unjudged.iter().copied()).map(|names| {
+            format!(
+                "{names}: no figure of speed, such as a busy core's clock, is also in two other files of the same processor. \
+                 --max-change KEY=PERCENT judges any other figure."
+            )
+        });
+        add_section(&mut lines, "Not judged", unjudged.into_iter());
+        lines.extend(verdict_lines(&survey.verdicts));
+        lines
+    }
+
+    fn records(&self) -> Vec<Vec<String>> {
+        let mut records = vec![strings(["file", "cpus", "key", "value", "median", "text"])];
+        for Outlier { file, cpus, key, value, median, text } in &self.survey.outliers {
+            records.push(strings([file, &cpus.to_string(), key, &value.to_string(), &median.to_string(), text]));
+        }
+        records
+    }
+
+    fn json(&self) -> impl Serialize {
+        SurveyJson {
+            schema: SCHEMA,
+            files: self.sides.iter().map(SideJson::of).collect(),
+            ranges: &self.survey.ranges,
+            outliers: &self.survey.outliers,
+            settings: &self.survey.odd_settings,
+            unjudged: self.survey.unjudged.iter().map(|&side| self.sides[side].file.as_str()).collect(),
+            limits: &self.survey.verdicts,
+        }
+    }
+}

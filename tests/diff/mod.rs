@@ -1,0 +1,54 @@
+//! `diff` on results that the binary itself wrote.
+
+use crate::common::*;
+use serde_json::Value;
+
+/// Each is a name, the flags of `stat`, and a command.
+fn results(runs: &[(&str, &str, &str)]) -> tempfile::TempDir {
+    let folder = folder();
+    for (name, flags, command) in runs {
+        run_in(&folder, &format!("$P stat --format json -o {name} {flags} -- {command}"));
+    }
+    folder
+}
+
+/// Copies a result with another elapsed time, which its runs then all but agree on.
+fn retime(folder: &tempfile::TempDir, from: &str, to: &str, seconds: f64) {
+    let mut result: Value = serde_json::from_slice(&std::fs::read(folder.path().join(from)).unwrap()).unwrap();
+    result["elapsed_s"] = seconds.into();
+    result["spread"]["elapsed_s"]["stddev"] = (seconds / 2000.0).into();
+    std::fs::write(folder.path().join(to), format!("\u{feff}{result:#}\r\n")).unwrap();
+}
+
+#[test]
+fn runs_give_an_interval_and_a_gate_and_one_run_neither() {
+    let folder = results(&[("many", "-r 4", "true"), ("one", "", "true")]);
+    for (name, seconds) in [("a", 1.0), ("b", 1.0001), ("slow", 1.1)] {
+        retime(&folder, "many", name, seconds);
+    }
+    let diff = |words: &str, status| run_in(&folder, &format!("$P diff {words} --format json")).with_status(status);
+    let elapsed = |words: &str, status| find(&diff(words, status).json()["metrics"], "key", "elapsed_s").clone();
+    let slower = elapsed("a slow --max-change elapsed_s=3", 1);
+    assert!(slower["significant"] == true && (9.0..10.0).contains(&number(&slower["low_pct"])), "{slower}");
+    assert_eq!(elapsed("a b --max-change elapsed_s=3", 0)["significant"], false);
+    assert_eq!(elapsed("one one --max-change elapsed_s=3", 3)["significant"], Value::Null);
+    assert!(run_in(&folder, "$P diff one one").with_status(0).out.contains("One run cannot tell"));
+    diff("a b --max-change elapsed_s=3 --max-change c6_pct=3", 3);
+    assert!(diff("a b --max-change elapsed=3", 2).err.contains("did you mean elapsed_s"));
+
+    let many = diff("a b slow a", 0).json();
+    assert!(matches!(&many["outliers"].as_array().unwrap()[..], [only] if only["file"] == "slow"), "{many}");
+    diff("a b slow --max-change elapsed_s=3", 1);
+    diff("a b slow --max-change elapsed_s=20", 0);
+}
+
+#[test]
+fn a_failed_command_or_another_sort_of_file_passes_no_gate() {
+    let fails_third = "sh -c 'echo >> log; test $(wc -l < log) -lt 3'";
+    let folder = results(&[("failed", "-r 5", fails_third), ("cpus", "-a -r 2", "true")]);
+    retime(&folder, "failed", "failed", 1.0);
+    let gate = |files: &str| run_in(&folder, &format!("$P diff {files} --max-change elapsed_s=50")).with_status(3);
+    assert!(gate("failed failed").out.contains("ended with status 1"));
+    assert!(gate("failed cpus").err.contains("two of a kind"));
+    assert!(run_in(&folder, ": > host7; $P diff cpus cpus host7").with_status(2).err.contains("host7 is empty"));
+}

@@ -1,0 +1,5 @@
+//! What someone with many machines does: soaks them, compares them and scrapes them.
+#![cfg(test)]
+
+mod common;
+mod diff;
