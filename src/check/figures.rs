@@ -1,8 +1,9 @@
 //! What was measured of each core or package, whether it passed or not, so that `diff` can compare machines.
 
 use crate::{
-    machine::CpuSet,
-    sample::{Reason, Value},
+    machine::{CpuSet, Machine},
+    metrics::{Figure, Mark},
+    sample::Reason,
 };
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -18,13 +19,37 @@ pub struct PartFigures {
     pub kind: Option<String>,
     pub metrics: IndexMap<String, Option<f64>>,
     pub missing: IndexMap<String, Reason>,
+    /// The keys of the figures that are scaled or estimated, such as a clock that was timed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub estimated: Vec<String>,
 }
 
 impl PartFigures {
-    pub fn set(&mut self, key: &str, value: Value) {
-        self.metrics.insert(key.into(), value.ok());
-        if let Err(reason) = value {
+    /// `id` is an index into `Machine::cores`.
+    pub(super) fn of_core(machine: &Machine, id: usize, cpus: CpuSet) -> Self {
+        Self { id, cpus, kind: Some(machine.kinds[machine.cores[id].kind].name.clone()), ..Self::default() }
+    }
+
+    pub(super) fn set(&mut self, key: &str, figure: Figure) {
+        self.metrics.insert(key.into(), figure.value());
+        if let Some(reason) = figure.missing() {
             self.missing.insert(key.into(), reason);
+        } else if figure.is_approximate() {
+            self.estimated.push(key.into());
         }
+    }
+
+    pub fn value(&self, key: &str) -> Option<f64> {
+        *self.metrics.get(key)?
+    }
+
+    pub fn is_estimated(&self, key: &str) -> bool {
+        self.estimated.iter().any(|own| own == key)
+    }
+
+    /// If it has a value.
+    pub fn figure(&self, key: &str) -> Option<Figure> {
+        let figure = Figure::exact(self.value(key)?);
+        Some(if self.is_estimated(key) { figure.with_mark(Mark::Estimated) } else { figure })
     }
 }

@@ -12,11 +12,12 @@ mod reference;
 mod report;
 mod runner;
 mod siblings;
+pub mod soak;
 #[cfg(test)]
 mod tests;
 
 pub use figures::PartFigures;
-pub use report::{Check, CheckReport, Grade};
+pub use report::{Check, CheckReport, Grade, SoakLength};
 
 use crate::{
     base::error::unmeasurable,
@@ -26,6 +27,7 @@ use crate::{
 };
 use anyhow::Result;
 use runner::Runner;
+use soak::Soak;
 
 struct Step {
     name: &'static str,
@@ -43,12 +45,24 @@ const STEPS: [Step; 8] = [
     Step { name: "outliers", run: outliers::check },
 ];
 
-/// `progress` gets the share that is done and what comes next.
+fn run_steps(runner: &Runner, mut progress: impl FnMut(f64, &str)) -> CheckReport {
+    let mut checks = Vec::new();
+    for (done, step) in STEPS.iter().enumerate() {
+        progress(done as f64 / STEPS.len() as f64, step.name);
+        checks.extend((step.run)(runner));
+    }
+    checks.extend(report::skipped_on(runner.unreached()));
+    let cores = outliers::core_clocks(runner.machine, &checks);
+    CheckReport { cores, ..CheckReport::new(runner.machine.title(), checks) }
+}
+
+/// A `soak` takes the place of the short checks. `progress` gets the share that is done and what comes next.
 pub fn run(
     perf: &dyn Perf,
     root: &SysDir,
     machine: &Machine,
     cpus: CpuSet,
+    soak: Option<Soak>,
     mut progress: impl FnMut(f64, &str),
 ) -> Result<CheckReport> {
     if !loops::SUPPORTED {
@@ -57,12 +71,9 @@ pub fn run(
     let host = HostIdentity::with_tuning(root, machine, &machine.reserved().without(&cpus));
     let catalog = Catalog::for_machine(machine, &VendorEvents::default());
     let runner = Runner::new(perf, root, machine, &catalog, cpus);
-    let mut checks = Vec::new();
-    for (done, step) in STEPS.iter().enumerate() {
-        progress(done as f64 / STEPS.len() as f64, step.name);
-        checks.extend((step.run)(&runner));
-    }
-    checks.extend(report::skipped_on(runner.unreached()));
-    let cores = outliers::core_clocks(machine, &checks);
-    Ok(CheckReport { host, cores, ..CheckReport::new(machine.title(), checks) })
+    let report = match soak {
+        Some(soak) => soak.run(&runner, &mut progress)?,
+        None => run_steps(&runner, progress),
+    };
+    Ok(CheckReport { host, ..report })
 }

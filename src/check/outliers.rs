@@ -6,7 +6,10 @@ use super::{
     report::{ATTEMPTS, Check, CheckId, Grade, MOST_RETRIED},
     runner::Runner,
 };
-use crate::machine::{CpuId, Machine, SysDir};
+use crate::{
+    machine::{CpuId, Machine, SysDir},
+    metrics::Figure,
+};
 use std::{collections::BTreeMap, time::Instant};
 
 /// The files in a CPU's folder that say how fast it is built to run. None of them follows a limit that was set on one
@@ -112,9 +115,8 @@ pub fn core_clocks(machine: &Machine, checks: &[Check]) -> Vec<PartFigures> {
     for (id, core) in machine.cores.iter().enumerate() {
         let own = checks.iter().filter(|check| check.id == CheckId::Outliers && check.cpus.overlaps(&core.cpus));
         if let Some(ghz) = own.filter_map(|check| check.measured).reduce(f64::max) {
-            let kind = Some(machine.kinds[core.kind].name.clone());
-            let mut figures = PartFigures { id, cpus: core.cpus.clone(), kind, ..PartFigures::default() };
-            figures.set("ghz", Ok(ghz));
+            let mut figures = PartFigures::of_core(machine, id, core.cpus.clone());
+            figures.set("ghz", Figure::exact(ghz));
             cores.push(figures);
         }
     }

@@ -5,7 +5,7 @@ use crate::{
     base::error::Status,
     machine::{CpuId, CpuSet, HostIdentity},
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A disturbed measurement is repeated, and the best of these stands.
 pub const ATTEMPTS: usize = 3;
@@ -26,6 +26,12 @@ pub enum CheckId {
     Siblings,
     Cache,
     Outliers,
+    Compute,
+    Memory,
+    Sustained,
+    Thermal,
+    MachineChecks,
+    Edac,
 }
 
 impl CheckId {
@@ -41,6 +47,12 @@ impl CheckId {
             Self::Siblings => "siblings",
             Self::Cache => "cache",
             Self::Outliers => "outliers",
+            Self::Compute => "compute",
+            Self::Memory => "memory",
+            Self::Sustained => "sustained",
+            Self::Thermal => "thermal",
+            Self::MachineChecks => "machine_checks",
+            Self::Edac => "edac",
         }
     }
 }
@@ -83,7 +95,7 @@ pub struct Check {
     pub cpus: CpuSet,
     pub status: Grade,
     pub expected: Option<f64>,
-    /// Of several CPUs, the one furthest from `expected`.
+    /// Of several CPUs, the one furthest from `expected`, or else the highest.
     pub measured: Option<f64>,
     pub unit: &'static str,
     pub text: String,
@@ -105,6 +117,7 @@ impl Check {
     fn error(&self) -> f64 {
         match (self.expected, self.measured) {
             (Some(expected), Some(measured)) => (measured - expected).abs(),
+            (None, Some(measured)) if self.id == CheckId::Thermal => measured,
             _ => 0.0,
         }
     }
@@ -136,12 +149,23 @@ pub fn skipped_on(cpus: CpuSet) -> Vec<Check> {
     ids.map(|id| Check::new(id, cpus.clone(), Grade::Skipped, text)).into()
 }
 
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct SoakLength {
+    pub planned_s: f64,
+    pub duration_s: f64,
+    /// It was not interrupted.
+    pub complete: bool,
+}
+
 #[derive(Debug, Default)]
 pub struct CheckReport {
     pub processor: String,
     pub checks: Vec<Check>,
     pub host: HostIdentity,
     pub cores: Vec<PartFigures>,
+    /// These two are for a soak.
+    pub packages: Vec<PartFigures>,
+    pub soak: Option<SoakLength>,
 }
 
 impl CheckReport {
@@ -165,11 +189,20 @@ impl CheckReport {
         Self { processor, checks: lines, ..Self::default() }
     }
 
+    /// A soak must have run both its loops on every CPU, to the end. The short checks must have tried some counter.
+    fn has_evidence(&self) -> bool {
+        let ran =
+            |id| self.checks.iter().filter(move |check| check.id == id).map(|check| check.status != Grade::Skipped);
+        match self.soak {
+            Some(soak) => soak.complete && ran(CheckId::Compute).chain(ran(CheckId::Memory)).all(|has_run| has_run),
+            None => ran(CheckId::Instructions).any(|has_run| has_run),
+        }
+    }
+
     pub fn status(&self) -> Status {
-        let was_counted = |check: &Check| check.id == CheckId::Instructions && check.status != Grade::Skipped;
         if self.checks.iter().any(|check| check.status == Grade::Fail) {
             Status::FAILED
-        } else if self.checks.iter().any(was_counted) {
+        } else if self.has_evidence() {
             Status::FINE
         } else {
             Status::UNMEASURABLE

@@ -43,7 +43,7 @@ impl<'a> Runner<'a> {
         process::keep_off(&machine.online(), &[machine.reserved()]);
         let runner = Self { perf, root, machine, catalog, reachable: Mutex::new(cpus.clone()), asked: cpus };
         // An empty job finds the CPUs that will not run us, so that our main thread can keep off them too.
-        runner.within(ANSWER_WITHIN, &runner.asked, |_| ());
+        runner.within(ANSWER_WITHIN, &runner.asked, || (), |_| ());
         process::keep_off(&machine.online(), &[machine.reserved().union(&runner.unreached())]);
         runner
     }
@@ -84,7 +84,16 @@ impl<'a> Runner<'a> {
 
     /// Runs `job` on all of `cpus` at once. It must end by itself.
     pub fn together<T: Send>(&self, cpus: &CpuSet, job: impl Fn(CpuId) -> T + Sync) -> BTreeMap<CpuId, T> {
-        self.within(FINISH_WITHIN, &cpus.intersection(&self.cpus()), job)
+        self.within(FINISH_WITHIN, &cpus.intersection(&self.cpus()), || (), job).0
+    }
+
+    /// Runs `job` on every reachable CPU at once, and `meanwhile` on this thread. The jobs must end when that returns.
+    pub fn during<T: Send, U>(
+        &self,
+        meanwhile: impl FnOnce() -> U,
+        job: impl Fn(CpuId) -> T + Sync,
+    ) -> (BTreeMap<CpuId, T>, U) {
+        self.within(FINISH_WITHIN, &self.cpus(), meanwhile, job)
     }
 
     pub fn alone<T: Send>(&self, cpu: CpuId, job: impl Fn() -> T + Sync) -> Option<T> {
@@ -104,26 +113,35 @@ impl<'a> Runner<'a> {
         results
     }
 
-    /// Runs `job` in one thread on each CPU. A CPU that gives no result in time is unreachable from then on.
-    fn within<T: Send>(&self, timeout: Duration, cpus: &CpuSet, job: impl Fn(CpuId) -> T + Sync) -> BTreeMap<CpuId, T> {
+    /// Runs `job` in one thread on each CPU. A CPU that gives no result within `timeout` of the end of `meanwhile` is
+    /// unreachable from then on.
+    fn within<T: Send, U>(
+        &self,
+        timeout: Duration,
+        cpus: &CpuSet,
+        meanwhile: impl FnOnce() -> U,
+        job: impl Fn(CpuId) -> T + Sync,
+    ) -> (BTreeMap<CpuId, T>, U) {
         let own_affinity = process::affinity();
         let workers: Vec<_> = cpus.iter().map(|cpu| Worker { cpu, tid: AtomicU32::new(0) }).collect();
         let is_too_late = AtomicBool::new(false);
         let (sender, receiver) = mpsc::channel();
         let mut results = BTreeMap::new();
-        thread::scope(|scope| {
+        let outcome = thread::scope(|scope| {
             for worker in &workers {
                 let sender = sender.clone();
                 let work = || worker.run(&job, &own_affinity, &is_too_late);
                 // A thread that cannot be started leaves its CPU unreached.
-                let _ = thread::Builder::new().spawn_scoped(scope, move || {
-                    if let Some(result) = work() {
-                        let _ = sender.send((worker.cpu, result));
-                    }
-                });
+                let _ =
+                    thread::Builder::new().name(format!("check-cpu{}", worker.cpu)).spawn_scoped(scope, move || {
+                        if let Some(result) = work() {
+                            let _ = sender.send((worker.cpu, result));
+                        }
+                    });
             }
             // The channel then closes when the last worker ends.
             drop(sender);
+            let outcome = meanwhile();
             let deadline = Instant::now() + timeout;
             while let Ok((cpu, result)) = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 results.insert(cpu, result);
@@ -137,11 +155,12 @@ impl<'a> Runner<'a> {
                     worker.move_to(&here);
                 }
             }
+            outcome
         });
         let silent = cpus.without(&results.keys().copied().collect());
         let mut reachable = self.reachable.lock().unwrap_or_else(PoisonError::into_inner);
         *reachable = reachable.without(&silent);
-        results
+        (results, outcome)
     }
 
     /// The CPUs that were asked for and did not run a job in time.

@@ -3,15 +3,38 @@
 use super::{
     args::CheckArgs,
     console::{print, warn},
+    interrupt::unless_ignored,
     progress::Progress,
 };
 use crate::{
-    base::error::Status,
-    check,
-    collect::{chosen_cpus, grace_period, perf::Kernel},
-    machine::{Machine, SysDir},
+    base::{error::Status, units::nanos},
+    check::{
+        self,
+        soak::{self, Soak},
+    },
+    collect::{Collector, Options, Poller, chosen_cpus, grace_period, perf::Kernel},
+    machine::{CpuChoice, CpuSet, Machine, SysDir},
 };
 use anyhow::Result;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::{sync::Arc, time::Duration};
+
+/// It ignores the config file, so that every machine is measured alike.
+fn prepare_soak(machine: &Machine, cpus: &CpuSet, duration: Duration) -> Result<Soak> {
+    let (poller, waker) = Poller::new()?;
+    for signal in [SIGINT, SIGTERM].into_iter().chain(unless_ignored(&[SIGHUP])) {
+        signal_hook::low_level::pipe::register(signal, waker.0.try_clone()?)?;
+    }
+    let spared = machine.reserved().intersection(&machine.online()).without(cpus);
+    let mut options = Options {
+        cpus: CpuChoice::List(cpus.clone()),
+        hands_off: Some(if spared.is_empty() { CpuChoice::None } else { CpuChoice::List(spared) }),
+        ..Options::default()
+    };
+    options.selection.apply_flags(&[soak::METRICS.into()], &[])?;
+    let collector = Collector::start(Arc::new(Kernel), SysDir::live(), machine.clone(), options, None)?;
+    Ok(Soak { duration: nanos(duration), collector, poller })
+}
 
 pub fn run(args: &CheckArgs) -> Result<Status> {
     let root = SysDir::live();
@@ -25,8 +48,10 @@ pub fn run(args: &CheckArgs) -> Result<Status> {
         warn(&format!("leaving the isolated {} alone; -C all includes them", spared.phrase()));
     }
     grace_period::require(&root, &machine)?;
+    let soak = args.soak.map(|duration| prepare_soak(&machine, &cpus, duration)).transpose()?;
     let progress = Progress::new(true);
-    let report = check::run(&Kernel, &root, &machine, cpus, |share, step| progress.show(Some(share), || step.into()))?;
+    let report =
+        check::run(&Kernel, &root, &machine, cpus, soak, |share, step| progress.show(Some(share), || step.into()))?;
     drop(progress);
     print(&report, &args.format)?;
     Ok(report.status())

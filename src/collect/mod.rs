@@ -15,7 +15,7 @@ mod options;
 pub mod perf;
 pub mod process;
 mod process_tree;
-mod procfs;
+pub mod procfs;
 mod ring;
 mod ring_size;
 mod session;

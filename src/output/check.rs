@@ -1,10 +1,10 @@
 //! The results of `pmctop check`.
 
 pub use super::check_result::CheckResult;
-use super::{Document, SCHEMA, hanging, host, or_empty, strings};
+use super::{Document, SCHEMA, grid::Grid, hanging, host, or_empty, strings};
 use crate::{
-    base::units::grouped,
-    check::{Check, CheckReport, Grade, PartFigures},
+    base::units::{compact, grouped, span},
+    check::{Check, CheckReport, Grade, PartFigures, SoakLength},
     machine::HostIdentity,
 };
 use serde::Serialize;
@@ -16,6 +16,68 @@ struct ReportJson<'a> {
     checks: &'a [Check],
     host: &'a HostIdentity,
     cores: &'a [PartFigures],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    packages: &'a [PartFigures],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    soak: Option<SoakLength>,
+}
+
+/// The keys of a soak's figures, with their headings.
+const SOAK_COLUMNS: [(&str, &str); 8] = [
+    ("ghz", "GHz"),
+    ("rounds_per_s", "rounds/s"),
+    ("watts", "watts"),
+    ("celsius", "peak C"),
+    ("thermal_throttles", "throttles"),
+    ("mem_read_gbs", "read GB/s"),
+    ("mem_write_gbs", "write GB/s"),
+    ("loop_gbs", "loop GB/s"),
+];
+
+fn parts_table(noun: &str, parts: &[PartFigures]) -> Vec<String> {
+    let mut columns = SOAK_COLUMNS.to_vec();
+    columns.retain(|(key, _)| parts.iter().any(|part| part.metrics.contains_key(*key)));
+    let mut grid = Grid::new("<<>");
+    grid.row(["", "CPUs"].into_iter().chain(columns.iter().map(|(_, heading)| *heading)));
+    for part in parts {
+        let cells = columns.iter().map(|(key, _)| part.figure(key).map_or("-".into(), |figure| figure.marked(compact)));
+        grid.row([format!("{noun} {}", part.id), part.cpus.to_string()].into_iter().chain(cells));
+    }
+    grid.lines()
+}
+
+impl CheckReport {
+    fn soak_lines(&self, soak: SoakLength) -> Vec<String> {
+        let [length, planned] = [soak.duration_s, soak.planned_s].map(|seconds| span((seconds * 1e9) as u64));
+        let mut lines = vec![match soak.complete {
+            true => format!("A soak of {planned}, half of compute and half of memory."),
+            false => format!("The soak was interrupted after {length} of {planned}, so it cannot pass."),
+        }];
+        for (noun, parts) in [("core", &self.cores), ("package", &self.packages)] {
+            lines.push(String::new());
+            lines.extend(parts_table(noun, parts));
+        }
+        if self.cores.iter().any(|core| core.is_estimated("ghz")) {
+            lines.push("A clock marked ~ is an estimate: without counters, it comes from timing a loop.".into());
+        }
+        lines.push(String::new());
+        lines
+    }
+
+    /// A soak's figures, as rows without a status.
+    fn figure_records(&self) -> Vec<Vec<String>> {
+        let mut records = Vec::new();
+        for (scope, parts) in [("core", &self.cores), ("package", &self.packages)] {
+            for part in parts {
+                for (key, value) in &part.metrics {
+                    let why = part.missing.get(key).map_or("", |reason| reason.sentence());
+                    let text = if part.is_estimated(key) { "estimated" } else { why };
+                    records.push(strings([scope, &part.cpus.to_string(), "", "", &or_empty(*value), key, text]));
+                }
+            }
+        }
+        records
+    }
 }
 
 fn number(value: f64) -> String {
@@ -39,6 +101,7 @@ impl Document for CheckReport {
         let mut lines = hanging("", &self.processor);
         lines.extend(host::lines(&self.host));
         lines.push(String::new());
+        lines.extend(self.soak.map(|soak| self.soak_lines(soak)).unwrap_or_default());
         for check in &self.checks {
             let label = format!("{:<8} {:<15} ", check.status.word(), check.id.word());
             lines.extend(hanging(&label, &cpus_and_figures(check)));
@@ -65,6 +128,9 @@ impl Document for CheckReport {
                 &check.text,
             ]));
         }
+        if self.soak.is_some() {
+            records.extend(self.figure_records());
+        }
         records
     }
 
@@ -75,6 +141,8 @@ impl Document for CheckReport {
             checks: &self.checks,
             host: &self.host,
             cores: &self.cores,
+            packages: &self.packages,
+            soak: self.soak,
         }
     }
 }

@@ -1,12 +1,9 @@
 //! The JSON of `pmctop check`, as `pmctop diff` reads it back.
 
 use crate::{
-    check::{Grade, PartFigures},
+    check::{Grade, PartFigures, SoakLength},
     machine::{CpuSet, HostIdentity},
-    metrics::{
-        Figure,
-        compare::{Part, Summary},
-    },
+    metrics::compare::{Part, Summary},
 };
 use serde::Deserialize;
 
@@ -17,12 +14,6 @@ struct CheckLine {
     cpus: CpuSet,
     status: String,
     text: String,
-}
-
-#[derive(Deserialize)]
-struct SoakLength {
-    duration_s: f64,
-    complete: bool,
 }
 
 #[derive(Deserialize)]
@@ -38,7 +29,7 @@ pub struct CheckResult {
 }
 
 fn part(own: &PartFigures) -> Part {
-    let figures = own.metrics.iter().filter_map(|(key, value)| Some((key.clone(), Figure::exact((*value)?))));
+    let figures = own.metrics.keys().filter_map(|key| Some((key.clone(), own.figure(key)?)));
     Part { place: own.id, cpus: own.cpus.clone(), kind: own.kind.clone(), figures: figures.collect() }
 }
 

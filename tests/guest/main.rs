@@ -13,5 +13,6 @@ mod hogged;
 mod hotplug;
 mod isolated;
 mod latency;
+mod rack;
 mod sharing;
 mod topdown;

@@ -1,0 +1,168 @@
+//! What a soak's results and figures say of each CPU.
+
+use super::load::Work;
+use crate::{
+    base::text::counted,
+    check::{
+        figures::PartFigures,
+        report::{Check, CheckId, Grade},
+    },
+    machine::CpuId,
+};
+
+/// Most processors slow down at about this temperature, and some do not say when they do.
+const HOT_CELSIUS: f64 = 95.0;
+/// Cores under one heatsink differ by less.
+const HOTTER_THAN_OTHERS: f64 = 20.0;
+/// Shares of the median clock of the like cores.
+const PASSING_SHORTFALL: f64 = 0.1;
+const FAILING_SHORTFALL: f64 = 0.2;
+const LEAST_SHARE_OF_BASE: f64 = 0.9;
+
+/// `work` is `None` if the CPU never ran our thread.
+pub fn results(cpu: CpuId, work: Option<&Work>) -> [Check; 2] {
+    let skipped = |id, text: &str| Check::on(id, cpu, Grade::Skipped, text);
+    let Some(work) = work else {
+        let text = "The soak was not given this CPU in time: a real-time task holds it, or a cpuset excludes it.";
+        return [skipped(CheckId::Compute, text), skipped(CheckId::Memory, text)];
+    };
+    let grade = |id, rounds: u64, wrong: u64, [right_text, wrong_text]: [&str; 2]| {
+        if wrong > 0 {
+            Check::on(id, cpu, Grade::Fail, wrong_text).with(0.0, wrong as f64, "wrong")
+        } else if work.was_moved {
+            skipped(id, "The loop was moved off this CPU, as happens when it goes offline or leaves our cpuset.")
+        } else if rounds == 0 {
+            skipped(id, "The soak ended before this loop ran.")
+        } else {
+            Check::on(id, cpu, Grade::Pass, right_text)
+        }
+    };
+    let (early, late) = (work.heating.rounds, work.sustained.rounds);
+    let of_compute = [
+        "Every product of matrices was right.",
+        "Products of matrices came out wrong. Look at the voltage, any overclocking and the cooling, or replace the processor.",
+    ];
+    let of_memory = [
+        "Every word was read back as it had been written.",
+        "Words were not read back as they had been written. The fault is in the memory, the caches or this core.",
+    ];
+    [
+        grade(CheckId::Compute, early.count + late.count, early.wrong + late.wrong, of_compute),
+        match work.memory {
+            Some(steps) => grade(CheckId::Memory, steps.count, steps.wrong, of_memory),
+            None => skipped(CheckId::Memory, "There is not enough free memory for a buffer."),
+        },
+    ]
+}
+
+/// What a core is held against.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Expected<'a> {
+    /// The medians of the like cores.
+    pub ghz: Option<f64>,
+    pub celsius: Option<f64>,
+    pub base_ghz: Option<f64>,
+    /// The texts of the findings that named it.
+    pub heat_finding: Option<&'a str>,
+    pub limit_finding: Option<&'a str>,
+    pub is_guest: bool,
+}
+
+/// `package` stands in where the cores have no sensors of their own.
+pub fn thermal(core: &PartFigures, package: Option<&PartFigures>, expected: &Expected) -> Check {
+    let celsius = core.value("celsius").or_else(|| package?.value("celsius"));
+    let episodes = core.value("thermal_throttles");
+    let is_hotter = |celsius: f64| expected.celsius.is_some_and(|usual| celsius - usual > HOTTER_THAN_OTHERS);
+    let (grade, text) = match (expected.heat_finding, episodes, celsius) {
+        (Some(finding), ..) => (Grade::Fail, finding.into()),
+        (None, Some(episodes @ 1.0..), _) => {
+            let episodes = counted(episodes as u64, "episode");
+            (Grade::Fail, format!("The kernel counted {episodes} of thermal throttling. Check the cooling."))
+        }
+        (.., Some(HOT_CELSIUS..)) => (Grade::Warn, "No throttling was seen, but this is near the usual limit.".into()),
+        (.., Some(celsius)) if is_hotter(celsius) => {
+            (Grade::Warn, "Much hotter than the cores like it. Check how the heatsink sits.".into())
+        }
+        (None, None, None) => {
+            let reason = core.missing.get("celsius").map_or("There is no sensor.", |reason| reason.sentence());
+            (Grade::Skipped, reason.into())
+        }
+        _ => (Grade::Pass, "No thermal throttling was seen.".into()),
+    };
+    let check = Check::new(CheckId::Thermal, core.cpus.clone(), grade, text);
+    match celsius {
+        Some(celsius) => check.with(None, celsius, "C at most"),
+        None => check,
+    }
+}
+
+pub fn sustained(core: &PartFigures, expected: &Expected) -> Check {
+    let check = |grade, text: String| Check::new(CheckId::Sustained, core.cpus.clone(), grade, text);
+    let Some(ghz) = core.value("ghz") else { return check(Grade::Skipped, "The clock was not measured.".into()) };
+    let cause = expected.limit_finding.unwrap_or("Look at the power limit, the governor and the cooling.");
+    // A guest cannot tell a slow core from a busy host, and another task on a sibling slows a timed loop.
+    let is_sure = !expected.is_guest && !core.is_estimated("ghz");
+    if let Some(usual) = expected.ghz.filter(|usual| 1.0 - ghz / usual > PASSING_SHORTFALL) {
+        let grade = if is_sure && 1.0 - ghz / usual > FAILING_SHORTFALL { Grade::Fail } else { Grade::Warn };
+        let doubt = if is_sure { "" } else { " Other load, here or on a guest's host, could explain it too." };
+        return check(grade, format!("Slower than the cores like it. {cause}{doubt}")).with(usual, ghz, "GHz");
+    }
+    if let Some(base) = expected.base_ghz.filter(|base| is_sure && ghz < LEAST_SHARE_OF_BASE * base) {
+        return check(Grade::Warn, format!("Below its base clock. {cause}")).with(base, ghz, "GHz");
+    }
+    match expected.ghz {
+        Some(usual) => check(Grade::Pass, "As fast as the cores like it.".into()).with(usual, ghz, "GHz"),
+        None => check(Grade::Skipped, "No other core like it was loaded.".into()).with(None, ghz, "GHz"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        check::soak::load::{ComputeStage, Rounds},
+        metrics::{Figure, Mark},
+    };
+    use Grade::{Fail, Pass, Skipped, Warn};
+
+    fn core(figures: &[(&str, Figure)]) -> PartFigures {
+        let mut core = PartFigures::default();
+        figures.iter().for_each(|&(key, figure)| core.set(key, figure));
+        core
+    }
+
+    #[test]
+    fn only_a_counted_clock_on_bare_metal_fails() {
+        let metal = Expected { ghz: Some(3.0), base_ghz: Some(2.0), ..Expected::default() };
+        let grade = |ghz, expected: &Expected| sustained(&core(&[("ghz", ghz)]), expected).status;
+        assert_eq!([2.8, 2.5, 2.1].map(|ghz| grade(Figure::exact(ghz), &metal)), [Pass, Warn, Fail]);
+        assert_eq!(grade(Figure::exact(1.0).with_mark(Mark::Estimated), &metal), Warn);
+        assert_eq!(grade(Figure::exact(1.0), &Expected { is_guest: true, ..metal }), Warn);
+        assert_eq!(grade(Figure::exact(1.5), &Expected { ghz: Some(1.5), ..metal }), Warn);
+    }
+
+    #[test]
+    fn throttling_fails_and_heat_alone_warns() {
+        let expected = Expected { celsius: Some(60.0), ..Expected::default() };
+        let grade = |(celsius, episodes)| {
+            let figures = [("celsius", Figure::exact(celsius)), ("thermal_throttles", Figure::exact(episodes))];
+            thermal(&core(&figures), None, &expected).status
+        };
+        assert_eq!([(70.0, 0.0), (85.0, 0.0), (70.0, 1.0)].map(grade), [Pass, Warn, Fail]);
+        assert_eq!(thermal(&core(&[]), None, &expected).status, Skipped);
+        assert_eq!(
+            thermal(&core(&[]), Some(&core(&[("celsius", Figure::exact(96.0))])), &Expected::default()).status,
+            Warn
+        );
+    }
+
+    #[test]
+    fn a_loop_that_did_not_run_to_its_end_cannot_pass() {
+        let stage = |wrong| ComputeStage { rounds: Rounds { count: 9, wrong, ..Rounds::default() }, timed_ghz: None };
+        let grades = |work| results(0, Some(&work)).map(|check| check.status);
+        let fine = Work { heating: stage(0), memory: Some(stage(0).rounds), ..Work::default() };
+        assert_eq!(grades(fine), [Pass, Pass]);
+        assert_eq!(grades(Work { memory: Some(Rounds::default()), ..fine }), [Pass, Skipped]);
+        assert_eq!(grades(Work { was_moved: true, heating: stage(1), ..fine }), [Fail, Skipped]);
+    }
+}
