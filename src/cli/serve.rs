@@ -3,8 +3,12 @@
 use super::{args::ServeArgs, console::warn, interrupt::Driver, monitor::warn_if_reduced, setup::Setup};
 use crate::{
     base::error::Status,
+    collect::WatchRequest,
+    machine::{CpuChoice, Machine},
+    metrics::{registry, selection::Selection},
     output::{http, prometheus::Exporter},
-    sample::Record,
+    sample::{Record, trace::Limits},
+    watch::Tally,
 };
 use anyhow::{Context, Result};
 use std::{
@@ -24,13 +28,40 @@ fn bind(address: &str) -> Result<TcpListener> {
         .with_context(|| format!("cannot listen on '{address}' (expected an address such as 127.0.0.1:9761)"))
 }
 
+fn answer_scrapes(listener: TcpListener, exporter: Arc<Mutex<Exporter>>) -> Result<()> {
+    thread::Builder::new()
+        .name("pmctop-http".into())
+        .spawn(move || http::serve(&listener, &|| exporter.lock().unwrap_or_else(PoisonError::into_inner).page()))?;
+    Ok(())
+}
+
+/// Unless the user chose the metrics, every sensor is read too. None of them takes a counter of a core.
+fn add_sensors(selection: &mut Selection) -> Result<()> {
+    if !selection.is_default() {
+        return Ok(());
+    }
+    let of_channels = registry::metrics().iter().filter(|metric| !metric.channels.is_empty());
+    let keys =
+        [registry::DEFAULT_PRESET, "watts", "ram_watts"].into_iter().chain(of_channels.map(|metric| &*metric.key));
+    let names: Vec<String> = keys.chain(selection.defined_keys()).map(str::to_owned).collect();
+    selection.apply_flags(&names, &[])
+}
+
+fn watch_request(args: &ServeArgs, machine: &Machine, choice: &CpuChoice) -> Result<WatchRequest> {
+    let cpus = WatchRequest::cpus_of(machine, "--watch", choice)?;
+    let limits = Limits { threads: args.threads.clone(), allowed: args.allowed.clone(), ..Limits::default() };
+    Ok(WatchRequest { cpus, limits, ..WatchRequest::default() })
+}
+
 pub fn run(args: &ServeArgs) -> Result<Status> {
     let mut setup = Setup::new(&args.sampling)?;
+    add_sensors(&mut setup.options.selection)?;
+    let watch = args.watch.as_ref().map(|choice| watch_request(args, &setup.machine, choice)).transpose()?;
     let listener = bind(&args.listen)?;
     setup.options.leave_counters = args.sharing.leave_counters;
     setup.options.quick_start = true;
     let driver = Driver::new()?;
-    let mut collector = setup.start(None)?;
+    let mut collector = setup.start(watch)?;
     warn(&format!("serving http://{}/metrics", listener.local_addr()?));
     if collector.leaves_no_counter() {
         warn(
@@ -40,17 +71,33 @@ pub fn run(args: &ServeArgs) -> Result<Status> {
     }
     let exporter = Arc::new(Mutex::new(Exporter::default()));
     let mut unserved = Some(listener);
+    let mut tally: Option<Tally> = None;
     driver.drive(&mut collector, |record| {
-        exporter.lock().unwrap_or_else(PoisonError::into_inner).absorb(&record)?;
-        // Scrapes are answered from the first context on, so that none gets an empty page.
-        if let Record::Context(context) = &record
-            && let Some(listener) = unserved.take()
-        {
-            warn_if_reduced(context);
-            let exporter = exporter.clone();
-            thread::Builder::new().name("pmctop-http".into()).spawn(move || {
-                http::serve(&listener, &|| exporter.lock().unwrap_or_else(PoisonError::into_inner).page())
-            })?;
+        // Traces come often and must not wait for a scrape, so only the others take the lock.
+        let lock = || exporter.lock().unwrap_or_else(PoisonError::into_inner);
+        match (record, &mut tally) {
+            (Record::WatchStart(setup), _) => {
+                if let Some(why) = setup.wakeups.why_missing() {
+                    warn(&format!("there is no latency histogram: {why}"));
+                }
+                tally = Some(Tally::new(setup));
+            }
+            (Record::Trace(trace), Some(tally)) => tally.apply(trace),
+            (record @ Record::Sample(_), Some(tally)) => {
+                tally.refresh();
+                lock().set_watched(&tally.cpus);
+                lock().absorb(&record)?;
+            }
+            (record, _) => {
+                lock().absorb(&record)?;
+                // Scrapes are answered from the first context on, so that none gets an empty page.
+                if let Record::Context(context) = &record
+                    && let Some(listener) = unserved.take()
+                {
+                    warn_if_reduced(context);
+                    answer_scrapes(listener, exporter.clone())?;
+                }
+            }
         }
         Ok(ControlFlow::Continue(()))
     })?;

@@ -13,7 +13,7 @@ use crate::{
         text::counted,
         units::{Nanos, nanos, span},
     },
-    collect::{Collector, WatchRequest, chosen_cpus},
+    collect::{Collector, WatchRequest},
     config::View,
     events::spelling,
     machine::CpuChoice,
@@ -121,10 +121,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     let mut setup = Setup::new(&args.sampling)?;
     let limits = args.limits();
     let choice = args.sampling.cpus.clone().unwrap_or(CpuChoice::Isolated);
-    let cpus = chosen_cpus(&setup.machine, &choice)?;
-    if let CpuChoice::List(named) = &choice {
-        ensure!(*named == cpus, "-C: cannot watch what is offline: {}", named.without(&cpus).phrase());
-    }
+    let cpus = WatchRequest::cpus_of(&setup.machine, "-C", &choice)?;
     // Before the command starts, so that a file in the way costs no run.
     check_flags(&args, &limits)?;
     let output = args.output.as_deref().map(OutputFile::open).transpose()?;

@@ -138,6 +138,10 @@ impl Selection {
         self.defined.iter().find(|own| own.metric.key.eq_ignore_ascii_case(key))
     }
 
+    pub fn defined_keys(&self) -> impl Iterator<Item = &str> {
+        self.defined.iter().map(|own| own.metric.key.as_str())
+    }
+
     /// Adds an event's column, or removes it if it is there. Returns whether it was added.
     pub fn toggle_event(&mut self, text: &str) -> bool {
         let is_new = self.events.iter().flatten().all(|own| own != text);

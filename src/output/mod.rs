@@ -13,7 +13,6 @@ mod monitor_csv;
 mod monitor_json;
 mod monitor_table;
 pub mod prometheus;
-mod prometheus_totals;
 pub mod stat;
 mod stat_json;
 pub mod survey;

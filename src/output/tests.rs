@@ -29,7 +29,7 @@ pub fn served(context: &Context, sample: &Sample) -> String {
     for record in records(context, sample) {
         exporter.absorb(&record).unwrap();
     }
-    exporter.page().to_string()
+    String::from_utf8(exporter.page().text.to_vec()).unwrap()
 }
 
 fn csv_header(context: &Context) -> String {

@@ -35,6 +35,7 @@ mod spike_text;
 mod spikes;
 mod state;
 mod summary;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -49,4 +50,5 @@ mod workload;
 pub use breach::BreachStop;
 pub use report::Report;
 pub use state::Watch;
+pub use tally::{CpuTally, Histogram, Tally};
 pub use timeline::Slice;

@@ -122,7 +122,7 @@ fn idle_gaps(state: &CpuState, until: Nanos) -> Gaps {
 }
 
 /// The time that may be the idle task's or that of a task which we cannot see.
-fn unexplained_time(state: &CpuState, until: Nanos) -> Nanos {
+pub(super) fn unexplained_time(state: &CpuState, until: Nanos) -> Nanos {
     let CpuState { occupancy, totals, .. } = state;
     let is_unexplained_now = match occupancy.history.occupant {
         // With /proc mounted hidepid, a task that never switches is invisible; the kernel's accounting is not.

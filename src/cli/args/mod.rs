@@ -5,6 +5,7 @@ mod common;
 mod diff;
 mod lookup;
 mod monitor;
+mod serve;
 mod stat;
 mod watch;
 
@@ -12,7 +13,8 @@ pub use check::CheckArgs;
 pub use common::{ColumnArgs, DisplayArgs, FormatArg, SamplingArgs};
 pub use diff::DiffArgs;
 pub use lookup::{EventsArgs, ExplainArgs, LookupArgs, TopologyArgs};
-pub use monitor::{MonitorArgs, RecordArgs, ReplayArgs, ServeArgs};
+pub use monitor::{MonitorArgs, RecordArgs, ReplayArgs};
+pub use serve::ServeArgs;
 pub use stat::StatArgs;
 pub use watch::WatchArgs;
 

@@ -1,4 +1,4 @@
-//! The flags of the monitor, and of `record`, `replay` and `serve`.
+//! The flags of the monitor, and of `record` and `replay`.
 
 use super::common::{DisplayArgs, SamplingArgs};
 use crate::{metrics::Grouping, sample::Pid};
@@ -67,15 +67,4 @@ pub struct ReplayArgs {
     pub config: Option<PathBuf>,
     #[command(flatten)]
     pub display: DisplayArgs,
-}
-
-#[derive(Debug, Args)]
-pub struct ServeArgs {
-    /// An address and port; a port alone means loopback, and :PORT every address
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9761")]
-    pub listen: String,
-    #[command(flatten)]
-    pub sampling: SamplingArgs,
-    #[command(flatten)]
-    pub sharing: SharingArgs,
 }

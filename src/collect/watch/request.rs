@@ -5,21 +5,21 @@ use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
         counters::planner::Planner,
-        cpu_roles::CpuRoles,
+        cpu_roles::{CpuRoles, check_exists},
         isolation,
         perf::denial,
         process,
         ring_size::{RingScale, is_out_of_locked_memory},
         tasks::task_files::{self, TaskStat},
     },
-    machine::{CpuSet, HostIdentity, SysDir},
+    machine::{CpuChoice, CpuSet, HostIdentity, Machine, SysDir},
     metrics::advice,
     sample::{
         Pid,
         trace::{Limits, PlannedLength, WakeupTracing, WatchSetup, Workload},
     },
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use std::{ffi::OsString, fs::File};
 
 #[derive(Debug, Default)]
@@ -38,6 +38,26 @@ pub struct WatchRequest {
     pub duration: Option<Nanos>,
     /// The events of `-e`, in their groups.
     pub events: Vec<Vec<String>>,
+}
+
+impl WatchRequest {
+    /// The CPUs that the value of `flag` names. One that is offline is refused, since it would pass for a quiet one.
+    pub fn cpus_of(machine: &Machine, flag: &str, choice: &CpuChoice) -> Result<CpuSet> {
+        check_exists(machine, flag, choice)?;
+        let named = machine.choose(choice);
+        let cpus = named.intersection(&machine.online());
+        match choice {
+            CpuChoice::Isolated => {
+                ensure!(!cpus.is_empty(), "this machine has no isolated CPUs: name some with {flag}, as in {flag} 1")
+            }
+            _ if cpus.is_empty() => bail!("{flag} names no CPU that is online"),
+            CpuChoice::List(_) => {
+                ensure!(named == cpus, "{flag}: cannot watch what is offline: {}", named.without(&cpus).phrase())
+            }
+            _ => {}
+        }
+        Ok(cpus)
+    }
 }
 
 /// What can be said of a watch before it starts.

@@ -127,6 +127,13 @@ impl Watch {
         self.refreshed_at = 0;
     }
 
+    /// Forgets all that has happened, as if it had been a warm-up.
+    pub(super) fn start_over(&mut self) {
+        let skipped = self.elapsed();
+        self.restart(self.until);
+        self.skipped = Some(skipped);
+    }
+
     /// Moves on to a time of a trace, and returns it as counted from the end of the warm-up.
     fn advance(&mut self, at: Nanos) -> Nanos {
         if let Some(warmup) = self.setup.limits.warmup.filter(|&warmup| self.skipped.is_none() && at >= warmup) {

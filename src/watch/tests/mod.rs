@@ -7,6 +7,7 @@ mod many_threads;
 mod occupancy;
 mod selection;
 mod spikes;
+mod tally;
 
 use super::{report::*, *};
 use crate::{

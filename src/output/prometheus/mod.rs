@@ -1,17 +1,26 @@
 //! The page that `serve` offers, in Prometheus's text format 0.0.4, which `promtool` checks and every scraper reads.
 
-use super::prometheus_totals::{CpuTotals, EventTotal, Totals};
+mod channels;
+mod text;
+mod totals;
+mod watch;
+
+use super::http::Page;
 use crate::{
-    base::{text::printable, units::seconds},
+    base::units::seconds,
     machine::CpuId,
     metrics::{Evaluator, Figure, Finding, FindingTracker, Scope, Snapshot},
     sample::{Context, Record, Ticks},
+    watch::CpuTally,
 };
 use anyhow::Result;
+use channels::ChannelTotals;
 use std::{
     fmt::{self, Write},
     sync::Arc,
 };
+use text::{escaped, family};
+use totals::{CpuTotals, EventTotal, Totals};
 
 /// A counter that has a series for each event on each CPU.
 struct EventFamily {
@@ -46,19 +55,13 @@ const MODES: [&str; 5] = ["user", "system", "interrupt", "idle", "steal"];
 pub struct Exporter {
     evaluator: Option<Arc<Evaluator>>,
     totals: Totals,
+    channels: ChannelTotals,
+    watched: Vec<CpuTally>,
     /// The last sample under the present context.
     latest: Option<Snapshot>,
     tracker: FindingTracker,
     /// Rendered for the first scrape after each sample, and shared by the rest.
-    page: Option<Arc<str>>,
-}
-
-fn escaped(label: &str) -> String {
-    printable(label).replace('\\', "\\\\").replace('"', "\\\"")
-}
-
-fn family(out: &mut String, name: &str, kind: &str, help: &str) -> fmt::Result {
-    writeln!(out, "# HELP {name} {help}\n# TYPE {name} {kind}")
+    page: Option<Arc<Page>>,
 }
 
 fn core_labels(totals: &CpuTotals) -> String {
@@ -97,21 +100,28 @@ fn write_findings(out: &mut String, findings: &[Finding]) -> fmt::Result {
 
 impl Exporter {
     pub fn absorb(&mut self, record: &Record) -> Result<()> {
-        self.page = None;
         match (record, &self.evaluator) {
             (Record::Context(context), _) => {
                 self.evaluator = Some(Arc::new(Evaluator::new(context.clone())?));
                 self.totals.change_context(context);
                 self.latest = None;
+                self.page = None;
             }
             (Record::Sample(sample), Some(evaluator)) => {
                 let snapshot = self.tracker.snapshot(evaluator, sample);
                 self.totals.add(sample, &snapshot);
+                self.channels.add(&evaluator.context, sample);
                 self.latest = Some(snapshot);
+                self.page = None;
             }
             _ => {}
         }
         Ok(())
+    }
+
+    pub fn set_watched(&mut self, cpus: &[CpuTally]) {
+        self.watched = cpus.to_vec();
+        self.page = None;
     }
 
     fn write_events(&self, out: &mut String) -> fmt::Result {
@@ -201,17 +211,19 @@ impl Exporter {
         write_machine(out, &evaluator.context)?;
         self.write_events(out)?;
         self.write_accounting(out, &evaluator.context)?;
+        self.channels.write(out, &self.totals)?;
+        watch::write(out, &self.watched)?;
         let Some(snapshot) = &self.latest else { return write_findings(out, &evaluator.context.shortcomings()) };
         write_findings(out, snapshot.findings())?;
         self.write_metrics(out, snapshot)
     }
 
-    pub fn page(&mut self) -> Arc<str> {
+    pub fn page(&mut self) -> Arc<Page> {
         if let Some(page) = &self.page {
             return page.clone();
         }
         let mut page = String::new();
         self.render(&mut page).expect("a String takes any write");
-        self.page.insert(page.into()).clone()
+        self.page.insert(Arc::new(Page::new(page))).clone()
     }
 }
