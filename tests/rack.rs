@@ -3,4 +3,5 @@
 
 mod common;
 mod diff;
+mod fleet;
 mod soak;
