@@ -185,6 +185,15 @@ fn a_channel_without_values_gives_its_reason() {
 }
 
 #[test]
+fn a_table_says_why_each_column_that_was_asked_for_is_left_out() {
+    let mut bench = Bench::new(&["ipc", "made_up_load", "made_up_celsius", "made_up_watts"]).with_load();
+    bench.context.channels.last_mut().unwrap().absent = Some(Reason::NoUncore);
+    let table = printed(Format::Table, &bench.context, &bench.sample);
+    assert!(table.contains("Not shown: made_up_load. No known memory controller"), "{table}");
+    assert!(table.contains("Not shown: made_up_celsius, made_up_watts. "), "{table}");
+}
+
+#[test]
 fn a_later_built_in_takes_no_key_and_moves_no_column() {
     let bench = Bench::new(&["made_up_load = 7", "made_up_preset = 8"]).with_load();
     assert!(bench.column("made_up_load").starts_with("cpu0: 7, "));

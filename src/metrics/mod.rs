@@ -22,6 +22,7 @@ mod first_release;
 pub mod formula;
 mod inputs;
 mod keys;
+mod missing_columns;
 pub mod needs;
 mod place_rollup;
 mod plausibility;

@@ -120,6 +120,7 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>)
     if !hands_off.is_empty() {
         lines.extend(hanging("  ", &format!("Hands-off: {}. {}", hands_off.phrase(), Reason::HANDS_OFF_REMEDY)));
     }
+    lines.extend(snapshot.why_not_shown().iter().flat_map(|text| hanging("  ", text)));
     // The standing findings were printed once, as a warning at the start.
     for finding in snapshot.findings().iter().filter(|finding| !finding.is_standing() && !finding.is_repetition) {
         lines.extend(hanging("! ", &finding.text));

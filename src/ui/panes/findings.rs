@@ -22,17 +22,6 @@ struct Note {
     is_trouble: bool,
 }
 
-/// Why metrics that the user named have no column.
-fn missing_columns(snapshot: &Snapshot) -> Option<String> {
-    let evaluator = &snapshot.evaluator;
-    let mut metrics: Vec<_> =
-        snapshot.context().plan.columns.insisted.iter().filter_map(|key| evaluator.column_of(key)).collect();
-    metrics.retain(|&metric| !evaluator.is_available(metric));
-    let reason = snapshot.row(snapshot.system_row())[*metrics.first()?].missing()?;
-    let keys: Vec<_> = metrics.iter().map(|&metric| evaluator.metrics[metric].key()).collect();
-    Some(format!("Not shown: {}. {}", keys.join(", "), reason.sentence()))
-}
-
 fn notes(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize) -> Vec<Note> {
     let note = |severity: Severity, text: &str| {
         let is_trouble = severity > Severity::Notice;
@@ -50,7 +39,7 @@ fn notes(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize) -> Vec<
     if !hands_off.is_empty() {
         notes.push(note(Severity::Notice, &format!("Hands-off: {}. {}", hands_off.phrase(), Reason::HANDS_OFF_REMEDY)));
     }
-    notes.extend(missing_columns(snapshot).map(|text| note(Severity::Notice, &text)));
+    notes.extend(snapshot.why_not_shown().iter().map(|text| note(Severity::Notice, text)));
     notes
 }
 
