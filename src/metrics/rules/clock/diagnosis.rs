@@ -78,6 +78,11 @@ impl Diagnosis {
         self.missed_ghz().or(self.peers_ghz).map_or(0.0, |expected| 1.0 - self.ghz / expected)
     }
 
+    /// The shortfall in coarse steps, so that a sentence does not hop among CPUs that are equally slow.
+    fn rank(&self) -> f64 {
+        (self.shortfall() / (1.0 - NEARLY)).round()
+    }
+
     pub fn is_at_thermal_limit(&self) -> bool {
         let margin = if self.is_slow() { THERMAL_MARGIN } else { 0.0 };
         matches!((self.readings.celsius, self.readings.thermal_limit), (Some(now), Some(limit)) if now >= limit - margin)
@@ -207,5 +212,5 @@ pub fn of(snapshot: &Snapshot, cpu: usize) -> Option<&Diagnosis> {
 
 /// The CPUs that one cause holds down. The slowest is the worst.
 pub fn held_by(snapshot: &Snapshot, cause: Cause) -> Vec<Symptom> {
-    survey::symptoms(snapshot, |cpu| of(snapshot, cpu).filter(|own| own.cause == Some(cause)).map(Diagnosis::shortfall))
+    survey::symptoms(snapshot, |cpu| of(snapshot, cpu).filter(|own| own.cause == Some(cause)).map(Diagnosis::rank))
 }

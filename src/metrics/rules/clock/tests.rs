@@ -99,6 +99,12 @@ fn a_power_limit_is_named_from_the_watts_or_the_processors_count() {
 }
 
 #[test]
+fn the_sentence_is_about_the_first_of_the_slowest() {
+    let limited = Scene::at([1.5, 1.2, 1.199, 1.2]).with(LONG_TERM_LIMIT, &[68.0]);
+    limited.assert_says("power_limit 0-3", "cpu1 runs at 1.20 GHz");
+}
+
+#[test]
 fn a_cap_is_named_only_where_the_clock_is_at_it() {
     let capped = |khz| Scene::at(ONE_SLOW).with(FREQUENCY_CAP, &[3.7e6, 3.7e6, khz, 3.7e6]);
     capped(1.2e6).assert_says("frequency_cap 2", "'cpupower -c 2 frequency-set -u 3700MHz'");
