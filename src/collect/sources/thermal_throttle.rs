@@ -6,7 +6,7 @@ use super::{
     source::{Host, Refresh, Source},
 };
 use crate::{
-    machine::{CpuSet, Machine, SysDir},
+    machine::{CpuSet, Machine, SysDir, Vendor},
     sample::{
         ChannelInfo, ChannelScope, Reason,
         sensors::{CORE_THROTTLES, PACKAGE_THROTTLES_SINCE_BOOT},
@@ -28,6 +28,9 @@ impl Source for ThermalThrottle {
     }
 
     fn open(host: &Host) -> Result<Self, Reason> {
+        if host.machine.processor.vendor != Vendor::Intel {
+            return Err(Reason::NotSupported);
+        }
         let dirs = |scope: ChannelScope| {
             let first_cpus = scope.places(host.machine).into_iter().filter_map(|cpus| cpus.first());
             first_cpus.map(|cpu| host.root.cpu_dir(cpu).join("thermal_throttle")).collect()
