@@ -13,6 +13,7 @@ use super::{
     table::{EventTable, Lookup},
     terms,
     tracepoint::{self, Tracepoints},
+    uncore::Uncore,
     vendor::VendorEvents,
 };
 use crate::{
@@ -23,24 +24,48 @@ use crate::{
     },
 };
 use anyhow::{Result, anyhow, bail};
+use std::sync::Arc;
 
 #[derive(Debug)]
 pub struct Catalog {
     /// In the order of `Machine::kinds`.
     pub tables: Vec<EventTable>,
-    other_pmus: Vec<OtherPmu>,
+    others: OtherPmus,
     /// Where tracefs is looked for; `None` for a processor that need not be this one.
     root: Option<SysDir>,
 }
 
-fn table(core: CorePmu, other_pmus: &[OtherPmu], vendor: &VendorEvents, is_first_kind: bool) -> EventTable {
+/// The PMUs that belong to no core.
+#[derive(Debug, Default)]
+struct OtherPmus {
+    /// The few whose events the built-in formulas may name.
+    known: Vec<OtherPmu>,
+    uncore: Arc<Uncore>,
+}
+
+impl OtherPmus {
+    fn of(machine: &Machine) -> Self {
+        let (unread, known): (Vec<_>, Vec<_>) = machine.pmus.iter().cloned().partition(|pmu| pmu.unread.is_some());
+        Self { known: sysfs::other_pmus(&known), uncore: Arc::new(Uncore::new(unread)) }
+    }
+
+    fn find(&self, typed: &str, lookup: Lookup) -> Option<&OtherPmu> {
+        let is_meant = |other: &&OtherPmu| other.pmu.answers_to(typed);
+        match self.known.iter().find(is_meant) {
+            None if lookup == Lookup::Everywhere => self.uncore.pmus().iter().find(is_meant),
+            found => found,
+        }
+    }
+}
+
+fn table(core: CorePmu, others: &OtherPmus, vendor: &VendorEvents, is_first_kind: bool) -> EventTable {
     // In the order in which names are looked for. A new source of events is one more line here.
     let sources: Vec<Box<dyn EventSource>> = vec![
         Box::new(builtin::events(&core)),
-        Box::new(sysfs::events(&core, other_pmus)),
+        Box::new(sysfs::events(&core, &others.known)),
         Box::new(vendor.source(&core, is_first_kind)),
     ];
-    EventTable::new(core, sources)
+    EventTable::new(core, sources, others.uncore.clone())
 }
 
 /// Whether some machine's kernel offers an event of this name in sysfs.
@@ -54,12 +79,12 @@ fn is_kernel_event(name: &str) -> bool {
 
 impl Catalog {
     pub fn for_machine(machine: &Machine, vendor: &VendorEvents) -> Self {
-        let other_pmus = sysfs::other_pmus(&machine.pmus);
+        let others = OtherPmus::of(machine);
         let mut tables = Vec::new();
         for kind in &machine.kinds {
-            tables.push(table(CorePmu::of_kind(machine, kind), &other_pmus, vendor, tables.is_empty()));
+            tables.push(table(CorePmu::of_kind(machine, kind), &others, vendor, tables.is_empty()));
         }
-        Self { tables, other_pmus, root: Some(SysDir::live()) }
+        Self { tables, others, root: Some(SysDir::live()) }
     }
 
     #[cfg(test)]
@@ -69,9 +94,10 @@ impl Catalog {
 
     /// For a processor that need not be this one.
     pub fn for_arch(arch: &Arch, vendor: &VendorEvents) -> Self {
+        let others = OtherPmus::default();
         let cores = arch.cores().into_iter().enumerate();
-        let tables = cores.map(|(kind, core)| table(core, &[], vendor, kind == 0)).collect();
-        Self { tables, other_pmus: Vec::new(), root: None }
+        let tables = cores.map(|(kind, core)| table(core, &others, vendor, kind == 0)).collect();
+        Self { tables, others, root: None }
     }
 
     pub fn for_design(design: &'static Design, vendor: &VendorEvents) -> Self {
@@ -137,7 +163,7 @@ impl Catalog {
             Body::Terms { pmu, terms } if same_name(pmu, "cpu") || same_name(pmu, &table.core.pmu.name) => {
                 terms::encode(table, &table.core.pmu, EventScope::Thread, terms, lookup).map(Some)
             }
-            Body::Terms { pmu, terms } => match self.other_pmus.iter().find(|other| other.pmu.answers_to(pmu)) {
+            Body::Terms { pmu, terms } => match self.others.find(pmu, lookup) {
                 Some(other) => terms::encode(table, &other.pmu, other.scope, terms, lookup).map(Some),
                 None => self.event_with_terms(table, pmu, terms, lookup),
             },

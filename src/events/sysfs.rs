@@ -137,6 +137,12 @@ pub fn events(core: &CorePmu, other_pmus: &[OtherPmu]) -> Vec<EventInfo> {
             events.push(info);
         }
     }
+    events.extend(events_of_others(other_pmus));
+    events
+}
+
+pub fn events_of_others(other_pmus: &[OtherPmu]) -> Vec<EventInfo> {
+    let mut events = Vec::new();
     for OtherPmu { pmu, scope } in other_pmus {
         let family_name = pmu.family();
         let family = other_pmus.iter().find(|other| Some(&other.pmu.name) == family_name.as_ref());

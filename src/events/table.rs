@@ -8,14 +8,18 @@ use super::{
     libpfm, masks,
     search::Query,
     source::{EventSource, select},
+    uncore::Uncore,
 };
 use anyhow::Result;
-use std::{collections::HashSet, sync::OnceLock};
+use std::{
+    collections::HashSet,
+    sync::{Arc, OnceLock},
+};
 
 /// Where a name is looked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lookup {
-    /// For our own formulas: the long lists are not loaded, and an unknown name is merely absent.
+    /// For our own formulas: the uncore and the long lists are not loaded, and an unknown name is merely absent.
     Builtin,
     Everywhere,
 }
@@ -25,6 +29,8 @@ pub struct EventTable {
     pub core: CorePmu,
     /// The first source that can count a name wins.
     sources: Vec<Box<dyn EventSource>>,
+    /// All kinds of core share it.
+    uncore: Arc<Uncore>,
     long_lists: OnceLock<LongLists>,
 }
 
@@ -36,8 +42,8 @@ struct LongLists {
 }
 
 impl EventTable {
-    pub(super) fn new(core: CorePmu, sources: Vec<Box<dyn EventSource>>) -> Self {
-        Self { core, sources, long_lists: OnceLock::new() }
+    pub(super) fn new(core: CorePmu, sources: Vec<Box<dyn EventSource>>, uncore: Arc<Uncore>) -> Self {
+        Self { core, sources, uncore, long_lists: OnceLock::new() }
     }
 
     fn long_lists(&self) -> &LongLists {
@@ -49,25 +55,25 @@ impl EventTable {
         })
     }
 
-    /// Every source. The long lists are loaded only if the caller gets that far.
+    /// Every source. The uncore and the long lists are loaded only if the caller gets that far.
     fn all_sources(&self) -> impl Iterator<Item = &dyn EventSource> {
         let long_lists = std::iter::once_with(|| self.long_lists())
             .flat_map(|lists| [&lists.documented as &dyn EventSource, &lists.libpfm]);
-        self.sources.iter().map(Box::as_ref).chain(long_lists)
+        let uncore = std::iter::once_with(|| self.uncore.events() as &dyn EventSource);
+        self.sources.iter().map(Box::as_ref).chain(uncore).chain(long_lists)
     }
 
-    /// The event of exactly this name, leaving the long lists aside.
+    /// The event of exactly this name, leaving the uncore and the long lists aside.
     fn named(&self, name: &str) -> Option<&EventInfo> {
-        let mut uncountable = None;
-        for source in &self.sources {
-            for info in select(source.as_ref(), |summary| summary.is_named(name)) {
-                if info.is_countable() {
-                    return Some(info);
-                }
-                uncountable.get_or_insert(info);
-            }
+        best_named(self.sources.iter().map(Box::as_ref), name)
+    }
+
+    /// The same, with the uncore if the lookup reaches it.
+    pub(super) fn named_or_uncore(&self, name: &str, lookup: Lookup) -> Option<&EventInfo> {
+        match self.named(name) {
+            None if lookup == Lookup::Everywhere => best_named([self.uncore.events() as &dyn EventSource], name),
+            named => named,
         }
-        uncountable
     }
 
     /// Whether the name, or its combination of masks, means something on this core without the long lists.
@@ -107,7 +113,7 @@ impl EventTable {
             Some((pmu, rest)) if self.core.libpfm_name.is_some_and(|own| same_name(own, pmu)) => rest,
             _ => name,
         };
-        let named = self.named(name);
+        let named = self.named_or_uncore(name, lookup);
         // A code that this machine cannot count is no better for being in the vendor's list too.
         if lookup == Lookup::Builtin || named.is_some_and(EventInfo::has_encoding) {
             return Ok(named.cloned());
@@ -147,7 +153,7 @@ impl EventTable {
             // A family of PMUs has the type of its first member, and each has its own entry for the event.
             if encoding.role == PmuRole::Shared && info.event.encoding.pmu != encoding.pmu {
                 let name = format!("{}/{}/", encoding.pmu, info.aliases.first()?);
-                return self.by_name(&name, Lookup::Builtin).ok()?;
+                return self.named_or_uncore(&name, Lookup::Everywhere).cloned();
             }
             return Some(info);
         }
@@ -196,6 +202,20 @@ impl EventTable {
         by_name.extend(by_description);
         by_name
     }
+}
+
+/// The first event of this name that can be counted, or else the first.
+fn best_named<'a>(sources: impl IntoIterator<Item = &'a dyn EventSource>, name: &str) -> Option<&'a EventInfo> {
+    let mut uncountable = None;
+    for source in sources {
+        for info in select(source, |summary| summary.is_named(name)) {
+            if info.is_countable() {
+                return Some(info);
+            }
+            uncountable.get_or_insert(info);
+        }
+    }
+    uncountable
 }
 
 fn undescribed(encoding: &Encoding) -> EventInfo {

@@ -25,7 +25,7 @@ fn is_field(pmu: &Pmu, term: &Term) -> bool {
 
 fn named_event(table: &EventTable, pmu: &Pmu, name: &str, lookup: Lookup) -> Result<EventInfo> {
     let found = if !pmu.is_core() {
-        table.by_name(&format!("{}/{name}/", pmu.name), Lookup::Builtin)?
+        table.named_or_uncore(&format!("{}/{name}/", pmu.name), lookup).cloned()
     } else if let Some(value) = spelling::parse_raw(name)? {
         Some(table.identify(table.core.decode(value)))
     } else {

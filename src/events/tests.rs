@@ -218,3 +218,17 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_files_of_an_uncore_pmu_are_read_only_for_an_event_that_the_core_lacks() {
+    let root = FakeRoot::nehalem(1, 1);
+    root.pmu("uncore_cha_0", 20, &[("cpumask", "0"), ("format/event", "config:0-7"), ("events/snoops", "event=1")]);
+    let catalog = root.catalog();
+    catalog.resolve("cycles", Lookup::Everywhere).unwrap();
+    for absent in ["topdown-retiring", "power/energy-pkg/"] {
+        assert!(!catalog.resolve(absent, Lookup::Builtin).unwrap()[0].is_countable());
+    }
+    // Had the file been read by now, the change would go unseen.
+    root.pmu("uncore_cha_0", 20, &[("events/snoops", "event=2")]);
+    assert_eq!(catalog.resolve("snoops", Lookup::Everywhere).unwrap()[0].event.encoding.config[0], 2);
+}

@@ -2,7 +2,7 @@
 
 use super::{CpuSet, SysDir};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, ops::RangeInclusive, str::FromStr};
+use std::{collections::BTreeMap, ops::RangeInclusive, path::PathBuf, str::FromStr};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pmu {
@@ -18,6 +18,9 @@ pub struct Pmu {
     pub formats: BTreeMap<String, Field>,
     #[serde(skip)]
     pub aliases: BTreeMap<String, Alias>,
+    /// The folder of an uncore PMU whose two tables are still empty. `with_tables` reads them.
+    #[serde(skip)]
+    pub unread: Option<PathBuf>,
 }
 
 /// An event that sysfs names.
@@ -130,7 +133,20 @@ impl Pmu {
         typed.eq_ignore_ascii_case(&self.name) || typed.eq_ignore_ascii_case(short_name)
     }
 
+    /// Whether it is outside the cores, and none of the energy and sleep meters that the built-in formulas name.
+    fn is_uncore(&self) -> bool {
+        self.cpumask.is_some() && !self.is_core() && !["power", "cstate_"].iter().any(|own| self.name.starts_with(own))
+    }
+
+    /// A server has hundreds of uncore PMUs with thousands of files, so their tables wait until someone needs them.
     fn read(name: String, dir: &SysDir) -> Option<Self> {
+        let (type_id, cpus, cpumask) = (dir.value("type")?, dir.value("cpus"), dir.value("cpumask"));
+        let pmu = Self { name, type_id, cpus, cpumask, unread: Some(dir.path().into()), ..Self::default() };
+        Some(if pmu.is_uncore() { pmu } else { pmu.with_tables() })
+    }
+
+    pub fn with_tables(&self) -> Self {
+        let Some(dir) = self.unread.as_ref().map(SysDir::new) else { return self.clone() };
         let format = dir.join("format");
         let events = dir.join("events");
         let files = events.names();
@@ -150,14 +166,12 @@ impl Pmu {
             };
             Some((name.clone(), alias))
         };
-        Some(Self {
-            name,
-            type_id: dir.value("type")?,
-            cpus: dir.value("cpus"),
-            cpumask: dir.value("cpumask"),
+        Self {
             formats: format.names().into_iter().filter_map(|name| Some((name.clone(), format.value(&name)?))).collect(),
             aliases: files.iter().filter(|name| !name.contains('.')).filter_map(alias).collect(),
-        })
+            unread: None,
+            ..self.clone()
+        }
     }
 }
 

@@ -66,7 +66,7 @@ impl Controller {
     fn groups(&self, machine: &Machine) -> Option<Vec<GroupToOpen>> {
         let mut groups = Vec::new();
         for pmu in Pmu::all_named(&machine.pmus, &self.pmu) {
-            let events = self.events_on(pmu)?;
+            let events = self.events_on(&pmu.with_tables())?;
             let group_size = if self.ungrouped { 1 } else { events.len() };
             for cpu in pmu.cpumask.as_ref()?.iter() {
                 groups.extend(events.chunks(group_size).map(|events| GroupToOpen { cpu, events: events.to_vec() }));
