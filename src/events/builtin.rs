@@ -6,7 +6,7 @@ use super::{
     info::{EventInfo, MaskField},
     masks,
 };
-use crate::machine::Vendor;
+use crate::machine::{Vendor, design::HexList};
 use serde::Deserialize;
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -32,6 +32,8 @@ pub struct Definition {
     unlike: Option<String>,
     /// A file that the PMU's sysfs folder must have.
     requires: Option<String>,
+    /// The only models that have it, where a design's servers and clients differ.
+    models: Option<HexList>,
     #[serde(default)]
     combines: bool,
     #[serde(default)]
@@ -60,10 +62,13 @@ pub fn definitions(core: &CorePmu) -> Vec<&'static Definition> {
         Vendor::Arm => (&ARM, &["arm", "arm_ops"]),
         Vendor::Other => return Vec::new(),
     };
-    match core.design {
+    let mut definitions: Vec<_> = match core.design {
         Some(design) => design.events.iter().flat_map(|name| &sets[name]).collect(),
         None => architectural.iter().flat_map(|&name| &sets[name]).collect(),
-    }
+    };
+    let has_model = |models: &HexList| core.model.is_some_and(|model| models.contains(model.number));
+    definitions.retain(|definition| definition.models.as_ref().is_none_or(has_model));
+    definitions
 }
 
 pub fn events(core: &CorePmu) -> Vec<EventInfo> {

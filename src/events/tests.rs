@@ -232,3 +232,15 @@ fn the_files_of_an_uncore_pmu_are_read_only_for_an_event_that_the_core_lacks() {
     root.pmu("uncore_cha_0", 20, &[("events/snoops", "event=2")]);
     assert_eq!(catalog.resolve("snoops", Lookup::Everywhere).unwrap()[0].event.encoding.config[0], 2);
 }
+
+#[test]
+fn only_the_servers_of_an_intel_design_have_remote_fills() {
+    let code = |vendor, family, model| {
+        let catalog = FakeRoot::x86(vendor, family, model, 1, 1).catalog();
+        let info = catalog.resolve("remote_fills", Lookup::Builtin).unwrap().remove(0);
+        info.is_countable().then_some(info.event.encoding.config[0])
+    };
+    let on_intel = [0x3c, 0x3f, 0x5e, 0x55].map(|model| code("GenuineIntel", 6, model));
+    assert_eq!(on_intel, [None, Some(0x04d3), None, Some(0x02d3)]);
+    assert_eq!([0x01, 0x31].map(|model| code("AuthenticAMD", 0x17, model)), [None, Some(0x4043)]);
+}
