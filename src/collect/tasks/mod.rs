@@ -13,6 +13,7 @@ mod reconcile;
 mod slices;
 mod survey;
 pub mod switch_counter;
+mod task_file;
 pub mod task_files;
 #[cfg(test)]
 mod tests;

@@ -10,6 +10,8 @@ use crate::{
 use std::os::unix::fs::MetadataExt;
 
 const NANOS_PER_TICK: Nanos = 10_000_000;
+/// Of those in `stat` that we read. It is the CPU.
+const LAST_FIELD: usize = 39;
 
 #[derive(Debug, Clone, Default)]
 pub struct TaskStat {
@@ -32,11 +34,12 @@ pub struct TaskStat {
 
 impl TaskStat {
     /// The name may hold anything, parentheses and spaces included.
-    fn parse(id: TaskId, text: &str) -> Option<Self> {
+    pub(super) fn parse(id: TaskId, text: &str) -> Option<Self> {
         let (head, tail) = text.rsplit_once(") ")?;
-        let fields: Vec<_> = tail.split(' ').collect();
+        let mut words = tail.split(' ');
+        let fields: [_; LAST_FIELD - 2] = std::array::from_fn(|_| words.next());
         // Numbered as in proc(5), where the id and the name are 1 and 2.
-        let field = |number: usize| fields.get(number - 3).copied();
+        let field = |number: usize| fields[number - 3];
         let ticks = |number| field(number)?.parse::<u64>().ok();
         Some(Self {
             id,
@@ -48,7 +51,7 @@ impl TaskStat {
             user_time_with_children: (ticks(14)? + ticks(16)?) * NANOS_PER_TICK,
             system_time_with_children: (ticks(15)? + ticks(17)?) * NANOS_PER_TICK,
             priority: field(18)?.parse().ok()?,
-            cpu: field(39)?.parse().ok()?,
+            cpu: field(LAST_FIELD)?.parse().ok()?,
         })
     }
 
@@ -81,7 +84,7 @@ fn own_name(name: &str) -> &str {
     }
 }
 
-fn folder(root: &SysDir, id: TaskId) -> SysDir {
+pub(super) fn folder(root: &SysDir, id: TaskId) -> SysDir {
     root.join(format!("proc/{}/task/{}", id.pid, id.tid))
 }
 
@@ -131,14 +134,11 @@ pub(super) fn usage(root: &SysDir, task: &TaskStat) -> Option<CpuUsage> {
     Some(CpuUsage { run_time: task.cpu_time.max(exact), switches: switches(&folder.text("status")?) })
 }
 
-/// The same from one short file, whose switches are those onto a CPU.
-pub(super) fn scheduled_usage(root: &SysDir, id: TaskId) -> Option<CpuUsage> {
-    let text = folder(root, id).text("schedstat").unwrap_or_default();
-    let mut numbers = text.split(' ').map(|number| number.parse().unwrap_or(0));
-    match (numbers.next(), numbers.nth(1)) {
-        (Some(run_time), Some(switches @ 1..)) => Some(CpuUsage { run_time, switches: Some(switches) }),
-        _ => usage(root, &TaskStat::read(root, id)?),
-    }
+/// The same from `schedstat` alone, whose switches are those onto a CPU. `None` if the kernel keeps no statistics.
+pub(super) fn parse_schedstat(text: &str) -> Option<CpuUsage> {
+    let mut numbers = text.split(' ').map(|number| number.parse().ok());
+    let (run_time, switches) = (numbers.next()??, numbers.nth(1)??);
+    (switches > 0).then_some(CpuUsage { run_time, switches: Some(switches) })
 }
 
 #[cfg(test)]

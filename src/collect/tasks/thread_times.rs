@@ -2,10 +2,14 @@
 
 use super::{
     switch_counter::CpuUsage,
+    task_file::TaskFile,
     task_files::{self, TaskStat},
 };
 use crate::{base::units::Nanos, collect::ring::TaskId, machine::SysDir, sample::Pid};
 use std::collections::BTreeMap;
+
+/// A thread's files are closed when it has slept through about this many refreshes.
+const LONGEST_OPEN: u64 = 16;
 
 /// A thread that ran in the interval, or wants to.
 #[derive(Debug, Clone)]
@@ -21,6 +25,8 @@ struct KnownThread {
     /// The numbers of the refreshes in which it was last read, and last found to have run.
     read_in: u64,
     ran_in: u64,
+    stat: TaskFile,
+    schedstat: TaskFile,
 }
 
 #[derive(Default)]
@@ -37,19 +43,28 @@ pub struct ThreadTimes {
 }
 
 impl KnownThread {
+    fn read_stat(&mut self, root: &SysDir, id: TaskId) -> Option<TaskStat> {
+        self.stat.parse(root, id, "stat", |text| TaskStat::parse(id, text))
+    }
+
+    fn close_files(&mut self) {
+        (self.stat, self.schedstat) = Default::default();
+    }
+
     /// `None` if it has slept since the last refresh, or is gone.
     fn refresh(&mut self, root: &SysDir, id: TaskId) -> Option<AccountedThread> {
         // Reading `stat` makes the kernel bring up to date the time of a thread that runs without a tick.
         let may_be_running = std::mem::take(&mut self.is_runnable) || self.total.is_none();
-        let early_stat = if may_be_running { TaskStat::read(root, id) } else { None };
-        let total = task_files::scheduled_usage(root, id)?;
+        let early_stat = if may_be_running { self.read_stat(root, id) } else { None };
+        let total = self.schedstat.parse(root, id, "schedstat", task_files::parse_schedstat);
+        let total = total.or_else(|| task_files::usage(root, &self.read_stat(root, id)?))?;
         // A total that has gone back belongs to another thread with the same id.
         let earlier = self.total.replace(total).filter(|earlier| earlier.run_time <= total.run_time);
         let usage = total.since(earlier.unwrap_or(CpuUsage::NONE));
         if usage.run_time == 0 && !early_stat.as_ref().is_some_and(|stat| stat.is_runnable) {
             return None;
         }
-        let stat = early_stat.or_else(|| TaskStat::read(root, id))?;
+        let stat = early_stat.or_else(|| self.read_stat(root, id))?;
         self.is_runnable = stat.is_runnable;
         Some(AccountedThread { stat, usage })
     }
@@ -61,7 +76,13 @@ impl ThreadTimes {
         if std::mem::replace(&mut known.read_in, self.refreshes) == self.refreshes {
             return None;
         }
-        let thread = known.refresh(root, id)?;
+        let is_first_read = known.total.is_none();
+        let thread = known.refresh(root, id);
+        // Most of the threads that are read for the first time have long been asleep.
+        if is_first_read || (thread.is_none() && known.ran_in + LONGEST_OPEN < self.refreshes) {
+            known.close_files();
+        }
+        let thread = thread?;
         known.ran_in = self.refreshes;
         self.unexplained -= thread.usage.run_time as i64;
         Some(thread)
@@ -75,11 +96,15 @@ impl ThreadTimes {
             *self = Self::default();
         }
         let run_time = cpu_time - std::mem::replace(&mut self.cpu_time, cpu_time);
+        self.refreshes += 1;
+        if self.refreshes.is_multiple_of(LONGEST_OPEN) {
+            let asleep = self.threads.values_mut().filter(|known| known.ran_in + LONGEST_OPEN < self.refreshes);
+            asleep.for_each(KnownThread::close_files);
+        }
         let mut active = Vec::new();
         if run_time == 0 && !self.has_runnable {
             return (active, 0);
         }
-        self.refreshes += 1;
         // By now the clock holds all that was read before, unless `exec` has given one thread the id of another.
         self.unexplained = (self.unexplained + run_time as i64).max(0);
         let mut likeliest =
