@@ -16,8 +16,10 @@ use std::{
     sync::Arc,
 };
 
-/// A process can change all three without changing its name, so they are read again after this long.
-const LIFETIME: Nanos = 2 * SECOND;
+/// A process can change all three without changing its name, so they are read again after a while. That is
+/// twice as long each time that nothing has changed.
+const SHORTEST_LIFETIME: Nanos = SECOND;
+const LONGEST_LIFETIME: Nanos = 16 * SECOND;
 /// What is known of a process that has stopped running is dropped after this long.
 const MEMORY: Nanos = 60 * SECOND;
 const LONGEST_COMMAND: usize = 1024;
@@ -29,6 +31,7 @@ struct Known {
     /// A new name tells of an `exec`.
     name: String,
     read_at: Nanos,
+    lifetime: Nanos,
 }
 
 pub struct Owners {
@@ -81,13 +84,15 @@ impl Owners {
     fn look_up(&mut self, pid: Pid, name: &str, is_hands_off: bool, now: Nanos) -> Option<Arc<ProcessInfo>> {
         let same = self.known.get(&pid).filter(|known| known.name == name);
         let earlier = same.map(|known| known.info.clone());
-        if same.is_some_and(|known| now < known.read_at + LIFETIME) {
+        if same.is_some_and(|known| now < known.read_at + known.lifetime) {
             return earlier;
         }
+        let longer = same.map_or(SHORTEST_LIFETIME, |known| LONGEST_LIFETIME.min(2 * known.lifetime));
         // Reading a command line holds the lock of the process's memory map, which can make it wait.
         let known_command = earlier.as_ref().filter(|_| is_hands_off).and_then(|info| info.command.clone());
         let Some(info) = self.read(pid, known_command).map(Arc::new) else { return earlier };
-        self.known.insert(pid, Known { info: info.clone(), name: name.into(), read_at: now });
+        let lifetime = if earlier.as_ref() == Some(&info) { longer } else { SHORTEST_LIFETIME };
+        self.known.insert(pid, Known { info: info.clone(), name: name.into(), read_at: now, lifetime });
         Some(info)
     }
 
