@@ -1,8 +1,10 @@
 //! Looks up the policy and the CPU quota of a task. Neither interrupts the CPU that it runs on.
 
 use crate::{
-    base::units::Nanos,
-    collect::ring::TaskId,
+    collect::{
+        cgroup::{self, Membership},
+        ring::TaskId,
+    },
     machine::SysDir,
     sample::{
         Pid,
@@ -73,37 +75,16 @@ pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
     }
 }
 
-/// The quota that one cgroup sets. No quota is `max` in cgroup v2, and -1 in v1.
-fn quota_in(root: &SysDir, folder: &Path) -> Option<Quota> {
-    let dir = root.join(folder);
-    let quota = |file: &str, runtime_us: Nanos, period_us: Nanos| Quota {
-        file: Path::new("/").join(folder).join(file).display().to_string(),
-        runtime: runtime_us.saturating_mul(1000),
-        period: period_us.saturating_mul(1000),
-    };
-    if let Some(text) = dir.text("cpu.max") {
-        let (runtime, period) = text.split_once(' ')?;
-        return Some(quota("cpu.max", runtime.parse().ok()?, period.parse().ok()?));
-    }
-    Some(quota("cpu.cfs_quota_us", dir.value("cpu.cfs_quota_us")?, dir.value("cpu.cfs_period_us")?))
-}
-
 /// The tightest quota on the task's cgroup and those above it.
 pub fn quota(root: &SysDir, id: TaskId) -> Option<Quota> {
     let mut quotas = Vec::new();
-    for line in task_file(root, id, "cgroup")?.lines() {
-        // A line is `number:controllers:path`, and that of cgroup v2 lists no controllers.
-        let [_, controllers, path] = line.splitn(3, ':').collect::<Vec<_>>()[..] else { continue };
-        if !controllers.is_empty() && !controllers.split(',').any(|name| name == "cpu") {
-            continue;
-        }
-        let mount = Path::new("sys/fs/cgroup").join(controllers);
-        for cgroup in Path::new(path.trim_start_matches('/')).ancestors() {
-            quotas.extend(quota_in(root, &mount.join(cgroup)));
+    for own in cgroup::memberships(&task_file(root, id, "cgroup")?).filter(Membership::may_limit_cpu) {
+        let mount = Path::new(cgroup::MOUNT).join(own.controllers);
+        for above in Path::new(own.path.trim_start_matches('/')).ancestors() {
+            quotas.extend(cgroup::quota_in(root, &mount.join(above)));
         }
     }
-    let share = |quota: &Quota| quota.runtime as f64 / quota.period as f64;
-    quotas.into_iter().min_by(|a, b| share(a).total_cmp(&share(b)))
+    quotas.into_iter().min_by(|a, b| cgroup::cpus_of(a).total_cmp(&cgroup::cpus_of(b)))
 }
 
 #[cfg(test)]
