@@ -1,4 +1,4 @@
-//! The CPUs' lines of `/proc/stat`, and whether they can be believed.
+//! The CPUs' lines of `/proc/stat`, whether they can be believed, and its count of runnable tasks.
 
 use super::{
     clock,
@@ -20,6 +20,8 @@ struct CpuTimes {
     cpus: Vec<(CpuId, Ticks)>,
     /// Its CPUs are the online ones. In a container, lxcfs lists only the container's, and numbers them from 0.
     lists_online_cpus: bool,
+    /// The reader is one of them.
+    runnable: Option<u64>,
     read_from: Nanos,
     read_until: Nanos,
 }
@@ -91,8 +93,12 @@ impl StatFile {
 
     pub fn refresh(&mut self) {
         let read_from = clock::now();
-        let cpus = lines(self.file.read()).take_while(|line| line.starts_with(b"cpu")).filter_map(parse_line).collect();
-        let mut times = CpuTimes { cpus, lists_online_cpus: true, read_from, read_until: clock::now() };
+        let file = self.file.read();
+        // From the end, since a very long line of interrupts comes before it.
+        let runnable =
+            file.rsplit(|byte| *byte == b'\n').find_map(|line| take_number(&mut line.strip_prefix(b"procs_running")?));
+        let cpus = lines(file).take_while(|line| line.starts_with(b"cpu")).filter_map(parse_line).collect();
+        let mut times = CpuTimes { cpus, lists_online_cpus: true, runnable, read_from, read_until: clock::now() };
         // A list that was right and has not changed needs no second file read.
         let is_known = self.latest.lists_online_cpus && times.cpus().eq(self.latest.cpus());
         if !is_known && let Some(online) = self.root.cpus_dir().value::<CpuSet>("online") {
@@ -104,6 +110,11 @@ impl StatFile {
     /// A CPU's ticks between the last two refreshes.
     pub fn change(&self, cpu: CpuId) -> Result<Ticks, Reason> {
         change(self.earlier.of(cpu)?, self.latest.of(cpu)?, self.latest.read_until - self.earlier.read_from)
+    }
+
+    /// The other tasks that ran or waited for a CPU at the last refresh.
+    pub fn runnable(&self) -> Option<u64> {
+        Some(self.latest.runnable?.saturating_sub(1))
     }
 
     /// The CPUs that the last refresh listed.
@@ -135,6 +146,12 @@ mod tests {
         let file = after("2,5", "cpu  9 9\ncpu2 0 0 0 0\ncpu5 0 0 0 1\nintr 5", "cpu  9 9\ncpu2 1 0 0 0\ncpu5 0 0 0 3");
         assert_eq!(file.change(5), Ok(Ticks { idle: 2, ..Ticks::default() }));
         assert_eq!(file.change(3), Err(Reason::Offline));
+    }
+
+    #[test]
+    fn the_reader_is_not_among_the_runnable_tasks() {
+        assert_eq!(after("0", "", "cpu0 1 0 0 0\nprocs_running 5\nprocs_blocked 9\n").runnable(), Some(4));
+        assert_eq!(after("0", "", "cpu0 1 0 0 0").runnable(), None);
     }
 
     #[test]

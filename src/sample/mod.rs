@@ -11,6 +11,7 @@ mod interval;
 mod plan;
 mod reason;
 mod record;
+pub mod saturation;
 pub mod sensors;
 mod stat_run;
 mod task;

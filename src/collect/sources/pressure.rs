@@ -1,22 +1,19 @@
-//! The time for which tasks waited for a CPU, from the kernel's pressure stall information (PSI).
+//! The time for which tasks waited for a CPU, memory or I/O, from the kernel's pressure stall information (PSI).
 
 use super::source::{Host, Refresh, Source};
 use crate::{
     collect::procfs::ProcFile,
     machine::CpuSet,
-    sample::{ChannelInfo, ChannelKind, ChannelScope, ReadWhen, Reason},
+    sample::{
+        ChannelInfo, Reason,
+        saturation::{CPU_STALL, IO_STALL, MEMORY_STALL},
+    },
 };
 
-const CPU_STALL: ChannelInfo = ChannelInfo {
-    name: "cpu_stall_seconds",
-    scope: ChannelScope::System,
-    kind: ChannelKind::Counter,
-    unit: "seconds",
-    about: "Time in which some task waited for a CPU",
-    read: ReadWhen::Shown,
-};
+/// In the order of the channels.
+const FILES: [&str; 3] = ["pressure/cpu", "pressure/memory", "pressure/io"];
 
-pub struct Pressure(ProcFile);
+pub struct Pressure([ProcFile; 3]);
 
 /// The line reads like `some avg10=1.50 avg60=0.75 avg300=0.20 total=123456`. The averages have windows of their own,
 /// so only the total, in microseconds, can give the share of our interval.
@@ -28,14 +25,14 @@ fn parse_stall_seconds(file: &[u8]) -> Option<f64> {
 
 impl Source for Pressure {
     fn channels() -> &'static [ChannelInfo] {
-        &[CPU_STALL]
+        &[CPU_STALL, MEMORY_STALL, IO_STALL]
     }
 
     fn open(host: &Host) -> Result<Self, Reason> {
-        // With PSI turned off, some kernels have the file and refuse to read it.
-        let mut file = ProcFile::open(host.root, "pressure/cpu");
-        parse_stall_seconds(file.read()).ok_or(Reason::Unreadable)?;
-        Ok(Self(file))
+        // With PSI turned off, some kernels have the files and refuse to read them.
+        let mut files = FILES.map(|name| ProcFile::open(host.root, name));
+        parse_stall_seconds(files[0].read()).ok_or(Reason::Unreadable)?;
+        Ok(Self(files))
     }
 
     fn interrupts(&self, _: &ChannelInfo, _: &CpuSet) -> CpuSet {
@@ -43,7 +40,9 @@ impl Source for Pressure {
     }
 
     fn read(&mut self, refresh: &mut Refresh) {
-        refresh.fill_from_totals(&CPU_STALL, |_| parse_stall_seconds(self.0.read()).ok_or(Reason::Unreadable));
+        for (channel, file) in Self::channels().iter().zip(&mut self.0) {
+            refresh.fill_from_totals(channel, |_| parse_stall_seconds(file.read()).ok_or(Reason::Unreadable));
+        }
     }
 }
 

@@ -1,10 +1,15 @@
-//! Each CPU's time by the kernel's accounting, from `/proc/stat`.
+//! Each CPU's time by the kernel's accounting, and the number of runnable tasks, from `/proc/stat`.
 
 use super::source::{Host, Refresh, Source};
 use crate::{
     collect::cpu_times::StatFile,
     machine::{CpuId, CpuSet},
-    sample::{ChannelInfo, Reason, TICK_CHANNELS},
+    sample::{ChannelInfo, Reason, TICK_CHANNELS, saturation::RUNNABLE},
+};
+
+const CHANNELS: [ChannelInfo; 6] = {
+    let [user, system, interrupt, idle, steal] = TICK_CHANNELS;
+    [user, system, interrupt, idle, steal, RUNNABLE]
 };
 
 pub struct ProcStat {
@@ -16,7 +21,7 @@ pub struct ProcStat {
 
 impl Source for ProcStat {
     fn channels() -> &'static [ChannelInfo] {
-        &TICK_CHANNELS
+        &CHANNELS
     }
 
     fn open(host: &Host) -> Result<Self, Reason> {
@@ -34,6 +39,7 @@ impl Source for ProcStat {
         for (field, channel) in TICK_CHANNELS.iter().enumerate() {
             refresh.fill(channel, |place| Ok(changes[place]?.to_array()[field] as f64));
         }
+        refresh.fill(&RUNNABLE, |_| Ok(self.file.runnable().ok_or(Reason::Unreadable)? as f64));
     }
 
     /// The file lists the online CPUs, so it shows a hotplug at no further cost.
