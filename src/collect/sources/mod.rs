@@ -29,6 +29,7 @@ sources! {
     proc_interrupts::ProcInterrupts,
     loadavg::LoadAverage,
     pressure::Pressure,
+    quota::Quotas,
     memory::MemoryTraffic,
     powercap::Powercap,
     limit_reasons::LimitReasons,

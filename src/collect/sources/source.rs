@@ -127,7 +127,6 @@ impl<'a> Refresh<'a> {
 
     /// Sets a channel of tasks or cgroups, with a value for each that the sample lists. A source of cgroups lists
     /// them in `sample.cgroups` itself, and keeps their running totals by path.
-    #[allow(dead_code, reason = "for sources of tasks and cgroups")]
     pub fn set(&mut self, channel: &ChannelInfo, values: impl Iterator<Item = Value>) {
         if let Some(open) = self.channels.iter().find(|open| open.name == channel.name) {
             self.sample.channels[open.index] = values.map(|value| value.and_then(finite)).collect();
