@@ -4,6 +4,7 @@ mod bad_speculation;
 mod busy_cpu;
 mod clock;
 mod counters_held;
+mod cpu_saturated;
 mod culprits;
 mod frontend_bound;
 mod idle_polling;
@@ -13,7 +14,10 @@ mod memory_bound;
 mod multiplexed;
 #[cfg(test)]
 mod pipeline_tests;
+mod quota_throttle;
 mod reduced_mode;
+#[cfg(test)]
+mod saturation_tests;
 mod sibling_busy;
 mod smi;
 mod steal;
@@ -47,6 +51,8 @@ const RULES: &[Rule] = &[
     clock::frequency_cap::RULE,
     clock::slow_core::RULE,
     Rule::Instant(below_base::check),
+    quota_throttle::RULE,
+    cpu_saturated::RULE,
     irq_storm::RULE,
     Rule::Instant(sibling_busy::check),
     Rule::Instant(idle_polling::check),

@@ -3,6 +3,7 @@
 use crate::{
     machine::{CpuId, CpuSet},
     metrics::{inputs::Input, snapshot::Snapshot},
+    sample::{ChannelInfo, Value},
 };
 
 /// With less than this, one tick of the kernel's accounting is too large a share to judge by.
@@ -53,6 +54,12 @@ pub fn accounted_pct(snapshot: &Snapshot, cpu: usize, time: Input) -> Option<f64
     let values = &snapshot.cpus[cpu];
     let interval = values.input(Input::Interval).value().filter(|&interval| interval >= SHORTEST_SECONDS)?;
     Some(100.0 * values.input(time).value()? / interval)
+}
+
+/// A channel's value at each of its places. It has none if it is not read.
+pub fn channel<'a>(snapshot: &'a Snapshot, info: &ChannelInfo) -> &'a [Value] {
+    let mut channels = snapshot.context().channels.iter().zip(&snapshot.channel_values);
+    channels.find(|(channel, _)| channel.name == info.name).map_or(&[], |(_, values)| values)
 }
 
 /// `cpu2 is`, or `CPUs 2-3 are`.

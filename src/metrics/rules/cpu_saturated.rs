@@ -1,0 +1,95 @@
+//! Tasks wait because the CPUs that they may use are full.
+
+use super::{
+    Rule,
+    survey::{self, Affected, Symptom, accounted_pct, channel, cpus_are},
+};
+use crate::{
+    base::{text::counted, units::seconds},
+    metrics::{
+        finding::{Finding, Severity},
+        inputs::Input,
+        snapshot::Snapshot,
+    },
+    sample::{
+        ChannelInfo,
+        saturation::{CPU_STALL, RUNNABLE},
+    },
+};
+
+pub const RULE: Rule = Rule::Lasting { symptoms, describe };
+
+/// A CPU is full if it is idle for no more than this, and may be running a task unless it is busy for no more.
+const SLIVER_PCT: f64 = 10.0;
+/// A build with a job or two more than there are CPUs is no trouble.
+const WAITING_PER_FULL_CPU: f64 = 0.5;
+/// The tasks are counted at one instant, so one that waits is believed only with the kernel's pressure as a witness.
+const LEAST_WAITING_UNWITNESSED: f64 = 2.0;
+const PRESSURE_PCT: f64 = 25.0;
+
+struct Queue {
+    runnable: f64,
+    /// At least so many of them have no CPU.
+    waiting: f64,
+    pressure_pct: Option<f64>,
+    full_cpus: usize,
+    idle_cpus: usize,
+}
+
+fn idle_pct(snapshot: &Snapshot, cpu: usize) -> Option<f64> {
+    accounted_pct(snapshot, cpu, Input::IdleSeconds)
+}
+
+fn queue(snapshot: &Snapshot) -> Option<Queue> {
+    let of_system = |info: &ChannelInfo| channel(snapshot, info).first()?.ok();
+    let runnable = of_system(&RUNNABLE)?;
+    let cpus = snapshot.cpus.len();
+    let count = |test: fn(f64) -> bool| (0..cpus).filter(|&cpu| idle_pct(snapshot, cpu).is_some_and(test)).count();
+    let idle_cpus = count(|idle| idle >= 100.0 - SLIVER_PCT);
+    Some(Queue {
+        runnable,
+        waiting: runnable - (cpus - idle_cpus) as f64,
+        pressure_pct: of_system(&CPU_STALL).map(|stalled| (100.0 * stalled / seconds(snapshot.interval)).min(100.0)),
+        full_cpus: count(|idle| idle <= SLIVER_PCT),
+        idle_cpus,
+    })
+}
+
+impl Queue {
+    fn is_long(&self) -> bool {
+        let is_witnessed = self.pressure_pct.is_some_and(|pressure| pressure >= PRESSURE_PCT);
+        self.waiting >= WAITING_PER_FULL_CPU * self.full_cpus as f64
+            && (is_witnessed || self.waiting >= LEAST_WAITING_UNWITNESSED)
+    }
+}
+
+fn symptoms(snapshot: &Snapshot) -> Vec<Symptom> {
+    if !queue(snapshot).is_some_and(|queue| queue.is_long()) {
+        return Vec::new();
+    }
+    let mut full = survey::symptoms(snapshot, |cpu| idle_pct(snapshot, cpu).filter(|&idle| idle <= SLIVER_PCT));
+    // An isolated CPU is meant to be full, so the queue is taken to be there only if no other is.
+    let machine = &snapshot.context().machine;
+    let reserved = machine.reserved();
+    let is_shared = |symptom: &Symptom| !reserved.contains(machine.cpus[symptom.cpu].id);
+    if full.iter().any(is_shared) {
+        full.retain(is_shared);
+    }
+    full
+}
+
+fn describe(snapshot: &Snapshot, full: &Affected) -> Option<Finding> {
+    let queue = queue(snapshot)?;
+    let pressure = queue.pressure_pct.map(|pct| format!(", and some waited for {pct:.0}% of the time"));
+    let remedy = match queue.idle_cpus {
+        0 => "Run fewer at once, or give the machine more CPUs.".into(),
+        idle => format!("With {} idle, look at their affinity or cpuset.", counted(idle as u64, "CPU")),
+    };
+    let text = format!(
+        "{} full: {:.0} tasks want to run{}. {remedy}",
+        cpus_are(&full.cpus),
+        queue.runnable,
+        pressure.unwrap_or_default()
+    );
+    Some(Finding::new("cpu_saturated", Severity::Warning, full.cpus.clone(), text))
+}
