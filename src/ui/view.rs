@@ -56,6 +56,8 @@ impl View {
     pub fn ask_for(self, options: &mut Options, machine: &Machine) {
         options.surveys_tasks = self.shows_tasks() && options.subject == Subject::Cpus;
         options.selection.extras = if self == Self::Overview { totals_to_collect(machine) } else { Vec::new() };
+        // A cgroup that is held at its quota is a finding in every view.
+        options.selection.extras.push("quota_throttled_pct");
     }
 
     pub fn shows_tasks(self) -> bool {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::text::width,
-    metrics::{Grouping, Snapshot, TaskRow},
+    metrics::{Figure, Grouping, Snapshot, TaskRow},
     ui::{
         canvas::{Canvas, FRAME_ROWS},
         click::Target,
@@ -38,7 +38,12 @@ enum Content {
     User,
     Cpus,
     ShareBar,
-    Metric { metric: usize, is_sorted: bool },
+    Metric {
+        metric: usize,
+        is_sorted: bool,
+    },
+    /// Such as the time that its quota costs it.
+    OfCgroup(usize),
     Container,
     Command,
 }
@@ -89,6 +94,12 @@ fn wanted_columns(snapshot: &Snapshot, state: &State, tasks: &[TaskRow]) -> Vec<
         let priority = if is_sorted { KEPT } else { 2 * evaluator.metrics[metric].definition.priority };
         columns.push(Column::of_figures(Content::Metric { metric, is_sorted }, evaluator.heading(metric), priority));
     }
+    if state.grouping == Grouping::Cgroup && !snapshot.cgroups().is_empty() {
+        for metric in evaluator.cgroup_columns() {
+            let priority = 2 * evaluator.metrics[metric].definition.priority;
+            columns.push(Column::of_figures(Content::OfCgroup(metric), evaluator.heading(metric), priority));
+        }
+    }
     if let Some(widest) = tasks.iter().filter_map(|task| Some(width(&task.container()?.to_string()))).max() {
         let widest = (1 + widest).clamp(" container".len(), WIDEST_CONTAINER);
         columns.push(Column::new(Content::Container, " container", CONTAINER_PRIORITY, widest..=widest));
@@ -111,6 +122,7 @@ struct Table<'a> {
     columns: Vec<Column<Content>>,
     snapshot: &'a Snapshot,
     trouble: Trouble<'a>,
+    cgroups: Vec<(&'a str, Vec<Figure>)>,
 }
 
 impl Table<'_> {
@@ -142,6 +154,12 @@ impl Table<'_> {
                     let text = self.snapshot.evaluator.metrics[metric].cell(figure);
                     column.figure(canvas, y, &text, figure_style(theme, figure, Theme::PLAIN));
                 }
+                Content::OfCgroup(metric) => {
+                    if let Some((_, figures)) = self.cgroups.iter().find(|(path, _)| *path == task.name) {
+                        let text = self.snapshot.evaluator.metrics[metric].cell(figures[metric]);
+                        column.figure(canvas, y, &text, figure_style(theme, figures[metric], Theme::PLAIN));
+                    }
+                }
                 Content::Container => {
                     let text = task.container().map(|container| format!(" {container}")).unwrap_or_default();
                     column.text(canvas, y, &text, theme.trouble_or(severity, theme.series(2)));
@@ -171,11 +189,14 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &m
     for column in &columns {
         match column.content {
             Content::Metric { is_sorted: true, .. } => column.head(inside, theme.key(), Some(state.task_sorting)),
-            Content::Metric { .. } | Content::Id | Content::Threads => column.head(inside, theme.dim(), None),
+            Content::Metric { .. } | Content::OfCgroup(_) | Content::Id | Content::Threads => {
+                column.head(inside, theme.dim(), None)
+            }
             _ => column.text(inside, 0, &column.heading, theme.dim()),
         }
     }
-    let table = Table { columns, snapshot, trouble: Trouble::of(model) };
+    let cgroups = snapshot.cgroups().into_iter().map(|row| (row.path, row.figures)).collect();
+    let table = Table { columns, snapshot, cgroups, trouble: Trouble::of(model) };
     state.page = inside.height().saturating_sub(1);
     for (place, index) in state.scroll.follow(state.cursor, tasks.len(), state.page).enumerate() {
         table.line(inside, 1 + place, &tasks[index], index == state.cursor);
