@@ -16,8 +16,9 @@ use crate::{
         ring_size::is_out_of_locked_memory,
     },
     machine::CpuId,
-    sample::{Context, Counts, Reason, Sample},
+    sample::{Context, Counts, Pid, Reason, Sample},
 };
+use nix::unistd::gettid;
 use std::collections::BTreeMap;
 
 /// We are woken when half of it is written, so a storm runs for some 250 switches before we can stop counting it.
@@ -88,8 +89,16 @@ impl SurveyedCpu {
         if runnable.len() != 1 && length < LONGEST_SHARED_SLICE {
             return;
         }
-        let owner = runnable.iter().max_by_key(|thread| thread.usage.run_time);
-        let owner = owner.filter(|thread| thread.usage.run_time + LONGEST_TICK >= length / 2);
+        let uncounted = |thread: &AccountedThread| {
+            let counted = self.slices.tasks.get(&thread.stat.id.tid).map_or(0, |usage| usage.run_time);
+            thread.usage.run_time.saturating_sub(counted)
+        };
+        // We have run all the while, so if we are on this CPU, we had it. A real-time task runs before all others.
+        let own_tid = gettid().as_raw() as Pid;
+        let owner = runnable
+            .iter()
+            .max_by_key(|thread| (thread.stat.id.tid == own_tid, -thread.stat.priority.min(0), uncounted(thread)));
+        let owner = owner.filter(|thread| uncounted(thread) + LONGEST_TICK >= length / 2);
         self.slices.end_slice(
             owner.map_or(TaskId::default(), |thread| thread.stat.id),
             read_at,
