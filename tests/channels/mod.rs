@@ -47,3 +47,9 @@ fn cpu_pressure_is_everywhere_or_missing_with_a_reason() {
     let figure = follow_everywhere("cpu_pressure_pct", "CPU wait", "CPU pressure");
     assert!(figure > 0.0 && figure <= 100.0, "{figure}");
 }
+
+#[test]
+fn a_crowd_of_spinners_is_runnable_everywhere() {
+    let _spinners = [0, 1, 2].map(|_| Job::start("taskset -c 0 sh -c 'while :; do :; done'"));
+    assert!(follow_everywhere("runnable", "runnable", "Runnable tasks") >= 3.0);
+}
