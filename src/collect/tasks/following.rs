@@ -57,8 +57,8 @@ impl Following {
     /// Reading every process takes a while, which the first frame of a screen does not wait for.
     pub fn begin(&mut self, root: &SysDir, context: &Context, counters: &mut CpuCounters) {
         if matches!(self.method, Method::Waiting) {
-            let accounting = TaskAccounting::new(root, kernel_clock);
-            self.method = Method::WithinBudget(Survey::start(context, counters), accounting);
+            let survey = Survey::start(context, counters);
+            self.method = Method::WithinBudget(survey, TaskAccounting::new(root, kernel_clock));
         }
     }
 
