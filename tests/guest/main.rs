@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod arm;
+mod cgroups;
 mod chips;
 #[path = "../common/mod.rs"]
 mod common;
