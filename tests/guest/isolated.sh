@@ -25,6 +25,8 @@ workload spin 3 600 &
 spinner=$!
 sleep 8
 monitor default
+monitor tasks --group-by process
+sed -n 12p out | label tasks-report
 monitor read --hands-off none
 watch_spinner normal
 
