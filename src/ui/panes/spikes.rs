@@ -1,7 +1,7 @@
 //! A watched CPU's spikes: the list, and the timeline of the selected one.
 
 use crate::{
-    base::text::printable,
+    base::text::{width, wrap},
     output::watch::{spike_timeline, time_of},
     ui::{
         text::{labelled, paragraph},
@@ -14,7 +14,15 @@ use ratatui::text::{Line, Span};
 /// The list scrolls within this many lines, so that the tables below it stay in view.
 const MOST_LISTED: usize = 5;
 
-pub fn list(theme: Theme, cpu: &CpuReport, selected: usize) -> Vec<Line<'static>> {
+/// Cut between words, since part of a number would be a wrong one.
+fn first_words(text: &str, columns: usize, more: char) -> String {
+    match wrap(text, columns.saturating_sub(1)).as_slice() {
+        [first, _, ..] => format!("{first}{more}"),
+        whole => whole.concat(),
+    }
+}
+
+pub fn list(theme: Theme, cpu: &CpuReport, selected: usize, columns: usize) -> Vec<Line<'static>> {
     if cpu.spikes.is_empty() {
         return Vec::new();
     }
@@ -23,7 +31,8 @@ pub fn list(theme: Theme, cpu: &CpuReport, selected: usize) -> Vec<Line<'static>
     let first = (selected + 1).saturating_sub(MOST_LISTED);
     for (place, spike) in cpu.spikes.iter().enumerate().skip(first).take(MOST_LISTED) {
         let style = if place == selected { theme.selected() } else { theme.dim() };
-        let text = format!(" {}", printable(&spike.text));
+        let room = columns.saturating_sub(width(time_of(spike)) + 1);
+        let text = format!(" {}", first_words(&spike.text, room, theme.glyphs.more));
         lines.push(Line::from(vec![Span::styled(time_of(spike).to_owned(), style), Span::raw(text)]));
     }
     lines.push(Line::default());
@@ -43,4 +52,15 @@ pub fn timeline(theme: Theme, spike: Option<&SpikeReport>, columns: usize) -> Ve
         }
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_sentence_is_cut_between_words() {
+        assert_eq!(first_words("it takes 1.325 ms", 13, '~'), "it takes~");
+        assert_eq!(first_words("it takes 1.325 ms", 18, '~'), "it takes 1.325 ms");
+    }
 }

@@ -80,7 +80,7 @@ fn text(
 ) -> Vec<Line<'static>> {
     let mut lines = paragraph(&cpu.evidence, Theme::PLAIN, columns);
     lines.push(Line::default());
-    lines.extend(spikes::list(theme, cpu, selected_spike));
+    lines.extend(spikes::list(theme, cpu, selected_spike, columns));
     for (place, table) in tables(cpu, report.duration_s).into_iter().enumerate() {
         if place == TABLES_BEFORE_HISTOGRAMS {
             lines.append(&mut histograms);
