@@ -28,6 +28,7 @@ pub fn record_latency(process: &mut Process, wakeup: &Wakeup, until: Nanos, hist
     let latency = until.saturating_sub(wakeup.due);
     process.threads.get_or_add(&wakeup.task).latencies().record(wakeup, until);
     process.latency.record(latency);
+    process.worst_in_slice = process.worst_in_slice.max(latency);
     process.spikes.offer(SpikeKind::Latency, latency, || explanation::of_latency(history, wakeup, until));
 }
 

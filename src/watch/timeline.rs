@@ -12,7 +12,8 @@ pub struct Slice {
     pub workload: Nanos,
     pub intruders: Nanos,
     pub idle: Nanos,
-    pub worst_preemption: Nanos,
+    /// The longest preemption or wake-up latency.
+    pub worst_delay: Nanos,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -27,7 +28,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn end_slice(&mut self, until: Nanos, workload: Nanos, worst_preemption: Nanos) {
+    pub fn end_slice(&mut self, until: Nanos, workload: Nanos, worst_delay: Nanos) {
         if self.slices.len() == MOST_SLICES {
             self.slices.pop_front();
         }
@@ -36,7 +37,7 @@ impl Timeline {
             workload,
             intruders: self.busy.saturating_sub(workload),
             idle: self.idle,
-            worst_preemption,
+            worst_delay,
         });
         self.start = until;
         self.clear_slice();

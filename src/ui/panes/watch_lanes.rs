@@ -33,7 +33,7 @@ const LANES: [Lane; 4] = [
     Lane { name: "workload", style: Theme::good, amount: |slice| slice.workload, is_share: true },
     Lane { name: "intruders", style: Theme::bad, amount: |slice| slice.intruders, is_share: false },
     Lane { name: "idle", style: Theme::accent, amount: |slice| slice.idle, is_share: true },
-    Lane { name: "worst gap", style: Theme::warn, amount: |slice| slice.worst_preemption, is_share: false },
+    Lane { name: "worst gap", style: Theme::warn, amount: |slice| slice.worst_delay, is_share: false },
 ];
 
 pub fn height(listed_cpus: usize) -> usize {

@@ -190,10 +190,10 @@ impl Watch {
         self.ending = trace.ending;
     }
 
-    /// The longest preemption on any CPU in the latest refresh.
+    /// The longest preemption or wake-up latency on any CPU in the latest refresh.
     pub fn latest_worst(&self) -> Nanos {
         let latest = self.cpus.iter().filter_map(|state| state.occupancy.timeline.slices.back());
-        latest.map(|slice| slice.worst_preemption).max().unwrap_or(0)
+        latest.map(|slice| slice.worst_delay).max().unwrap_or(0)
     }
 
     /// The timeline of each watched CPU, oldest slice first.

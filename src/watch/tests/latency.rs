@@ -14,6 +14,7 @@ fn a_late_wake_up_is_latency_and_not_sleep() {
     assert_eq!(parts.map(|gaps| ms(gaps.as_ref().unwrap())), [(5, 307, 307), (5, 2, 2), (5, 305, 305)]);
     assert_eq!(ms(&cpu.sleeps), (4, 36, 9));
     assert_eq!(scene.status(358), Status::FAILED);
+    assert_eq!(scene.watch(358).latest_worst(), 307 * MS);
 }
 
 #[test]

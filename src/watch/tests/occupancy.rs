@@ -22,7 +22,7 @@ fn an_intruder_has_its_runs_and_its_period_despite_late_starts() {
     assert!(cpu.intruders[0].period_us.unwrap().0.abs_diff(100 * MS) < MS / 4);
     assert_eq!(
         scene.watch(2100).timelines()[0],
-        [Slice { length: 2100 * MS, workload: 2060 * MS, intruders: 40 * MS, idle: 0, worst_preemption: 2 * MS }]
+        [Slice { length: 2100 * MS, workload: 2060 * MS, intruders: 40 * MS, idle: 0, worst_delay: 2 * MS }]
     );
 }
 
