@@ -76,7 +76,7 @@ def draw_glyph(pen, x, y, glyph, colour, bold):
                 left, top = x + 1 + column * 4.5, y + 1 + row * 4.5
                 pen.rectangle([left, top, left + 2, top + 2], colour)
     elif 0x2581 <= code <= 0x2588:
-        pen.rectangle([x, y + CELL_H - (code - 0x2580) * 2, x + CELL_W - 1, y + CELL_H - 1], colour)
+        pen.rectangle([x, y + CELL_H - round((code - 0x2580) * CELL_H / 8), x + CELL_W - 1, y + CELL_H - 1], colour)
     elif glyph in FRAME:
         ends = {"l": (x, mid_y), "r": (x + CELL_W, mid_y), "u": (mid_x, y), "d": (mid_x, y + CELL_H)}
         for side in FRAME[glyph]:
