@@ -4,9 +4,10 @@ use super::history::History;
 use crate::{
     base::units::{Nanos, SECOND},
     events::Catalog,
-    metrics::{Evaluator, Finding, FindingTracker, Snapshot},
+    machine::CpuSet,
+    metrics::{Evaluator, Finding, FindingTracker, Severity, Snapshot},
     sample::{Context, Record, Sample},
-    watch::{Report, Slice, Watch},
+    watch::{Report, Slice, Watch, report::Verdict},
 };
 use anyhow::Result;
 use std::{collections::BTreeSet, sync::Arc};
@@ -33,11 +34,22 @@ pub struct WatchSummary {
     pub report: Report,
     /// In the order of the report's CPUs.
     pub timelines: Vec<Vec<Slice>>,
+    /// So that no other view says that all is well while the watch knows better.
+    disturbance: Option<Finding>,
 }
 
 impl WatchSummary {
+    pub fn new(report: Report, timelines: Vec<Vec<Slice>>) -> Self {
+        let disturbed = report.cpus.iter().filter(|cpu| cpu.verdict == Verdict::Disturbed);
+        let cpus: CpuSet = disturbed.map(|cpu| cpu.cpu).collect();
+        let verb = if cpus.len() == 1 { "is" } else { "are" };
+        let text = format!("{} {verb} disturbed: the Watch view says by what.", cpus.phrase());
+        let disturbance = (!cpus.is_empty()).then(|| Finding::new("disturbed", Severity::Warning, cpus, text));
+        Self { report, timelines, disturbance }
+    }
+
     pub fn of(watch: &Watch) -> Self {
-        Self { report: watch.report(), timelines: watch.timelines() }
+        Self::new(watch.report(), watch.timelines())
     }
 }
 
@@ -125,7 +137,10 @@ impl Model {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().map(|recent| &recent.finding).filter(|finding| !finding.is_repetition)
+        // A watch that was stopped says nothing of the present.
+        let watched = self.watched.as_ref().filter(|_| self.playback.is_some() || self.is_watching());
+        let own = self.findings.iter().map(|recent| &recent.finding).filter(|finding| !finding.is_repetition);
+        own.chain(watched.and_then(|watched| watched.disturbance.as_ref()))
     }
 
     pub fn is_watching(&self) -> bool {

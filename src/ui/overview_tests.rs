@@ -68,6 +68,13 @@ fn a_core_in_trouble_comes_first_and_then_the_busiest() {
     assert!(shown(&loaded(2, |_| WORKING), "", false, (80, 24)).contains("no trouble seen"));
 }
 
+#[test]
+fn the_first_chart_is_of_the_figure_at_fault_until_another_is_chosen() {
+    let model = loaded(4, |cpu| if cpu == 1 { SLOW } else { IDLE });
+    assert!(shown(&model, "", false, (80, 24)).contains(" GHz  core 1 "));
+    assert!(shown(&model, "l", false, (80, 24)).contains(" uops/i  core 1 "));
+}
+
 fn surveyed(cores: u32) -> Arc<Context> {
     let mut context = FakeRoot::nehalem(cores, 1).context(&ScriptedPmu::with(0), &[], &[]);
     Arc::make_mut(&mut context).plan.surveys_tasks = true;

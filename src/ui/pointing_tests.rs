@@ -5,7 +5,7 @@ use super::{
     click::Targets,
     model::Model,
     state::State,
-    tests::{draw, press, shown},
+    tests::{busy_model, draw, press, shown},
     theme::Theme,
     view::View,
     views,
@@ -54,6 +54,19 @@ fn only_trouble_is_warm_however_busy_the_machine() {
     // Its clock is at fault, and its IPC is not.
     let warm = warm_text(&ailing, "2");
     assert!(warm.contains("cpu6") && warm.contains("1.00") && !warm.contains("2.00"), "{warm}");
+}
+
+#[test]
+fn a_finding_about_the_whole_machine_marks_its_figures_and_not_every_row() {
+    let model = loaded(8, |cpu| if cpu == 3 { WORKING } else { SLOW });
+    let warm = warm_text(&model, "1");
+    assert!(warm.contains("all") && warm.contains("1.00") && !warm.contains("cpu"), "{warm}");
+}
+
+#[test]
+fn a_cpu_that_a_watch_finds_disturbed_is_marked_in_the_other_views() {
+    let screen = shown(&busy_model(), "", false, (120, 40));
+    assert!(screen.contains("! cpu3 is disturbed"), "{screen}");
 }
 
 #[test]

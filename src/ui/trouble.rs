@@ -11,7 +11,12 @@ use std::cmp::Reverse;
 /// Stands before whatever a finding points at, so that colour is not the only signal.
 pub const MARK: char = '!';
 
-/// The metrics in which each finding shows.
+/// A finding about more than this share of the CPUs is about the machine. To mark them all would hide any other fault.
+const MOST_MARKED_SHARE: f64 = 0.75;
+/// So few marks hide nothing.
+const ALWAYS_MARKED: usize = 4;
+
+/// The metrics in which each finding shows, the clearest first.
 const EVIDENCE: &[(&str, &[&str])] = &[
     ("below_base_frequency", &["ghz"]),
     ("thermal_throttle", &["ghz", "celsius", "package_celsius", "thermal_throttles"]),
@@ -25,31 +30,46 @@ const EVIDENCE: &[(&str, &[&str])] = &[
     ("irq_storm", &["irq_per_s"]),
     ("smi", &["smi"]),
     ("steal", &["steal_pct"]),
-    ("cpu_saturated", &["load1", "runnable", "cpu_pressure_pct"]),
+    ("cpu_saturated", &["cpu_pressure_pct", "runnable", "load1"]),
 ];
 
 /// The findings that are more than notices, the worst first.
 pub struct Trouble<'a> {
     pub findings: Vec<&'a Finding>,
+    /// Of one finding's CPUs.
+    most_marked: usize,
 }
 
-/// A core has the trouble of either thread. A wider row has only that of all its CPUs.
-fn concerns(finding: &Finding, row: &Row) -> bool {
-    match row.scope {
-        Scope::Cpu(_) | Scope::Core(_) => row.cpus.overlaps(&finding.cpus),
-        _ => row.cpus.iter().all(|cpu| finding.cpus.contains(cpu)),
-    }
-}
-
-fn shows_in(finding: &Finding, key: &str) -> bool {
-    EVIDENCE.iter().any(|(id, keys)| *id == finding.id && keys.contains(&key))
+/// The keys of the metrics in which it shows.
+pub fn evidence(finding: &Finding) -> &'static [&'static str] {
+    EVIDENCE.iter().find(|(id, _)| *id == finding.id).map_or(&[], |(_, keys)| keys)
 }
 
 impl<'a> Trouble<'a> {
     pub fn of(model: &'a Model) -> Self {
         let mut findings: Vec<_> = model.findings().filter(|finding| finding.severity > Severity::Notice).collect();
         findings.sort_by_key(|finding| Reverse(finding.severity));
-        Self { findings }
+        let shown = model.snapshot.as_ref().map_or(0, |snapshot| snapshot.context().plan.shown.len());
+        Self { findings, most_marked: ALWAYS_MARKED.max((MOST_MARKED_SHARE * shown as f64) as usize) }
+    }
+
+    fn is_of_machine(&self, finding: &Finding) -> bool {
+        finding.cpus.len() > self.most_marked
+    }
+
+    /// A core has the trouble of either thread. A wider row has only that of all its CPUs, or of the machine.
+    fn concerns(&self, finding: &Finding, row: &Row) -> bool {
+        match row.scope {
+            Scope::Cpu(_) | Scope::Core(_) => row.cpus.overlaps(&finding.cpus),
+            Scope::System if self.is_of_machine(finding) => true,
+            _ => row.cpus.iter().all(|cpu| finding.cpus.contains(cpu)),
+        }
+    }
+
+    /// The worst one that marks the row.
+    pub fn finding_of(&self, row: &Row) -> Option<&'a Finding> {
+        let marks = |finding: &&Finding| row.scope == Scope::System || !self.is_of_machine(finding);
+        self.findings.iter().copied().filter(marks).find(|finding| self.concerns(finding, row))
     }
 
     fn worst(&self, is_meant: impl Fn(&Finding) -> bool) -> Option<Severity> {
@@ -57,11 +77,11 @@ impl<'a> Trouble<'a> {
     }
 
     pub fn of_row(&self, row: &Row) -> Option<Severity> {
-        self.worst(|finding| concerns(finding, row))
+        self.finding_of(row).map(|finding| finding.severity)
     }
 
     pub fn of_figure(&self, row: &Row, key: &str) -> Option<Severity> {
-        self.worst(|finding| shows_in(finding, key) && concerns(finding, row))
+        self.worst(|finding| evidence(finding).contains(&key) && self.concerns(finding, row))
     }
 
     pub fn of_process(&self, pid: Pid) -> Option<Severity> {

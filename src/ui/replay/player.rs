@@ -147,7 +147,7 @@ impl Player {
             {
                 let mut timelines = summary.map(|own| own.timelines).unwrap_or_default();
                 timelines.resize(stored.cpus.len(), Vec::new());
-                summary = Some(WatchSummary { report: stored.clone(), timelines });
+                summary = Some(WatchSummary::new(stored.clone(), timelines));
             }
             shared.model().watched = summary;
         }

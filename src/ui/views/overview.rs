@@ -13,7 +13,7 @@ use crate::{
             table, top_processes, totals,
         },
         state::{RowList, State},
-        trouble::Trouble,
+        trouble::{Trouble, evidence},
     },
 };
 
@@ -26,19 +26,23 @@ const WIDTH_FOR_TWO_LISTS: usize = 180;
 /// The heading and two processes.
 const LEAST_PROCESS_ROWS: usize = 3;
 
-/// The selected row and its threads. Until one is selected: the machine, and the first row that is in trouble.
-fn charted_rows(canvas: &Canvas, model: &Model, snapshot: &Snapshot, list: &RowList) -> Vec<ChartedRow> {
+/// The selected row and metric. Until the user selects any, it is the machine, and the first row that is in trouble
+/// with the metric in which that shows.
+fn draw_charts(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &RowList, state: &State) {
+    let evaluator = &snapshot.evaluator;
     let mut charted = chart::row_and_threads(canvas.theme, snapshot, list.selected_row);
-    let trouble = Trouble::of(model);
-    let rows = &snapshot.evaluator.rows;
-    if rows[list.selected_row].scope == Scope::System
-        && trouble.of_row(&rows[list.selected_row]).is_none()
+    let mut metric = list.selected_metric;
+    if evaluator.rows[list.selected_row].scope == Scope::System
         && let Some(first) = list.rows.first()
-        && let Some(severity) = trouble.of_row(&rows[first.row])
+        && let Some(finding) = Trouble::of(model).finding_of(&evaluator.rows[first.row])
     {
-        charted.insert(0, ChartedRow { row: first.row, style: canvas.theme.severity(severity) });
+        charted.insert(0, ChartedRow { row: first.row, style: canvas.theme.severity(finding.severity) });
+        let mut shown_in = evidence(finding).iter().filter_map(|key| evaluator.column_of(key));
+        if state.metric.is_none() {
+            metric = shown_in.find(|&metric| snapshot.row(first.row)[metric].value().is_some()).unwrap_or(metric);
+        }
     }
-    charted
+    chart::render(canvas, model, snapshot, &charted, metric);
 }
 
 /// The grid, with the charts in the columns that it leaves.
@@ -56,8 +60,7 @@ fn draw_band(
         canvas.split_columns([length(if has_charts { grid_width } else { canvas.width() }), REST]);
     grid::render(&mut canvas.within(grid_area), model, snapshot, layout, list.selected_row);
     if has_charts {
-        let charted = charted_rows(canvas, model, snapshot, list);
-        chart::render(&mut canvas.within(chart_area), model, snapshot, &charted, list.selected_metric);
+        draw_charts(&mut canvas.within(chart_area), model, snapshot, list, state);
     }
 }
 
