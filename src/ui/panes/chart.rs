@@ -118,6 +118,9 @@ fn chart(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, wanted: &[Char
     }
 
     let columns = (inside.width() - VALUE_WIDTH).min(CAPACITY);
+    // An odd number of rows has one in the middle, for half of the scale.
+    let blank_rows = usize::from(inside.height() > LOWEST_INSIDE + 1 && inside.height() % 2 == 1);
+    let inside = &mut inside.part(0, blank_rows, inside.width(), inside.height());
     let height = inside.height() - 1;
     let curve = |charted: &ChartedRow| Curve { series: model.history.series(charted.row, index), style: charted.style };
     let curves: Vec<_> = rows.iter().map(curve).collect();
