@@ -5,8 +5,8 @@ use crate::{
     metrics::{Scope, Snapshot},
 };
 
-/// A bar that is wider than a cell looks right only with this many rows, its label included.
-const ROWS_FOR_WIDE_BARS: usize = 3;
+/// A bar that is wider than a cell has its label below it.
+const ROWS_FOR_WIDE_BARS: usize = 2;
 /// Lines that wrap hold a multiple of this many cores, so that a core is easy to count to.
 const CORES_A_GROUP: usize = 4;
 

@@ -259,6 +259,12 @@ fn has_cores(list: &RowList) -> bool {
     list.rows.iter().any(|listed| listed.branch == Branch::LastThread)
 }
 
+/// `end`, or an earlier place if that would part a core from its threads. The selected row stays before it.
+fn end_of_whole_cores(list: &RowList, end: usize) -> usize {
+    let starts_a_core = |&place: &usize| list.rows.get(place).is_none_or(|listed| listed.branch == Branch::Core);
+    (list.place + 1..=end).rfind(starts_a_core).unwrap_or(end)
+}
+
 /// How many rows it takes to show the whole list.
 pub fn height(list: &RowList) -> usize {
     list.rows.len().max(1) + MARGINS
@@ -275,7 +281,11 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
     };
     let heading_rows = if inside.height() > 1 { 1 } else { 0 };
     state.page = inside.height() - heading_rows;
-    let visible = &list.rows[state.scroll.follow(list.place, list.rows.len(), state.page)];
+    let mut places = state.scroll.follow(list.place, list.rows.len(), state.page);
+    if state.view == View::Overview {
+        places.end = end_of_whole_cores(list, places.end);
+    }
+    let visible = &list.rows[places];
 
     let columns = fit(table_columns::wanted(snapshot, list, state, label_width(theme, snapshot, list)), inside.width());
     let scale = if snapshot.evaluator.metrics[list.selected_metric].definition.unit == Quantity::Percent {
