@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod console;
+mod demo;
 mod diff;
 mod generate;
 mod interrupt;
@@ -64,6 +65,7 @@ fn dispatch() -> Result<Status> {
         Some(Command::Stat(args)) => stat::run(&args),
         Some(Command::Record(args)) => monitor::record(&args),
         Some(Command::Replay(args)) => replay::run(&args),
+        Some(Command::Demo(args)) => demo::run(&args),
         Some(Command::Diff(args)) => diff::run(&args),
         Some(Command::Serve(args)) => serve::run(&args),
         Some(Command::Generate { what }) => generate::run(what),

@@ -120,18 +120,25 @@ fn implied_view(recording: &mut Recording) -> Option<View> {
     matches!(context.plan.subject, Subject::Process(_)).then_some(View::Tasks)
 }
 
+pub fn print_recording(recording: &mut Recording, args: &ReplayArgs) -> Result<Status> {
+    if recording.is_of_watch() && !args.samples && args.group_by.is_none() {
+        print_watches(recording, args)
+    } else {
+        print_samples(recording, args)
+    }
+}
+
 pub fn run(args: &ReplayArgs) -> Result<Status> {
     let mut recording = Recording::open(&args.file)?;
     let result = if let Some(path) = &args.trace {
         write_trace(&mut recording, &args.file, path)
     } else if args.display.wants_screen() {
         let config = Config::load(args.config.as_deref())?;
-        let view = args.display.view(implied_view(&mut recording), &config);
-        ui::run_replay(recording.clone(), args.display.theme(&config), view).map(|()| Status::FINE)
-    } else if recording.is_of_watch() && !args.samples && args.group_by.is_none() {
-        print_watches(&mut recording, args)
+        let implied = if args.group_by.is_some() { Some(View::Tasks) } else { implied_view(&mut recording) };
+        let view = args.display.view(implied, &config);
+        ui::run_replay(recording.clone(), args.display.theme(&config), view, args.group_by).map(|()| Status::FINE)
     } else {
-        print_samples(&mut recording, args)
+        print_recording(&mut recording, args)
     };
     for warning in recording.warnings() {
         warn(&warning);

@@ -1,5 +1,6 @@
 //! The stream to and from a file. docs/formats.md describes the bytes.
 
+mod demo;
 mod description;
 mod frame;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod v1;
 mod v2;
 mod writer;
 
+pub use demo::Demo;
 pub use input::Input;
 pub use reader::Recording;
 pub use writer::{Recorder, SMALLEST_MAX_SIZE};

@@ -247,6 +247,7 @@ impl State {
             Action::Seek(direction) => return ask(Request::Seek(direction)),
             Action::NextFinding(direction) => return ask(Request::NextFinding(direction)),
             Action::WorstGap => return ask(Request::WorstGap),
+            Action::NextDemo => return ask(Request::NextDemo),
             Action::Watch => return ask(self.toggle_watch(model, snapshot?)),
             Action::NextMark => return self.jump_to_mark(model, snapshot?),
             Action::Help => self.toggle(Overlay::Help),

@@ -44,6 +44,7 @@ pub enum Action {
     Seek(Direction),
     NextFinding(Direction),
     WorstGap,
+    NextDemo,
     Suspend,
     Redraw,
 }
@@ -131,6 +132,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Replay "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(Backward), Char(']') => Seek(Forward)),
     bind!(Replay "n N" "Jump to the next or previous finding" hint "n" "finding"; Char('n') => NextFinding(Forward), Char('N') => NextFinding(Backward)),
     bind!(Replay "W" "Jump to the worst gap of a watch" hint "W" "worst gap" Watch; Char('W') => WorstGap),
+    bind!(Replay "d" "In a demo, go on to the next one"; Char('d') => NextDemo),
     bind!(Always "< >" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks; Char('<') => Sort(Backward), Char('>') => Sort(Forward)),
     bind!(Always "I" "Invert the order"; Char('I') => Invert),
     bind!(Always "/" "Search rows, tasks or events" hint "/" "search" Tasks Events; Char('/') => Search),

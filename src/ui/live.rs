@@ -190,7 +190,7 @@ impl Monitor<'_> {
             }
             Request::StopWatch => collector.stop_watch(Ending::Stopped)?,
             // These keys exist only in a replay.
-            Request::Step(_) | Request::Seek(_) | Request::NextFinding(_) | Request::WorstGap => {}
+            Request::Step(_) | Request::Seek(_) | Request::NextFinding(_) | Request::WorstGap | Request::NextDemo => {}
         }
         Ok(())
     }

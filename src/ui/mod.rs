@@ -33,5 +33,5 @@ mod view;
 mod views;
 
 pub use live::{Live, run_live};
-pub use replay::run_replay;
+pub use replay::{run_demo, run_replay};
 pub use theme::Theme;

@@ -6,11 +6,12 @@ use crate::{
     events::Catalog,
     machine::CpuSet,
     metrics::{Evaluator, Finding, FindingTracker, Severity, Snapshot},
+    recording::Demo,
     sample::{Context, Record, Sample},
     watch::{Report, Slice, Watch, report::Verdict},
 };
 use anyhow::Result;
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 /// A finding about a passing event stays this long, so that it can be read.
 const LINGER: Nanos = 10 * SECOND;
@@ -20,12 +21,13 @@ pub struct Playback {
     pub position: usize,
     pub length: usize,
     pub speed: f64,
-    /// The samples at which a finding begins.
-    pub onsets: BTreeSet<usize>,
+    /// The samples at which a finding begins, each with the worst that does.
+    pub onsets: BTreeMap<usize, Severity>,
     pub worst_gap: Option<usize>,
     pub is_scanned: bool,
     /// How far the watch has been worked out towards `position`, from 0 to 1; none once it is there.
     pub watch_progress: Option<f64>,
+    pub demo: Option<Demo>,
 }
 
 /// What the Watch view draws.
@@ -141,6 +143,10 @@ impl Model {
         let watched = self.watched.as_ref().filter(|_| self.playback.is_some() || self.is_watching());
         let own = self.findings.iter().map(|recent| &recent.finding).filter(|finding| !finding.is_repetition);
         own.chain(watched.and_then(|watched| watched.disturbance.as_ref()))
+    }
+
+    pub fn demo(&self) -> Option<Demo> {
+        self.playback.as_ref()?.demo
     }
 
     pub fn is_watching(&self) -> bool {

@@ -3,7 +3,7 @@
 use super::{
     canvas::Canvas,
     click::Targets,
-    model::Model,
+    model::{Model, Playback},
     state::State,
     tests::{busy_model, draw, press, shown},
     theme::Theme,
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     config::ThemeName,
-    metrics::Scope,
+    metrics::{Scope, Severity},
     sample::Record,
     testing::{FakeRoot, Load, ScriptedPmu, sample},
 };
@@ -60,13 +60,22 @@ fn only_trouble_is_warm_however_busy_the_machine() {
 fn a_finding_about_the_whole_machine_marks_its_figures_and_not_every_row() {
     let model = loaded(8, |cpu| if cpu == 3 { WORKING } else { SLOW });
     let warm = warm_text(&model, "1");
-    assert!(warm.contains("all") && warm.contains("1.00") && !warm.contains("cpu"), "{warm}");
+    assert!(warm.starts_with('!') && warm.contains("1.00") && !warm.contains("cpu"), "{warm}");
 }
 
 #[test]
 fn a_cpu_that_a_watch_finds_disturbed_is_marked_in_the_other_views() {
     let screen = shown(&busy_model(), "", false, (120, 40));
     assert!(screen.contains("! cpu3 is disturbed"), "{screen}");
+}
+
+#[test]
+fn a_notice_is_calm_on_the_timeline_of_a_replay() {
+    let mut model = loaded(2, |_| WORKING);
+    for (severity, warm) in [(Severity::Notice, ""), (Severity::Warning, "!")] {
+        model.playback = Some(Playback { length: 9, onsets: [(4, severity)].into(), ..Playback::default() });
+        assert_eq!(warm_text(&model, ""), warm);
+    }
 }
 
 #[test]

@@ -36,6 +36,7 @@ pub enum Request {
     Seek(Direction),
     NextFinding(Direction),
     WorstGap,
+    NextDemo,
 }
 
 /// To the screen.

@@ -6,6 +6,7 @@ use crate::{
     machine::CpuSet,
     metrics::{Figure, Grouping, Scope, Snapshot, TaskRow},
     output::tree::{self, Branch},
+    recording::Demo,
     sample::Subject,
     watch::report::SpikeReport,
 };
@@ -94,12 +95,19 @@ pub struct State {
     /// How far a page and, in Map, a line move. The last frame sets them.
     pub page: usize,
     pub map_line: usize,
+    /// The one that all this refers to.
+    pub demo: Option<Demo>,
 }
 
 impl State {
     pub fn at_start(view: View, subject: Subject) -> Self {
         let grouping = if matches!(subject, Subject::Process(_)) { Grouping::Thread } else { Grouping::Process };
         Self { view, grouping, ..Self::default() }
+    }
+
+    pub fn for_demo(demo: Demo) -> Self {
+        let view = if demo == Demo::Spike { View::Watch } else { View::Overview };
+        Self { view, demo: Some(demo), ..Self::default() }
     }
 
     pub fn grouped_by(self, grouping: Option<Grouping>) -> Self {

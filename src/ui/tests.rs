@@ -4,6 +4,7 @@ use super::{
 use crate::{
     base::units::SECOND,
     config::ThemeName,
+    metrics::Severity,
     sample::{
         Context, Record, Subject, TaskSample,
         trace::{CpuRefresh, Departure, Event, EventKind, Task, Trace, WatchSetup, WatchedCpu},
@@ -147,7 +148,8 @@ fn whole_frames() {
 #[test]
 fn every_view_draws_at_every_size() {
     let mut model = busy_model();
-    model.playback = Some(Playback { length: 9, position: 8, speed: 1.0, onsets: [2].into(), ..Playback::default() });
+    let onsets = [(2, Severity::Warning)].into();
+    model.playback = Some(Playback { length: 9, position: 8, speed: 1.0, onsets, ..Playback::default() });
     let sizes = (1..=44)
         .chain([80, 121, 400])
         .flat_map(|columns| (1..=14).chain([21, 24, 90]).map(move |rows| (columns, rows)));

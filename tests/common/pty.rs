@@ -19,7 +19,12 @@ fn size(cols: u16, rows: u16) -> PtySize {
 impl Terminal {
     /// A shell line in which `$P` is pmctop.
     pub fn start(line: &str) -> Self {
-        let (pair, mut command) = (native_pty_system().openpty(size(100, 30)).unwrap(), CommandBuilder::new("sh"));
+        Self::of_size(line, (100, 30))
+    }
+
+    pub fn of_size(line: &str, (columns, rows): (u16, u16)) -> Self {
+        let (pair, mut command) =
+            (native_pty_system().openpty(size(columns, rows)).unwrap(), CommandBuilder::new("sh"));
         command.args(["-c", line]);
         for (name, value) in [
             ("P", PMCTOP),
@@ -32,7 +37,7 @@ impl Terminal {
         }
         let (child, parser) = (
             pair.slave.spawn_command(command).unwrap(),
-            vt100::Parser::new(30.try_into().unwrap(), 100.try_into().unwrap(), 0),
+            vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 0),
         );
         Self { master: Some(pair.master), child, parser, received: Vec::new() }
     }

@@ -2,6 +2,7 @@
 
 mod check;
 mod common;
+mod demo;
 mod diff;
 mod lookup;
 mod monitor;
@@ -11,6 +12,7 @@ mod watch;
 
 pub use check::CheckArgs;
 pub use common::{ColumnArgs, DisplayArgs, FormatArg, SamplingArgs};
+pub use demo::DemoArgs;
 pub use diff::DiffArgs;
 pub use lookup::{EventsArgs, ExplainArgs, LookupArgs, TopologyArgs};
 pub use monitor::{MonitorArgs, RecordArgs, ReplayArgs};
@@ -54,6 +56,8 @@ pub enum Command {
     Record(RecordArgs),
     /// Show a recording
     Replay(ReplayArgs),
+    /// Show a built-in recording of an emulated machine; it needs no PMU and no privilege
+    Demo(DemoArgs),
     /// Compare two recordings or results, or find the outliers among many
     Diff(DiffArgs),
     /// Offer /metrics to Prometheus

@@ -46,7 +46,7 @@ pub struct RecordArgs {
     pub monitor: MonitorArgs,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct ReplayArgs {
     /// The recording
     pub file: PathBuf,

@@ -41,6 +41,9 @@ fn from_right(canvas: &mut Canvas, y: usize, start: usize, parts: &[Span]) -> us
 
 fn status(theme: Theme, model: &Model, snapshot: &Snapshot) -> Vec<Span<'static>> {
     let mut parts = Vec::new();
+    if model.demo().is_some() {
+        parts.push(Span::styled(" emulated ", theme.series(2).patch(Theme::BOLD.reversed())));
+    }
     if model.is_paused {
         parts.push(Span::styled(" paused ", Theme::BOLD.reversed()));
     }
@@ -96,9 +99,10 @@ fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
     x
 }
 
-fn sampling(theme: Theme, context: &Context) -> Vec<Span<'static>> {
+fn sampling(theme: Theme, model: &Model, context: &Context) -> Vec<Span<'static>> {
     let delay = Span::raw(units::span(context.settings.delay).replace(".00 ", " "));
     let source = match context.access_level() {
+        _ if model.demo().is_some() => Span::styled("emulated chip", theme.series(2)),
         _ if context.plan.user_only => Span::styled("user mode only", Theme::BOLD),
         AccessLevel::Hardware => Span::styled("hardware counters", theme.good()),
         AccessLevel::Software => Span::styled("no PMU", Theme::BOLD),
@@ -114,8 +118,9 @@ fn sampling(theme: Theme, context: &Context) -> Vec<Span<'static>> {
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &State) {
     let theme = canvas.theme;
     let context = model.latest_context(snapshot);
-    let room = from_right(canvas, 0, 1 + PROGRAM.len(), &status(theme, model, snapshot));
+    let kept = if model.demo().is_some() { 0 } else { 1 + PROGRAM.len() };
+    let room = from_right(canvas, 0, kept, &status(theme, model, snapshot));
     from_left(canvas, 0, room, &machine_facts(theme, context, snapshot, room));
     let tabs_end = tabs(canvas, 1, state.view);
-    from_right(canvas, 1, tabs_end.saturating_sub(1), &sampling(theme, context));
+    from_right(canvas, 1, tabs_end.saturating_sub(1), &sampling(theme, model, context));
 }

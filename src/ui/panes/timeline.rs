@@ -2,16 +2,23 @@
 
 use crate::{
     base::units::timestamp,
-    metrics::Snapshot,
-    ui::{canvas::Canvas, model::Model, theme::Theme},
+    metrics::{Severity, Snapshot},
+    ui::{canvas::Canvas, model::Model, theme::Theme, trouble::MARK},
 };
+use ratatui::text::Span;
 
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot) {
     let Some(playback) = &model.playback else { return };
     let theme = canvas.theme;
     let time = timestamp(snapshot.unix_time);
     let date = time.split('T').next().unwrap_or_default();
-    let start = canvas.text(1, 0, &format!("replay {date} "), theme.dim());
+    let start = match playback.demo {
+        Some(demo) => {
+            let name = Span::styled(format!("demo: {}  ", demo.title()), Theme::BOLD);
+            canvas.spans(1, 0, &[name, Span::styled("d", theme.key()), Span::styled(" next  ", theme.dim())])
+        }
+        None => canvas.text(1, 0, &format!("replay {date} "), theme.dim()),
+    };
     // Padded, so that the bar keeps its length.
     let digits = playback.length.to_string().len();
     let status = format!(" {:>digits$}/{} x{:<4}", playback.position + 1, playback.length, playback.speed);
@@ -24,9 +31,11 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot) {
     let here = column_of(playback.position);
     canvas.fill(start, 0, length, theme.glyphs.line, theme.frame());
     canvas.fill(start, 0, here - start, theme.glyphs.line, theme.accent());
-    let onset_style = theme.warn().patch(Theme::BOLD);
-    for &sample in &playback.onsets {
-        canvas.put(column_of(sample), 0, '!', onset_style);
+    // Where several fall into one column, the worst is drawn last.
+    for (severity, mark) in [(Severity::Notice, 'i'), (Severity::Warning, MARK), (Severity::Critical, MARK)] {
+        for (&sample, _) in playback.onsets.iter().filter(|(_, own)| **own == severity) {
+            canvas.put(column_of(sample), 0, mark, theme.severity(severity));
+        }
     }
     if let Some(sample) = playback.worst_gap {
         canvas.put(column_of(sample), 0, 'W', theme.bad());

@@ -4,7 +4,7 @@ use super::watch_seeker::{Checkpoints, WatchSeeker};
 use crate::{
     base::units::Nanos,
     collect::clock::{self, Woken},
-    recording::Recording,
+    recording::{Demo, Recording},
     sample::Record,
     ui::{
         direction::Direction,
@@ -22,6 +22,13 @@ const FASTEST: f64 = 1024.0;
 const SEEK_STEPS: usize = 20;
 /// How long a watch's traces are applied before the next look at the requests.
 const TIME_SLICE: Nanos = 50_000_000;
+
+/// Why a player stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Quit,
+    ForDemo(Demo),
+}
 
 pub struct Player {
     recording: Recording,
@@ -55,10 +62,10 @@ fn carry_out(request: &Request, model: &mut Model, here: usize) -> usize {
         }
         Request::Step(direction) => Ok(direction.advance(here, 1, length)),
         Request::NextFinding(Direction::Forward) => {
-            playback.onsets.range(here + 1..).next().copied().ok_or("later finding")
+            playback.onsets.range(here + 1..).next().map(|(&sample, _)| sample).ok_or("later finding")
         }
         Request::NextFinding(Direction::Backward) => {
-            playback.onsets.range(..here).next_back().copied().ok_or("earlier finding")
+            playback.onsets.range(..here).next_back().map(|(&sample, _)| sample).ok_or("earlier finding")
         }
         Request::WorstGap => playback.worst_gap.ok_or("gap of a watch"),
         _ => return here,
@@ -77,12 +84,19 @@ fn carry_out(request: &Request, model: &mut Model, here: usize) -> usize {
 }
 
 impl Player {
-    /// Puts the first whole sample into `model`.
-    pub fn start(mut recording: Recording, checkpoints: Arc<Checkpoints>, model: &mut Model) -> Result<Self> {
-        let position = (0..recording.len()).find(|&index| recording.sample(index).is_some()).unwrap_or(0);
+    /// Puts the samples into `model`, as far as the first whole one from `first` on.
+    pub fn start(
+        mut recording: Recording,
+        first: usize,
+        checkpoints: Arc<Checkpoints>,
+        model: &mut Model,
+    ) -> Result<Self> {
+        let position = (first..recording.len()).find(|&index| recording.sample(index).is_some()).unwrap_or(0);
         let stored_report = recording.watches().into_iter().find_map(|watch| watch.stored_report);
         let mut player = Self { stored_report, recording, position, seeker: WatchSeeker::new(checkpoints) };
-        player.read_sample(position, model)?;
+        for index in 0..=position {
+            player.read_sample(index, model)?;
+        }
         player.seeker.seek(player.recording.traces_before(position));
         player.show_progress(model);
         Ok(player)
@@ -154,7 +168,7 @@ impl Player {
         self.show_progress(&mut shared.model());
     }
 
-    pub fn run(&mut self, shared: &Shared, queue: &RequestQueue) -> Result<()> {
+    pub fn run(&mut self, shared: &Shared, queue: &RequestQueue) -> Result<Stop> {
         let mut shown_at = clock::now();
         loop {
             // Playing waits for the watch to catch up, and meanwhile the poller is only glanced at.
@@ -164,7 +178,12 @@ impl Player {
                 let mut target = self.position;
                 for request in queue.requests.try_iter() {
                     if request == Request::Stop || shared.is_quitting() {
-                        return Ok(());
+                        return Ok(Stop::Quit);
+                    }
+                    if request == Request::NextDemo
+                        && let Some(demo) = shared.model().demo()
+                    {
+                        return Ok(Stop::ForDemo(demo.next()));
                     }
                     target = carry_out(&request, &mut shared.model(), target);
                 }

@@ -28,12 +28,12 @@ pub fn run(mut recording: Recording, checkpoints: &Checkpoints, shared: &Shared)
         };
         let snapshot = tracker.snapshot(&evaluator, &sample);
         // A finding that always holds, such as a missing PMU, is no place to jump to.
-        let findings: Vec<_> =
-            snapshot.findings().iter().filter(|finding| !finding.is_standing()).map(|finding| finding.id).collect();
-        if findings.iter().any(|id| !last_findings.contains(id))
+        let findings = snapshot.findings().iter().filter(|finding| !finding.is_standing());
+        let begun = findings.clone().filter(|finding| !last_findings.contains(&finding.id));
+        if let Some(severity) = begun.map(|finding| finding.severity).max()
             && let Some(playback) = &mut shared.model().playback
         {
-            playback.onsets.insert(index);
+            playback.onsets.insert(index, severity);
         }
         let gap = state.watch.as_ref().map_or(0, Watch::latest_worst);
         if gap > worst_gap
@@ -42,7 +42,7 @@ pub fn run(mut recording: Recording, checkpoints: &Checkpoints, shared: &Shared)
             worst_gap = gap;
             playback.worst_gap = Some(index);
         }
-        last_findings = findings;
+        last_findings = findings.map(|finding| finding.id).collect();
         last_evaluator = Some(evaluator);
     }
     let warnings = recording.warnings();

@@ -17,10 +17,13 @@ use super::{
 
 pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State, cost: Option<Cost>) {
     let Some(snapshot) = &model.snapshot else { return };
-    // A tiny window spends its lines on figures.
+    if let Some(demo) = model.demo().filter(|&demo| state.demo != Some(demo)) {
+        *state = State::for_demo(demo);
+    }
+    // A tiny window spends its lines on figures, once it has said that they are emulated.
     let height = canvas.height();
     let header_rows = match height {
-        ..5 => 0,
+        ..5 => usize::from(model.demo().is_some()),
         5..8 => 1,
         _ => 2,
     };

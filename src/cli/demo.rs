@@ -1,0 +1,19 @@
+//! `pmctop demo`.
+
+use super::{
+    args::{DemoArgs, ReplayArgs},
+    console::warn,
+    replay,
+};
+use crate::{base::error::Status, config::Config, ui};
+use anyhow::Result;
+
+pub fn run(args: &DemoArgs) -> Result<Status> {
+    if args.display.wants_screen() {
+        let theme = args.display.theme(&Config::load(None)?);
+        return ui::run_demo(args.name, theme, args.display.view).map(|()| Status::FINE);
+    }
+    warn(&format!("this is {}, emulated: no figure was measured on hardware", args.name.title()));
+    let as_replay = ReplayArgs { display: args.display.clone(), ..ReplayArgs::default() };
+    replay::print_recording(&mut args.name.recording()?, &as_replay)
+}
