@@ -3,7 +3,7 @@
 
     sudo screenshots/make.py PMCTOP [NAME...]
 
-The Watch and Tasks pictures show this machine, which needs two CPUs.
+The Watch and no-PMU pictures show this machine, which needs two CPUs. animation.py makes the README's animation.
 """
 
 import subprocess
@@ -43,11 +43,21 @@ def workloads(seconds):
             job.wait()
 
 
-def real(flags, seconds, size=WIDE, load_seconds=None):
+def real(flags, seconds, size=WIDE):
     def take(path):
-        with workloads(load_seconds or seconds), Terminal(f"{PMCTOP} {flags}", size) as terminal:
+        with workloads(seconds), Terminal(f"{PMCTOP} {flags}", size) as terminal:
             time.sleep(seconds)
             terminal.save(path, "a virtual machine without a PMU")
+    return take
+
+
+def demo(name, keys=(), size=WIDE):
+    def take(path):
+        with Terminal(f"{PMCTOP} demo {name}", size) as terminal:
+            terminal.wait_for("quit")
+            terminal.press(*keys)
+            time.sleep(0.4)
+            terminal.save(path, f"emulated machine: pmctop demo {name}")
     return take
 
 
@@ -55,21 +65,24 @@ def replay(path):
     with tempfile.TemporaryDirectory() as folder:
         record = [PMCTOP, "record", "-o", f"{folder}/r.pmc", "-d", "0.1", "-n", "90"]
         subprocess.run([LAB / "simulate", "xeon-w5580", "--vary", "--", *record], check=True, capture_output=True)
-        with Terminal(f"{PMCTOP} replay {folder}/r.pmc", WIDE) as terminal:
+        with Terminal(f"{PMCTOP} replay {folder}/r.pmc --view cores", WIDE) as terminal:
             time.sleep(0.5)
             terminal.press("Space", *["]"] * 14, *["j"] * 4)
             terminal.save(path, "a recording of a simulated machine: xeon-w5580")
 
 
 PICTURES = {
-    "cores": simulated("core-i7-920", "-d 0.25", ["j"] * 5, seconds=15),
+    "overview": demo("memory-bound"),
+    "spike": demo("spike"),
+    "large": simulated("epyc-9754", "-d 0.5", size=(120, 40), seconds=10),
+    "cores": simulated("core-i7-920", "-d 0.25 --view cores", ["j"] * 5, seconds=15),
     "cpus": simulated("xeon-skylake", "-d 0.25", ["2", ">"]),
     "map": simulated("epyc-9754", "", ["3"], SMALL, seconds=6),
-    "explain": simulated("xeon-w5580", "-d 0.25", ["j"] * 4 + ["h", "h", "e"], SMALL, seconds=3),
-    "topdown": simulated("core-i7-12700k", "-d 0.25 -m topdown -C 0-9,16-17", ["j"] * 3, colours=LIGHT),
+    "explain": simulated("xeon-w5580", "-d 0.25 --view cores", ["j"] * 4 + ["h", "h", "e"], SMALL, seconds=3),
+    "topdown": simulated("core-i7-12700k", "-d 0.25 --view cores -m topdown -C 0-9,16-17", ["j"] * 3, colours=LIGHT),
     "events": simulated("core2-q9550", "", ["6", "/", "l2_lines"], seconds=2),
     "watch": real("watch -C 1 -d 0.2", 18),
-    "tasks": real("--tasks", 3, SMALL, load_seconds=20),
+    "tasks": demo("healthy", ["5"], (120, 20)),
     "no-pmu": real("-d 0.2", 8, SMALL),
     "replay": replay,
 }

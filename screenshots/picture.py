@@ -53,10 +53,13 @@ class Terminal:
                 raise TimeoutError(f"'{text}' is not on the screen:\n" + self.tmux("capture-pane", "-p"))
             time.sleep(0.05)
 
-    def picture(self, caption="", colours=DARK):
+    def contents(self):
+        """With their colours, to be drawn later."""
+        return self.tmux("capture-pane", "-p", "-e", "-N").rstrip("\n").replace("\n", "\r\n")
+
+    def picture(self, caption="", colours=DARK, contents=None):
         screen = pyte.Screen(*self.size)
-        shown = self.tmux("capture-pane", "-p", "-e", "-N").rstrip("\n").replace("\n", "\r\n")
-        pyte.Stream(screen).feed(DIM.sub(r"\g<1>3", shown))
+        pyte.Stream(screen).feed(DIM.sub(r"\g<1>3", contents or self.contents()))
         return draw_screen(screen, caption, colours)
 
     def save(self, path, caption="", colours=DARK):
