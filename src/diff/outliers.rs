@@ -134,8 +134,8 @@ impl Survey {
     pub fn of(sides: &[Side], limits: &[ChangeLimit]) -> Self {
         let all = readings(sides, limits);
         let mut is_judged = vec![false; sides.len()];
-        for reading in all.iter().filter(|reading| reading.likes.is_some() && !is_only_a_symptom(reading.key)) {
-            is_judged[reading.side] = true;
+        for reading in all.iter().filter(|reading| reading.likes.is_some()) {
+            is_judged[reading.side] |= !reading.is_partial && !is_only_a_symptom(reading.key);
         }
         let mut survey = Self {
             names: names(sides),

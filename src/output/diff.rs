@@ -103,7 +103,11 @@ fn noise_cells(line: &Comparison) -> [String; 2] {
 
 fn title(side: &Side, label: &str) -> Vec<String> {
     let summary = &side.summary;
-    let mut title = format!("{}: {}, {}", side.file, summary.processor, span((summary.seconds * 1e9) as u64));
+    let mut title = format!("{}: {}", side.file, summary.processor);
+    // The short checks have no length.
+    if summary.seconds > 0.0 {
+        title += &format!(", {}", span((summary.seconds * 1e9) as u64));
+    }
     if let Some(note) = &summary.note {
         title += &format!(" ({note})");
     }
