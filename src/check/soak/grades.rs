@@ -1,6 +1,6 @@
 //! What a soak's results and figures say of each CPU.
 
-use super::load::Work;
+use super::load::{Rounds, Work};
 use crate::{
     base::text::counted,
     check::{
@@ -18,6 +18,7 @@ const HOTTER_THAN_OTHERS: f64 = 20.0;
 const PASSING_SHORTFALL: f64 = 0.1;
 const FAILING_SHORTFALL: f64 = 0.2;
 const LEAST_SHARE_OF_BASE: f64 = 0.9;
+const LEAST_SHARE_OF_CPU: f64 = 0.8;
 
 /// `work` is `None` if the CPU never ran our thread.
 pub fn results(cpu: CpuId, work: Option<&Work>) -> [Check; 2] {
@@ -26,18 +27,21 @@ pub fn results(cpu: CpuId, work: Option<&Work>) -> [Check; 2] {
         let text = "The soak was not given this CPU in time: a real-time task holds it, or a cpuset excludes it.";
         return [skipped(CheckId::Compute, text), skipped(CheckId::Memory, text)];
     };
-    let grade = |id, rounds: u64, wrong: u64, [right_text, wrong_text]: [&str; 2]| {
-        if wrong > 0 {
-            Check::on(id, cpu, Grade::Fail, wrong_text).with(0.0, wrong as f64, "wrong")
+    let grade = |id, rounds: Rounds, [right_text, wrong_text]: [&str; 2]| {
+        let share = rounds.cpu_seconds / rounds.seconds;
+        if rounds.wrong > 0 {
+            Check::on(id, cpu, Grade::Fail, wrong_text).with(0.0, rounds.wrong as f64, "wrong")
         } else if work.was_moved {
             skipped(id, "The loop was moved off this CPU, as happens when it goes offline or leaves our cpuset.")
-        } else if rounds == 0 {
+        } else if rounds.count == 0 {
             skipped(id, "The soak ended before this loop ran.")
+        } else if share < LEAST_SHARE_OF_CPU {
+            let text = format!("{right_text} But other tasks had the CPU for much of the time, so it was tested less.");
+            Check::on(id, cpu, Grade::Warn, text).with(1.0, share, "of the time")
         } else {
             Check::on(id, cpu, Grade::Pass, right_text)
         }
     };
-    let (early, late) = (work.heating.rounds, work.sustained.rounds);
     let of_compute = [
         "Every product of matrices was right.",
         "Products of matrices came out wrong. Look at the voltage, any overclocking and the cooling, or replace the processor.",
@@ -47,9 +51,9 @@ pub fn results(cpu: CpuId, work: Option<&Work>) -> [Check; 2] {
         "Words were not read back as they had been written. The fault is in the memory, the caches or this core.",
     ];
     [
-        grade(CheckId::Compute, early.count + late.count, early.wrong + late.wrong, of_compute),
+        grade(CheckId::Compute, work.heating.rounds.plus(work.sustained.rounds), of_compute),
         match work.memory {
-            Some(steps) => grade(CheckId::Memory, steps.count, steps.wrong, of_memory),
+            Some(steps) => grade(CheckId::Memory, steps, of_memory),
             None => skipped(CheckId::Memory, "There is not enough free memory for a buffer."),
         },
     ]
@@ -120,7 +124,7 @@ pub fn sustained(core: &PartFigures, expected: &Expected) -> Check {
 mod tests {
     use super::*;
     use crate::{
-        check::soak::load::{ComputeStage, Rounds},
+        check::soak::load::ComputeStage,
         metrics::{Figure, Mark},
     };
     use Grade::{Fail, Pass, Skipped, Warn};
@@ -158,10 +162,14 @@ mod tests {
 
     #[test]
     fn a_loop_that_did_not_run_to_its_end_cannot_pass() {
-        let stage = |wrong| ComputeStage { rounds: Rounds { count: 9, wrong, ..Rounds::default() }, timed_ghz: None };
+        let stage = |wrong| ComputeStage {
+            rounds: Rounds { count: 9, wrong, seconds: 1.0, cpu_seconds: 1.0 },
+            timed_ghz: None,
+        };
         let grades = |work| results(0, Some(&work)).map(|check| check.status);
         let fine = Work { heating: stage(0), memory: Some(stage(0).rounds), ..Work::default() };
         assert_eq!(grades(fine), [Pass, Pass]);
+        assert_eq!(grades(Work { memory: Some(Rounds { cpu_seconds: 0.3, ..stage(0).rounds }), ..fine }), [Pass, Warn]);
         assert_eq!(grades(Work { memory: Some(Rounds::default()), ..fine }), [Pass, Skipped]);
         assert_eq!(grades(Work { was_moved: true, heating: stage(1), ..fine }), [Fail, Skipped]);
     }

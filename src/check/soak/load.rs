@@ -62,6 +62,17 @@ pub struct Rounds {
     pub cpu_seconds: f64,
 }
 
+impl Rounds {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            wrong: self.wrong + other.wrong,
+            seconds: self.seconds + other.seconds,
+            cpu_seconds: self.cpu_seconds + other.cpu_seconds,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ComputeStage {
     pub rounds: Rounds,

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     base::{
+        error::unmeasurable,
         text::counted,
         units::{Nanos, SECOND, seconds, span},
     },
@@ -145,6 +146,11 @@ fn grade_cores(runner: &Runner, cores: &[PartFigures], packages: &[PartFigures],
 impl Soak {
     pub(super) fn run(self, runner: &Runner, progress: &mut dyn FnMut(f64, &str)) -> Result<CheckReport> {
         let (machine, cpus) = (runner.machine, runner.cpus());
+        if cpus.is_empty() {
+            return Err(unmeasurable(
+                "no CPU would run the soak: real-time tasks hold them, or a cpuset excludes them",
+            ));
+        }
         let budget = memory::budget();
         let buffers: BTreeMap<CpuId, usize> =
             cpus.iter().map(|cpu| (cpu, memory::buffer_bytes(machine, &cpus, cpu, budget))).collect();
