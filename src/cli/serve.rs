@@ -3,9 +3,9 @@
 use super::{args::ServeArgs, console::warn, interrupt::Driver, monitor::warn_if_reduced, setup::Setup};
 use crate::{
     base::error::Status,
-    collect::WatchRequest,
+    collect::{Options, WatchRequest},
     machine::{CpuChoice, Machine},
-    metrics::{registry, selection::Selection},
+    metrics::registry,
     output::{http, prometheus::Exporter},
     sample::{Record, trace::Limits},
     watch::Tally,
@@ -36,10 +36,12 @@ fn answer_scrapes(listener: TcpListener, exporter: Arc<Mutex<Exporter>>) -> Resu
 }
 
 /// Unless the user chose the metrics, every sensor is read too. None of them takes a counter of a core.
-fn add_sensors(selection: &mut Selection) -> Result<()> {
+fn add_sensors(options: &mut Options) -> Result<()> {
+    let selection = &mut options.selection;
     if !selection.is_default() {
         return Ok(());
     }
+    options.reads_all_sensors = true;
     let of_channels = registry::metrics().iter().filter(|metric| !metric.channels.is_empty());
     let keys =
         [registry::DEFAULT_PRESET, "watts", "ram_watts"].into_iter().chain(of_channels.map(|metric| &*metric.key));
@@ -55,7 +57,7 @@ fn watch_request(args: &ServeArgs, machine: &Machine, choice: &CpuChoice) -> Res
 
 pub fn run(args: &ServeArgs) -> Result<Status> {
     let mut setup = Setup::new(&args.sampling)?;
-    add_sensors(&mut setup.options.selection)?;
+    add_sensors(&mut setup.options)?;
     let watch = args.watch.as_ref().map(|choice| watch_request(args, &setup.machine, choice)).transpose()?;
     let listener = bind(&args.listen)?;
     setup.options.leave_counters = args.sharing.leave_counters;

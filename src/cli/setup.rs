@@ -67,6 +67,7 @@ impl Setup {
             vendor_events: Arc::new(vendor_events),
             quick_start: false,
             leave_counters: 0,
+            reads_all_sensors: false,
         };
         Ok(Self { config, machine: Machine::read(&SysDir::live())?, options })
     }

@@ -12,7 +12,7 @@ use super::{
     perf::{Mode, Perf, Target},
     process,
     session::Session,
-    sources::Host,
+    sources::{self, Host},
     tasks::task_files,
     watch::{request::WatchRequest, watcher::Watcher},
 };
@@ -27,7 +27,7 @@ use crate::{
         advice,
         needs::{self, Need, Priority},
     },
-    sample::{Absent, Context, Denial, Plan, Reason, Record, Sample, Subject, trace::Ending},
+    sample::{Absent, Context, Denial, Plan, ReadWhen, Reason, Record, Sample, Subject, trace::Ending},
 };
 use anyhow::{Context as _, Result};
 use std::{collections::VecDeque, sync::Arc};
@@ -212,7 +212,12 @@ impl Collector {
         let settings = isolation::settings(&self.root, &self.machine, self.options.delay);
         self.governor_changes.follow(&self.root, &settings.governors);
         let host = Host { perf: &*self.perf, root: &self.root, machine: &self.machine, plan: &plan };
-        let session = Session::open(&host, needs::channels(&plan.columns)?);
+        let mut wanted = needs::channels(&plan.columns)?;
+        if self.options.reads_all_sensors {
+            let all = sources::ALL.iter().flat_map(|source| (source.channels)());
+            wanted.extend(all.filter(|info| info.read == ReadWhen::OnNeed).map(|info| info.name.to_owned()));
+        }
+        let session = Session::open(&host, wanted);
         let channels = session.sources.channels.clone();
         let context =
             Arc::new(Context { machine: self.machine.clone(), plan, settings, channels, host: Some(identity) });

@@ -26,6 +26,8 @@ pub struct Options {
     pub quick_start: bool,
     /// How many general counters of each CPU stay free for other programs.
     pub leave_counters: usize,
+    /// Also the sensors that are otherwise read only when a core is slow.
+    pub reads_all_sensors: bool,
 }
 
 impl Default for Options {
@@ -42,6 +44,7 @@ impl Default for Options {
             vendor_events: Arc::default(),
             quick_start: false,
             leave_counters: 0,
+            reads_all_sensors: false,
         }
     }
 }

@@ -81,6 +81,7 @@ fn start(root: &FakeRoot, pmu: &ScriptedPmu) -> impl FnMut() -> Sample + use<> {
         vendor_events,
         quick_start: false,
         leave_counters: 0,
+        reads_all_sensors: false,
     };
     let (mut collector, poller) = (
         Collector::start(Arc::new(pmu.clone()), root.dir(), root.machine(), options, None).unwrap(),

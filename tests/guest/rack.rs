@@ -1,4 +1,4 @@
-//! Finding the bad machine of a rack, and the hot core of a machine, under the kernel's real drivers.
+//! Finding the bad machine of a rack, the hot core of a machine, and the sensors of an exporter, under the kernel's real drivers.
 
 use crate::{common::*, harness::Guest};
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ fn failures(report: &Value) -> Vec<String> {
 
 #[test]
 #[ignore = "boots a guest"]
-fn diff_names_the_slow_core_and_a_soak_the_hot_one() {
+fn diff_names_the_slow_core_a_soak_the_hot_one_and_serve_has_every_sensor() {
     let results = Guest::new("skylake-sp").with("--append isolcpus=7").run("rack");
     let outliers = results.last("five")["outliers"].as_array().unwrap();
     assert!(!outliers.is_empty() && outliers[0]["text"].as_str().unwrap().starts_with("host3 CPUs 6-7: 2.0"));
@@ -30,4 +30,10 @@ fn diff_names_the_slow_core_and_a_soak_the_hot_one() {
     let hot = results.last("hot");
     assert_eq!((failures(hot), results.last("hot-status")), (vec![r#""thermal" [2,3]"#.into()], &json!(1)));
     assert_eq!(hot["cores"][1]["metrics"]["celsius"], 100.0);
+
+    for channel in
+        ["temperature", "thermal_limit", "core_throttles", "package_energy", "long_term_limit", "memory_read_bytes"]
+    {
+        assert!(results.all("channel").contains(&&json!(channel)), "{channel}");
+    }
 }

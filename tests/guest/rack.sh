@@ -21,3 +21,10 @@ soak cool
 load 2 600 celsius=100 > /dev/null &
 soak hot
 kill $!
+
+ip link set lo up
+load 0 600 celsius=77 > /dev/null & warm=$!
+pmctop serve --listen 9761 -d 0.3 &
+until wget -qO page http://127.0.0.1:9761/metrics && grep -q 'temperature.*cpus="0-1".* 77$' page; do sleep 0.3; done
+sed -n 's/^pmctop_channel.*{channel=\("[^"]*"\).*/\1/p' page | sort -u | label channel
+kill $warm $!

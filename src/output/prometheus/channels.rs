@@ -23,8 +23,10 @@ enum Place {
 struct Values {
     kind: ChannelKind,
     unit: String,
-    /// A counter's totals, or a gauge's latest values.
-    by_place: BTreeMap<Place, f64>,
+    /// The places that the latest sample has a value for. A counter that is not being read would pass for one at rest.
+    latest: BTreeMap<Place, f64>,
+    /// A counter's sums, which outlast a gap.
+    totals: BTreeMap<Place, f64>,
 }
 
 #[derive(Debug, Default)]
@@ -60,8 +62,8 @@ fn labels(place: &Place, totals: &Totals) -> String {
 
 impl ChannelTotals {
     pub fn add(&mut self, context: &Context, sample: &Sample) {
-        for gauge in self.0.values_mut().filter(|own| own.kind == ChannelKind::Gauge) {
-            gauge.by_place.clear();
+        for own in self.0.values_mut() {
+            own.latest.clear();
         }
         let accounting = AccountingChannels::find(&context.channels);
         for (index, (channel, values)) in context.channels.iter().zip(&sample.channels).enumerate() {
@@ -72,16 +74,19 @@ impl ChannelTotals {
             let own = self.0.entry(channel.name.clone()).or_default();
             own.kind = channel.kind;
             own.unit.clone_from(&channel.unit);
-            own.by_place.retain(|place, _| !matches!(place, Place::Cgroup(path) if !sample.cgroups.contains(path)));
             for (place, value) in places(channel, sample).into_iter().zip(values) {
                 let Ok(value) = *value else { continue };
                 // Two meters or sensors may cover the same CPUs, and must not make two series with the same labels.
-                let join = |known: &mut f64| match channel.kind {
-                    ChannelKind::Counter => *known += value,
-                    _ => *known = known.max(value),
-                };
-                own.by_place.entry(place).and_modify(join).or_insert(value);
+                if channel.kind == ChannelKind::Counter {
+                    let total = own.totals.entry(place.clone()).or_default();
+                    *total += value;
+                    own.latest.insert(place, *total);
+                } else {
+                    own.latest.entry(place).and_modify(|known| *known = known.max(value)).or_insert(value);
+                }
             }
+            // Cgroups come and go for ever.
+            own.totals.retain(|place, _| matches!(place, Place::Cpus(_)) || own.latest.contains_key(place));
         }
     }
 
@@ -98,11 +103,51 @@ impl ChannelTotals {
             family(out, name, type_name, help)?;
             for (channel, values) in self.0.iter().filter(|(_, values)| values.kind == kind) {
                 let (channel, unit) = (escaped(channel), escaped(&values.unit));
-                for (place, value) in &values.by_place {
+                for (place, value) in &values.latest {
                     writeln!(out, "{name}{{channel=\"{channel}\",unit=\"{unit}\",{}}} {value}", labels(place, totals))?;
                 }
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        sample::{Reason, Value},
+        testing::{FakeRoot, ScriptedPmu},
+    };
+
+    #[test]
+    fn a_counter_adds_up_a_gauge_does_not_and_neither_shows_while_it_is_unread() {
+        let mut context = (*FakeRoot::nehalem(2, 2).context(&ScriptedPmu::with(4), &[], &[])).clone();
+        let channel = |name: &str, kind| Channel {
+            name: name.into(),
+            kind,
+            unit: "u".into(),
+            places: vec!["1,3".parse().unwrap()],
+            ..Channel::default()
+        };
+        context.channels = vec![channel("count", ChannelKind::Counter), channel("level", ChannelKind::Gauge)];
+        let mut totals = Totals::default();
+        totals.change_context(&context);
+        let mut channels = ChannelTotals::default();
+        let mut series_after = |value: Value| {
+            channels.add(&context, &Sample { channels: vec![vec![value]; 2], ..Sample::default() });
+            let mut page = String::new();
+            channels.write(&mut page, &totals).unwrap();
+            page.lines().filter(|line| !line.starts_with('#')).map(str::to_owned).collect::<Vec<_>>()
+        };
+        series_after(Ok(2.0));
+        assert_eq!(series_after(Err(Reason::NotRead)), [""; 0]);
+        assert_eq!(
+            series_after(Ok(3.0)),
+            [
+                r#"pmctop_channel_total{channel="count",unit="u",cpus="1,3",core="1",package="0"} 5"#,
+                r#"pmctop_channel{channel="level",unit="u",cpus="1,3",core="1",package="0"} 3"#,
+            ]
+        );
     }
 }
