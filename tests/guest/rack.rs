@@ -21,7 +21,7 @@ fn diff_names_the_slow_core_a_soak_the_hot_one_and_serve_has_every_sensor() {
 
     let cool = results.last("cool");
     assert_eq!((failures(cool), results.last("cool-status")), (vec![], &json!(0)));
-    assert_eq!(find(&cool["checks"], "id", "compute")["cpus"], json!([0, 1, 2, 3, 4, 5, 6]));
+    assert_eq!(cool["cores"][3]["cpus"], json!([6]), "the isolated CPU is left alone");
     assert_close(&cool["cores"][0]["metrics"]["ghz"], 2.1, 0.02);
     // 20 W, and 12 W for each of two cores. Each of four CPUs misses 5 times in 1000 instructions, at an IPC of 0.8.
     assert_close(&cool["packages"][0]["metrics"]["watts"], 44.0, 0.1);
