@@ -59,6 +59,14 @@ pub struct MemoryTraffic {
     tells_direction: bool,
 }
 
+/// A client's PMU stays in sysfs, and counts nothing, when its driver could not map the controller's registers. One
+/// package may have no traffic, but a running machine has some.
+fn withhold_if_silent(places: &mut [Result<Rates<DIRECTIONS>, Reason>]) {
+    if places.iter().flatten().all(|rates| rates.per_second == [0.0; DIRECTIONS]) {
+        places.iter_mut().filter(|rates| rates.is_ok()).for_each(|rates| *rates = Err(Reason::AbsurdSensor));
+    }
+}
+
 impl Source for MemoryTraffic {
     fn channels() -> &'static [ChannelInfo] {
         &[READS.exact, READS.scaled, WRITES.exact, WRITES.scaled, BOTH.exact, BOTH.scaled]
@@ -95,8 +103,8 @@ impl Source for MemoryTraffic {
 
     fn read(&mut self, refresh: &mut Refresh) {
         // One read serves all the channels. The counters of a place that must not be read were never opened.
-        let rates: Vec<Result<Rates<DIRECTIONS>, Reason>> =
-            self.places.iter_mut().map(|place| place.counters.read()).collect();
+        let mut rates: Vec<_> = self.places.iter_mut().map(|place| place.counters.read()).collect();
+        withhold_if_silent(&mut rates);
         let interval = seconds(refresh.sample.interval);
         for direction in [READS, WRITES, BOTH] {
             let bytes = |place: usize, may_be_scaled: bool| match &rates[place] {
@@ -111,5 +119,21 @@ impl Source for MemoryTraffic {
 
     fn is_stale(&self) -> bool {
         self.places.iter().any(|place| place.counters.is_broken)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_traffic_at_all_is_not_believed() {
+        let reasons = |reads: [Result<f64, Reason>; 2]| {
+            let mut places = reads.map(|read| Ok(Rates { per_second: [read?, 0.0, 0.0], is_scaled: false }));
+            withhold_if_silent(&mut places);
+            places.map(Result::err)
+        };
+        assert_eq!(reasons([Ok(64.0), Ok(0.0)]), [None; 2]);
+        assert_eq!(reasons([Err(Reason::HandsOff), Ok(0.0)]), [Some(Reason::HandsOff), Some(Reason::AbsurdSensor)]);
     }
 }
