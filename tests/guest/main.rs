@@ -15,5 +15,6 @@ mod hotplug;
 mod isolated;
 mod latency;
 mod rack;
+mod sensors;
 mod sharing;
 mod topdown;
