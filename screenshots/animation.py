@@ -8,13 +8,22 @@ import sys
 from pathlib import Path
 
 from picture import Terminal
-from PIL import Image
+from PIL import Image, ImageChops
 
-SIZE = (100, 32)
+SIZE = (104, 35)
 # The demo has 50 samples, and the core reaches its limit in about the 25th.
-SAMPLES = range(15, 41)
-FRAME_MS, LAST_FRAME_MS = 300, 4000
-COLOURS = 48
+SAMPLES = range(17, 35)
+FRAME_MS, LAST_FRAME_MS = 400, 4000
+COLOURS = 63
+UNCHANGED = COLOURS
+
+
+def changed_pixels(before, after):
+    indices = [Image.frombytes("L", frame.size, frame.tobytes()) for frame in (before, after)]
+    change = after.copy()
+    change.paste(UNCHANGED, mask=ImageChops.difference(*indices).point(lambda difference: 0 if difference else 255))
+    return change
+
 
 with Terminal(f"{Path(sys.argv[1]).resolve()} demo hot-core --theme dark", SIZE) as terminal:
     terminal.wait_for("ffmpeg")
@@ -26,8 +35,13 @@ with Terminal(f"{Path(sys.argv[1]).resolve()} demo hot-core --theme dark", SIZE)
         screens.append(terminal.contents())
     frames = [terminal.picture("emulated machine, played faster", contents=screen) for screen in screens]
 
-# One palette for all frames lets the file hold only what changes.
-palette = frames[-1].quantize(COLOURS, Image.Quantize.FASTOCTREE)
+# With one palette, a frame need hold only the pixels that differ from the frame before.
+together = Image.new("RGB", (frames[0].width, len(frames) * frames[0].height))
+for place, frame in enumerate(frames):
+    together.paste(frame, (0, place * frame.height))
+palette = together.quantize(COLOURS, Image.Quantize.FASTOCTREE)
 frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
+changes = [frames[0]] + [changed_pixels(before, after) for before, after in zip(frames, frames[1:])]
 durations = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS]
-frames[0].save(Path(__file__).with_name("overview.gif"), save_all=True, append_images=frames[1:], duration=durations, loop=0)
+changes[0].save(Path(__file__).with_name("overview.gif"), save_all=True, append_images=changes[1:], duration=durations,
+                loop=0, transparency=UNCHANGED, disposal=1, optimize=False)
