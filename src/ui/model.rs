@@ -13,7 +13,9 @@ use crate::{
 use anyhow::Result;
 use std::{collections::BTreeMap, sync::Arc};
 
-/// A finding about a passing event stays this long, so that it can be read.
+/// The findings about passing events that come from outside the kernel.
+pub const FROM_OUTSIDE: [&str; 2] = ["smi", "steal"];
+/// Such a finding stays this long, so that it can be read.
 const LINGER: Nanos = 10 * SECOND;
 
 #[derive(Debug, Default)]
@@ -121,11 +123,13 @@ impl Model {
         let now = snapshot.unix_time;
         let is_current = |id| snapshot.findings().iter().any(|finding| finding.id == id);
         self.findings.retain(|RecentFinding { last_held, finding }| {
-            matches!(finding.id, "smi" | "steal") && !is_current(finding.id) && now.abs_diff(*last_held) < LINGER
+            FROM_OUTSIDE.contains(&finding.id) && !is_current(finding.id) && now.abs_diff(*last_held) < LINGER
         });
         let current =
             snapshot.findings().iter().map(|finding| RecentFinding { last_held: now, finding: finding.clone() });
         self.findings.splice(..0, current);
+        // They come and go, and would change places with the others each time.
+        self.findings.sort_by_key(|recent| FROM_OUTSIDE.iter().position(|&id| id == recent.finding.id));
         self.snapshot = Some(snapshot);
     }
 

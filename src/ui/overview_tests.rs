@@ -105,6 +105,7 @@ fn rows_keep_their_places_through_noise_and_follow_a_real_change() {
     };
     assert_eq!(order_after([0.52, 0.50]), (0, 1));
     assert_eq!(order_after([0.50, 0.52]), (0, 1));
+    assert_eq!(order_after([0.50, 0.62]), (1, 1));
     assert_eq!(order_after([0.50, 0.80]), (1, 2));
     order_after([0.50, 0.0]);
     assert_eq!(order_after([0.50, 0.0]), (0, 1));

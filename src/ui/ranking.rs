@@ -13,6 +13,8 @@ const CORE_MARGIN: f64 = 8.0;
 const PROCESS_MARGIN: f64 = 1.5;
 /// As does a change by this share of its load.
 const RELATIVE_MARGIN: f64 = 0.1;
+/// As a share of the other's load.
+const LEAD_TO_PASS: f64 = 0.25;
 /// A process stays listed for this many refreshes after it last ran.
 const LINGER: usize = 60;
 /// More than the highest window has room for.
@@ -47,6 +49,17 @@ impl RankedProcess {
     /// Whether its figures are those of this refresh.
     pub fn is_current(&self) -> bool {
         self.refreshes_since == 0
+    }
+}
+
+/// Processes that share a full CPU take turns at being the busiest, so one passes another only by a clear lead.
+fn move_up_the_clearly_busier(processes: &mut [RankedProcess]) {
+    for place in 1..processes.len() {
+        let load = processes[place].load.0;
+        let is_passed = |above: &RankedProcess| load > above.load.0 * (1.0 + LEAD_TO_PASS) + PROCESS_MARGIN;
+        if let Some(passed) = processes[..place].iter().position(is_passed) {
+            processes[passed..=place].rotate_right(1);
+        }
     }
 }
 
@@ -105,7 +118,10 @@ impl Ranking {
             process.load.follow(share.unwrap_or(0.0), PROCESS_MARGIN);
         }
         self.processes.retain(|process| process.refreshes_since <= LINGER);
-        self.processes.sort_by_cached_key(|process| Reverse((trouble.of_process(process.pid), process.load.0 as u64)));
+        self.processes.sort_by_cached_key(|process| Reverse(trouble.of_process(process.pid)));
+        let same_trouble =
+            |a: &RankedProcess, b: &RankedProcess| trouble.of_process(a.pid) == trouble.of_process(b.pid);
+        self.processes.chunk_by_mut(same_trouble).for_each(move_up_the_clearly_busier);
         self.processes.truncate(MOST_PROCESSES);
     }
 

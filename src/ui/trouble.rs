@@ -1,6 +1,9 @@
 //! Which rows, figures and processes the findings point at. These alone are drawn in warm colours.
 
-use super::{model::Model, theme::Theme};
+use super::{
+    model::{FROM_OUTSIDE, Model},
+    theme::Theme,
+};
 use crate::{
     metrics::{Finding, Row, Scope, Severity},
     sample::Pid,
@@ -84,8 +87,10 @@ impl<'a> Trouble<'a> {
         self.worst(|finding| evidence(finding).contains(&key) && self.concerns(finding, row))
     }
 
+    /// One that merely ran while the firmware or the hypervisor took its CPU is not at fault.
     pub fn of_process(&self, pid: Pid) -> Option<Severity> {
-        self.worst(|finding| finding.tasks.iter().any(|task| task.pid == pid))
+        let names_it = |finding: &Finding| finding.tasks.iter().any(|task| task.pid == pid);
+        self.worst(|finding| !FROM_OUTSIDE.contains(&finding.id) && names_it(finding))
     }
 }
 

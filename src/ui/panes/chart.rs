@@ -82,7 +82,7 @@ fn title(
     let mut used = FRAME_COLUMNS + 1 + width(&heading);
     let mut title = vec![Span::styled(heading, Theme::BOLD)];
     for (index, &ChartedRow { row, style }) in rows.iter().enumerate() {
-        let marker = if has_markers { MARKERS[index].to_string() } else { String::new() };
+        let marker = if has_markers { format!("{} ", MARKERS[index]) } else { String::new() };
         let name = evaluator.rows[row].label(&snapshot.context().machine);
         let entry = format!("  {marker}{name} {}", evaluator.metrics[metric].cell(snapshot.row(row)[metric]));
         // Half a number would be a wrong one.
