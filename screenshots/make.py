@@ -6,6 +6,7 @@
 The Watch and no-PMU pictures show this machine, which needs two CPUs. animation.py makes the README's animation.
 """
 
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -31,16 +32,33 @@ def simulated(machine, flags, keys=(), size=WIDE, seconds=12, colours=DARK):
     return take
 
 
+def build_workload(folder):
+    subprocess.run(["cc", "-O2", "-pthread", "-o", f"{folder}/workload", LAB / "workload.c"], check=True)
+
+
 @contextmanager
 def workloads(seconds):
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["cc", "-O2", "-pthread", "-o", f"{folder}/workload", LAB / "workload.c"], check=True)
+        build_workload(folder)
         jobs = [subprocess.Popen([f"{folder}/workload", mode, "1", str(share * seconds), name], stdout=subprocess.DEVNULL)
                 for mode, share, name in [("nap", 1.2, "control-loop"), ("intrude", 0.4, "log-flusher")]]
         yield folder
         for job in jobs:
             job.terminate()
             job.wait()
+
+
+def without_pmu(path):
+    """In a namespace of its own, so that the picture has none of this machine's command lines."""
+    with tempfile.TemporaryDirectory() as folder:
+        build_workload(folder)
+        Path(folder, "pmctop").symlink_to(PMCTOP)
+        jobs = "workload nap 1 60 encoder & workload tick 0 60 control-loop & workload intrude 0 60 log-flusher &"
+        command = f"PATH={folder}:$PATH unshare --pid --fork --mount-proc sh -c '{jobs} exec pmctop -d 0.2'"
+        with Terminal(f"sh -c {shlex.quote(command)}", SMALL) as terminal:
+            time.sleep(10)
+            terminal.save(path, "a virtual machine without a PMU")
+            terminal.press("q")
 
 
 def real(flags, seconds, size=WIDE):
@@ -74,7 +92,6 @@ def replay(path):
 PICTURES = {
     "overview": demo("memory-bound"),
     "spike": demo("spike"),
-    "large": simulated("epyc-9754", "-d 0.5", size=(120, 40), seconds=10),
     "cores": simulated("core-i7-920", "-d 0.25 --view cores", ["j"] * 5, seconds=15),
     "cpus": simulated("xeon-skylake", "-d 0.25", ["2", ">"]),
     "map": simulated("epyc-9754", "", ["3"], SMALL, seconds=6),
@@ -83,7 +100,7 @@ PICTURES = {
     "events": simulated("core2-q9550", "", ["6", "/", "l2_lines"], seconds=2),
     "watch": real("watch -C 1 -d 0.2", 18),
     "tasks": demo("healthy", ["5"], (120, 20)),
-    "no-pmu": real("-d 0.2", 8, SMALL),
+    "no-pmu": without_pmu,
     "replay": replay,
 }
 
