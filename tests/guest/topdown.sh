@@ -12,5 +12,6 @@ pmctop -n 1 -d 2 -m topdown2 --format json | label topdown2
 pmctop -n 1 -d 1 --format json | label topdown-default
 kill $loads; wait
 
-taskset -p -c 0 $$ > /dev/null
+# pmctop can clear the top-down register only from another CPU than the command's.
+taskset -p -c 2 $$ > /dev/null
 pmctop stat -m topdown --format json -o result -- load 0 5 $waits_for_memory > /dev/null; label topdown-stat < result

@@ -89,6 +89,12 @@ impl GroupReader {
         reading
     }
 
+    /// Has the kernel move what the hardware holds into its totals. The next `read` gives the same as without this.
+    pub fn flush(&mut self) {
+        // If the group has failed, that read says so.
+        let _totals = self.group.read();
+    }
+
     /// See `OpenGroup::start_sampling`. Returns the totals from which the first slice counts.
     pub fn start_sampling(&mut self, ring_bytes: usize) -> io::Result<Counts> {
         self.group.start_sampling(ring_bytes)?;

@@ -63,6 +63,13 @@ impl TaskCounters {
         Ok(Self { groups, is_pinned, clock })
     }
 
+    /// See `GroupReader::flush`. `groups` are indices into `Plan::groups`.
+    pub fn flush(&mut self, groups: &[usize]) {
+        for &group in groups {
+            self.groups[group].iter_mut().for_each(GroupReader::flush);
+        }
+    }
+
     /// Each reading comes with its index into `Plan::groups`.
     pub fn read(&mut self, plan: &Plan) -> Vec<(usize, Reading)> {
         let mut readings: Vec<Reading> = self.groups.iter_mut().map(|copies| read_copies(copies)).collect();

@@ -1,6 +1,9 @@
 //! Counts a command and its children.
 
-use super::period::{Passed, Period};
+use super::{
+    period::{Passed, Period},
+    topdown_register,
+};
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
@@ -9,9 +12,9 @@ use crate::{
         perf::{Perf, Target},
         tasks::switch_counter::SwitchCounter,
     },
-    sample::{CommandRun, Counted, Plan},
+    sample::{CommandRun, Context, Counted},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 
 /// The CPU time that perf saw and the kernel's accounting gave to nobody: that of children whose parent ignores SIGCHLD.
 fn unaccounted_time(counted: Nanos, accounted: Nanos) -> Nanos {
@@ -21,14 +24,15 @@ fn unaccounted_time(counted: Nanos, accounted: Nanos) -> Nanos {
 }
 
 /// The counters are opened on ourselves, disabled. The child inherits them, and its `exec` starts its copy.
-pub fn count(perf: &dyn Perf, plan: &Plan, period: &mut Period) -> Result<(Counted, Passed)> {
+pub fn count(perf: &dyn Perf, context: &Context, period: &mut Period) -> Result<(Counted, Passed)> {
+    let plan = &context.plan;
     // The counters of the run before may still be closing.
     closer::flush();
     let mut counters = TaskCounters::open(perf, Target::Children, plan)
         .map_err(|error| unmeasurable(format!("cannot open the counters: {error}")))?;
     let mut switch_counter = SwitchCounter::open(perf, Target::Children, plan);
 
-    let passed = period.pass()?;
+    let passed = topdown_register::cleared_during(context, vec![&mut counters], || period.pass())?;
 
     let readings = counters.read(plan);
     let counted = switch_counter.as_mut().and_then(SwitchCounter::read);

@@ -4,6 +4,7 @@ mod command;
 mod energy;
 mod period;
 mod process;
+mod topdown_register;
 
 pub use energy::EnergyMeter;
 pub use period::{End, Period};
@@ -78,9 +79,9 @@ impl StatCounter {
             let passed = period.pass()?;
             (Counted::Cpus(collector.sample_now().context("the counters were closed")?), passed)
         } else if let Subject::Process(pid) = plan.subject {
-            process::count(&*self.perf, &self.root, plan, pid, period)?
+            process::count(&*self.perf, &self.root, &self.context, pid, period)?
         } else {
-            command::count(&*self.perf, plan, period)?
+            command::count(&*self.perf, &self.context, period)?
         };
         Ok((StatRun { counted, joules: passed.joules }, passed.exit))
     }

@@ -1,6 +1,9 @@
 //! Counts a process that is already running, with the threads and children that it starts meanwhile.
 
-use super::period::{Passed, Period};
+use super::{
+    period::{Passed, Period},
+    topdown_register,
+};
 use crate::{
     base::error::unmeasurable,
     collect::{
@@ -13,9 +16,9 @@ use crate::{
         },
     },
     machine::SysDir,
-    sample::{CommandRun, Counted, Pid, Plan},
+    sample::{CommandRun, Context, Counted, Pid, Plan},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use std::io;
 
 struct Thread {
@@ -52,7 +55,14 @@ fn open_threads(perf: &dyn Perf, root: &SysDir, plan: &Plan, pid: Pid) -> Result
     if threads.is_empty() { Err(unmeasurable(format!("process {pid} has exited"))) } else { Ok(threads) }
 }
 
-pub fn count(perf: &dyn Perf, root: &SysDir, plan: &Plan, pid: Pid, period: &mut Period) -> Result<(Counted, Passed)> {
+pub fn count(
+    perf: &dyn Perf,
+    root: &SysDir,
+    context: &Context,
+    pid: Pid,
+    period: &mut Period,
+) -> Result<(Counted, Passed)> {
+    let plan = &context.plan;
     closer::flush();
     let mut threads = open_threads(perf, root, plan, pid)?;
     // Opening takes a while for many threads, and one pass of reads gives them all the same start.
@@ -62,7 +72,8 @@ pub fn count(perf: &dyn Perf, root: &SysDir, plan: &Plan, pid: Pid, period: &mut
         thread.baseline = thread.usage()?;
     }
 
-    let passed = period.pass()?;
+    let groups = threads.iter_mut().map(|thread| &mut thread.groups).collect();
+    let passed = topdown_register::cleared_during(context, groups, || period.pass())?;
 
     let mut run = CommandRun { elapsed: clock::now() - started, ..CommandRun::default() };
     for thread in &mut threads {
