@@ -22,6 +22,12 @@ pub struct ClockNames {
     pub reference: &'static str,
 }
 
+impl ClockNames {
+    pub fn ratio(self) -> String {
+        format!("{}/{}", self.actual, self.reference)
+    }
+}
+
 impl Vendor {
     pub fn clock_names(self) -> ClockNames {
         let (actual, reference) = match self {

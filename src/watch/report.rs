@@ -4,7 +4,7 @@ pub use super::{gap_report::*, length::Length, limit_report::*, spike_report::*}
 use super::{gaps::GapKind, throttle::Throttle};
 use crate::{
     base::error::Status,
-    machine::{CpuId, CpuSet, HostIdentity},
+    machine::{CpuId, CpuSet, HostIdentity, Vendor},
     metrics::{Finding, Severity},
     sample::Pid,
 };
@@ -113,6 +113,9 @@ pub struct CpuReport {
     /// The latest, for the audit.
     #[serde(skip)]
     pub governor: Option<String>,
+    /// For the names of the counters behind `thread_per_ref`.
+    #[serde(skip)]
+    pub vendor: Vendor,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

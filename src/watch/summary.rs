@@ -101,6 +101,7 @@ impl Watch {
             counts: totals.counts_of(&self.setup.events),
             estimated: totals.estimated_figures(&self.setup.events),
             governor: totals.governor.clone(),
+            vendor: self.setup.vendor,
             latency: latency.of_process(process),
             latency_missing: latency.missing.clone(),
             max_run_us: process.threads.longest_run(self.until).map(Length),

@@ -85,6 +85,7 @@ pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<Watc
         planned_length: request.duration.map_or(PlannedLength::Open, PlannedLength::For),
         system: isolation::of_system(root, machine),
         host: Some(HostIdentity::read(root, machine)),
+        vendor: machine.processor.vendor,
         ..WatchSetup::default()
     })
 }

@@ -243,8 +243,9 @@ fn marked(cpu: &CpuReport, key: &str, figure: Option<String>) -> String {
 pub fn remarks(cpu: &CpuReport) -> String {
     let ratio = |value: f64| format!("{value:.2}");
     let mut text = format!(
-        "IPC {}, THREAD/REF {}, SMIs {}, steal {}",
+        "IPC {}, {} {}, SMIs {}, steal {}",
         marked(cpu, "ipc", cpu.ipc.map(ratio)),
+        cpu.vendor.clock_names().ratio(),
         marked(cpu, "thread_per_ref", cpu.thread_per_ref.map(ratio)),
         marked(cpu, "smi", cpu.smi.map(|count| count.to_string())),
         or_dash(cpu.steal_us),

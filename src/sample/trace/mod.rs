@@ -14,7 +14,7 @@ pub use wakeup::{Wait, Waker, WakeupTracing};
 use super::{Pid, Ticks};
 use crate::{
     base::units::Nanos,
-    machine::{CpuId, CpuSet, HostIdentity},
+    machine::{CpuId, CpuSet, HostIdentity, Vendor},
 };
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,9 @@ pub struct WatchSetup {
     /// The traces have each run of a handler. Those of format 1 have only totals.
     #[serde(default)]
     pub lists_handlers: bool,
+    /// In whose terms the report speaks.
+    #[serde(default)]
+    pub vendor: Vendor,
 }
 
 /// For how long the user asked to watch.

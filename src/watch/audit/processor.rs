@@ -23,7 +23,8 @@ pub fn sibling_busy(case: &Case) -> Option<String> {
 pub fn governor(case: &Case) -> Option<String> {
     let governor = case.seen.governor.as_ref().filter(|governor| *governor != "performance")?;
     let cpu = case.cpu;
-    let seen = case.seen.thread_per_ref.map(|ratio| format!(" Seen: THREAD/REF of {ratio:.2}.")).unwrap_or_default();
+    let name = case.seen.vendor.clock_names().ratio();
+    let seen = case.seen.thread_per_ref.map(|ratio| format!(" Seen: {name} of {ratio:.2}.")).unwrap_or_default();
     // With this governor the clock is whatever was last written to scaling_setspeed.
     let effect = if governor == "userspace" { "so a program sets its clock" } else { "so its clock varies" };
     Some(format!(
