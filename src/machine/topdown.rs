@@ -40,6 +40,12 @@ impl TopdownMethod {
         }
     }
 
+    /// Whether some kind of core in the machine has level 2.
+    pub fn has_level_2(machine: &Machine) -> bool {
+        machine.kinds.iter().any(|kind| kind.design().is_some_and(|design| design.topdown == Self::Zen))
+            || machine.pmus.iter().any(|pmu| pmu.aliases.contains_key("topdown-mem-bound"))
+    }
+
     /// The method that `assets/processors.toml` gives the designs that can have this one.
     pub fn family(self) -> Self {
         match self {

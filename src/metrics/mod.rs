@@ -39,7 +39,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
-mod topdown_tests;
+pub mod topdown_tests;
 mod values;
 
 pub use binding::Evaluator;

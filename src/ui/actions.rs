@@ -4,6 +4,7 @@ use super::{
     direction::Direction,
     keymap::{self, Action, Step},
     model::Model,
+    panes::topdown_bar::Level,
     shared::Request,
     state::{Overlay, State},
     trouble::Trouble,
@@ -228,8 +229,25 @@ impl State {
         Some(Request::Column(name))
     }
 
+    /// The level of top-down that Enter goes down to, or Esc up to. A replay has only what was recorded.
+    fn other_topdown_level(&self, action: Action, model: &Model) -> Option<Level> {
+        let snapshot = model.snapshot.as_ref()?;
+        let has_table = self.view.shows_rows() && self.view != View::Map;
+        if !has_table || self.overlay.is_some() || model.playback.is_some() {
+            return None;
+        }
+        match (action, Level::shown(snapshot)?) {
+            (Action::Enter, level) if level.has_next(snapshot) => Some(Level::Two),
+            (Action::Back, Level::Two) if self.search.is_empty() && !self.is_typing => Some(Level::One),
+            _ => None,
+        }
+    }
+
     pub fn act(&mut self, action: Action, model: &Model) -> Option<Effect> {
         let ask = |request| Some(Effect::Request(request));
+        if let Some(level) = self.other_topdown_level(action, model) {
+            return ask(Request::Topdown(level));
+        }
         let snapshot = model.snapshot.as_ref();
         match action {
             Action::Quit => return Some(Effect::Quit),

@@ -114,7 +114,7 @@ macro_rules! bind {
 pub const BINDINGS: &[Binding] = &[
     bind!(Always "q, Ctrl-C" "Quit" hint "q" "quit"; Char('q') => Quit, control(b'c') => Quit),
     bind!(Always "?, F1" "This help, and what pmctop itself costs" hint "?" "help"; Char('?') => Help, KeyCode::F(1) => Help),
-    bind!(Always "Esc" "Close, or clear the search; in the Overview, the selection too"; KeyCode::Esc => Back),
+    bind!(Always "Esc" "Close, clear the search, or go up to top-down's level 1; in the Overview, the selection too"; KeyCode::Esc => Back),
     bind!(Always "Tab, 0 to 6" "Change view" hint "Tab" "view";
         KeyCode::Tab => Cycle(Forward), KeyCode::BackTab => Cycle(Backward), Char('0') => Show(View::Overview), Char('1') => Show(View::Cores),
         Char('2') => Show(View::Cpus), Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events)),
@@ -136,8 +136,8 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "< >" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks; Char('<') => Sort(Backward), Char('>') => Sort(Forward)),
     bind!(Always "I" "Invert the order"; Char('I') => Invert),
     bind!(Always "/" "Search rows, tasks or events" hint "/" "search" Tasks Events; Char('/') => Search),
-    bind!(Always "Enter" "Every figure of the row; in Tasks, its threads and CPUs; in Events, add or remove the column; in Watch, the spike's timeline" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
-    bind!(Live "m" "Next preset: default, uops, cache, branch, topdown, power" hint "m" "metrics" Overview Cores Cpus Map; Char('m') => Preset),
+    bind!(Always "Enter" "Every figure of the row, or the next level of top-down; in Tasks, its threads and CPUs; in Events, add or remove the column; in Watch, the spike's timeline" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
+    bind!(Live "m" "Next preset of columns" hint "m" "metrics" Overview Cores Cpus Map; Char('m') => Preset),
     bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Overview Cores Cpus Map Watch; Char('w') => Watch),
     bind!(Always "b" "Add up the tasks by name, user or cgroup" hint "b" "group by" Tasks; Char('b') => GroupBy),
     bind!(Always "H" "In Tasks: threads or processes" hint "H" "threads" Tasks; Char('H') => Threads),

@@ -2,6 +2,7 @@
 
 use super::{
     model::Model,
+    panes::topdown_bar::Level,
     screen,
     shared::{Request, RequestQueue, Shared},
     state::State,
@@ -43,6 +44,7 @@ struct Monitor<'a> {
     initial_hands_off: Option<CpuChoice>,
     /// The index of the preset that `m` chose; none for the initial columns.
     preset: Option<usize>,
+    went_down_from_initial: bool,
 }
 
 /// Such as `pmctop-20260131-120001.pmc`.
@@ -127,16 +129,28 @@ impl Monitor<'_> {
 
     fn next_preset(&mut self) -> Result<()> {
         let presets = registry::presets();
-        let began_with_default = self.initial_selection.is_default();
         let next = match self.preset {
             Some(preset) => preset + 1,
             // The first preset is the default, which is on the screen already.
-            None if began_with_default => 1,
+            None if self.initial_selection.is_default() => 1,
             None => 0,
         };
         // After the last preset come the initial columns again.
-        self.preset = if next < presets.len() { Some(next) } else { None };
-        let name = self.preset.map(|preset| presets[preset].name.as_str());
+        self.show_preset(if next < presets.len() { Some(next) } else { None })
+    }
+
+    fn show_topdown(&mut self, level: Level) -> Result<()> {
+        let own = registry::presets().iter().position(|preset| preset.name == level.preset());
+        // The initial columns may have more than the preset, so going up returns to them.
+        let returns = std::mem::replace(&mut self.went_down_from_initial, level == Level::Two && self.preset.is_none());
+        self.show_preset(if level == Level::One && returns { None } else { own })
+    }
+
+    /// `None` for the initial columns.
+    fn show_preset(&mut self, preset: Option<usize>) -> Result<()> {
+        self.preset = preset;
+        let began_with_default = self.initial_selection.is_default();
+        let name = preset.map(|preset| registry::presets()[preset].name.as_str());
         self.live.collector.change(|options| options.selection.show_as(name, &self.initial_selection))?;
         let initial_name = if began_with_default { registry::DEFAULT_PRESET } else { "your own" };
         self.shared.notify(format!("Metrics: {}", name.unwrap_or(initial_name)));
@@ -176,6 +190,7 @@ impl Monitor<'_> {
             Request::Faster => collector.set_delay(delays.rfind(|&step| step < delay).unwrap_or(delay)),
             Request::Slower => collector.set_delay(delays.find(|&step| step > delay).unwrap_or(delay)),
             Request::NextPreset => self.next_preset()?,
+            Request::Topdown(level) => self.show_topdown(level)?,
             Request::Record => self.toggle_recording()?,
             Request::HandsOff => self.toggle_hands_off()?,
             Request::Column(name) => {
@@ -240,6 +255,7 @@ pub fn run_live(mut live: Live, theme: Theme, view: View) -> Result<Option<Repor
             initial_selection: options.selection,
             initial_hands_off: options.hands_off,
             preset: None,
+            went_down_from_initial: false,
         };
         monitor.run(queue)?;
         Ok(shared.model().watch.as_ref().map(Watch::report))

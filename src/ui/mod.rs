@@ -28,6 +28,8 @@ mod terminal;
 mod tests;
 mod text;
 mod theme;
+#[cfg(test)]
+mod topdown_tests;
 mod trouble;
 mod view;
 mod views;

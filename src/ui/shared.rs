@@ -1,6 +1,6 @@
 //! What the screen's thread shares with the data thread, which samples the machine or plays a recording.
 
-use super::{direction::Direction, model::Model, view::View};
+use super::{direction::Direction, model::Model, panes::topdown_bar::Level, view::View};
 use crate::{
     collect::clock::{Poller, Waker},
     machine::CpuSet,
@@ -24,6 +24,8 @@ pub enum Request {
     Faster,
     Slower,
     NextPreset,
+    /// Counts this level of top-down in place of the other.
+    Topdown(Level),
     HandsOff,
     /// Adds this event's column, or removes it.
     Column(String),

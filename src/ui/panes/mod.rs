@@ -24,6 +24,7 @@ pub mod task_detail;
 pub mod tasks;
 pub mod timeline;
 pub mod top_processes;
+pub mod topdown_bar;
 pub mod totals;
 pub mod watch_details;
 pub mod watch_lanes;

@@ -4,7 +4,8 @@ use super::{
     columns::{Column, fit},
     shared_figures,
     styles::{figure_style, metric_title},
-    table_columns::{self, Content, TOPDOWN},
+    table_columns::{self, Content},
+    topdown_bar::Level,
 };
 use crate::{
     base::text::width,
@@ -81,10 +82,6 @@ fn label_width(theme: Theme, snapshot: &Snapshot, list: &RowList) -> usize {
     MARK_WIDTH + widest.min(WIDEST_LABEL)
 }
 
-fn topdown_style(theme: Theme, part: usize) -> Style {
-    theme.series([1, 2, 3, 0][part])
-}
-
 impl Table<'_> {
     fn headings(&self, canvas: &mut Canvas, state: &State) {
         let theme = canvas.theme;
@@ -99,9 +96,8 @@ impl Table<'_> {
                     let key = self.snapshot.evaluator.metrics[metric].key();
                     let style = if metric == self.list.selected_metric {
                         theme.key().underlined()
-                    } else if let Some(part) = TOPDOWN.iter().position(|own| *own == key) {
-                        // These headings are the legend of the bar.
-                        topdown_style(theme, part)
+                    } else if let Some(style) = self.topdown_level().and_then(|level| level.style_of(theme, key)) {
+                        style
                     } else {
                         theme.dim()
                     };
@@ -120,19 +116,12 @@ impl Table<'_> {
         }
     }
 
-    fn topdown(&self, canvas: &mut Canvas, column: &Column<Content>, y: usize, row: usize, metrics: [usize; 4]) {
-        let theme = canvas.theme;
-        let mut sum = 0.0;
-        let mut start = 0;
-        for (part, metric) in metrics.into_iter().enumerate() {
-            // Each end comes from the running sum, so that rounding does not add up.
-            sum += self.snapshot.row(row)[metric].value().unwrap_or(0.0).max(0.0);
-            let end = (sum.min(100.0) / 100.0 * (column.width - 1) as f64).round() as usize;
-            let glyph =
-                if theme.has_colour() && !theme.is_ascii { theme.glyphs.bar } else { theme.glyphs.shades[part] };
-            canvas.fill(column.x + 1 + start, y, end - start, glyph, topdown_style(theme, part));
-            start = end;
-        }
+    /// That of the stacked bar, if there was room for one.
+    fn topdown_level(&self) -> Option<Level> {
+        self.columns.iter().find_map(|column| match column.content {
+            Content::Topdown(level) => Some(level),
+            _ => None,
+        })
     }
 
     /// Writes over the longest stretch of columns that have nothing to show.
@@ -227,7 +216,9 @@ impl Table<'_> {
                     let is_idle = snapshot.is_idle_ratio(row, self.list.selected_metric);
                     self.sparkline(canvas, column, y, row, if is_idle { theme.frame() } else { colour });
                 }
-                Content::Topdown(metrics) => self.topdown(canvas, column, y, row, metrics),
+                Content::Topdown(level) => {
+                    level.render(&mut canvas.part(column.x + 1, y, column.width - 1, 1), snapshot, row)
+                }
             }
         }
         if matches!(scope, Scope::Cpu(cpu) if snapshot.is_hands_off(cpu))
@@ -287,7 +278,8 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
     }
     let visible = &list.rows[places];
 
-    let columns = fit(table_columns::wanted(snapshot, list, state, label_width(theme, snapshot, list)), inside.width());
+    let columns =
+        fit(table_columns::wanted(model, snapshot, list, state, label_width(theme, snapshot, list)), inside.width());
     let scale = if snapshot.evaluator.metrics[list.selected_metric].definition.unit == Quantity::Percent {
         100.0
     } else {
@@ -310,6 +302,7 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
         let mut x = 2;
         let mut notes: Vec<_> =
             table.unlisted_figures(visible).into_iter().map(|text| Span::styled(text, Theme::BOLD)).collect();
+        notes.extend(table.topdown_level().map(|level| level.legend(theme, snapshot)).unwrap_or_default());
         if has_cores(list) {
             notes.push(Span::styled(format!(" {CORE_BUSY} "), theme.dim()));
         }

@@ -3,17 +3,16 @@
 use super::{
     columns::{Column, KEPT},
     shared_figures,
+    topdown_bar::Level,
 };
 use crate::{
     metrics::{AccessLevel, Snapshot},
     ui::{
+        model::Model,
         state::{RowList, State},
         view::View,
     },
 };
-
-/// In the order in which the bar stacks them.
-pub const TOPDOWN: [&str; 4] = ["retiring_pct", "bad_speculation_pct", "frontend_bound_pct", "backend_bound_pct"];
 
 // A metric's priority is doubled, so these odd ones fall in between.
 const SPARKLINE_PRIORITY: u8 = 9;
@@ -30,7 +29,7 @@ pub enum Content {
     Coverage,
     Running,
     Sparkline,
-    Topdown([usize; 4]),
+    Topdown(Level),
 }
 
 /// The Overview leaves the lesser figures to the Cores view, unless the user named them. Without counters, fewer are lesser.
@@ -42,7 +41,13 @@ fn suits_overview(snapshot: &Snapshot, metric: usize) -> bool {
 }
 
 /// Every column that would be shown if there were room.
-pub fn wanted(snapshot: &Snapshot, list: &RowList, state: &State, label_width: usize) -> Vec<Column<Content>> {
+pub fn wanted(
+    model: &Model,
+    snapshot: &Snapshot,
+    list: &RowList,
+    state: &State,
+    label_width: usize,
+) -> Vec<Column<Content>> {
     let evaluator = &snapshot.evaluator;
     let available = evaluator.available();
     let mut columns = vec![Column::new(Content::Label, "", KEPT, label_width..=label_width)];
@@ -73,10 +78,9 @@ pub fn wanted(snapshot: &Snapshot, list: &RowList, state: &State, label_width: u
     if snapshot.knows_tasks() {
         columns.push(Column::new(Content::Running, " running", RUNNING_PRIORITY, 13..=20));
     }
-    let topdown = TOPDOWN.map(|key| evaluator.column_of(key).filter(|metric| available.contains(metric)));
-    if let [Some(retiring), Some(speculation), Some(frontend), Some(backend)] = topdown {
-        let content = Content::Topdown([retiring, speculation, frontend, backend]);
-        columns.push(Column::new(content, " pipeline slots", TOPDOWN_PRIORITY, 15..=51));
+    if let Some(level) = Level::shown(snapshot) {
+        let heading = level.heading(snapshot, model.playback.is_none());
+        columns.push(Column::new(Content::Topdown(level), heading, TOPDOWN_PRIORITY, heading.len()..=51));
     } else if !state.hides_charts {
         let heading = format!(" {} history", evaluator.heading(list.selected_metric));
         columns.push(Column::new(Content::Sparkline, heading, SPARKLINE_PRIORITY, 19..=61));
