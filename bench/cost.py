@@ -136,21 +136,24 @@ def crowd():
 
 
 def switches():
-    def microseconds(command):
-        with Program(["taskset", "-c", "0", *command], terminal=True) as program:
-            program.wait(0.5)
-            with Program(["taskset", "-c", "1", compiled("yielders")]) as yielders:
+    def microseconds(flags, turns, seconds):
+        with Program(["taskset", "-c", "0", args.pmctop, *flags], terminal=True) as program:
+            program.wait(1)
+            with Program(["taskset", "-c", "1", compiled("yielders"), *turns]) as yielders:
                 program.wait(0.1)
                 time, count = cpu_ms(yielders.pid), switch_count(yielders.pid)
-                program.wait(0.5)
+                program.wait(seconds)
                 return [1000 * (cpu_ms(yielders.pid) - time) / (switch_count(yielders.pid) - count)]
 
-    commands = [args.pmctop, "--view=cores"], [args.pmctop], [args.pmctop, "--tasks"]
-    [cores], [overview], [counted] = medians(*(partial(microseconds, command) for command in commands))
-    row("What `--tasks` adds to each switch", f"{counted - cores:.2f} us", f"{cores:.2f} us in the Cores view",
-        "the budget assumes 2 us", counted - cores <= 2)
-    row("What the Overview adds to each switch of a storm", f"{overview - cores:.2f} us", "", "nothing, within a noise of 0.1 us",
-        overview - cores < 0.1)
+    def added(turns, seconds, *commands):
+        [cores], *others = medians(*(partial(microseconds, flags, turns, seconds) for flags in (["--view=cores"], *commands)))
+        return [time - cores for [time] in others]
+
+    [paced] = added(["400"], 4, [])
+    row("What the Overview adds to each of 800 switches a second", f"{paced:.2f} us", "", "the budget's 2 us", paced <= 2)
+    storm, counted = added([], 0.5, [], ["--tasks"])
+    row("The same in a storm, where it stops counting", f"{storm:.2f} us", f"`--tasks` {counted:.2f} us",
+        "nothing, within a noise of 0.1 us", storm < 0.1)
 
 
 def start():
