@@ -1,7 +1,7 @@
 //! Joins what was counted at switches with the kernel's accounting. The accounting says how long each thread ran, and
 //! the counts say where, and what it did. Time that was not counted stands apart, with the reason.
 
-use super::{accounting::AccountedProcess, names::NAMELESS, survey::LONGEST_TICK, thread_times::AccountedThread};
+use super::{accounting::AccountedProcess, names::NAMELESS, thread_times::AccountedThread};
 use crate::{
     base::units::Nanos,
     machine::CpuId,
@@ -9,6 +9,8 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
+/// The kernel accounts a running task's time at each tick, and ticks are at most this far apart.
+const LONGEST_TICK: Nanos = 10_000_000;
 /// Stands for the threads of a process that exited unseen.
 const PAST_THREADS: Pid = 0;
 

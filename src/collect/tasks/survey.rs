@@ -29,8 +29,6 @@ const REST_PER_CPU: Nanos = 40_000;
 const SHORTEST_REST: Nanos = 1_000_000;
 /// A fair scheduler ends a slice before this if another task waits.
 const LONGEST_SHARED_SLICE: Nanos = 50_000_000;
-/// The kernel accounts a running task's time at each tick, and ticks are at most this far apart.
-pub const LONGEST_TICK: Nanos = 10_000_000;
 
 struct SurveyedCpu {
     /// Index into the plan's placements.
@@ -85,27 +83,27 @@ impl SurveyedCpu {
     /// so that task was among the `runnable` threads, which were looked up in between.
     fn end_interval(&mut self, runnable: &[&AccountedThread], read_at: Nanos, totals: &Counts, waited: Nanos) {
         let Some(length) = self.slices.open_since().and_then(|since| read_at.checked_sub(since)) else { return };
+        let owner = likely_owner(runnable, &self.slices, length);
         // A short slice of doubtful owner is left open, and the next switch names the owner.
-        if runnable.len() != 1 && length < LONGEST_SHARED_SLICE {
-            return;
+        if length >= LONGEST_SHARED_SLICE || (owner.is_some() && runnable.len() == 1) {
+            self.slices.end_slice(owner.unwrap_or_default(), read_at, &totals.values, waited);
         }
-        let uncounted = |thread: &AccountedThread| {
-            let counted = self.slices.tasks.get(&thread.stat.id.tid).map_or(0, |usage| usage.run_time);
-            thread.usage.run_time.saturating_sub(counted)
-        };
-        // We have run all the while, so if we are on this CPU, we had it. A real-time task runs before all others.
-        let own_tid = gettid().as_raw() as Pid;
-        let owner = runnable
-            .iter()
-            .max_by_key(|thread| (thread.stat.id.tid == own_tid, -thread.stat.priority.min(0), uncounted(thread)));
-        let owner = owner.filter(|thread| uncounted(thread) + LONGEST_TICK >= length / 2);
-        self.slices.end_slice(
-            owner.map_or(TaskId::default(), |thread| thread.stat.id),
-            read_at,
-            &totals.values,
-            waited,
-        );
     }
+}
+
+/// Which of a CPU's runnable threads has had it for the last `length` of time.
+fn likely_owner(runnable: &[&AccountedThread], slices: &Slices, length: Nanos) -> Option<TaskId> {
+    let uncounted = |thread: &AccountedThread| {
+        let counted = slices.tasks.get(&thread.stat.id.tid).map_or(0, |usage| usage.run_time);
+        thread.usage.run_time.saturating_sub(counted)
+    };
+    // We have run all the while, so if we are on this CPU, we had it. A real-time task runs before all others.
+    let own_tid = gettid().as_raw() as Pid;
+    let owner = runnable
+        .iter()
+        .max_by_key(|thread| (thread.stat.id.tid == own_tid, -thread.stat.priority.min(0), uncounted(thread)))?;
+    // One with less time to show for it only waits, perhaps for a task outside our pid namespace.
+    (uncounted(owner) >= length / 2).then_some(owner.stat.id)
 }
 
 impl Survey {
@@ -186,5 +184,31 @@ impl Survey {
             }
         }
         gaps
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::collect::tasks::{cpu_tasks::TaskUsage, switch_counter::CpuUsage, task_files::TaskStat};
+
+    /// Each runnable thread has an id, its accounted time, and the part of that which closed slices hold.
+    fn owner_of_400(threads: &[(Pid, Nanos, Nanos)]) -> Option<Pid> {
+        let mut slices = Slices::new(0);
+        let mut runnable = Vec::new();
+        for &(tid, run_time, counted) in threads {
+            let mut stat = TaskStat::default();
+            stat.id = TaskId { pid: tid, tid };
+            runnable.push(AccountedThread { stat, usage: CpuUsage { run_time, switches: None } });
+            slices.tasks.insert(tid, TaskUsage { run_time: counted, ..TaskUsage::new(tid, 0) });
+        }
+        likely_owner(&Vec::from_iter(&runnable), &slices, 400).map(|id| id.tid)
+    }
+
+    #[test]
+    fn an_open_slice_goes_only_to_a_thread_whose_time_it_explains() {
+        let [first, second] = [Pid::MAX - 1, Pid::MAX - 2];
+        assert_eq!(owner_of_400(&[(first, 600, 600), (second, 390, 0)]), Some(second));
+        assert_eq!(owner_of_400(&[(first, 600, 590)]), None);
     }
 }
