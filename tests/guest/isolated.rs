@@ -17,7 +17,7 @@ fn an_isolated_cpu_is_left_alone() {
     let results = Guest::new("x86").isolating(3).run("isolated");
     assert_eq!(interrupts(&results, "default-from", "default-to")[..3], [0.0; 3]);
     assert_eq!(interrupts(&results, "tasks-from", "tasks-to")[..3], [0.0; 3]);
-    let spinner = find(&results.last("tasks-report")["processes"], "name", "workload");
+    let spinner = find(&results.last("tasks-report")["processes"], "name", "spin");
     assert!(spinner["cpus"] == json!([3]) && number(&spinner["metrics"]["share_pct"]) > 50.0, "{spinner}");
     let refreshes = number(&results.last("read-to")["reports"]) - number(&results.last("read-from")["reports"]);
     assert!(refreshes >= 8.0 && (interrupts(&results, "read-from", "read-to")[0] - refreshes).abs() <= 1.0);
