@@ -102,7 +102,8 @@ pub fn check_result(value: f64, highest: Option<f64>, is_share: bool) -> Figure 
     {
         Figure::absent(Reason::Implausible)
     } else if is_share {
-        Figure::exact(value.clamp(0.0, 100.0))
+        // `clamp` keeps a negative zero, which would be shown with its sign.
+        Figure::exact(value.clamp(0.0, 100.0).abs())
     } else {
         Figure::exact(value)
     }

@@ -97,6 +97,12 @@ fn sandy_bridge_without_smt_needs_no_any_thread() {
 }
 
 #[test]
+fn a_share_of_nothing_has_no_sign() {
+    let shown = |value| plausibility::check_result(value, None, true).marked(|pct| format!("{pct:.0}"));
+    assert_eq!([-0.0, -0.3, -30.0].map(shown), ["0", "0", "-"]);
+}
+
+#[test]
 fn nehalem_has_no_topdown() {
     let snapshot = skylake(&FakeRoot::nehalem(2, 2), &[0]);
     assert_eq!(LEVEL_1.map(|key| figure(&snapshot, "cpu0", key).missing()), [Some(Reason::NotSupported); 4]);
