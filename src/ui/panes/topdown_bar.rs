@@ -22,6 +22,8 @@ const LEVEL_2: [&str; 8] = [
 ];
 /// Without colour, there are too few shades for level 2.
 const PLAIN_FILLS: [char; 8] = ['#', 'H', 'x', 'X', '=', '-', 'M', 'c'];
+/// With colour, the second part of each pair. A full block would join the bars of neighbouring rows.
+const HOLLOW: char = '□';
 /// The theme's series for each part of level 1. Useful work has the colour of what is good.
 const SERIES: [usize; 4] = [1, 2, 3, 0];
 
@@ -77,12 +79,11 @@ impl Level {
     }
 
     fn fill(self, theme: Theme, part: usize) -> char {
-        let [solid, _, half, _] = theme.glyphs.shades;
         match self {
             Self::One if theme.has_colour() && !theme.is_ascii => theme.glyphs.bar,
             Self::One => theme.glyphs.shades[part],
             Self::Two if !theme.has_colour() || theme.is_ascii => PLAIN_FILLS[part],
-            Self::Two => [solid, half][part % 2],
+            Self::Two => [theme.glyphs.bar, HOLLOW][part % 2],
         }
     }
 
