@@ -114,7 +114,7 @@ impl Client {
         let mut bytes = [0; LARGEST_REQUEST];
         match &mut self.phase {
             Phase::Reading(request) => {
-                let length = self.stream.read(&mut bytes[request.len()..])?;
+                let length = self.stream.read(&mut bytes[..LARGEST_REQUEST - request.len()])?;
                 request.extend(&bytes[..length]);
                 if let Some(phase) = respond(request, page) {
                     self.phase = phase;

@@ -13,7 +13,10 @@ const PACKAGING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging");
 /// The head of the answer, and its body as it was sent.
 fn scrape(address: &str, accepted: &str) -> (String, Vec<u8>) {
     let mut stream = TcpStream::connect(address).unwrap();
-    write!(stream, "GET /metrics HTTP/1.1\r\naccept-ENCODING: {accepted}\r\n\r\n").unwrap();
+    // A request may arrive in pieces.
+    stream.write_all(b"GET /metrics HTTP/1.1\r\n").unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    write!(stream, "accept-ENCODING: {accepted}\r\n\r\n").unwrap();
     let mut answer = Vec::new();
     stream.read_to_end(&mut answer).unwrap();
     let body = answer.split_off(answer.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);
