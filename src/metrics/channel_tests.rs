@@ -75,7 +75,13 @@ fn a_gauge_of_the_system_is_on_its_row_only_in_every_output() {
     assert_eq!(json["packages"][0]["missing"]["made_up_load"], "other_scope");
     let page = served(&bench.context, &bench.sample);
     let series: Vec<_> = page.lines().filter(|line| line.contains("made_up_load")).collect();
-    assert_eq!(series, [r#"pmctop_metric{key="made_up_load",scope="system"} 1.5"#]);
+    assert_eq!(
+        series,
+        [
+            r#"pmctop_channel{channel="made_up_load",unit="",cpus="0-7"} 1.5"#,
+            r#"pmctop_metric{key="made_up_load",scope="system"} 1.5"#
+        ]
+    );
 
     let snapshot = bench.snapshot();
     assert_eq!(Summary::of_snapshot(&snapshot).lines[0].value.value(), Some(1.5));
