@@ -54,8 +54,10 @@ fn a_healthy_machine_has_no_mark() {
 fn a_key_goes_round_the_demos_and_every_view_says_emulated() {
     let mut terminal = Terminal::start("exec $P demo");
     for title in ["a hot core", "a memory-bound container", "a real-time spike", "a healthy machine"] {
-        let screen = terminal.expect(title);
-        assert!(title == "a hot core" || !screen.contains("ffmpeg"), "{screen}");
+        // The title is painted before the rest of the frame.
+        eventually("the processes of this demo alone", || {
+            (terminal.expect(title).contains("ffmpeg") == (title == "a hot core")).then_some(())
+        });
         terminal.press("d");
     }
     terminal.expect("a hot core");
