@@ -17,7 +17,12 @@ const MOST_LISTED: usize = 5;
 /// Cut between words, since part of a number would be a wrong one.
 fn first_words(text: &str, columns: usize, more: char) -> String {
     match wrap(text, columns.saturating_sub(1)).as_slice() {
-        [first, _, ..] => format!("{first}{more}"),
+        [first, _, ..] => {
+            // A number at the end may have lost its unit.
+            let is_number = |word: &str| word.parse::<f64>().is_ok();
+            let kept = first.rsplit_once(' ').filter(|(_, last)| is_number(last)).map_or(&**first, |(kept, _)| kept);
+            format!("{kept}{more}")
+        }
         whole => whole.concat(),
     }
 }
@@ -61,6 +66,7 @@ mod tests {
     #[test]
     fn a_long_sentence_is_cut_between_words() {
         assert_eq!(first_words("it takes 1.325 ms", 13, '~'), "it takes~");
+        assert_eq!(first_words("it takes 1.325 ms", 16, '~'), "it takes~");
         assert_eq!(first_words("it takes 1.325 ms", 18, '~'), "it takes 1.325 ms");
     }
 }
