@@ -181,6 +181,28 @@ impl<'a> Canvas<'a> {
         if self.has_open_frames { 2 } else { FRAME_COLUMNS }
     }
 
+    /// ratatui's `Block` would also restyle every cell inside, which costs a sixth of a frame's time.
+    fn border(&mut self) {
+        let set = self.theme.glyphs.border;
+        let style = self.theme.frame();
+        let glyph = |symbol: &str| symbol.chars().next().unwrap_or(' ');
+        self.fill(0, 0, self.width(), glyph(set.horizontal_top), style);
+        if self.has_open_frames {
+            return;
+        }
+        let right = self.width() - 1;
+        let bottom = self.height() - 1;
+        self.fill(0, bottom, self.width(), glyph(set.horizontal_bottom), style);
+        for y in 1..bottom {
+            self.put(0, y, glyph(set.vertical_left), style);
+            self.put(right, y, glyph(set.vertical_right), style);
+        }
+        self.put(0, 0, glyph(set.top_left), style);
+        self.put(right, 0, glyph(set.top_right), style);
+        self.put(0, bottom, glyph(set.bottom_left), style);
+        self.put(right, bottom, glyph(set.bottom_right), style);
+    }
+
     /// Draws a frame with a title and a footnote, and returns the inside. A small area gets no frame.
     pub fn framed(&mut self, title: &[Span], footnote: &str) -> Canvas<'_> {
         if self.width() < NARROWEST_FRAMED || self.height() < self.frame_rows() + LOWEST_INSIDE_FRAME {
@@ -188,13 +210,9 @@ impl<'a> Canvas<'a> {
         }
         let theme = self.theme;
         let is_open = self.has_open_frames;
-        let block = Block::new()
-            .borders(if is_open { Borders::TOP } else { Borders::ALL })
-            .border_set(theme.glyphs.border)
-            .border_style(theme.frame())
-            .padding(Padding::horizontal(1));
-        let inside = block.inner(self.area);
-        self.widget(block);
+        let borders = if is_open { Borders::TOP } else { Borders::ALL };
+        let inside = Block::new().borders(borders).padding(Padding::horizontal(1)).inner(self.area);
+        self.border();
 
         let edges =
             &mut self.within(if is_open { self.area } else { Rect { x: inside.x, width: inside.width, ..self.area } });

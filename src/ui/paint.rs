@@ -59,12 +59,20 @@ fn is_wide(cell: &Cell) -> bool {
     cell.symbol().len() > 1 && cell.symbol().width() > 1
 }
 
+/// A symbol has a byte or three, and a call of `memcmp` would cost more than the comparison.
+fn has_same_symbol(old: &Cell, new: &Cell) -> bool {
+    match (old.symbol().as_bytes(), new.symbol().as_bytes()) {
+        ([old], [new]) => old == new,
+        (old, new) => old.len() == new.len() && old.iter().zip(new).all(|(old, new)| old == new),
+    }
+}
+
 /// The cells to write. ratatui's own diff measures the width of every cell, changed or not, which doubles its cost.
 fn changed_cells(shown: &Buffer, next: &Buffer) -> Vec<usize> {
     let mut changed = Vec::new();
     let mut was_covered = false;
     for (index, (old, new)) in shown.content.iter().zip(&next.content).enumerate() {
-        let differs = old.fg != new.fg || old.modifier != new.modifier || old.symbol() != new.symbol();
+        let differs = old.fg != new.fg || old.modifier != new.modifier || !has_same_symbol(old, new);
         if differs || was_covered {
             // A wide character covers the next cell: writing there would erase it, and erasing it leaves a blank.
             let is_covered = index > 0 && is_wide(&next.content[index - 1]);
