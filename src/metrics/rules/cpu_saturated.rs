@@ -26,6 +26,8 @@ const WAITING_PER_FULL_CPU: f64 = 0.5;
 /// The tasks are counted at one instant, so one that waits is believed only with the kernel's pressure as a witness.
 const LEAST_WAITING_UNWITNESSED: f64 = 2.0;
 const PRESSURE_PCT: f64 = 25.0;
+/// With less pressure than this, even a long queue was only there for that instant, as when tasks wake by one clock.
+const LEAST_PRESSURE_PCT: f64 = 10.0;
 
 struct Queue {
     runnable: f64,
@@ -58,7 +60,9 @@ fn queue(snapshot: &Snapshot) -> Option<Queue> {
 impl Queue {
     fn is_long(&self) -> bool {
         let is_witnessed = self.pressure_pct.is_some_and(|pressure| pressure >= PRESSURE_PCT);
+        let is_refuted = self.pressure_pct.is_some_and(|pressure| pressure < LEAST_PRESSURE_PCT);
         self.waiting >= WAITING_PER_FULL_CPU * self.full_cpus as f64
+            && !is_refuted
             && (is_witnessed || self.waiting >= LEAST_WAITING_UNWITNESSED)
     }
 }

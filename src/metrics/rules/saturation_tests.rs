@@ -43,6 +43,7 @@ fn full_cpus_are_saturated_only_with_a_queue() {
     assert_eq!([queued(4, 4.0), queued(4, 5.0).with(&CPU_STALL, &[0.3]), queued(0, 9.0)].map(text), [None, None, None]);
     assert!(text(queued(4, 9.0)).unwrap().starts_with("CPUs 0-3 are full: 9 tasks want to run. Run fewer"));
     assert_eq!(text(queued(1, 2.0)), None);
+    assert_eq!(text(queued(1, 4.0).with(&CPU_STALL, &[0.001])), None);
     assert_eq!(
         text(queued(1, 2.0).with(&CPU_STALL, &[0.98])).unwrap(),
         "cpu0 is full: 2 tasks want to run, and some waited for 98% of the time. With 3 CPUs idle, look at their \
