@@ -19,8 +19,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     let parsed = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        // To humantime `M` is months, which nobody means here.
-        Err(_) => humantime::parse_duration(&text.to_lowercase().replace(['µ', 'μ'], "u")).ok(),
+        Err(_) => {
+            let whole_part = if text.starts_with('.') { "0" } else { "" };
+            // To humantime `M` is months, which nobody means here.
+            humantime::parse_duration(&format!("{whole_part}{text}").to_lowercase().replace(['µ', 'μ'], "u")).ok()
+        }
     };
     match parsed {
         Some(duration) if duration <= LONGEST => Ok(duration),
@@ -109,7 +112,7 @@ mod tests {
 
     #[test]
     fn durations_as_typed() {
-        for text in ["0.5", ".5", "500ms", "500 ms", "0.5s", "500MS", "500000µs", " 500000us "] {
+        for text in ["0.5", ".5", "500ms", "500 ms", "0.5s", ".5s", "500MS", "500000µs", " 500000us "] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(500)), "{text}");
         }
         assert_eq!(parse_duration("10M"), Ok(Duration::from_secs(600)));
