@@ -1,19 +1,18 @@
-//! A rectangle of ratatui's buffer to draw in. Whatever falls outside is dropped, so no pane can fail at any size.
+//! A rectangle of a frame to draw in. Whatever falls outside is dropped, so no pane can fail at any size.
 //!
 //! Text is written here and not by ratatui's `Paragraph` and `Table`. They would let direction overrides and non-ASCII
 //! characters through, and cut a number in half where it does not fit.
 
 use super::{
     click::{Target, Targets},
+    frame::{Cell, Frame},
     theme::Theme,
 };
 use crate::base::text::{printable, width};
 use ratatui::{
-    buffer::Buffer,
     layout::{Constraint, Layout, Rect},
     style::Style,
     text::{Line, Span},
-    widgets::{Block, Borders, Padding, Widget},
 };
 use unicode_width::UnicodeWidthChar;
 
@@ -38,7 +37,7 @@ pub fn length(count: usize) -> Constraint {
 
 /// Coordinates count from its own top left corner.
 pub struct Canvas<'a> {
-    buffer: &'a mut Buffer,
+    frame: &'a mut Frame,
     targets: &'a mut Targets,
     pub area: Rect,
     pub theme: Theme,
@@ -47,9 +46,9 @@ pub struct Canvas<'a> {
 }
 
 impl<'a> Canvas<'a> {
-    pub fn new(buffer: &'a mut Buffer, targets: &'a mut Targets, theme: Theme) -> Self {
+    pub fn new(frame: &'a mut Frame, targets: &'a mut Targets, theme: Theme) -> Self {
         targets.clear();
-        Self { area: buffer.area, buffer, targets, theme, has_open_frames: false }
+        Self { area: frame.area, frame, targets, theme, has_open_frames: false }
     }
 
     pub fn width(&self) -> usize {
@@ -68,9 +67,9 @@ impl<'a> Canvas<'a> {
         Layout::horizontal(widths).areas(self.area)
     }
 
-    /// `area` is in the buffer's coordinates, as a layout gives it.
+    /// `area` is in the frame's coordinates, as a layout gives it.
     pub fn within(&mut self, area: Rect) -> Canvas<'_> {
-        Canvas { buffer: self.buffer, targets: self.targets, area: area.intersection(self.area), ..*self }
+        Canvas { frame: self.frame, targets: self.targets, area: area.intersection(self.area), ..*self }
     }
 
     pub fn part(&mut self, x: usize, y: usize, width: usize, height: usize) -> Canvas<'_> {
@@ -88,24 +87,29 @@ impl<'a> Canvas<'a> {
         self.part(0, y, self.width(), 1).on_click(target);
     }
 
-    /// Only for a widget whose text is all our own.
-    pub fn widget(&mut self, widget: impl Widget) {
-        widget.render(self.area, self.buffer);
-    }
-
-    pub fn put(&mut self, x: usize, y: usize, glyph: char, style: Style) {
-        if x < self.width() && y < self.height() {
-            let row_start = (usize::from(self.area.y) + y) * usize::from(self.buffer.area.width);
-            let cell = self.buffer.content[row_start + usize::from(self.area.x) + x].set_char(glyph);
-            // `set_style` would add to the style of what was drawn here before.
-            cell.fg = style.fg.unwrap_or_default();
-            cell.modifier = style.add_modifier;
+    pub fn clear(&mut self) {
+        for y in 0..self.height() {
+            self.fill(0, y, self.width(), ' ', Theme::PLAIN);
         }
     }
 
+    /// The cells of a row from `x` on, which are none outside the canvas.
+    fn cells_from(&mut self, x: usize, y: usize) -> &mut [Cell] {
+        if x >= self.width() || y >= self.height() {
+            return &mut [];
+        }
+        let row_start = (usize::from(self.area.y) + y) * usize::from(self.frame.area.width) + usize::from(self.area.x);
+        let row_end = row_start + self.width();
+        &mut self.frame.content[row_start + x..row_end]
+    }
+
+    pub fn put(&mut self, x: usize, y: usize, glyph: char, style: Style) {
+        self.fill(x, y, 1, glyph, style);
+    }
+
     pub fn fill(&mut self, x: usize, y: usize, length: usize, glyph: char, style: Style) {
-        for x in x..(x + length).min(self.width()) {
-            self.put(x, y, glyph, style);
+        for cell in self.cells_from(x, y).iter_mut().take(length) {
+            *cell = Cell::new(glyph, style);
         }
     }
 
@@ -113,11 +117,10 @@ impl<'a> Canvas<'a> {
     pub fn text(&mut self, mut x: usize, y: usize, text: &str, style: Style) -> usize {
         // Nearly all text is plain ASCII, which needs no search and no table of widths.
         if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            for byte in text.bytes().take(self.width().saturating_sub(x)) {
-                self.put(x, y, byte.into(), style);
-                x += 1;
+            for (cell, byte) in self.cells_from(x, y).iter_mut().zip(text.bytes()) {
+                *cell = Cell::new(byte.into(), style);
             }
-            return x;
+            return x + text.len().min(self.width().saturating_sub(x));
         }
         for glyph in printable(text).chars() {
             let columns = glyph.width().unwrap_or(0);
@@ -181,7 +184,6 @@ impl<'a> Canvas<'a> {
         if self.has_open_frames { 2 } else { FRAME_COLUMNS }
     }
 
-    /// ratatui's `Block` would also restyle every cell inside, which costs a sixth of a frame's time.
     fn border(&mut self) {
         let set = self.theme.glyphs.border;
         let style = self.theme.frame();
@@ -210,8 +212,12 @@ impl<'a> Canvas<'a> {
         }
         let theme = self.theme;
         let is_open = self.has_open_frames;
-        let borders = if is_open { Borders::TOP } else { Borders::ALL };
-        let inside = Block::new().borders(borders).padding(Padding::horizontal(1)).inner(self.area);
+        let inside = Rect {
+            x: self.area.x + cells(self.frame_columns() / 2),
+            y: self.area.y + 1,
+            width: cells(self.width() - self.frame_columns()),
+            height: cells(self.height() - self.frame_rows()),
+        };
         self.border();
 
         let edges =

@@ -4,6 +4,7 @@ mod actions;
 mod canvas;
 mod click;
 mod direction;
+mod frame;
 mod history;
 mod input;
 pub mod keymap;

@@ -1,13 +1,13 @@
 //! Turns the difference of two frames into as few bytes as it can. crossterm's backend spends an absolute move and
 //! two colour sequences on each run, and writes even the first 16 colours in the 256-colour form.
 
+use super::frame::{Cell, Frame};
 use ratatui::{
-    buffer::{Buffer, Cell},
     layout::Position,
     style::{Color, Modifier},
 };
 use std::io::{self, Write};
-use unicode_width::UnicodeWidthStr;
+use unicode_width::UnicodeWidthChar;
 
 const SGR_CODES: [(Modifier, &str); 4] =
     [(Modifier::BOLD, "1"), (Modifier::DIM, "2"), (Modifier::UNDERLINED, "4"), (Modifier::REVERSED, "7")];
@@ -26,7 +26,7 @@ impl TerminalStyle {
 
     fn change_for(&mut self, cell: &Cell, out: &mut Vec<u8>) -> io::Result<()> {
         let wanted = Self { colour: cell.fg, attributes: cell.modifier };
-        let looks_the_same = cell.symbol() == " " && !self.shows_on_blanks() && !wanted.shows_on_blanks();
+        let looks_the_same = cell.glyph == ' ' && !self.shows_on_blanks() && !wanted.shows_on_blanks();
         if *self == wanted || looks_the_same {
             return Ok(());
         }
@@ -56,23 +56,15 @@ impl TerminalStyle {
 }
 
 fn is_wide(cell: &Cell) -> bool {
-    cell.symbol().len() > 1 && cell.symbol().width() > 1
+    cell.glyph.width().is_some_and(|columns| columns > 1)
 }
 
-/// A symbol has a byte or three, and a call of `memcmp` would cost more than the comparison.
-fn has_same_symbol(old: &Cell, new: &Cell) -> bool {
-    match (old.symbol().as_bytes(), new.symbol().as_bytes()) {
-        ([old], [new]) => old == new,
-        (old, new) => old.len() == new.len() && old.iter().zip(new).all(|(old, new)| old == new),
-    }
-}
-
-/// The cells to write. ratatui's own diff measures the width of every cell, changed or not, which doubles its cost.
-fn changed_cells(shown: &Buffer, next: &Buffer) -> Vec<usize> {
+/// The cells to write.
+fn changed_cells(shown: &Frame, next: &Frame) -> Vec<usize> {
     let mut changed = Vec::new();
     let mut was_covered = false;
     for (index, (old, new)) in shown.content.iter().zip(&next.content).enumerate() {
-        let differs = old.fg != new.fg || old.modifier != new.modifier || !has_same_symbol(old, new);
+        let differs = old != new;
         if differs || was_covered {
             // A wide character covers the next cell: writing there would erase it, and erasing it leaves a blank.
             let is_covered = index > 0 && is_wide(&next.content[index - 1]);
@@ -86,19 +78,19 @@ fn changed_cells(shown: &Buffer, next: &Buffer) -> Vec<usize> {
 }
 
 /// Each frame starts and ends with the default style, and assumes nothing of the cursor.
-pub fn difference(shown: &Buffer, next: &Buffer, out: &mut Vec<u8>) -> io::Result<()> {
+pub fn difference(shown: &Frame, next: &Frame, out: &mut Vec<u8>) -> io::Result<()> {
     let mut style = TerminalStyle::default();
     let mut cursor: Option<Position> = None;
     for index in changed_cells(shown, next) {
         let cell = &next.content[index];
-        let (x, y) = next.pos_of(index);
+        let Position { x, y } = next.position_of(index);
         match cursor {
             Some(cursor) if cursor == Position::new(x, y) => {}
             Some(cursor) if cursor.y == y && cursor.x < x => write!(out, "\x1b[{}C", x - cursor.x)?,
             _ => write!(out, "\x1b[{};{}H", y + 1, x + 1)?,
         }
         style.change_for(cell, out)?;
-        out.extend(cell.symbol().as_bytes());
+        out.extend(cell.glyph.encode_utf8(&mut [0; 4]).as_bytes());
         // Terminals disagree about wide characters, so the next move after one is absolute.
         cursor = if is_wide(cell) { None } else { Some(Position::new(x + 1, y)) };
     }
@@ -111,10 +103,15 @@ pub fn difference(shown: &Buffer, next: &Buffer, out: &mut Vec<u8>) -> io::Resul
 #[cfg(test)]
 mod tests {
     use super::*;
+    use ratatui::{layout::Rect, style::Style};
 
     #[test]
     fn the_cell_after_a_wide_character_is_written_only_once_it_is_uncovered() {
-        let changed = |old: &str, new: &str| changed_cells(&Buffer::with_lines([old]), &Buffer::with_lines([new]));
+        let line = |text: &str| Frame {
+            area: Rect::new(0, 0, 4, 1),
+            content: text.replace('名', "名 ").chars().map(|glyph| Cell::new(glyph, Style::new())).collect(),
+        };
+        let changed = |old: &str, new: &str| changed_cells(&line(old), &line(new));
         assert_eq!(changed("abcd", "a名d"), [1]);
         assert_eq!(changed("a名d", "ab d"), [1, 2]);
         assert_eq!(changed("a名 ", "名  "), [0, 2]);

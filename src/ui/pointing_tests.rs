@@ -3,6 +3,7 @@
 use super::{
     canvas::Canvas,
     click::Targets,
+    frame::Frame,
     model::{Model, Playback},
     state::State,
     tests::{busy_model, draw, press, shown},
@@ -16,10 +17,7 @@ use crate::{
     sample::Record,
     testing::{FakeRoot, Load, ScriptedPmu, sample},
 };
-use ratatui::{
-    buffer::Buffer,
-    layout::{Position, Rect},
-};
+use ratatui::layout::{Position, Rect};
 
 pub const WORKING: Load = Load { busy: 1.0, ghz: 3.0, ipc: 2.0 };
 pub const SLOW: Load = Load { ghz: 1.0, ..WORKING };
@@ -39,7 +37,7 @@ fn warm_text(model: &Model, keys: &str) -> String {
     let theme = Theme::new(ThemeName::Dark, false);
     let frame = draw(model, keys, theme, (120, 40));
     let is_warm = |colour| [theme.warn().fg, theme.bad().fg].contains(&Some(colour));
-    frame.content.iter().filter(|cell| is_warm(cell.fg)).map(|cell| cell.symbol()).collect()
+    frame.content.iter().filter(|cell| is_warm(cell.fg)).map(|cell| cell.glyph).collect()
 }
 
 #[test]
@@ -110,11 +108,11 @@ fn idle_cpus_sort_last_by_a_ratio_in_either_order() {
 
 /// Draws, and clicks where the screen first has `text`.
 pub fn click_on(text: &str, state: &mut State, model: &Model) {
-    let mut buffer = Buffer::empty(Rect::new(0, 0, 120, 40));
+    let mut buffer = Frame::empty(Rect::new(0, 0, 120, 40));
     let mut targets = Targets::default();
     views::draw(&mut Canvas::new(&mut buffer, &mut targets, Theme::new(ThemeName::Mono, true)), model, state, None);
-    let screen: String = buffer.content.iter().map(|cell| cell.symbol()).collect();
-    let (x, y) = buffer.pos_of(screen.find(text).unwrap());
+    let screen: String = buffer.content.iter().map(|cell| cell.glyph).collect();
+    let Position { x, y } = buffer.position_of(screen.find(text).unwrap());
     state.click(targets.at(Position::new(x, y)), model);
 }
 

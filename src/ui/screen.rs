@@ -5,6 +5,7 @@ use super::{
     canvas::Canvas,
     click::Targets,
     direction::Direction,
+    frame::Frame,
     input,
     keymap::{Action, Step},
     model::Model,
@@ -19,7 +20,7 @@ use super::{
 use crate::{base::units::Nanos, collect::clock, machine::SysDir};
 use anyhow::{Result, anyhow};
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEventKind};
-use ratatui::{buffer::Buffer, layout::Position};
+use ratatui::layout::Position;
 use std::{
     sync::{Arc, atomic::Ordering, mpsc::Receiver},
     thread,
@@ -45,8 +46,8 @@ struct Screen {
     state: State,
     theme: Theme,
     /// What the terminal shows, and the frame being drawn.
-    shown: Buffer,
-    next: Buffer,
+    shown: Frame,
+    next: Frame,
     targets: Targets,
     /// Kept between frames, to save allocating it.
     output: Vec<u8>,
@@ -75,11 +76,11 @@ impl Screen {
     fn draw(&mut self) -> Result<()> {
         self.output.clear();
         if std::mem::take(&mut self.must_clear) {
-            self.shown = Buffer::empty(terminal::area());
+            self.shown = Frame::empty(terminal::area());
             self.next = self.shown.clone();
             self.output.extend(terminal::CLEAR);
         }
-        self.next.reset();
+        self.next.clear();
         // The model is not held while we write, so a terminal that stops reading holds up nothing else.
         let refreshes = {
             let model = self.shared.model();
@@ -183,8 +184,8 @@ pub fn show<T: Send + 'static>(
         shared: shared.clone(),
         state,
         theme,
-        shown: Buffer::default(),
-        next: Buffer::default(),
+        shown: Frame::default(),
+        next: Frame::default(),
         targets: Targets::default(),
         output: Vec::new(),
         bytes_written: 0,

@@ -1,5 +1,6 @@
 use super::{
-    actions::Effect, canvas::Canvas, click::Targets, model::*, paint, shared::Request, state::*, view::View, views, *,
+    actions::Effect, canvas::Canvas, click::Targets, frame::Frame, model::*, paint, shared::Request, state::*,
+    view::View, views, *,
 };
 use crate::{
     base::units::SECOND,
@@ -12,7 +13,7 @@ use crate::{
     testing::{FakeRoot, Load, ScriptedPmu, sample, uneven},
 };
 use crossterm::event::{KeyCode, KeyEvent};
-use ratatui::{buffer::Buffer, layout::Rect};
+use ratatui::layout::Rect;
 use std::sync::Arc;
 
 const HOSTILE: &str = "\x1b[2J=名\u{202e}";
@@ -87,22 +88,22 @@ pub fn press(state: &mut State, model: &Model, keys: &str) -> Vec<Effect> {
         .collect()
 }
 
-pub fn draw(model: &Model, keys: &str, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
+pub fn draw(model: &Model, keys: &str, theme: Theme, (columns, rows): (u16, u16)) -> Frame {
     let mut state = State::default();
     press(&mut state, model, keys);
     draw_state(model, &mut state, theme, (columns, rows))
 }
 
-pub fn draw_state(model: &Model, state: &mut State, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
-    let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
+pub fn draw_state(model: &Model, state: &mut State, theme: Theme, (columns, rows): (u16, u16)) -> Frame {
+    let mut buffer = Frame::empty(Rect::new(0, 0, columns, rows));
     views::draw(&mut Canvas::new(&mut buffer, &mut Targets::default(), theme), model, state, None);
     buffer
 }
 
 /// What a terminal shows after each of these frames in turn.
-fn terminal(frames: &[&Buffer]) -> vt100::Parser {
+fn terminal(frames: &[&Frame]) -> vt100::Parser {
     let area = frames[0].area;
-    let blank = Buffer::empty(area);
+    let blank = Frame::empty(area);
     let mut shown = &blank;
     let mut bytes = Vec::new();
     for &next in frames {
@@ -155,8 +156,8 @@ fn every_view_draws_at_every_size() {
         .flat_map(|columns| (1..=14).chain([21, 24, 90]).map(move |rows| (columns, rows)));
     for (size, (name, keys)) in sizes.flat_map(|size| SCREENS.map(|screen| (size, screen))) {
         let buffer = draw(&model, keys, Theme::new(ThemeName::Mono, size.0 % 2 == 0), size);
-        assert!(size.0 % 2 == 1 || buffer.content.iter().all(|cell| cell.symbol().is_ascii()), "{name} at {size:?}");
-        assert!(!buffer.content.iter().any(|cell| cell.symbol().contains(char::is_control)), "{name} at {size:?}");
+        assert!(size.0 % 2 == 1 || buffer.content.iter().all(|cell| cell.glyph.is_ascii()), "{name} at {size:?}");
+        assert!(!buffer.content.iter().any(|cell| cell.glyph.is_control()), "{name} at {size:?}");
     }
 }
 
@@ -201,7 +202,7 @@ fn plain_themes_send_no_colours_that_the_terminal_lacks() {
     let bytes = |name| {
         let frame = draw(&busy_model(), "", Theme::new(name, false), (80, 24));
         let mut bytes = Vec::new();
-        paint::difference(&Buffer::empty(frame.area), &frame, &mut bytes).unwrap();
+        paint::difference(&Frame::empty(frame.area), &frame, &mut bytes).unwrap();
         String::from_utf8(bytes).unwrap()
     };
     assert!(bytes(ThemeName::Ansi).contains("36m") && !bytes(ThemeName::Ansi).contains("38;5"));

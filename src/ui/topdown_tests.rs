@@ -38,7 +38,7 @@ fn model(root: &FakeRoot, preset: &str) -> Model {
 /// The first line of the Cores view that has `text`.
 fn line(model: &Model, text: &str) -> String {
     let buffer = draw(model, "1", Theme::new(ThemeName::Mono, true), (220, 24));
-    let mut lines = buffer.content.chunks(220).map(|cells| cells.iter().map(|cell| cell.symbol()).collect::<String>());
+    let mut lines = buffer.content.chunks(220).map(|cells| cells.iter().map(|cell| cell.glyph).collect::<String>());
     lines.find(|line| line.contains(text)).unwrap()
 }
 

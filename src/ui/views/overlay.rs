@@ -14,7 +14,7 @@ use crate::{
         view::View,
     },
 };
-use ratatui::{text::Span, widgets::Clear};
+use ratatui::text::Span;
 
 const WIDEST: usize = 100;
 /// Any lower and it would have no frame.
@@ -45,7 +45,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
     let wanted = lines.len() + FRAME_ROWS;
     let height = wanted.max(LOWEST).min(canvas.height());
     let popup = &mut canvas.part((canvas.width() - width) / 2, (canvas.height() - height) / 2, width, height);
-    popup.widget(Clear);
+    popup.clear();
     // A page down keeps one line in view.
     state.page = height.saturating_sub(FRAME_ROWS + 1);
     let footnote = if wanted > height { "Down for more, Esc closes" } else { "Esc closes" };
