@@ -13,11 +13,18 @@ const STEPPED_BACK: u32 = 1 << 31;
 pub struct ProcFile {
     file: Option<File>,
     buffer: Vec<u8>,
+    /// One read gives all of it, so none is needed to find its end.
+    is_short: bool,
 }
 
 impl ProcFile {
     pub fn open(root: &SysDir, name: &str) -> Self {
-        Self { file: File::open(root.path().join("proc").join(name)).ok(), buffer: Vec::new() }
+        Self { file: File::open(root.path().join("proc").join(name)).ok(), buffer: Vec::new(), is_short: false }
+    }
+
+    /// For a file of a line or two.
+    pub fn open_short(root: &SysDir, name: &str) -> Self {
+        Self { is_short: true, ..Self::open(root, name) }
     }
 
     /// Empty if it cannot be read.
@@ -29,6 +36,7 @@ impl ProcFile {
             }
             match file.read_at(&mut self.buffer[length..], length as u64) {
                 Ok(0) => break,
+                Ok(all) if self.is_short => return &self.buffer[..all],
                 Ok(more) => length += more,
                 Err(_) => return &[],
             }
