@@ -1,4 +1,4 @@
-//! What the terminal shows, or is about to. ratatui's `Buffer` has cells four times as large, and clearing and comparing
+//! What the terminal shows, or is about to. ratatui's `Buffer` has cells several times as large, and clearing and comparing
 //! them took a seventh of a refresh.
 
 use ratatui::{
@@ -9,18 +9,20 @@ use ratatui::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Cell {
     pub glyph: char,
-    pub fg: Color,
+    /// Of the terminal's 256, which are all that the themes use. `None` is its default.
+    pub colour: Option<u8>,
     pub modifier: Modifier,
 }
 
 impl Cell {
     #[inline]
     pub fn new(glyph: char, style: Style) -> Self {
-        Self { glyph, fg: style.fg.unwrap_or_default(), modifier: style.add_modifier }
+        let colour = if let Some(Color::Indexed(number)) = style.fg { Some(number) } else { None };
+        Self { glyph, colour, modifier: style.add_modifier }
     }
 }
 
-const BLANK: Cell = Cell { glyph: ' ', fg: Color::Reset, modifier: Modifier::empty() };
+const BLANK: Cell = Cell { glyph: ' ', colour: None, modifier: Modifier::empty() };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Frame {

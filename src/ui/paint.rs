@@ -2,10 +2,7 @@
 //! two colour sequences on each run, and writes even the first 16 colours in the 256-colour form.
 
 use super::frame::{Cell, Frame};
-use ratatui::{
-    layout::Position,
-    style::{Color, Modifier},
-};
+use ratatui::{layout::Position, style::Modifier};
 use std::io::{self, Write};
 use unicode_width::UnicodeWidthChar;
 
@@ -15,7 +12,7 @@ const SGR_CODES: [(Modifier, &str); 4] =
 /// The style in which the terminal writes the next character, as set by SGR sequences.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct TerminalStyle {
-    colour: Color,
+    colour: Option<u8>,
     attributes: Modifier,
 }
 
@@ -25,14 +22,14 @@ impl TerminalStyle {
     }
 
     fn change_for(&mut self, cell: &Cell, out: &mut Vec<u8>) -> io::Result<()> {
-        let wanted = Self { colour: cell.fg, attributes: cell.modifier };
+        let wanted = Self { colour: cell.colour, attributes: cell.modifier };
         let looks_the_same = cell.glyph == ' ' && !self.shows_on_blanks() && !wanted.shows_on_blanks();
         if *self == wanted || looks_the_same {
             return Ok(());
         }
         out.extend(b"\x1b[");
         // A reset is the shortest way to take anything away.
-        let loses_colour = wanted.colour == Color::Reset && self.colour != Color::Reset;
+        let loses_colour = wanted.colour.is_none() && self.colour.is_some();
         if loses_colour || !wanted.attributes.contains(self.attributes) {
             out.extend(b"0;");
             *self = Self::default();
@@ -44,9 +41,9 @@ impl TerminalStyle {
         }
         match wanted.colour {
             _ if wanted.colour == self.colour => {}
-            Color::Indexed(number @ ..8) => write!(out, "3{number};")?,
-            Color::Indexed(number) => write!(out, "38;5;{number};")?,
-            _ => {}
+            Some(number @ ..8) => write!(out, "3{number};")?,
+            Some(number) => write!(out, "38;5;{number};")?,
+            None => {}
         }
         out.pop_if(|last| *last == b';');
         out.push(b'm');

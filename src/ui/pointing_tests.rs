@@ -17,7 +17,10 @@ use crate::{
     sample::Record,
     testing::{FakeRoot, Load, ScriptedPmu, sample},
 };
-use ratatui::layout::{Position, Rect};
+use ratatui::{
+    layout::{Position, Rect},
+    style::Color,
+};
 
 pub const WORKING: Load = Load { busy: 1.0, ghz: 3.0, ipc: 2.0 };
 pub const SLOW: Load = Load { ghz: 1.0, ..WORKING };
@@ -36,8 +39,8 @@ pub fn loaded(cores: u32, load: impl Fn(u32) -> Load) -> Model {
 fn warm_text(model: &Model, keys: &str) -> String {
     let theme = Theme::new(ThemeName::Dark, false);
     let frame = draw(model, keys, theme, (120, 40));
-    let is_warm = |colour| [theme.warn().fg, theme.bad().fg].contains(&Some(colour));
-    frame.content.iter().filter(|cell| is_warm(cell.fg)).map(|cell| cell.glyph).collect()
+    let is_warm = |colour| [theme.warn().fg, theme.bad().fg].contains(&Some(Color::Indexed(colour)));
+    frame.content.iter().filter(|cell| cell.colour.is_some_and(is_warm)).map(|cell| cell.glyph).collect()
 }
 
 #[test]
