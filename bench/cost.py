@@ -149,8 +149,8 @@ def switches():
         [cores], *others = medians(*(partial(microseconds, flags, turns, seconds) for flags in (["--view=cores"], *commands)))
         return [time - cores for [time] in others]
 
-    [paced] = added(["400"], 4, [])
-    row("What the Overview adds to each of 800 switches a second", f"{paced:.2f} us", "", "the budget's 2 us", paced <= 2)
+    [paced] = added(["250"], 6, [])
+    row("What the Overview adds to each of 500 switches a second", f"{paced:.2f} us", "", "the budget's 4 us", paced <= 4)
     storm, counted = added([], 0.5, [], ["--tasks"])
     row("The same in a storm, where it stops counting", f"{storm:.2f} us", f"`--tasks` {counted:.2f} us",
         "nothing, within a noise of 0.1 us", storm < 0.1)

@@ -9,8 +9,8 @@ use crate::{
 
 /// The share of its time that a CPU may lose.
 const MOST_LOSS: f64 = 0.003;
-/// Reading a group and writing one record. `bench/cost.py` measures it.
-const SWITCH_COST: Nanos = 2000;
+/// Reading a group and writing one record. `bench/cost.py` measures it, and gave nearly 3 us on an Ice Lake.
+const SWITCH_COST: Nanos = 4000;
 /// An allowance for each hardware counter of a virtual machine, where a read may trap to the hypervisor.
 const TRAP_COST: Nanos = 2000;
 /// A quiet CPU saves up its allowance for this long, so that a short burst does not stop the counting.
@@ -84,13 +84,13 @@ mod tests {
 
     #[test]
     fn no_pattern_of_switches_costs_more_than_the_budget() {
-        assert_eq!(outcome(|_| 1250), (0.0025, true));
-        for storm in [1750, 10_000, 300_000] {
+        assert_eq!(outcome(|_| 500), (0.002, true));
+        for storm in [1000, 10_000, 300_000] {
             let (loss, is_counting) = outcome(|_| storm);
-            assert!(loss < 0.0001 && !is_counting, "{storm}: {loss}");
+            assert!(loss < 0.0002 && !is_counting, "{storm}: {loss}");
             let (loss, is_counting) = outcome(|second| if second % 2 == 0 { storm } else { 0 });
             assert!(loss <= MOST_LOSS, "{storm}: {loss} {is_counting}");
-            assert!(outcome(|second| if second < 57 { storm } else { 500 }).1);
+            assert!(outcome(|second| if second < 57 { storm } else { 250 }).1);
         }
     }
 }
