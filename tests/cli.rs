@@ -105,13 +105,14 @@ fn a_stop_makes_one_long_interval() {
 
 #[test]
 fn explanations_answer_the_recurring_questions() {
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 8] = [
         ("--arch core2 0x410FC2", &["1.08", "1.32", "RETIRE_SLOTS", "user mode only", "event=0xc2,umask=0x0f"]),
         ("--arch nehalem 0x4101C2", &["UOPS_RETIRED.ANY", "unfused", "1.32", "RETIRE_SLOTS"]),
         ("--arch netburst uops_retired", &["1.41", "fuses nothing"]),
         ("--arch core2 L2_LINES_IN", &["BOTH_CORES", "PREFETCH", "LAST_LEVEL_CACHE_MISSES"]),
         ("--arch nehalem cpu/event=0x3c,any=1/", &["its own counters", "the whole core"]),
-        ("Clockticks", &["CPU_CLK_UNHALTED"]),
+        ("--arch skylake Clockticks", &["CPU_CLK_UNHALTED"]),
+        ("--arch zen3 Clockticks", &["ls_not_halted_cyc"]),
         ("--arch zen3 uops_per_inst", &["uops / instructions", "ex_ret_ops"]),
     ];
     for (words, phrases) in cases {
