@@ -45,8 +45,10 @@ impl ProcFile {
     }
 }
 
+/// As `split` gives them, which would look at one byte at a time.
 pub fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
-    file.split(|byte| *byte == b'\n')
+    let ends = memchr::memchr_iter(b'\n', file).chain([file.len()]);
+    ends.scan(0, |start, end| Some(&file[std::mem::replace(start, end + 1)..end]))
 }
 
 /// Takes the number that `line` starts with, after any spaces. A large machine has thousands at each refresh.
@@ -185,6 +187,13 @@ impl InterruptTable {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lines_are_those_between_the_newlines() {
+        for file in ["", "\n", "a", "a\n", "\na\n\nbc"].map(str::as_bytes) {
+            assert!(lines(file).eq(file.split(|byte| *byte == b'\n')), "{file:?}");
+        }
+    }
 
     fn interrupts(disk: u32, timer: u32) -> Vec<u8> {
         format!(
