@@ -212,14 +212,15 @@ def latency():
         rate, lost = cpu["latency"]["count"] / seen["duration_s"], cpu["lost_records"] + cpu["lost_tracepoint_records"]
         row("Activations a second that `watch` follows", f"{rate:,.0f}, {lost} lost", "", "50,000, none lost", rate >= 50_000 and lost == 0)
 
-        with Program([*watch(), periodic, "10000", "42"]) as program:
-            program.wait(10)
-            early = memory_mb(program.pid, "RssAnon")
+        with Program([*watch(), periodic, "10000", "92"]) as program:
+            # The lists of spikes fill, and the buffers grow to the largest batch of records, in the first seconds.
             program.wait(30)
+            early = memory_mb(program.pid, "RssAnon")
+            program.wait(60)
             late = memory_mb(program.pid, "RssAnon")
             # The loop ends by itself, and must not outlive the watch.
             program.wait(2.5)
-    row("Heap of a watch, before and after 300,000 activations", f"{early:.2f}, {late:.2f} MB", "", "flat", late < early + 0.5)
+    row("Heap of a watch, before and after 600,000 activations", f"{early:.2f}, {late:.2f} MB", "", "flat", late < early + 0.5)
 
 
 def soak():
