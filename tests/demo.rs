@@ -46,7 +46,7 @@ fn a_spike_is_shown_with_its_cpu_and_process() {
 
 #[test]
 fn a_healthy_machine_has_no_mark() {
-    let screen = first_screen_shows("healthy", &[&["no trouble seen"], &["ann", "rustc"]]);
+    let screen = first_screen_shows("healthy", &[&["no trouble seen"], &["dev", "rustc"]]);
     assert_eq!(screen.replace("! trouble", "").find('!'), None, "{screen}");
 }
 

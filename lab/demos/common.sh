@@ -1,6 +1,6 @@
 set -e
 hostname demo
-for user in ann:1000 www:33 postgres:70; do echo "${user%:*}:x:${user#*:}:65534::/tmp:/bin/sh" >>/etc/passwd; done
+for user in dev:1000 www:33 postgres:70; do echo "${user%:*}:x:${user#*:}:65534::/tmp:/bin/sh" >>/etc/passwd; done
 
 # start NAME USER CGROUP CPU SECONDS TRAIT...: runs `load` in the background, as that program would appear.
 start() {

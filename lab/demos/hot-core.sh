@@ -4,7 +4,7 @@ start redis www "$(container cache)" 3 200 ipc=1.6 ghz=2.9 uops=1.1 mpki=3 celsi
 
 # An encoder warms its core, until the core holds its clock down. A new `load` stands for each state.
 encode() {
-    start ffmpeg ann user.slice/encode.service 4 "$@" ipc=2.4 uops=1.05 mpki=0.6
+    start ffmpeg dev user.slice/encode.service 4 "$@" ipc=2.4 uops=1.05 mpki=0.6
     wait $!
 }
 (encode 16 ghz=3 celsius=78; encode 9 ghz=2.8 celsius=93; encode 200 ghz=1.2 celsius=100 limit=0x2) &

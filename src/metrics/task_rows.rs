@@ -312,7 +312,7 @@ mod tests {
         };
         let process = |pid| {
             let text = |text: &str| Some(text.to_owned());
-            Arc::new(ProcessInfo { pid, user: text("ann"), command: text("worker -x"), cgroup: text("/db.service") })
+            Arc::new(ProcessInfo { pid, user: text("dev"), command: text("worker -x"), cgroup: text("/db.service") })
         };
         let mut tasks = vec![task(7, "worker", 0, 6, 1), task(8, "worker", 1, 2, 3), task(9, "cc", 1, 7, 2)];
         tasks[2].readings[0].1 = Err(Reason::OverBudget);
@@ -326,7 +326,7 @@ mod tests {
         let ipc = snapshot.evaluator.column_of("ipc").unwrap();
         for (grouping, names) in [
             (Grouping::Name, ["worker", "cc"]),
-            (Grouping::User, ["ann", UNKNOWN]),
+            (Grouping::User, ["dev", UNKNOWN]),
             (Grouping::Cgroup, ["/db.service", UNKNOWN]),
         ] {
             let rows = snapshot.grouped_tasks(None, grouping);
@@ -334,7 +334,7 @@ mod tests {
             // The mean of the two workers' figures would be 2.
             assert_eq!((rows[0].threads, rows[0].figures[ipc].value()), (2, Some(1.5)));
             assert_eq!(rows[0].share_pct.value().map(f64::round), Some(80.0));
-            assert_eq!((rows[0].user(), rows[0].command()), (Some("ann"), None));
+            assert_eq!((rows[0].user(), rows[0].command()), (Some("dev"), None));
             assert_eq!(rows[1].figures[ipc].missing(), Some(Reason::OverBudget));
         }
     }

@@ -8,7 +8,7 @@ use crate::{
 };
 use std::sync::Arc;
 
-/// A database with two threads, and two of ann's compilers.
+/// A database with two threads, and two compilers of another user.
 fn model() -> Model {
     let mut context = FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(0), &[], &[]);
     Arc::make_mut(&mut context).plan.surveys_tasks = true;
@@ -21,8 +21,8 @@ fn model() -> Model {
     }
     for (pid, user, command, cgroup) in [
         (7, "postgres", "db --port 5432 \x1b[2J", "/system.slice/db.service"),
-        (20, "ann", "cc a.c", "/build"),
-        (21, "ann", "cc b.c", "/build"),
+        (20, "dev", "cc a.c", "/build"),
+        (21, "dev", "cc b.c", "/build"),
     ] {
         let [user, command, cgroup] = [user, command, cgroup].map(|text| Some(text.into()));
         sample.processes.push(Arc::new(ProcessInfo { pid, user, command, cgroup }));
@@ -44,13 +44,13 @@ fn has_line(keys: &str, words: &str) -> bool {
 #[test]
 fn a_process_has_its_user_container_and_command() {
     assert!(has_line("5", "7 db postgres 0-1 80% db.service db --port 5432"));
-    assert!(has_line("5/b.c\n", "21 cc ann") && !has_line("5/b.c\n", "20 cc ann"));
+    assert!(has_line("5/b.c\n", "21 cc dev") && !has_line("5/b.c\n", "20 cc dev"));
 }
 
 #[test]
 fn a_key_adds_up_by_name_user_and_cgroup() {
-    assert!(has_line("b", "2 cc ann 0-1 40%"));
-    assert!(has_line("bb", "2 ann 0-1 40%"));
+    assert!(has_line("b", "2 cc dev 0-1 40%"));
+    assert!(has_line("bb", "2 dev 0-1 40%"));
     assert!(has_line("bbb", "2 /system.slice/db.service postgres 0-1 80%"));
     assert!(has_line("bbbb", "8 writer postgres 1 30%"));
 }
