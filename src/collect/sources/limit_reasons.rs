@@ -28,6 +28,8 @@ struct Layout {
 
 /// On Haswell's servers bit 10 is the multi-core turbo limit, and not PL1. So on servers only the two bits that every
 /// layout shares are believed, and `MSR_PKG_PERF_STATUS` tells of their power limit.
+///
+/// Intel's register headers in EDK II give these layouts up to Coffee Lake. Later models are taken to keep Skylake's.
 const LAYOUTS: [Layout; 4] = [
     // Haswell and Broadwell, clients and then servers.
     Layout { models: &[0x3c, 0x45, 0x46, 0x3d, 0x47], address: 0x690, bits: PROCHOT | THERMAL | REGULATOR_THERMAL | PL1 | PL2 },

@@ -34,6 +34,19 @@ fn only_the_status_bits_that_the_model_defines_are_believed() {
 }
 
 #[test]
+fn haswell_has_another_address_and_other_bits() {
+    let reasons = |model| {
+        let root = with_devices(model);
+        // Bit 5 is not heat there, and bit 10 is PL1 only on its clients.
+        set_register(&root, 0, 0x690, 1 << 10 | 1 << 5 | 1);
+        set_register(&root, 2, 0x690, 0);
+        Opened::of::<LimitReasons>(&root, "").read(&LIMIT_REASONS)
+    };
+    assert_eq!(reasons(0x3c), "0-1,4-5=1025 2-3,6-7=0");
+    assert_eq!(reasons(0x3f), "0-1,4-5=1 2-3,6-7=0");
+}
+
+#[test]
 fn the_time_at_a_power_limit_is_in_the_processors_own_unit() {
     let root = with_devices(0x55);
     let mut opened = Opened::of::<LimitReasons>(&root, "2-3,6-7");
