@@ -14,7 +14,8 @@ loads() {
 }
 
 # calls LABEL FLAGS...: how often the monitor interrupts each CPU in some refreshes. The shell and the kernel's threads
-# cause interrupts too, so they are traced by sender.
+# cause interrupts too, so they are traced by sender. The scheduler's own calls bear the name of whichever task is
+# running: one wakes a task, and with the other a tick asks an idle CPU to balance the load.
 calls() {
     name=$1; shift; : > out
     tracing=/sys/kernel/tracing event=/sys/kernel/tracing/events/csd/csd_queue_cpu
@@ -25,7 +26,7 @@ calls() {
     kill $!; wait $!
     echo "$name-refreshes $((to - from))"
     for cpu in 0 2 3 4 5 6 7; do
-        echo "$name-$cpu $(grep "csd_queue_cpu: cpu=$cpu " $tracing/trace | grep -vc sched_ttwu_pending)"
+        echo "$name-$cpu $(grep "csd_queue_cpu: cpu=$cpu " $tracing/trace | grep -vc -e sched_ttwu_pending -e nohz_csd_func)"
     done
 }
 
