@@ -27,13 +27,25 @@ fn assert_same_figures(expected: &Value, found: &Value, place: &str) {
     }
 }
 
-/// Each `.json` is what pmctop 0.1 printed for its recording, less the findings, the audit and the sentences.
+/// The `.json` is what the format's release printed for the recording, less the findings, the audit and the sentences.
+fn assert_replays_as_released(name: &str) {
+    let expected = std::fs::read_to_string(format!("{FIXTURES}/{name}.json")).unwrap();
+    let found = run(&format!("$P replay {FIXTURES}/{name}.pmc --format json")).lines();
+    assert_same_figures(&serde_json::from_str(&expected).unwrap(), &found.into(), name);
+}
+
 #[test]
 fn format_1_gives_the_figures_that_its_release_gave() {
     for name in ["v1-simulated-core-i7-920", "v1-tasks", "v1-watch"] {
-        let expected = std::fs::read_to_string(format!("{FIXTURES}/{name}.json")).unwrap();
-        let found = run(&format!("$P replay {FIXTURES}/{name}.pmc --format json")).lines();
-        assert_same_figures(&serde_json::from_str(&expected).unwrap(), &found.into(), name);
+        assert_replays_as_released(name);
+    }
+}
+
+/// The last four were recorded on an emulated Skylake-SP, and hold what format 1 could not.
+#[test]
+fn format_2_gives_the_figures_that_its_release_gave() {
+    for name in ["simulated-core-i7-920", "tasks", "watch", "sensors", "processes", "latency", "capped"] {
+        assert_replays_as_released(&format!("v2-{name}"));
     }
 }
 
