@@ -3,8 +3,9 @@
 //! Most processes sleep. Their CPU clocks tell that with one system call each, and `/proc` is read only for the rest.
 
 use super::{
+    blocking::{self, Resource, locked},
     process_list::ProcessList,
-    task_files::TaskStat,
+    task_files::{self, TaskStat},
     thread_times::{AccountedThread, ThreadTimes},
 };
 use crate::{
@@ -14,7 +15,10 @@ use crate::{
     sample::Pid,
 };
 use nix::time::ClockId;
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::{Arc, Mutex},
+};
 
 /// A process's CPU time with that of its past threads, or `None` if there is no such process.
 pub type ProcessClock = fn(Pid) -> Option<Nanos>;
@@ -32,6 +36,8 @@ pub fn kernel_clock(pid: Pid) -> Option<Nanos> {
 pub struct AccountedProcess {
     pub pid: Pid,
     pub name: String,
+    /// See `TaskStat::started`.
+    pub started: Option<Nanos>,
     pub threads: Vec<AccountedThread>,
     /// The time of the threads that exited in the interval.
     pub exited_time: Nanos,
@@ -45,18 +51,54 @@ impl AccountedProcess {
     }
 }
 
-#[derive(Default)]
 struct KnownProcess {
-    /// `None` for one that has started since the last scan.
+    pid: Pid,
+    /// The time of the last scan that did not find it.
+    absent_at: Option<Nanos>,
     read_at: Option<Nanos>,
     threads: ThreadTimes,
 }
 
+impl KnownProcess {
+    /// Whether all of its time lies after the last scan that did not find it.
+    fn is_new(&self, root: &SysDir) -> bool {
+        let Some(absent_at) = self.absent_at else { return false };
+        let main = TaskStat::read_blocking(root, TaskId { pid: self.pid, tid: self.pid });
+        main.is_some_and(|main| main.started() + SECOND >= absent_at + clock::suspended())
+    }
+
+    /// `None` if it has not run. A new process counts from nothing, and any other from its first read. A scan takes a
+    /// while, so the times are scaled from the time between the process's own two reads to the `interval`.
+    fn refresh(&mut self, root: &SysDir, cpu_time: Nanos, interval: Nanos) -> Option<AccountedProcess> {
+        let (pid, now) = (self.pid, clock::now());
+        let earlier = self.read_at.replace(now);
+        let (mut threads, exited_time) = self.threads.refresh(root, pid, cpu_time);
+        if threads.is_empty() {
+            return None;
+        }
+        let elapsed = earlier.map(|then| now - then).or_else(|| self.is_new(root).then_some(interval))?;
+        let scaled = |time: Nanos| (time as f64 * interval as f64 / elapsed.max(1) as f64) as Nanos;
+        for thread in &mut threads {
+            thread.usage.run_time = scaled(thread.usage.run_time).min(interval);
+        }
+        let main = threads.iter().find(|thread| thread.stat.id.tid == pid).map(|thread| thread.stat.name.clone());
+        let name = main.or_else(|| task_files::name(root, TaskId { pid, tid: pid }))?;
+        Some(AccountedProcess {
+            pid,
+            name,
+            started: self.threads.started(pid),
+            threads,
+            exited_time: scaled(exited_time),
+        })
+    }
+}
+
 pub struct TaskAccounting {
-    root: SysDir,
+    root: Arc<SysDir>,
     clock: ProcessClock,
     list: ProcessList,
-    processes: BTreeMap<Pid, KnownProcess>,
+    /// Each is shared with the thread that reads it.
+    processes: BTreeMap<Pid, Arc<Mutex<KnownProcess>>>,
     scanned_at: Option<Nanos>,
 }
 
@@ -64,51 +106,40 @@ impl TaskAccounting {
     /// Reads the totals that the first `scan` counts from.
     pub fn new(root: &SysDir, clock: ProcessClock) -> Self {
         let list = ProcessList::new(root);
-        let mut accounting = Self { root: root.clone(), clock, list, processes: BTreeMap::new(), scanned_at: None };
-        accounting.add_new_processes();
+        let root = Arc::new(root.clone());
+        let mut accounting = Self { root, clock, list, processes: BTreeMap::new(), scanned_at: None };
+        accounting.scan(0);
         accounting
     }
 
-    /// A process that has started since the last scan counts from nothing, and any other from now.
     fn add_new_processes(&mut self) {
         let now = clock::now();
-        let last_scan = self.scanned_at.replace(now);
+        let absent_at = self.scanned_at.replace(now);
         for pid in self.list.candidates(now) {
-            let Entry::Vacant(place) = self.processes.entry(pid) else { continue };
-            let Some(cpu_time) = (self.clock)(pid) else { continue };
-            let started = || Some(TaskStat::read(&self.root, TaskId { pid, tid: pid })?.started());
-            let is_new = |last_scan| started().is_some_and(|at| at + SECOND >= last_scan + clock::suspended());
-            let known = place.insert(KnownProcess::default());
-            if !last_scan.is_some_and(is_new) {
-                known.threads.refresh(&self.root, pid, cpu_time);
-                known.read_at = Some(clock::now());
+            if let Entry::Vacant(place) = self.processes.entry(pid)
+                && (self.clock)(pid).is_some()
+            {
+                let known = KnownProcess { pid, absent_at, read_at: None, threads: ThreadTimes::default() };
+                place.insert(Arc::new(Mutex::new(known)));
             }
         }
     }
 
-    /// The processes that ran since the last scan. A scan takes a while, so each one's times are scaled from the time
-    /// between its own two reads to the `interval`.
+    /// The processes that ran since the last scan.
     pub fn scan(&mut self, interval: Nanos) -> Vec<AccountedProcess> {
         self.add_new_processes();
-        let mut active = Vec::new();
-        self.processes.retain(|&pid, known| {
-            let Some(cpu_time) = (self.clock)(pid) else { return false };
-            let now = clock::now();
-            let elapsed = known.read_at.replace(now).map_or(interval, |then| now - then);
-            let (mut threads, exited_time) = known.threads.refresh(&self.root, pid, cpu_time);
-            if threads.is_empty() {
-                return true;
-            }
-            let scaled = |time: Nanos| (time as f64 * interval as f64 / elapsed.max(1) as f64) as Nanos;
-            for thread in &mut threads {
-                thread.usage.run_time = scaled(thread.usage.run_time).min(interval);
-            }
-            let main = threads.iter().find(|thread| thread.stat.id.tid == pid).map(|thread| thread.stat.name.clone());
-            if let Some(name) = main.or_else(|| self.root.text(&format!("proc/{pid}/comm"))) {
-                active.push(AccountedProcess { pid, name, threads, exited_time: scaled(exited_time) });
-            }
-            true
+        let reads = self.processes.iter().map(|(&pid, known)| {
+            let (root, clock, known) = (self.root.clone(), self.clock, known.clone());
+            let read = move || clock(pid).map(|cpu_time| locked(&known).refresh(&root, cpu_time, interval)).ok_or(pid);
+            (Resource::Stat(pid), read)
         });
+        let mut active = Vec::new();
+        for result in blocking::read_each(reads) {
+            match result {
+                Ok(process) => active.extend(process),
+                Err(exited) => _ = self.processes.remove(&exited),
+            }
+        }
         active
     }
 }
@@ -138,5 +169,20 @@ mod tests {
         }
         let [process] = &accounting.scan(SECOND)[..] else { panic!("one process ran") };
         assert_eq!((process.pid, process.threads[0].usage.run_time), (8, 5000));
+    }
+
+    #[test]
+    fn a_process_whose_stat_blocks_keeps_no_other_away() {
+        let root = FakeRoot::empty();
+        let mut accounting = TaskAccounting::new(&root.dir(), |_| Some(5000));
+        let ticks_now = (clock::now() + clock::suspended()) / 10_000_000;
+        for pid in [7001, 7002] {
+            let stat = format!("{pid} (job) S {}{ticks_now} {}", "0 ".repeat(18), "0 ".repeat(30));
+            root.set(&format!("proc/{pid}/task/{pid}/stat"), &stat);
+            root.set(&format!("proc/{pid}/task/{pid}/schedstat"), "5000 0 1");
+        }
+        blocking::block(&root.dir().path().join("proc/7001/task/7001/stat"));
+        assert_eq!(Vec::from_iter(accounting.scan(SECOND).iter().map(|process| process.pid)), [7002]);
+        assert_eq!(Vec::from_iter(task_files::all(&root.dir()).iter().map(|task| task.id.pid)), [7002]);
     }
 }

@@ -79,7 +79,9 @@ impl Attribution {
                 if (usage.counts.running as f64) < FULL_COVERAGE * usage.run_time as f64 {
                     usage.counts.enabled = usage.run_time;
                 }
-                sample.tasks.push(usage.into_sample(tid, followed.cpu, followed.group, names));
+                let task = usage.into_sample(tid, followed.cpu, followed.group, names);
+                sample.tasks_incomplete |= task.is_none();
+                sample.tasks.extend(task);
             }
         }
         sample.tasks.sort_by_key(|task| (task.tid, task.cpu));

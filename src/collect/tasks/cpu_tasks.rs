@@ -20,20 +20,32 @@ const IDLE_TASK: Pid = 0;
 #[derive(Debug)]
 pub struct TaskUsage {
     pub pid: Pid,
+    /// A time at which it had the CPU, in its first slice.
+    pub first_seen: Nanos,
     pub run_time: Nanos,
     pub switches: u64,
     pub counts: Counts,
 }
 
 impl TaskUsage {
-    pub fn new(pid: Pid, group_size: usize) -> Self {
+    pub fn new(pid: Pid, first_seen: Nanos, group_size: usize) -> Self {
         // Of full length even if no slice is ever counted, so that it can be added to its process's counts.
-        Self { pid, run_time: 0, switches: 0, counts: Counts { values: vec![0; group_size], ..Counts::default() } }
+        Self {
+            pid,
+            first_seen,
+            run_time: 0,
+            switches: 0,
+            counts: Counts { values: vec![0; group_size], ..Counts::default() },
+        }
     }
 
-    pub fn into_sample(self, tid: Pid, cpu: CpuId, group: usize, names: &mut TaskNames) -> TaskSample {
-        let Self { pid, run_time, switches, counts } = self;
-        TaskSample {
+    /// `None` if it holds the slices of an earlier task with the same id.
+    pub fn into_sample(self, tid: Pid, cpu: CpuId, group: usize, names: &mut TaskNames) -> Option<TaskSample> {
+        let Self { pid, first_seen, run_time, switches, counts } = self;
+        if names.fork_of(tid).is_some_and(|fork| fork.at > first_seen) {
+            return None;
+        }
+        Some(TaskSample {
             pid,
             tid,
             name: names.name(TaskId { pid, tid }).to_owned(),
@@ -43,7 +55,7 @@ impl TaskUsage {
             switches,
             switches_unknown: false,
             readings: vec![(group, Ok(counts))],
-        }
+        })
     }
 }
 
@@ -53,6 +65,8 @@ pub struct CpuTasks {
     current: Option<TaskId>,
     /// Up to when time has been credited.
     credited_until: Nanos,
+    /// The time of the record or the read that is being followed.
+    latest: Nanos,
     /// The group's totals when the current task's slice began; none if a switch came without them.
     baseline: Option<Counts>,
     /// The kernel writes the totals just ahead of the switch.
@@ -68,6 +82,7 @@ impl CpuTasks {
         Self {
             current: Some(current),
             credited_until: start,
+            latest: start,
             group_size: baseline.values.len(),
             baseline: Some(baseline),
             has_closing_totals: false,
@@ -86,7 +101,7 @@ impl CpuTasks {
             self.incomplete = true;
             return None;
         }
-        Some(self.tasks.entry(task.tid).or_insert_with(|| TaskUsage::new(task.pid, self.group_size)))
+        Some(self.tasks.entry(task.tid).or_insert_with(|| TaskUsage::new(task.pid, self.latest, self.group_size)))
     }
 
     fn credit_counts(&mut self, task: TaskId, totals: Counts) {
@@ -117,6 +132,7 @@ impl CpuTasks {
     }
 
     pub fn follow(&mut self, at: Nanos, record: &RingRecord) {
+        self.latest = at;
         match record {
             RingRecord::Sample { task, body } => {
                 if let Some(totals) = parse_group_bytes(body) {
@@ -142,6 +158,7 @@ impl CpuTasks {
 
     /// Credits the task that is still running with `totals`, which the CPU's own read, begun at `read_at`, gave.
     pub fn end_interval(&mut self, now: Nanos, totals: &Counts, read_at: Nanos) {
+        self.latest = now;
         let Some(current) = self.current else {
             // Whatever has run since the loss is missing from this interval too.
             self.incomplete = true;

@@ -16,7 +16,7 @@ use crate::{
     machine::SysDir,
     sample::{Context, Sample, Subject},
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 enum Method {
     /// `-p`.
@@ -89,6 +89,7 @@ impl Following {
         sample: &mut Sample,
     ) {
         let plan = &context.plan;
+        let mut starts = HashMap::new();
         match &mut self.method {
             Method::OwnCounters(threads) => threads.sample(perf, root, plan, sample),
             Method::EverySwitch(attribution, accounting) => {
@@ -104,12 +105,16 @@ impl Following {
             }
             Method::WithinBudget(survey, accounting) => {
                 let accounted = accounting.scan(sample.interval);
+                starts.extend(accounted.iter().filter_map(|process| Some((process.pid, process.started?))));
+                for thread in accounted.iter().flat_map(|process| &process.threads) {
+                    self.names.set(thread.stat.id.tid, &thread.stat.name);
+                }
                 let gaps = survey.finish(counters, &mut self.names, &accounted, read_at, sample);
                 sample.tasks = reconcile(std::mem::take(&mut sample.tasks), &accounted, &Coverage { context, gaps });
             }
             Method::Waiting => {}
         }
-        self.owners.describe(sample, &mut self.names, &plan.hands_off, read_at);
+        self.owners.describe(sample, starts, &mut self.names, &plan.hands_off, read_at);
         self.names.forget_exited(read_at.saturating_sub(sample.interval));
     }
 }

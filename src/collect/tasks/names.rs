@@ -1,54 +1,74 @@
 //! The names of tasks, kept from the kernel's records so that one which has already exited still has its name.
 
-use super::task_files::TaskStat;
+use super::task_files::{self, TaskStat};
 use crate::{
-    base::units::Nanos,
+    base::units::{Nanos, SECOND},
     collect::ring::{RingRecord, TaskId},
     machine::SysDir,
     sample::{Pid, trace::Task},
 };
 use std::collections::HashMap;
 
-/// Exits that happen where we have no ring, or that are lost, would otherwise pile up.
-const MOST_KNOWN: usize = 100_000;
+/// A task can be renamed, or exit and leave its id to another, where we have no ring. So a name is read again after
+/// this long.
+const NAME_LIFETIME: Nanos = SECOND;
+/// How often the tasks that exited unseen are looked for.
+const SWEEP_EVERY: Nanos = 5 * SECOND;
 pub const NAMELESS: &str = "(exited)";
+/// A task that lives, and that `hidepid` keeps out of `/proc`.
+const HIDDEN: &str = "(hidden)";
 
-struct KnownName {
-    name: String,
-    exited: Option<Nanos>,
-    /// The process that forked it, if that was seen.
-    parent: Option<Pid>,
+#[derive(Clone, Copy)]
+pub struct Fork {
+    pub at: Nanos,
+    pub parent: Pid,
 }
 
-impl KnownName {
-    fn new(name: String) -> Self {
-        Self { name, exited: None, parent: None }
-    }
+#[derive(Default)]
+struct KnownName {
+    name: String,
+    /// The `TaskNames::period` in which the name was last known to be right.
+    period: Nanos,
+    exited: Option<Nanos>,
+    /// If it was seen.
+    fork: Option<Fork>,
 }
 
 pub struct TaskNames {
     root: SysDir,
     known: HashMap<Pid, KnownName>,
+    /// The time in steps of `NAME_LIFETIME`.
+    period: Nanos,
+    swept_at: Nanos,
 }
 
 impl TaskNames {
     pub fn new(root: &SysDir, tasks: &[TaskStat]) -> Self {
-        Self {
-            root: root.clone(),
-            known: tasks.iter().map(|task| (task.id.tid, KnownName::new(task.name.clone()))).collect(),
+        let mut names = Self { root: root.clone(), known: HashMap::new(), period: 0, swept_at: 0 };
+        for task in tasks {
+            names.set(task.id.tid, &task.name);
         }
+        names
+    }
+
+    /// The name that a living task has now.
+    pub fn set(&mut self, tid: Pid, name: &str) {
+        let known = self.known.entry(tid).or_default();
+        name.clone_into(&mut known.name);
+        known.period = self.period;
     }
 
     pub fn learn(&mut self, at: Nanos, record: &RingRecord) {
         match record {
             RingRecord::Renamed { task, name } => {
-                let parent = self.parent_of(task.tid);
-                self.known.insert(task.tid, KnownName { parent, ..KnownName::new(name.clone()) });
+                let fork = self.fork_of(task.tid);
+                self.known.insert(task.tid, KnownName { name: name.clone(), period: self.period, exited: None, fork });
             }
             RingRecord::Forked { child, parent } => {
                 // A child starts with its parent's name.
                 let name = self.name(*parent).to_owned();
-                self.known.insert(child.tid, KnownName { parent: Some(parent.pid), ..KnownName::new(name) });
+                let fork = Some(Fork { at, parent: parent.pid });
+                self.known.insert(child.tid, KnownName { name, period: self.period, exited: None, fork });
             }
             RingRecord::Exited(task) => {
                 if let Some(known) = self.known.get_mut(&task.tid) {
@@ -67,8 +87,8 @@ impl TaskNames {
         }
     }
 
-    pub fn parent_of(&self, pid: Pid) -> Option<Pid> {
-        self.known.get(&pid)?.parent
+    pub fn fork_of(&self, tid: Pid) -> Option<Fork> {
+        self.known.get(&tid)?.fork
     }
 
     pub fn of_process(&mut self, pid: Pid) -> &str {
@@ -82,14 +102,56 @@ impl TaskNames {
             Task::EXITING => return NAMELESS,
             _ => {}
         }
-        let look_up = || KnownName::new(TaskStat::read(&self.root, id).map_or(NAMELESS.into(), |task| task.name));
-        &self.known.entry(id.tid).or_insert_with(look_up).name
+        let is_current = |known: &KnownName| known.period == self.period || known.exited.is_some();
+        if !self.known.get(&id.tid).is_some_and(is_current) {
+            let name = task_files::name(&self.root, id)
+                .or_else(|| self.known.get(&id.tid).map(|known| known.name.clone()))
+                .unwrap_or_else(|| if task_files::exists(&self.root, id.tid) { HIDDEN } else { NAMELESS }.into());
+            self.set(id.tid, &name);
+        }
+        self.known.get(&id.tid).map_or(NAMELESS, |known| &known.name)
     }
 
+    /// Call after each use of the names, with a time that moves on.
     pub fn forget_exited(&mut self, before: Nanos) {
+        self.period = before / NAME_LIFETIME;
         self.known.retain(|_, known| known.exited.is_none_or(|at| at >= before));
-        if self.known.len() > MOST_KNOWN {
-            self.known.clear();
+        if before >= self.swept_at + SWEEP_EVERY {
+            self.swept_at = before;
+            for (_, known) in self.known.iter_mut().filter(|(tid, _)| !task_files::exists(&self.root, **tid)) {
+                known.exited.get_or_insert(before + NAME_LIFETIME);
+            }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::FakeRoot;
+
+    const TASK: TaskId = TaskId { pid: 7, tid: 7 };
+
+    #[test]
+    fn an_id_that_is_reused_unseen_does_not_keep_its_name() {
+        let root = FakeRoot::empty();
+        let mut names = TaskNames::new(&root.dir(), &[]);
+        for (second, name) in [(1, "first"), (2, "second")] {
+            root.set("proc/7/task/7/comm", name);
+            assert_eq!(names.name(TASK), name);
+            names.forget_exited(second * SECOND);
+        }
+        std::fs::remove_dir_all(root.dir().join("proc/7").path()).unwrap();
+        assert_eq!(names.name(TASK), "second");
+        names.forget_exited(6 * SECOND);
+        names.forget_exited(8 * SECOND);
+        assert_eq!(names.name(TASK), NAMELESS);
+    }
+
+    #[test]
+    fn a_task_that_lives_and_cannot_be_read_is_hidden() {
+        let root = FakeRoot::empty();
+        root.set("proc/7/other", "");
+        assert_eq!(TaskNames::new(&root.dir(), &[]).name(TASK), HIDDEN);
     }
 }

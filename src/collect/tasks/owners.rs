@@ -1,19 +1,26 @@
 //! Looks up whose each process is: its user, its command line and its cgroup.
 
-use super::{names::TaskNames, task_files::TaskStat};
+use super::{
+    blocking::{self, Resource},
+    names::TaskNames,
+    task_files::{self, TaskStat},
+};
 use crate::{
     base::units::{Nanos, SECOND},
-    collect::cgroup,
+    collect::{cgroup, ring::TaskId},
     machine::{CpuSet, SysDir},
     sample::{Pid, ProcessInfo, Sample},
 };
 use nix::unistd::{Uid, User};
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs::File,
     io::Read,
     os::unix::fs::MetadataExt,
-    sync::Arc,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
 };
 
 /// A process can change all three without changing its name, so they are read again after a while. That is
@@ -26,18 +33,45 @@ const LONGEST_COMMAND: usize = 1024;
 /// A chain of parents that have all exited, as from `make` through shells to a compiler.
 const MOST_ANCESTORS: usize = 16;
 
-struct Known {
-    info: Arc<ProcessInfo>,
+/// What tells one program from the next that has its process id.
+#[derive(Clone, PartialEq)]
+struct Identity {
+    pid: Pid,
+    started: Nanos,
     /// A new name tells of an `exec`.
     name: String,
-    read_at: Nanos,
+}
+
+struct Known {
+    identity: Identity,
+    /// When it was first seen.
+    since: Nanos,
+    uid: Option<u32>,
+    info: Arc<ProcessInfo>,
+    has_read_command: bool,
+    asked_at: Nanos,
     lifetime: Nanos,
+}
+
+/// What a read has found. That of a blocked read comes in a later refresh.
+enum Answer {
+    Owner { of: Identity, uid: u32, cgroup: Option<String> },
+    Command { of: Identity, command: Option<String> },
+    UserName { uid: u32, name: String },
 }
 
 pub struct Owners {
     root: SysDir,
     known: HashMap<Pid, Known>,
     user_names: HashMap<u32, String>,
+    sender: Sender<Answer>,
+    answers: Receiver<Answer>,
+}
+
+/// A process of a sample.
+struct Wanted {
+    name: String,
+    is_hands_off: bool,
 }
 
 /// A process that rewrites its title pads it with zeros, and a kernel thread has none.
@@ -49,88 +83,199 @@ fn command_line(bytes: &[u8]) -> Option<String> {
     Some(text.trim_end().to_owned()).filter(|text| !text.is_empty())
 }
 
-impl Owners {
-    pub fn new(root: &SysDir) -> Self {
-        Self { root: root.clone(), known: HashMap::new(), user_names: HashMap::new() }
+/// Sends nothing of a process that has exited. The command line comes last, as it is the likeliest to block.
+fn read_process(root: &SysDir, of: Identity, reads_command: bool, answers: &Sender<Answer>) -> Option<()> {
+    let pid = of.pid;
+    let folder = root.join(format!("proc/{pid}"));
+    // The folder belongs to the process's effective user.
+    let uid = folder.path().metadata().ok()?.uid();
+    let cgroup = folder.text("cgroup").and_then(|file| cgroup::of_task(&file).map(str::to_owned));
+    let main = TaskStat::read_blocking(root, TaskId { pid, tid: pid }).filter(|main| main.started() == of.started)?;
+    // The kernel does not say which cgroup a zombie was in.
+    if main.has_exited && task_files::thread_ids(root, pid).len() <= 1 {
+        return None;
     }
-
-    fn user_name(&mut self, uid: u32) -> String {
-        let look_up = || User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or(uid.to_string(), |user| user.name);
-        self.user_names.entry(uid).or_insert_with(look_up).clone()
-    }
-
-    fn read_command(folder: &SysDir) -> Option<String> {
+    answers.send(Answer::Owner { of: of.clone(), uid, cgroup }).ok()?;
+    if reads_command {
         let mut bytes = Vec::with_capacity(LONGEST_COMMAND + 1);
         let file = File::open(folder.path().join("cmdline")).ok()?;
         file.take(LONGEST_COMMAND as u64 + 1).read_to_end(&mut bytes).ok()?;
-        command_line(&bytes)
+        answers.send(Answer::Command { of, command: command_line(&bytes) }).ok()?;
+    }
+    Some(())
+}
+
+impl Known {
+    fn new(identity: Identity, now: Nanos) -> Self {
+        let info = Arc::new(ProcessInfo { pid: identity.pid, ..ProcessInfo::default() });
+        Self { identity, since: now, uid: None, info, has_read_command: false, asked_at: now, lifetime: 0 }
     }
 
-    /// `None` if it has exited. With `known_command`, the command line is not read again.
-    fn read(&mut self, pid: Pid, known_command: Option<String>) -> Option<ProcessInfo> {
-        let folder = self.root.join(format!("proc/{pid}"));
-        // The folder belongs to the process's effective user.
-        let uid = folder.path().metadata().ok()?.uid();
-        let cgroup = folder.text("cgroup").and_then(|file| cgroup::of_task(&file).map(str::to_owned));
-        let command = known_command.or_else(|| Self::read_command(&folder));
-        // A zombie has no command line either, and the kernel no longer says which cgroup it was in.
-        if command.is_none() && TaskStat::of_process(&self.root, pid)?.has_exited {
-            return None;
+    fn update(&mut self, info: ProcessInfo) {
+        if *self.info != info {
+            self.info = Arc::new(info);
+            self.lifetime = SHORTEST_LIFETIME;
         }
-        Some(ProcessInfo { pid, user: Some(self.user_name(uid)), command, cgroup })
+    }
+}
+
+impl Owners {
+    pub fn new(root: &SysDir) -> Self {
+        let (sender, answers) = mpsc::channel();
+        Self { root: root.clone(), known: HashMap::new(), user_names: HashMap::new(), sender, answers }
     }
 
-    /// What it is now, or was when last seen.
-    fn look_up(&mut self, pid: Pid, name: &str, is_hands_off: bool, now: Nanos) -> Option<Arc<ProcessInfo>> {
-        let same = self.known.get(&pid).filter(|known| known.name == name);
-        let earlier = same.map(|known| known.info.clone());
-        if same.is_some_and(|known| now < known.read_at + known.lifetime) {
-            return earlier;
-        }
-        let longer = same.map_or(SHORTEST_LIFETIME, |known| LONGEST_LIFETIME.min(2 * known.lifetime));
-        // Reading a command line holds the lock of the process's memory map, which can make it wait.
-        let known_command = earlier.as_ref().filter(|_| is_hands_off).and_then(|info| info.command.clone());
-        let Some(info) = self.read(pid, known_command).map(Arc::new) else { return earlier };
-        let lifetime = if earlier.as_ref() == Some(&info) { longer } else { SHORTEST_LIFETIME };
-        self.known.insert(pid, Known { info: info.clone(), name: name.into(), read_at: now, lifetime });
-        Some(info)
-    }
-
-    /// A process that exited before it could be read has the user and the cgroup that it was born with.
-    fn inherited(&mut self, pid: Pid, names: &mut TaskNames, now: Nanos) -> Option<Arc<ProcessInfo>> {
-        let mut ancestor = pid;
-        for _ in 0..MOST_ANCESTORS {
-            ancestor = names.parent_of(ancestor)?;
-            if let Some(info) = self.look_up(ancestor, names.of_process(ancestor), true, now) {
-                return Some(Arc::new(ProcessInfo { pid, command: None, ..ProcessInfo::clone(&info) }));
+    fn take_answers(&mut self) {
+        for answer in self.answers.try_iter() {
+            match answer {
+                Answer::Owner { of, uid, cgroup } => {
+                    let Some(known) = self.known.get_mut(&of.pid).filter(|known| known.identity == of) else {
+                        continue;
+                    };
+                    known.uid = Some(uid);
+                    known.update(ProcessInfo { cgroup, ..ProcessInfo::clone(&known.info) });
+                }
+                Answer::Command { of, command } => {
+                    let Some(known) = self.known.get_mut(&of.pid).filter(|known| known.identity == of) else {
+                        continue;
+                    };
+                    known.has_read_command = true;
+                    // A process that is exiting has none.
+                    if command.is_some() {
+                        known.update(ProcessInfo { command, ..ProcessInfo::clone(&known.info) });
+                    }
+                }
+                Answer::UserName { uid, name } => _ = self.user_names.insert(uid, name),
             }
         }
-        None
     }
 
-    /// Fills in the processes of the sample's tasks.
-    pub fn describe(&mut self, sample: &mut Sample, names: &mut TaskNames, hands_off: &CpuSet, now: Nanos) {
-        let mut processes = BTreeMap::new();
-        for task in &sample.tasks {
-            let (_, is_hands_off) = processes.entry(task.pid).or_insert((&task.process_name, false));
-            *is_hands_off |= hands_off.contains(task.cpu);
+    /// Reads those of the processes that are new, or were read too long ago.
+    fn refresh(
+        &mut self,
+        wanted: &BTreeMap<Pid, Wanted>,
+        mut starts: HashMap<Pid, Nanos>,
+        names: &TaskNames,
+        now: Nanos,
+    ) {
+        let without_start = wanted.keys().copied().filter(|pid| !starts.contains_key(pid));
+        let mains = task_files::main_threads(&self.root, without_start);
+        starts.extend(mains.iter().map(|main| (main.id.pid, main.started())));
+        let mut reads = Vec::new();
+        for (&pid, Wanted { name, is_hands_off }) in wanted {
+            let Some(&started) = starts.get(&pid) else {
+                // It is gone, and what is known of its id may be of an earlier process or program.
+                let is_later = |known: &Known| names.fork_of(pid).is_some_and(|fork| fork.at > known.since);
+                if self.known.get(&pid).is_some_and(|known| known.identity.name != *name || is_later(known)) {
+                    self.known.remove(&pid);
+                }
+                continue;
+            };
+            let identity = Identity { pid, started, name: name.clone() };
+            let known = self.known.entry(pid).or_insert_with(|| Known::new(identity.clone(), now));
+            if known.identity != identity {
+                *known = Known::new(identity.clone(), now);
+            }
+            if known.has_read_command && now < known.asked_at + known.lifetime {
+                continue;
+            }
+            known.asked_at = now;
+            known.lifetime = (2 * known.lifetime).clamp(SHORTEST_LIFETIME, LONGEST_LIFETIME);
+            // Reading a command line holds the lock of the process's memory map, which can make the process wait.
+            let reads_command = !(*is_hands_off && known.has_read_command);
+            let (root, sender) = (self.root.clone(), self.sender.clone());
+            reads.push((Resource::Owner(pid), move || read_process(&root, identity, reads_command, &sender)));
         }
-        for (pid, (name, is_hands_off)) in processes {
-            let info = self.look_up(pid, name, is_hands_off, now).or_else(|| self.inherited(pid, names, now));
-            sample.processes.extend(info);
-        }
-        self.known.retain(|_, known| now < known.read_at + MEMORY);
+        blocking::read_each(reads);
+        self.take_answers();
     }
+
+    /// A user whose name has not come is known by number.
+    fn name_users(&mut self) {
+        let uids = self.known.values().filter_map(|known| known.uid);
+        let unnamed = BTreeSet::from_iter(uids.filter(|uid| !self.user_names.contains_key(uid)));
+        blocking::read_each(unnamed.into_iter().map(|uid| {
+            let sender = self.sender.clone();
+            let read = move || {
+                let name = User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or(uid.to_string(), |user| user.name);
+                sender.send(Answer::UserName { uid, name }).is_ok()
+            };
+            (Resource::UserName(uid), read)
+        }));
+        self.take_answers();
+        for known in self.known.values_mut() {
+            let Some(uid) = known.uid else { continue };
+            let name = self.user_names.get(&uid);
+            if name.is_none() || name != known.info.user.as_ref() {
+                let user = Some(name.cloned().unwrap_or_else(|| uid.to_string()));
+                known.update(ProcessInfo { user, ..ProcessInfo::clone(&known.info) });
+            }
+        }
+    }
+
+    fn info(&self, pid: Pid) -> Option<&Arc<ProcessInfo>> {
+        self.known.get(&pid).filter(|known| known.uid.is_some()).map(|known| &known.info)
+    }
+
+    /// Fills in the processes of the sample's tasks. `starts` has the start of those for which it is at hand.
+    pub fn describe(
+        &mut self,
+        sample: &mut Sample,
+        starts: HashMap<Pid, Nanos>,
+        names: &mut TaskNames,
+        hands_off: &CpuSet,
+        now: Nanos,
+    ) {
+        let mut wanted = BTreeMap::new();
+        for task in &sample.tasks {
+            let new = || Wanted { name: task.process_name.clone(), is_hands_off: false };
+            wanted.entry(task.pid).or_insert_with(new).is_hands_off |= hands_off.contains(task.cpu);
+        }
+        self.refresh(&wanted, starts, names, now);
+
+        // A process that exited before it could be read has the user and the cgroup that it was born with.
+        let unread =
+            wanted.keys().filter(|&&pid| self.info(pid).is_none() && !task_files::has_living_thread(&self.root, pid));
+        let lineages = HashMap::<_, _>::from_iter(unread.map(|&pid| (pid, ancestors(pid, names))));
+        let others = lineages.values().flatten().filter(|pid| !wanted.contains_key(pid));
+        let others =
+            others.map(|&pid| (pid, Wanted { name: names.of_process(pid).into(), is_hands_off: true })).collect();
+        self.refresh(&others, HashMap::new(), names, now);
+
+        self.name_users();
+        for &pid in wanted.keys() {
+            let inherited = || {
+                let info = lineages.get(&pid)?.iter().find_map(|&ancestor| self.info(ancestor))?;
+                Some(Arc::new(ProcessInfo { pid, command: None, ..ProcessInfo::clone(info) }))
+            };
+            sample.processes.extend(self.info(pid).cloned().or_else(inherited));
+        }
+        let may_run_again = |pid| wanted.contains_key(&pid) || task_files::exists(&self.root, pid);
+        self.known.retain(|&pid, known| now < known.asked_at + MEMORY && may_run_again(pid));
+    }
+}
+
+/// The parent first, as far as the forks were seen.
+fn ancestors(pid: Pid, names: &TaskNames) -> Vec<Pid> {
+    let mut ancestors = Vec::new();
+    let mut fork = names.fork_of(pid);
+    while let Some(own) = fork
+        && ancestors.len() < MOST_ANCESTORS
+    {
+        fork = names.fork_of(own.parent);
+        // A parent that is younger than its child is another process with the same id.
+        if fork.is_some_and(|parents| parents.at > own.at) {
+            break;
+        }
+        ancestors.push(own.parent);
+    }
+    ancestors
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        collect::ring::{RingRecord, TaskId},
-        sample::TaskSample,
-        testing::FakeRoot,
-    };
+    use crate::{collect::ring::RingRecord, sample::TaskSample, testing::FakeRoot};
 
     #[test]
     fn a_command_line_is_one_bounded_line() {
@@ -140,35 +285,81 @@ mod tests {
         assert_eq!(command_line(b""), None);
     }
 
+    struct Fixture {
+        root: FakeRoot,
+        owners: Owners,
+        names: TaskNames,
+    }
+
+    impl Fixture {
+        fn new() -> Self {
+            let root = FakeRoot::empty();
+            Self { owners: Owners::new(&root.dir()), names: TaskNames::new(&root.dir(), &[]), root }
+        }
+
+        fn set(&self, pid: Pid, started: u64, command: &str, cgroup: &str) {
+            let stat = format!("{pid} (job) S {}{started} {}", "0 ".repeat(18), "0 ".repeat(30));
+            self.root.set(&format!("proc/{pid}/task/{pid}/stat"), &stat);
+            self.root.set(&format!("proc/{pid}/cmdline"), command);
+            self.root.set(&format!("proc/{pid}/cgroup"), &format!("0::{cgroup}"));
+        }
+
+        fn fork(&mut self, second: Nanos, parent: Pid, child: Pid) {
+            let [parent, child] = [parent, child].map(|pid| TaskId { pid, tid: pid });
+            self.names.learn(second * SECOND, &RingRecord::Forked { child, parent });
+        }
+
+        fn described(&mut self, pids: &[Pid], name: &str, second: Nanos) -> Vec<String> {
+            let task = |&pid| TaskSample { pid, process_name: name.into(), ..TaskSample::default() };
+            let mut sample = Sample { tasks: pids.iter().map(task).collect(), ..Sample::default() };
+            self.owners.describe(&mut sample, HashMap::new(), &mut self.names, &CpuSet::default(), second * SECOND);
+            assert!(sample.processes.iter().all(|info| info.user.is_some()));
+            let text = |part: &Option<String>| part.clone().unwrap_or("?".into());
+            sample.processes.iter().map(|info| format!("{} in {}", text(&info.command), text(&info.cgroup))).collect()
+        }
+    }
+
     #[test]
     fn an_owner_follows_exec_and_moves_and_outlives_its_process() {
-        let root = FakeRoot::empty();
-        let mut owners = Owners::new(&root.dir());
-        let mut names = TaskNames::new(&root.dir(), &[]);
-        let id = |pid| TaskId { pid, tid: pid };
-        names.learn(0, &RingRecord::Renamed { task: id(7), name: "make".into() });
-        names.learn(0, &RingRecord::Forked { child: id(8), parent: id(7) });
-        names.learn(0, &RingRecord::Forked { child: id(9), parent: id(8) });
-        let set = |command, cgroup| {
-            root.set("proc/7/cmdline", command);
-            root.set("proc/7/cgroup", &format!("0::{cgroup}"));
-        };
-        let mut described = |pid, name: &str, second| {
-            let task = TaskSample { pid, process_name: name.into(), ..TaskSample::default() };
-            let mut sample = Sample { tasks: vec![task], ..Sample::default() };
-            owners.describe(&mut sample, &mut names, &CpuSet::default(), second * SECOND);
-            let info = sample.process(pid)?;
-            Some(format!("{} in {}", info.command.as_deref().unwrap_or("?"), info.cgroup.as_ref()?))
-        };
-        set("sh", "/a");
-        assert_eq!(described(7, "sh", 0).unwrap(), "sh in /a");
-        set("make all", "/a");
-        assert_eq!(described(7, "make", 1).unwrap(), "make all in /a");
-        set("make all", "/b");
-        assert_eq!(described(7, "make", 3).unwrap(), "make all in /b");
-        assert_eq!(described(9, "cc", 4).unwrap(), "? in /b");
-        std::fs::remove_dir_all(root.dir().join("proc/7").path()).unwrap();
-        assert_eq!(described(7, "make", 9).unwrap(), "make all in /b");
-        assert_eq!(described(5, "stranger", 9), None);
+        let mut fixture = Fixture::new();
+        fixture.names.set(7, "make");
+        fixture.fork(0, 7, 8);
+        fixture.fork(0, 8, 9);
+        fixture.set(7, 1, "sh", "/a");
+        assert_eq!(fixture.described(&[7], "sh", 0), ["sh in /a"]);
+        fixture.set(7, 1, "make all", "/a");
+        assert_eq!(fixture.described(&[7], "make", 1), ["make all in /a"]);
+        fixture.set(7, 1, "make all", "/b");
+        assert_eq!(fixture.described(&[7], "make", 3), ["make all in /b"]);
+        assert_eq!(fixture.described(&[9], "cc", 4), ["? in /b"]);
+        std::fs::remove_dir_all(fixture.root.dir().join("proc/7").path()).unwrap();
+        assert_eq!(fixture.described(&[5, 7], "make", 9), ["make all in /b"]);
+    }
+
+    #[test]
+    fn a_reused_id_inherits_nothing() {
+        let mut fixture = Fixture::new();
+        fixture.set(7, 1, "job secret", "/a");
+        assert_eq!(fixture.described(&[7], "job", 1), ["job secret in /a"]);
+        fixture.set(7, 2, "job", "/b");
+        assert_eq!(fixture.described(&[7], "job", 1), ["job in /b"]);
+        // A third process with the id comes and goes between two refreshes.
+        std::fs::remove_dir_all(fixture.root.dir().join("proc/7").path()).unwrap();
+        fixture.fork(2, 1, 7);
+        assert!(fixture.described(&[7], "job", 3).is_empty());
+    }
+
+    #[test]
+    fn a_blocked_command_line_comes_late_and_keeps_no_other_away() {
+        let mut fixture = Fixture::new();
+        fixture.set(7101, 1, "", "/a");
+        fixture.set(7102, 1, "free", "/b");
+        let path = fixture.root.dir().path().join("proc/7101/cmdline");
+        blocking::block(&path);
+        assert_eq!(fixture.described(&[7101, 7102], "job", 0), ["? in /a", "free in /b"]);
+        std::fs::write(path, "late").unwrap();
+        while fixture.described(&[7101], "job", 0) != ["late in /a"] {
+            std::thread::yield_now();
+        }
     }
 }

@@ -1,7 +1,11 @@
 //! Joins what was counted at switches with the kernel's accounting. The accounting says how long each thread ran, and
 //! the counts say where, and what it did. Time that was not counted stands apart, with the reason.
 
-use super::{accounting::AccountedProcess, names::NAMELESS, thread_times::AccountedThread};
+use super::{
+    accounting::AccountedProcess,
+    names::NAMELESS,
+    thread_times::{AccountedThread, LONGEST_TICK},
+};
 use crate::{
     base::units::Nanos,
     machine::CpuId,
@@ -9,8 +13,6 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
-/// The kernel accounts a running task's time at each tick, and ticks are at most this far apart.
-const LONGEST_TICK: Nanos = 10_000_000;
 /// Stands for the threads of a process that exited unseen.
 const PAST_THREADS: Pid = 0;
 
@@ -52,10 +54,11 @@ fn tolerance(time: Nanos) -> Nanos {
     LONGEST_TICK + time / 20
 }
 
-/// `parts` are what was counted for the thread on each CPU.
-fn reconcile_thread(parts: &mut Vec<TaskSample>, thread: &AccountedThread, coverage: &Coverage) {
-    let AccountedThread { stat, usage } = thread;
+/// `parts` are what was counted for the thread on each CPU, and `renamed` the time that was counted under an earlier id.
+fn reconcile_thread(parts: &mut Vec<TaskSample>, thread: &AccountedThread, renamed: Nanos, coverage: &Coverage) {
+    let AccountedThread { stat, mut usage } = thread.clone();
     let counted: Nanos = parts.iter().map(|part| part.run_time).sum();
+    usage.run_time -= renamed.min(usage.run_time.saturating_sub(counted));
     let rest = usage.run_time.saturating_sub(counted);
     let is_rest_real = parts.is_empty() || coverage.gap(stat.cpu).is_some() || rest > tolerance(usage.run_time);
     if rest > 0 && is_rest_real {
@@ -91,10 +94,14 @@ pub fn reconcile(counted: Vec<TaskSample>, accounted: &[AccountedProcess], cover
     for process in accounted {
         let threads = processes.entry(process.pid).or_default();
         let mut counted_for_exited: Nanos = threads.values().flatten().map(|part| part.run_time).sum();
-        for thread in &process.threads {
-            let parts = threads.entry(thread.stat.id.tid).or_default();
+        for parts in process.threads.iter().filter_map(|thread| threads.get(&thread.stat.id.tid)) {
             counted_for_exited -= parts.iter().map(|part| part.run_time).sum::<Nanos>();
-            reconcile_thread(parts, thread, coverage);
+        }
+        for thread in &process.threads {
+            let tid = thread.stat.id.tid;
+            // A thread that called `exec` seems to have exited, and the accounting has its time under the main id.
+            let renamed = if tid == process.pid { counted_for_exited.saturating_sub(process.exited_time) } else { 0 };
+            reconcile_thread(threads.entry(tid).or_default(), thread, renamed, coverage);
         }
         let rest = process.exited_time.saturating_sub(counted_for_exited);
         // Nothing says where they ran, so they are put beside the process's busiest thread.
@@ -146,7 +153,7 @@ mod tests {
         let mut stat = TaskStat::default();
         (stat.id, stat.cpu) = (TaskId { pid: 7, tid: 7 }, cpu);
         let threads = vec![AccountedThread { stat, usage: CpuUsage { run_time: accounted * MS, switches: None } }];
-        let process = AccountedProcess { pid: 7, name: "job".into(), threads, exited_time: exited * MS };
+        let process = AccountedProcess { pid: 7, name: "job".into(), started: None, threads, exited_time: exited * MS };
         let describe = |part: TaskSample| {
             let state = part.readings[0].1.as_ref().map_or_else(|reason| reason.id(), |_| "counted");
             format!("{} cpu{} {} {state}", part.tid, part.cpu, part.run_time / MS)

@@ -83,7 +83,7 @@ impl Slices {
         if missed_a_switch || is_idle || (self.tasks.len() >= MOST_TASKS && !self.tasks.contains_key(&task.tid)) {
             return None;
         }
-        let usage = self.tasks.entry(task.tid).or_insert_with(|| TaskUsage::new(task.pid, values.len()));
+        let usage = self.tasks.entry(task.tid).or_insert_with(|| TaskUsage::new(task.pid, at, values.len()));
         usage.run_time += length;
         usage.counts.absorb(&Counts { enabled: length, running: length, values });
         Some(usage)

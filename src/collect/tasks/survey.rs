@@ -180,7 +180,7 @@ impl Survey {
                 }
             }
             for (tid, usage) in surveyed.slices.tasks.drain() {
-                sample.tasks.push(usage.into_sample(tid, surveyed.cpu, surveyed.group, names));
+                sample.tasks.extend(usage.into_sample(tid, surveyed.cpu, surveyed.group, names));
             }
         }
         gaps
@@ -200,7 +200,7 @@ mod tests {
             let mut stat = TaskStat::default();
             stat.id = TaskId { pid: tid, tid };
             runnable.push(AccountedThread { stat, usage: CpuUsage { run_time, switches: None } });
-            slices.tasks.insert(tid, TaskUsage { run_time: counted, ..TaskUsage::new(tid, 0) });
+            slices.tasks.insert(tid, TaskUsage { run_time: counted, ..TaskUsage::new(tid, 0, 0) });
         }
         likely_owner(&Vec::from_iter(&runnable), &slices, 400).map(|id| id.tid)
     }

@@ -22,6 +22,12 @@ pub struct CpuUsage {
 impl CpuUsage {
     pub const NONE: Self = Self { run_time: 0, switches: Some(0) };
 
+    /// A thread that calls `exec` ends all others and takes the main thread's id and start time, but keeps its own
+    /// totals, which are `self`. This picks its earlier totals from those of the threads that are `gone`.
+    pub fn before_exec(self, gone: impl Iterator<Item = Self>) -> Option<Self> {
+        gone.filter(|earlier| earlier.run_time <= self.run_time).max_by_key(|earlier| earlier.run_time)
+    }
+
     pub fn since(self, earlier: Self) -> Self {
         let switches = match (self.switches, earlier.switches) {
             (Some(now), Some(then)) => now.checked_sub(then),

@@ -1,12 +1,17 @@
 //! What `/proc` says of one task.
 
-use super::switch_counter::CpuUsage;
+use super::{
+    blocking::{self, Resource},
+    switch_counter::CpuUsage,
+};
 use crate::{
     base::units::Nanos,
     collect::ring::TaskId,
     machine::{CpuId, SysDir},
     sample::Pid,
 };
+use anyhow::{Result, bail};
+use nix::{errno::Errno, sys::signal::kill};
 use std::os::unix::fs::MetadataExt;
 
 const NANOS_PER_TICK: Nanos = 10_000_000;
@@ -55,7 +60,14 @@ impl TaskStat {
         })
     }
 
+    /// `None` if it is gone, hidden, or stuck in `exec`. `exists` tells the first from the others.
     pub fn read(root: &SysDir, id: TaskId) -> Option<Self> {
+        let root = root.clone();
+        blocking::read(Resource::Stat(id.pid), move || Self::read_blocking(&root, id))?
+    }
+
+    /// Only for a read that `blocking` makes.
+    pub(super) fn read_blocking(root: &SysDir, id: TaskId) -> Option<Self> {
         Self::parse(id, &folder(root, id).text("stat")?)
     }
 
@@ -71,7 +83,8 @@ impl TaskStat {
 
     /// With the time of all its threads, past ones included.
     pub fn of_process(root: &SysDir, pid: Pid) -> Option<Self> {
-        Self::parse(TaskId { pid, tid: pid }, &root.text(&format!("proc/{pid}/stat"))?)
+        let folder = root.join(format!("proc/{pid}"));
+        Self::parse(TaskId { pid, tid: pid }, &blocking::read(Resource::Stat(pid), move || folder.text("stat"))??)
     }
 }
 
@@ -96,13 +109,58 @@ pub fn thread_ids(root: &SysDir, pid: Pid) -> Vec<Pid> {
     if has_one_thread { vec![pid] } else { folder.numbered("") }
 }
 
+/// The threads of those processes that can be read.
+fn threads_of(root: &SysDir, pids: Vec<Pid>) -> impl Iterator<Item = TaskStat> + use<> {
+    let reads = pids.into_iter().map(|pid| {
+        let root = root.clone();
+        let read = move || {
+            let tids = thread_ids(&root, pid).into_iter();
+            Vec::from_iter(tids.filter_map(|tid| TaskStat::read_blocking(&root, TaskId { pid, tid })))
+        };
+        (Resource::Stat(pid), read)
+    });
+    blocking::read_each(reads).into_iter().flatten()
+}
+
 pub fn threads(root: &SysDir, pid: Pid) -> impl Iterator<Item = TaskStat> {
-    thread_ids(root, pid).into_iter().filter_map(move |tid| TaskStat::read(root, TaskId { pid, tid }))
+    threads_of(root, vec![pid])
+}
+
+/// The main threads of those processes that can be read.
+pub fn main_threads(root: &SysDir, pids: impl Iterator<Item = Pid>) -> Vec<TaskStat> {
+    let reads = pids.map(|pid| {
+        let root = root.clone();
+        (Resource::Stat(pid), move || TaskStat::read_blocking(&root, TaskId { pid, tid: pid }))
+    });
+    blocking::read_each(reads).into_iter().flatten().collect()
+}
+
+/// A process that exists and cannot be read is taken to have one.
+pub fn has_living_thread(root: &SysDir, pid: Pid) -> bool {
+    if !exists(root, pid) {
+        return false;
+    }
+    let threads = Vec::from_iter(threads(root, pid));
+    if threads.is_empty() { exists(root, pid) } else { threads.iter().any(|thread| !thread.has_exited) }
 }
 
 /// Every thread of every process.
 pub fn all(root: &SysDir) -> Vec<TaskStat> {
-    root.join("proc").numbered("").into_iter().flat_map(|pid| threads(root, pid)).collect()
+    threads_of(root, root.join("proc").numbered("")).collect()
+}
+
+/// Whether some task has this id, even one that `hidepid` keeps out of `/proc`.
+pub fn exists(root: &SysDir, tid: Pid) -> bool {
+    if root.is_live() {
+        i32::try_from(tid).is_ok_and(|tid| tid > 0 && kill(nix::unistd::Pid::from_raw(tid), None) != Err(Errno::ESRCH))
+    } else {
+        root.join(format!("proc/{tid}")).path().exists()
+    }
+}
+
+pub fn name(root: &SysDir, id: TaskId) -> Option<String> {
+    let line = std::fs::read(folder(root, id).path().join("comm")).ok()?;
+    Some(own_name(&String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line))).to_owned())
 }
 
 /// The tasks that want a CPU, the one that most likely has it first.
@@ -117,9 +175,21 @@ fn status_number(status: &str, key: &str) -> Option<u64> {
     status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')?.trim().parse().ok())
 }
 
-/// The process of a thread, since users also give thread ids.
 pub fn process_of(root: &SysDir, tid: Pid) -> Option<Pid> {
     status_number(&root.text(&format!("proc/{tid}/status"))?, "Tgid")?.try_into().ok()
+}
+
+/// The process that the user means by an id, which may be a thread's.
+pub fn named_process(root: &SysDir, id: Pid) -> Result<Pid> {
+    match process_of(root, id) {
+        Some(pid) => Ok(pid),
+        None if exists(root, id) => bail!("/proc hides process {id} from this user (hidepid). Run pmctop with sudo"),
+        None => bail!("there is no process {id}"),
+    }
+}
+
+pub fn parent_of(root: &SysDir, pid: Pid) -> Option<Pid> {
+    status_number(&root.text(&format!("proc/{pid}/status"))?, "PPid")?.try_into().ok()
 }
 
 fn switches(status: &str) -> Option<u64> {

@@ -210,6 +210,33 @@ fn a_thread_that_takes_over_the_main_id_is_reported_once() {
 }
 
 #[test]
+fn without_counters_a_thread_that_takes_over_the_main_id_brings_no_old_time() {
+    let process = Process::new();
+    process.pmu.script().errno = Some(libc::EACCES);
+    let set_total =
+        |ticks| process.root.set("proc/7/stat", &format!("7 (job) R {}{ticks} {}", "0 ".repeat(10), "0 ".repeat(38)));
+    process.set_thread(8, 'R', 900, 70);
+    set_total(900);
+    let mut threads = process.follow();
+    std::fs::remove_dir_all(process.root.dir().join("proc/7/task/8").path()).unwrap();
+    process.set_thread(7, 'R', 950, 75);
+    let [task] = &process.sample(&mut threads).tasks[..] else { panic!("one thread is left") };
+    assert_eq!((task.tid, task.run_time, task.switches), (7, SECOND / 2, 5));
+}
+
+#[test]
+fn a_process_that_cannot_be_read_has_not_exited() {
+    let process = Process::new();
+    let mut threads = process.follow();
+    std::fs::remove_file(process.root.dir().join("proc/7/stat").path()).unwrap();
+    assert!(process.sample(&mut threads).tasks_incomplete && !threads.has_exited());
+    // This refresh holds the time of two intervals.
+    process.set_thread(7, 'R', 200, 1);
+    assert!(process.sample(&mut threads).tasks.is_empty());
+    assert_eq!(process.sample(&mut threads).tasks.len(), 1);
+}
+
+#[test]
 fn another_process_with_the_same_id_is_not_followed() {
     let process = Process::new();
     let mut threads = process.follow();

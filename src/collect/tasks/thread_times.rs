@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 
 /// A thread's files are closed when it has slept through about this many refreshes.
 const LONGEST_OPEN: u64 = 16;
+/// The kernel accounts a running task's time at each tick, and ticks are at most this far apart.
+pub const LONGEST_TICK: Nanos = 10_000_000;
 
 /// A thread that ran in the interval, or wants to.
 #[derive(Debug, Clone)]
@@ -21,6 +23,8 @@ pub struct AccountedThread {
 #[derive(Default)]
 struct KnownThread {
     total: Option<CpuUsage>,
+    /// It tells the thread from a later one with the same id.
+    started: Option<Nanos>,
     is_runnable: bool,
     /// The numbers of the refreshes in which it was last read, and last found to have run.
     read_in: u64,
@@ -58,13 +62,16 @@ impl KnownThread {
         let early_stat = if may_be_running { self.read_stat(root, id) } else { None };
         let total = self.schedstat.parse(root, id, "schedstat", task_files::parse_schedstat);
         let total = total.or_else(|| task_files::usage(root, &self.read_stat(root, id)?))?;
-        // A total that has gone back belongs to another thread with the same id.
-        let earlier = self.total.replace(total).filter(|earlier| earlier.run_time <= total.run_time);
+        let earlier = self.total.replace(total);
+        let has_run = earlier.unwrap_or(CpuUsage::NONE).run_time != total.run_time;
+        let stat = early_stat.or_else(|| has_run.then(|| self.read_stat(root, id))?)?;
+        let is_same_thread = self.started.replace(stat.started()) == Some(stat.started());
+        // A total can go back when `exec` gives the main thread's id to another.
+        let earlier = earlier.filter(|earlier| is_same_thread && earlier.run_time <= total.run_time);
         let usage = total.since(earlier.unwrap_or(CpuUsage::NONE));
-        if usage.run_time == 0 && !early_stat.as_ref().is_some_and(|stat| stat.is_runnable) {
+        if usage.run_time == 0 && !stat.is_runnable {
             return None;
         }
-        let stat = early_stat.or_else(|| self.read_stat(root, id))?;
         self.is_runnable = stat.is_runnable;
         Some(AccountedThread { stat, usage })
     }
@@ -88,13 +95,53 @@ impl ThreadTimes {
         Some(thread)
     }
 
+    /// That of the main thread, which is the process's.
+    pub fn started(&self, pid: Pid) -> Option<Nanos> {
+        self.threads.get(&pid)?.started
+    }
+
     /// The threads that ran since the last call, and the time of those that have exited. `cpu_time` is the process's
     /// clock.
     pub fn refresh(&mut self, root: &SysDir, pid: Pid, cpu_time: Nanos) -> (Vec<AccountedThread>, Nanos) {
-        // A clock that has gone back belongs to another process with the same id.
-        if cpu_time < self.cpu_time {
-            *self = Self::default();
+        let started = self.started(pid);
+        if cpu_time >= self.cpu_time {
+            let divided = self.divide(root, pid, cpu_time);
+            if started.is_none() || started == self.started(pid) {
+                return divided;
+            }
         }
+        // Another process has the id by now.
+        *self = Self::default();
+        self.divide(root, pid, cpu_time)
+    }
+
+    /// Whether the threads have shown more time than the process's clock allows.
+    fn is_overexplained(&self) -> bool {
+        self.unexplained < -(LONGEST_TICK as i64)
+    }
+
+    /// Reads the threads that this refresh has not read yet, and forgets those that are gone.
+    fn read_rest(&mut self, root: &SysDir, pid: Pid, active: &mut Vec<AccountedThread>) {
+        let present = task_files::thread_ids(root, pid);
+        let is_present = |tid: &Pid| present.binary_search(tid).is_ok();
+        let gone =
+            Vec::from_iter(self.threads.iter().filter_map(|(tid, known)| known.total.filter(|_| !is_present(tid))));
+        self.threads.retain(|tid, _| is_present(tid));
+        let only_main_is_left = self.threads.len() == 1;
+        active.extend(present.into_iter().filter_map(|tid| self.read(root, TaskId { pid, tid })));
+        if only_main_is_left
+            && self.is_overexplained()
+            && let Some(main) = active.iter_mut().find(|thread| thread.stat.id.tid == pid)
+            && let Some(total) = self.threads.get(&pid).and_then(|main| main.total)
+            && let Some(usage) = total.before_exec(gone.into_iter()).map(|earlier| total.since(earlier))
+            && usage.run_time < main.usage.run_time
+        {
+            self.unexplained += (main.usage.run_time - usage.run_time) as i64;
+            main.usage = usage;
+        }
+    }
+
+    fn divide(&mut self, root: &SysDir, pid: Pid, cpu_time: Nanos) -> (Vec<AccountedThread>, Nanos) {
         let run_time = cpu_time - std::mem::replace(&mut self.cpu_time, cpu_time);
         self.refreshes += 1;
         if self.refreshes.is_multiple_of(LONGEST_OPEN) {
@@ -105,7 +152,7 @@ impl ThreadTimes {
         if run_time == 0 && !self.has_runnable {
             return (active, 0);
         }
-        // By now the clock holds all that was read before, unless `exec` has given one thread the id of another.
+        // By now the clock holds all that was read before.
         self.unexplained = (self.unexplained + run_time as i64).max(0);
         let mut likeliest =
             Vec::from_iter(self.threads.iter().map(|(&tid, known)| (known.is_runnable, known.ran_in, tid)));
@@ -115,14 +162,12 @@ impl ThreadTimes {
         {
             active.extend(self.read(root, TaskId { pid, tid }));
         }
-        let mut exited_time = 0;
-        if self.unexplained > 0 {
-            let present = task_files::thread_ids(root, pid);
-            self.threads.retain(|tid, _| present.binary_search(tid).is_ok());
-            active.extend(present.into_iter().filter_map(|tid| self.read(root, TaskId { pid, tid })));
-            exited_time = self.unexplained.max(0);
-            self.unexplained -= exited_time;
+        let only_main_ran = matches!(&active[..], [thread] if thread.stat.id.tid == pid);
+        if self.unexplained > 0 || (only_main_ran && self.is_overexplained()) {
+            self.read_rest(root, pid, &mut active);
         }
+        let exited_time = self.unexplained.max(0);
+        self.unexplained -= exited_time;
         self.has_runnable = active.iter().any(|thread| thread.stat.is_runnable);
         (active, exited_time as Nanos)
     }
@@ -158,5 +203,45 @@ mod tests {
         set(9, 'S', 200);
         assert_eq!(refresh(2000), (vec![(7, 20), (9, 200)], 700));
         assert_eq!(refresh(2000), (vec![], 0));
+    }
+
+    const MS: Nanos = 1_000_000;
+
+    /// Makes these the threads of process 7, each with its id, its start and its milliseconds. Returns the
+    /// milliseconds that each is given, and those of exited threads.
+    fn divided(
+        times: &mut ThreadTimes,
+        root: &FakeRoot,
+        clock: Nanos,
+        threads: &[(Pid, u64, Nanos)],
+    ) -> (Vec<(Pid, Nanos)>, Nanos) {
+        let _ = std::fs::remove_dir_all(root.dir().join("proc/7").path());
+        for (tid, started, run_time) in threads {
+            let stat = format!("{tid} (t) S {}{started} {}", "0 ".repeat(18), "0 ".repeat(30));
+            root.set(&format!("proc/7/task/{tid}/stat"), &stat);
+            root.set(&format!("proc/7/task/{tid}/schedstat"), &format!("{} 0 1", run_time * MS));
+        }
+        let (threads, exited_time) = times.refresh(&root.dir(), 7, clock * MS);
+        (threads.iter().map(|thread| (thread.stat.id.tid, thread.usage.run_time / MS)).collect(), exited_time / MS)
+    }
+
+    #[test]
+    fn a_process_with_a_reused_id_counts_from_nothing() {
+        for later in [40, 300] {
+            let (mut times, root) = (ThreadTimes::default(), FakeRoot::empty());
+            divided(&mut times, &root, 100, &[(7, 1, 100)]);
+            assert_eq!(divided(&mut times, &root, later, &[(7, 2, later)]), (vec![(7, later)], 0));
+        }
+    }
+
+    #[test]
+    fn a_thread_that_calls_exec_brings_no_old_time_to_the_main_id() {
+        // The main thread had run less than the caller, or more. The new program may start a thread at once.
+        for (main, new) in [(5, 0), (5, 900), (2000, 0)] {
+            let (mut times, root) = (ThreadTimes::default(), FakeRoot::empty());
+            divided(&mut times, &root, main + 300, &[(7, 1, main), (8, 2, 300)]);
+            let (threads, exited) = divided(&mut times, &root, main + 350 + new, &[(7, 1, 350), (9, 3, new)]);
+            assert_eq!((threads[0], exited), ((7, 50), 0), "{main} {new}");
+        }
     }
 }

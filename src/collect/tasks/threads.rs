@@ -52,6 +52,8 @@ pub struct ProcessThreads {
     threads: BTreeMap<Pid, Thread>,
     /// As of the last refresh at which it existed.
     process: Option<TaskStat>,
+    /// The last refresh could not read the process, so the next covers more than one interval.
+    is_behind: bool,
 }
 
 /// The time on a CPU by the counters' own clock, which unlike `/proc` is never a tick behind.
@@ -105,7 +107,10 @@ impl Thread {
         let counted = self.counters.as_mut().ok().and_then(|counters| counters.run_time(plan, &readings));
         // The kernel detaches counters without a word when a thread executes a set-user-id program, or when another
         // thread's `exec` takes over its id. They then stand still, but for the moment that the old thread took to die.
-        let stand_still = |counted: Nanos| usage.run_time > TICK_ERROR && counted < usage.run_time / 100;
+        let stand_still = |counted: Nanos| {
+            (usage.run_time > TICK_ERROR && counted < usage.run_time / 100)
+                || (counted == 0 && usage.switches > Some(1))
+        };
         let was_detached = counted.is_some_and(|counted| has_gone_back || stand_still(counted));
         if was_detached {
             self.counters = Err(Reason::NotCounted);
@@ -149,22 +154,71 @@ impl Thread {
 
 impl ProcessThreads {
     pub fn new(perf: &dyn Perf, root: &SysDir, plan: &Plan, pid: Pid) -> Self {
-        let mut threads = Self { pid, threads: BTreeMap::new(), process: TaskStat::of_process(root, pid) };
+        let mut threads = Self { pid, threads: BTreeMap::new(), process: None, is_behind: false };
         // This sample is thrown away: it finds the threads and sets their baselines.
         threads.sample(perf, root, plan, &mut Sample::default());
         threads
     }
 
     pub fn has_exited(&self) -> bool {
-        self.threads.is_empty()
+        self.threads.is_empty() && !self.is_behind
     }
 
     pub fn sample(&mut self, perf: &dyn Perf, root: &SysDir, plan: &Plan, sample: &mut Sample) {
+        let process = TaskStat::of_process(root, self.pid);
+        let stats = Vec::from_iter(task_files::threads(root, self.pid));
+        // It is stuck in `exec`, or has started a program that `hidepid` hides.
+        let is_unreadable = (process.is_none() || stats.is_empty()) && task_files::exists(root, self.pid);
+        let was_behind = std::mem::replace(&mut self.is_behind, is_unreadable);
+        if !is_unreadable {
+            self.refresh(root, plan, process, stats, sample);
+            self.open_missing_counters(perf, plan);
+        }
+        if is_unreadable || was_behind {
+            sample.tasks.clear();
+            sample.tasks_incomplete = true;
+        }
+    }
+
+    /// If a thread without counters has taken the main id by `exec`, the main thread goes on from that one's totals.
+    fn follow_exec(&mut self, root: &SysDir, stats: &[TaskStat], process_time: Nanos) -> Option<()> {
+        let pid = self.pid;
+        if self.threads.len() < 2
+            || stats.iter().any(|stat| stat.id.tid != pid && self.threads.contains_key(&stat.id.tid))
+        {
+            return None;
+        }
+        let totals = task_files::usage(root, stats.iter().find(|stat| stat.id.tid == pid)?)?;
+        let own_time = totals.run_time.checked_sub(self.threads.get(&pid)?.usage.run_time);
+        let new_threads = stats.iter().filter(|stat| stat.id.tid != pid);
+        let new_time: Nanos = new_threads.map(|stat| stat.cpu_time).sum();
+        if own_time.is_some_and(|own_time| own_time + new_time <= process_time + TICK_ERROR) {
+            return None;
+        }
+        let earlier = totals.before_exec(self.threads.values().map(|thread| thread.usage))?;
+        let (&tid, _) = self.threads.iter().find(|(_, thread)| thread.usage == earlier && thread.counters.is_err())?;
+        let mut caller = self.threads.remove(&tid)?;
+        caller.stat = self.threads.get(&pid).map_or(caller.stat, |main| main.stat.clone());
+        self.threads.insert(pid, caller);
+        Some(())
+    }
+
+    fn refresh(
+        &mut self,
+        root: &SysDir,
+        plan: &Plan,
+        process: Option<TaskStat>,
+        stats: Vec<TaskStat>,
+        sample: &mut Sample,
+    ) {
+        let process_time = self.refresh_process(process);
+        if let Some(process_time) = process_time {
+            self.follow_exec(root, &stats, process_time);
+        }
         let mut unseen = std::mem::take(&mut self.threads);
-        let process_time = self.refresh_process(root);
         let mut detached_main = None;
         if process_time.is_some() {
-            for stat in task_files::threads(root, self.pid) {
+            for stat in stats {
                 // It may have exited since it was listed.
                 let Some(totals) = task_files::usage(root, &stat) else { continue };
                 let tid = stat.id.tid;
@@ -206,13 +260,15 @@ impl ProcessThreads {
             let reported: Nanos = sample.tasks.iter().map(|task| task.run_time).sum();
             sample.tasks_incomplete |= total - total / 20 > reported + TICK_ERROR;
         }
-        self.open_missing_counters(perf, plan);
     }
 
     /// Returns the process's CPU time since the last refresh, or `None` if it is gone.
-    fn refresh_process(&mut self, root: &SysDir) -> Option<Nanos> {
-        let earlier = self.process.as_mut()?;
-        let now = TaskStat::of_process(root, self.pid).filter(|now| now.is_same_task(earlier))?;
+    fn refresh_process(&mut self, now: Option<TaskStat>) -> Option<Nanos> {
+        let now = now?;
+        let earlier = self.process.get_or_insert_with(|| now.clone());
+        if !now.is_same_task(earlier) {
+            return None;
+        }
         let cpu_time = now.cpu_time.saturating_sub(earlier.cpu_time);
         *earlier = now;
         Some(cpu_time)

@@ -28,10 +28,6 @@ fn is_readable(pidfd: &OwnedFd) -> bool {
     poll(&mut [PollFd::new(pidfd.as_fd(), PollFlags::POLLIN)], 0u16).is_ok_and(|ready| ready > 0)
 }
 
-fn is_running(root: &SysDir, pid: Pid) -> bool {
-    task_files::threads(root, pid).any(|thread| !thread.has_exited)
-}
-
 impl WorkloadProcess {
     pub fn attach(root: &SysDir, pid: Pid) -> Self {
         Self { root: root.clone(), pid, job: None, pidfd: process::exit_notifier(pid) }
@@ -62,11 +58,14 @@ impl WorkloadProcess {
     pub fn ending(&mut self, processes: &HashSet<Pid>) -> Option<Ending> {
         if let Some(job) = &mut self.job {
             let status = job.try_wait().ok()??;
-            return Some(Ending::of_command(status, processes.iter().any(|&pid| is_running(&self.root, pid))));
+            return Some(Ending::of_command(
+                status,
+                processes.iter().any(|&pid| task_files::has_living_thread(&self.root, pid)),
+            ));
         }
         let has_exited = match &self.pidfd {
             Some(pidfd) => is_readable(pidfd),
-            None => !is_running(&self.root, self.pid),
+            None => !task_files::has_living_thread(&self.root, self.pid),
         };
         has_exited.then_some(Ending::ProcessExited)
     }
