@@ -14,7 +14,7 @@ use super::{
     counters::planner::{CountTarget, Planner},
     grace_period,
     perf::Perf,
-    tasks::task_files,
+    tasks::task_files::{self, TaskStat},
 };
 use crate::{
     base::error::unmeasurable,
@@ -32,6 +32,8 @@ pub struct StatCounter {
     pub context: Arc<Context>,
     /// For whole CPUs. A task's counters are opened anew for each run.
     collector: Option<Collector>,
+    /// That of `-p`, whose id another process may have by a later run.
+    process: Option<TaskStat>,
 }
 
 fn plan_for_tasks(perf: &dyn Perf, root: &SysDir, machine: Machine, options: &Options) -> Result<Context> {
@@ -41,7 +43,7 @@ fn plan_for_tasks(perf: &dyn Perf, root: &SysDir, machine: Machine, options: &Op
     let mut subject = options.subject;
     let mut counting = CountTarget::OwnTasks;
     if let Subject::Process(pid) = &mut subject {
-        *pid = task_files::process_of(root, *pid).with_context(|| format!("there is no process {pid}"))?;
+        *pid = task_files::named_process(root, *pid)?;
         counting = CountTarget::Process(*pid);
     }
     grace_period::require(root, &machine)?;
@@ -63,11 +65,15 @@ impl StatCounter {
     pub fn plan(perf: Arc<dyn Perf>, root: SysDir, machine: Machine, options: Options) -> Result<Self> {
         if !options.subject.counts_cpus() {
             let context = Arc::new(plan_for_tasks(&*perf, &root, machine, &options)?);
-            return Ok(Self { perf, root, context, collector: None });
+            let process = match context.plan.subject {
+                Subject::Process(pid) => TaskStat::of_process(&root, pid),
+                _ => None,
+            };
+            return Ok(Self { perf, root, context, collector: None, process });
         }
         let collector = Collector::start(perf.clone(), root.clone(), machine, options, None)?;
         let context = collector.context().context("the counters did not open")?;
-        Ok(Self { perf, root, context, collector: Some(collector) })
+        Ok(Self { perf, root, context, collector: Some(collector), process: None })
     }
 
     /// Counts for one `period`. The status is that of its command, if it has one.
@@ -79,6 +85,10 @@ impl StatCounter {
             let passed = period.pass()?;
             (Counted::Cpus(collector.sample_now().context("the counters were closed")?), passed)
         } else if let Subject::Process(pid) = plan.subject {
+            let now = TaskStat::of_process(&self.root, pid);
+            if self.process.as_ref().zip(now).is_some_and(|(first, now)| !first.is_same_task(&now)) {
+                return Err(unmeasurable(format!("process {pid} has exited")));
+            }
             process::count(&*self.perf, &self.root, &self.context, pid, period)?
         } else {
             command::count(&*self.perf, &self.context, period)?

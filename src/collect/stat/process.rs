@@ -43,8 +43,7 @@ impl Thread {
 fn open_threads(perf: &dyn Perf, root: &SysDir, plan: &Plan, pid: Pid) -> Result<Vec<Thread>> {
     let mut threads = Vec::new();
     // The list is made first, since a thread that starts later inherits its counters and would be counted twice.
-    let tids: Vec<Pid> = task_files::threads(root, pid).map(|thread| thread.id.tid).collect();
-    for tid in tids {
+    for tid in task_files::thread_ids(root, pid) {
         match Thread::open(perf, plan, tid) {
             Ok(thread) => threads.push(thread),
             // It has exited since it was listed.
