@@ -58,6 +58,15 @@ fn only_trouble_is_warm_however_busy_the_machine() {
 }
 
 #[test]
+fn a_memory_bound_program_marks_its_row_calmly() {
+    let model = loaded(4, |cpu| if cpu == 6 { Load { ipc: 0.2, ..WORKING } } else { WORKING });
+    let screen = shown(&model, "2", false, (120, 40));
+    assert!(screen.contains("i cpu6 is memory-bound") && screen.contains("! cpu6 ■"), "{screen}");
+    assert!(shown(&model, "", false, (120, 40)).contains("no trouble seen"));
+    assert_eq!(["", "2"].map(|keys| warm_text(&model, keys)), ["", ""]);
+}
+
+#[test]
 fn a_finding_about_the_whole_machine_marks_its_figures_and_not_every_row() {
     let model = loaded(8, |cpu| if cpu == 3 { WORKING } else { SLOW });
     let warm = warm_text(&model, "1");

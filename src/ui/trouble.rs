@@ -1,4 +1,4 @@
-//! Which rows, figures and processes the findings point at. These alone are drawn in warm colours.
+//! Which rows, figures and processes the findings point at. Only what is more than a notice is drawn in warm colours.
 
 use super::{
     model::{FROM_OUTSIDE, Model},
@@ -36,9 +36,14 @@ const EVIDENCE: &[(&str, &[&str])] = &[
     ("cpu_saturated", &["cpu_pressure_pct", "runnable", "load1"]),
 ];
 
-/// The findings that are more than notices, the worst first.
+/// The notices that mark their rows, in a calm colour.
+const ABOUT_PROGRAMS: [&str; 3] = ["memory_bound", "frontend_bound", "bad_speculation"];
+
 pub struct Trouble<'a> {
+    /// The findings that are more than notices, the worst first.
     pub findings: Vec<&'a Finding>,
+    /// The same, and then the notices that mark their rows.
+    marking: Vec<&'a Finding>,
     /// Of one finding's CPUs.
     most_marked: usize,
 }
@@ -53,7 +58,9 @@ impl<'a> Trouble<'a> {
         let mut findings: Vec<_> = model.findings().filter(|finding| finding.severity > Severity::Notice).collect();
         findings.sort_by_key(|finding| Reverse(finding.severity));
         let shown = model.snapshot.as_ref().map_or(0, |snapshot| snapshot.context().plan.shown.len());
-        Self { findings, most_marked: ALWAYS_MARKED.max((MOST_MARKED_SHARE * shown as f64) as usize) }
+        let mut marking = findings.clone();
+        marking.extend(model.findings().filter(|finding| ABOUT_PROGRAMS.contains(&finding.id)));
+        Self { findings, marking, most_marked: ALWAYS_MARKED.max((MOST_MARKED_SHARE * shown as f64) as usize) }
     }
 
     fn is_of_machine(&self, finding: &Finding) -> bool {
@@ -72,11 +79,11 @@ impl<'a> Trouble<'a> {
     /// The worst one that marks the row.
     pub fn finding_of(&self, row: &Row) -> Option<&'a Finding> {
         let marks = |finding: &&Finding| row.scope == Scope::System || !self.is_of_machine(finding);
-        self.findings.iter().copied().filter(marks).find(|finding| self.concerns(finding, row))
+        self.marking.iter().copied().filter(marks).find(|finding| self.concerns(finding, row))
     }
 
     fn worst(&self, is_meant: impl Fn(&Finding) -> bool) -> Option<Severity> {
-        self.findings.iter().find(|finding| is_meant(finding)).map(|finding| finding.severity)
+        self.marking.iter().find(|finding| is_meant(finding)).map(|finding| finding.severity)
     }
 
     pub fn of_row(&self, row: &Row) -> Option<Severity> {

@@ -72,6 +72,7 @@ impl Wording {
             "{} {state}: {place}{evidence}. To find {culprit}, run 'perf record -e {event} -C {cpus} sleep 10'.",
             cpus_are(cpus)
         );
-        Finding::new(id, Severity::Warning, cpus.clone(), text)
+        // Half of the ordinary programs in a benchmark suite cross one of these thresholds.
+        Finding::new(id, Severity::Notice, cpus.clone(), text)
     }
 }

@@ -1,5 +1,5 @@
 use crate::{
-    metrics::{Finding, topdown_tests::counting},
+    metrics::{Finding, Severity, topdown_tests::counting},
     testing::{FakeRoot, ScriptedPmu, snapshot},
 };
 
@@ -13,6 +13,7 @@ fn findings(root: &FakeRoot, metrics: &[&str], billions: &[(&str, f64)]) -> Vec<
 }
 
 fn ids(findings: &[Finding]) -> Vec<&str> {
+    assert!(findings.iter().all(|finding| finding.severity == Severity::Notice), "{findings:?}");
     findings.iter().map(|finding| finding.id).collect()
 }
 
