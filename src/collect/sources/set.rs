@@ -91,7 +91,8 @@ impl Sources {
             let index = self.channels.len();
             if channel.absent.is_none() {
                 let place = |cpus| Place::new(host.why_never_read(cpus, &source.interrupts(info, cpus)));
-                let list = if info.read == ReadWhen::OnNeed && !is_shown(info) { &mut on_need } else { &mut channels };
+                let is_on_need = info.read == ReadWhen::OnNeed && !is_shown(info) && !source.is_cheap(info);
+                let list = if is_on_need { &mut on_need } else { &mut channels };
                 list.push(OpenChannel { name: info.name, index, places: channel.places.iter().map(place).collect() });
             }
             self.channels.push(channel);

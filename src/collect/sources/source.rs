@@ -53,6 +53,11 @@ pub trait Source: Send {
     /// for a value whose read may interrupt a CPU that is hands-off.
     fn interrupts(&self, channel: &ChannelInfo, cpus: &CpuSet) -> CpuSet;
 
+    /// Whether a channel that is read on need costs so little here that it is read at each refresh.
+    fn is_cheap(&self, _: &ChannelInfo) -> bool {
+        false
+    }
+
     /// Fills in its channels. The first call comes at once and only sets the baseline: its values are dropped.
     /// A source with channels that are read on need is called twice in a refresh, the second time for those alone.
     fn read(&mut self, refresh: &mut Refresh);

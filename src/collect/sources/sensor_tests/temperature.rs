@@ -41,6 +41,32 @@ fn coretemp_gives_each_sensor_to_the_core_or_package_that_its_label_names() {
 }
 
 #[test]
+fn intels_limit_is_lowered_by_the_offset_wherever_that_can_be_read() {
+    // TjMax is in the third byte of the register, and the offset in the fourth.
+    let registers = format!("{}\0\0d\x11\0\0\0\0", "\0".repeat(0x1a2));
+    for (files, limit) in [
+        (
+            [
+                ("sys/class/thermal/cooling_device9/type", "TCC Offset"),
+                ("sys/class/thermal/cooling_device9/cur_state", "3"),
+            ],
+            97,
+        ),
+        ([("sys/bus/pci/devices/0000:00:04.0/tcc_offset_degree_celsius", "8"), ("sys/class/msr/msr2", "")], 92),
+        ([("dev/cpu/2/msr", &registers), ("sys/class/msr/msr2", "")], 83),
+        ([("dev/cpu/2/msr", &registers), ("sys/class/thermal/cooling_device9/type", "Fan")], 100),
+    ] {
+        let root = skylake_sp();
+        root.set(&format!("{}/temp2_crit", coretemp(&root)), "100000");
+        files.iter().for_each(|(file, text)| root.set(file, text));
+        assert!(
+            Opened::of::<Temperatures>(&root, "").read(&THERMAL_LIMIT).contains(&format!("2,6={limit} ")),
+            "{limit}"
+        );
+    }
+}
+
+#[test]
 fn no_sensor_is_read_on_a_hands_off_core() {
     let root = skylake_sp();
     coretemp(&root);
@@ -109,6 +135,8 @@ fn a_thermal_zone_describes_the_cpus_that_it_cools() {
         ("0/trip_point_1_temp", "85000"),
         ("0/trip_point_2_type", "critical"),
         ("0/trip_point_2_temp", "115000"),
+        ("0/trip_point_3_type", "passive"),
+        ("0/trip_point_3_temp", "-274000"),
         ("1/type", "soc-thermal"),
         ("1/temp", "60000"),
         ("2/type", "gpu-thermal"),
@@ -118,7 +146,7 @@ fn a_thermal_zone_describes_the_cpus_that_it_cools() {
     }
     let mut opened = Opened::of::<Temperatures>(&root, "2");
     assert_eq!(opened.read(&TEMPERATURE), "2-3=71 0-3=60");
-    assert_eq!(opened.read(&THERMAL_LIMIT), "2-3=85 0-3=no_sensor");
+    assert_eq!(opened.read(&THERMAL_LIMIT), "2-3=75 0-3=no_sensor");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Intel's sensors: one for each core, and from Sandy Bridge on one for each die. The kernel reads a core's on that core.
 
-use super::{Sensor, hwmon_devices};
+use super::{Sensor, TccOffset, hwmon_devices};
 use crate::{
     collect::{
         isolation::kernel_version,
@@ -32,13 +32,15 @@ fn sensors_of_die(root: &SysDir, machine: &Machine, dir: &SysDir, die: &Die) -> 
             cores.insert(id, &core.cpus);
         }
     }
+    let offset = TccOffset::in_sysfs(root);
     let mut sensors = Vec::new();
     // The files' own numbers have meant different things in different kernels, so only the labels count.
     for file in dir.names() {
         let Some(stem) = file.strip_suffix("_label") else { continue };
         let label = dir.text(&file).unwrap_or_default();
-        let sensor = |cpus: &CpuSet, interrupts| Sensor {
+        let sensor = |cpus: &CpuSet, interrupts: CpuSet| Sensor {
             cpus: cpus.clone(),
+            offset: offset.clone().or_else(|| TccOffset::in_register(root, interrupts.first()?)),
             interrupts,
             dir: dir.clone(),
             input: format!("{stem}_input"),

@@ -26,6 +26,7 @@ pub fn sensors(root: &SysDir, machine: &Machine) -> Vec<Sensor> {
             interrupts: CpuSet::default(),
             input: if has_tdie { "temp2_input" } else { "temp1_input" }.into(),
             limit: (!has_tdie && has_file(&dir, "temp1_crit")).then(|| "temp1_crit".into()),
+            offset: None,
             dir,
         });
     }

@@ -2,6 +2,7 @@
 
 mod coretemp;
 mod k10temp;
+mod tcc_offset;
 mod thermal_zones;
 
 use super::{
@@ -16,6 +17,7 @@ use crate::{
     },
 };
 use std::{collections::HashMap, fs, ops::RangeInclusive};
+use tcc_offset::TccOffset;
 
 /// In thousandths of a degree, as sysfs has them.
 const PLAUSIBLE_TEMPERATURE: RangeInclusive<f64> = -40e3..=150e3;
@@ -29,6 +31,8 @@ struct Sensor {
     input: String,
     /// The file with the temperature at which throttling begins.
     limit: Option<String>,
+    /// Where to read how far below that the processor has been told to throttle.
+    offset: Option<TccOffset>,
 }
 
 impl Sensor {
@@ -37,7 +41,8 @@ impl Sensor {
     }
 
     fn limit_celsius(&self) -> Value {
-        Ok(read_within(&self.dir, self.limit.as_ref().ok_or(Reason::NoSensor)?, PLAUSIBLE_LIMIT)? / 1000.0)
+        let stated = read_within(&self.dir, self.limit.as_ref().ok_or(Reason::NoSensor)?, PLAUSIBLE_LIMIT)? / 1000.0;
+        Ok(stated - self.offset.as_ref().and_then(TccOffset::celsius).unwrap_or(0.0))
     }
 }
 
@@ -64,6 +69,7 @@ pub struct Temperatures {
     /// For each package, the indices of the places that give its temperature.
     packages: Vec<Vec<usize>>,
     has_lost_sensor: bool,
+    vendor: Vendor,
 }
 
 /// The folders of one driver's hwmon devices, in the order of their paths. A number in `/sys/class/hwmon` may pass to
@@ -123,7 +129,7 @@ impl Source for Temperatures {
         }
         let places = places_of(machine, sensors);
         let packages = machine.packages.iter().map(|package| places_of_package(machine, &places, &package.cpus));
-        Ok(Self { packages: packages.collect(), places, has_lost_sensor: false })
+        Ok(Self { packages: packages.collect(), places, has_lost_sensor: false, vendor: machine.processor.vendor })
     }
 
     fn places(&self, channel: &ChannelInfo, machine: &Machine) -> Result<Vec<CpuSet>, Reason> {
@@ -144,6 +150,11 @@ impl Source for Temperatures {
             self.places.iter().find(|place| place.cpus == *cpus).into_iter().collect()
         };
         read.iter().flat_map(|place| &place.sensors).flat_map(|sensor| sensor.interrupts.iter()).collect()
+    }
+
+    /// AMD counts no throttling, so only the temperature shows that it boosts at its limit. It is one file for each package.
+    fn is_cheap(&self, channel: &ChannelInfo) -> bool {
+        self.vendor == Vendor::Amd && channel.name == TEMPERATURE.name
     }
 
     fn read(&mut self, refresh: &mut Refresh) {

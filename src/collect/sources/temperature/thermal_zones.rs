@@ -1,7 +1,7 @@
 //! The kernel's thermal zones, which is where Arm boards have their sensors. A read interrupts no CPU.
 
-use super::Sensor;
-use crate::machine::{CpuSet, Machine, SysDir};
+use super::{PLAUSIBLE_LIMIT, Sensor};
+use crate::{collect::sources::sensor::read_within, machine::{CpuSet, Machine, SysDir}};
 
 /// A zone's type is its name in the device tree, such as `cpu-thermal` or `bigcore0-thermal`. Other zones describe a
 /// GPU, a battery or the case, and ACPI's `acpitz` could describe anything.
@@ -20,11 +20,12 @@ fn cooled_cpus(root: &SysDir, zone: &SysDir) -> CpuSet {
     cpus
 }
 
-/// The file of the highest passive trip point. A lower one often only switches the thermal governor on.
+/// The file of the lowest passive trip point, at which throttling begins. One that is not in use has an absurd value.
 fn throttling_trip(zone: &SysDir) -> Option<String> {
     let kinds = (0..).map_while(|trip| zone.text(&format!("trip_point_{trip}_type")));
     let passive = kinds.enumerate().filter(|(_, kind)| kind == "passive");
-    passive.map(|(trip, _)| format!("trip_point_{trip}_temp")).max_by_key(|file| zone.value::<i64>(file))
+    let files = passive.map(|(trip, _)| format!("trip_point_{trip}_temp"));
+    files.min_by_key(|file| read_within(zone, file, PLAUSIBLE_LIMIT).map_or(u64::MAX, |limit| limit as u64))
 }
 
 pub fn sensors(root: &SysDir, machine: &Machine) -> Vec<Sensor> {
@@ -42,6 +43,7 @@ pub fn sensors(root: &SysDir, machine: &Machine) -> Vec<Sensor> {
             interrupts: CpuSet::default(),
             input: "temp".into(),
             limit: throttling_trip(&zone),
+            offset: None,
             dir: zone,
         });
     }
