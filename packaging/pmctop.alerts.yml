@@ -1,15 +1,15 @@
 # Alerts for `pmctop serve`. A finding describes one interval and may come and go, so each rule asks that it was seen in
-# every two minutes of a longer time. The scrape interval must therefore be a minute or less.
+# every two minutes of a longer time. The scrape interval must therefore be a minute or less. A finding that is only a
+# notice describes a healthy machine, and raises no alert.
 groups:
   - name: pmctop-alerts
     rules:
-      # The kernel counts an episode only when it begins, and the finding covers a core that stays at its limit.
+      # The kernel's count of episodes is left out, since it also rises on a processor that is built to boost up to its limit.
       - alert: PmctopThermalThrottling
         expr: >
-          group by (job, instance) (
-            max_over_time(pmctop_finding{id="thermal_throttle"}[2m])
-            or increase(pmctop_channel_total{channel="core_throttles"}[2m]) > 0
-          )
+          group by (job, instance) (max_over_time((
+            pmctop_finding{id="thermal_throttle"} unless on (job, instance, id) pmctop_finding_severity{severity="notice"}
+          )[2m:5s]))
         for: 5m
         labels:
           severity: warning
@@ -18,7 +18,10 @@ groups:
           description: "Check its fans, heatsinks and airflow. 'pmctop -m thermal' there shows the cores."
 
       - alert: PmctopSlowCore
-        expr: max_over_time(pmctop_finding{id="slow_core"}[2m])
+        expr: >
+          max_over_time((
+            pmctop_finding{id="slow_core"} unless on (job, instance, id) pmctop_finding_severity{severity="notice"}
+          )[2m:5s])
         for: 10m
         labels:
           severity: warning
@@ -27,7 +30,11 @@ groups:
           description: "No sensor says why. 'pmctop check --soak 2m' there tests it under a known load."
 
       - alert: PmctopClockLimited
-        expr: max by (job, instance, id) (max_over_time(pmctop_finding{id=~"power_limit|frequency_cap"}[2m]))
+        expr: >
+          max by (job, instance, id) (max_over_time((
+            pmctop_finding{id=~"power_limit|frequency_cap"}
+            unless on (job, instance, id) pmctop_finding_severity{severity="notice"}
+          )[2m:5s]))
         for: 15m
         labels:
           severity: info

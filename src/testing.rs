@@ -127,7 +127,9 @@ impl FakeRoot {
     }
 
     pub fn machine(&self) -> Machine {
-        Machine::read(&self.dir()).unwrap()
+        let mut machine = Machine::read(&self.dir()).unwrap();
+        machine.read_ratings(&self.dir(), &machine.online());
+        machine
     }
 
     pub fn catalog(&self) -> Catalog {
@@ -245,7 +247,7 @@ pub struct Load {
 pub fn sample(context: &Context, load: impl Fn(CpuId) -> Load) -> Sample {
     let cycles = |cpu| load(cpu).busy * load(cpu).ghz * 1e9;
     let count = |cpu: CpuId, name: &str| match name {
-        "cycles" => cycles(cpu),
+        "cycles" | "aperf" => cycles(cpu),
         "instructions" => cycles(cpu) * load(cpu).ipc,
         "uops" => 1.25 * cycles(cpu) * load(cpu).ipc,
         "cache_misses" | "branch_misses" => 0.004 * cycles(cpu),

@@ -6,7 +6,7 @@ use super::{
     report::{Check, CheckId, Grade},
     runner::Runner,
 };
-use crate::{machine::CpuId, sample::Plan};
+use crate::{collect::process, machine::CpuId, sample::Plan};
 
 const EVENT: &str = "cache_misses:u";
 const LOADS: usize = 200_000;
@@ -41,12 +41,13 @@ fn grade_inside(cpu: CpuId, misses: f64) -> Check {
     Check::on(CheckId::Cache, cpu, grade, text).with(0.0, misses, "misses per load")
 }
 
+fn too_little_memory(cpu: CpuId) -> Check {
+    Check::on(CheckId::Cache, cpu, Grade::Skipped, "There is not enough memory for a buffer beyond the cache.")
+}
+
 /// `grade` gets the misses for each load.
 fn chase(counters: &mut ThreadCounters, bytes: usize, grade: impl Fn(f64) -> Check) -> Check {
-    let Some(mut chase) = PointerChase::new(bytes) else {
-        let text = "There is not enough memory for a buffer beyond the cache.";
-        return Check::on(CheckId::Cache, counters.cpu, Grade::Skipped, text);
-    };
+    let Some(mut chase) = PointerChase::new(bytes) else { return too_little_memory(counters.cpu) };
     // A small buffer has to be loaded before it stops missing.
     chase.follow(LOADS / 10);
     counters.check(CheckId::Cache, EVENT, || chase.follow(LOADS), |count, _| grade(count / LOADS as f64))
@@ -66,8 +67,14 @@ fn on_cpu(runner: &Runner, plan: &Plan, cpu: CpuId) -> Vec<Check> {
     }
     let cache = cache_bytes(runner, &counters);
     let beyond = (8 * cache).next_power_of_two().clamp(FEWEST_BYTES_BEYOND, MOST_BYTES_BEYOND);
+    // In a cgroup the allocation succeeds, and touching it gets the process killed.
+    let fits = beyond as u64 <= process::available_memory(runner.root) / 2;
     vec![
-        chase(&mut counters, beyond, |misses| grade_beyond(cpu, misses, beyond < 4 * cache)),
+        if fits {
+            chase(&mut counters, beyond, |misses| grade_beyond(cpu, misses, beyond < 4 * cache))
+        } else {
+            too_little_memory(cpu)
+        },
         chase(&mut counters, BYTES_INSIDE, |misses| grade_inside(cpu, misses)),
     ]
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     machine::{CpuSet, Machine},
-    metrics::{Figure, Mark},
+    metrics::{Figure, Mark, peers},
     sample::Reason,
 };
 use indexmap::IndexMap;
@@ -17,6 +17,9 @@ pub struct PartFigures {
     /// Of a core.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
+    /// Of a core whose package has faster ones of its kind.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rated_lower: bool,
     pub metrics: IndexMap<String, Option<f64>>,
     pub missing: IndexMap<String, Reason>,
     /// The keys of the figures that are scaled or estimated, such as a clock that was timed.
@@ -27,7 +30,9 @@ pub struct PartFigures {
 impl PartFigures {
     /// `id` is an index into `Machine::cores`.
     pub(super) fn of_core(machine: &Machine, id: usize, cpus: CpuSet) -> Self {
-        Self { id, cpus, kind: Some(machine.kinds[machine.cores[id].kind].name.clone()), ..Self::default() }
+        let kind = Some(machine.kinds[machine.cores[id].kind].name.clone());
+        let rated_lower = cpus.first().is_some_and(|cpu| peers::is_rated_lower(machine, cpu));
+        Self { id, cpus, kind, rated_lower, ..Self::default() }
     }
 
     pub(super) fn set(&mut self, key: &str, figure: Figure) {

@@ -7,13 +7,14 @@ use super::{
     runner::Runner,
 };
 use crate::{
-    machine::{CpuSet, Kind},
+    machine::{Cpu, CpuSet, Kind, Machine},
     sample::Plan,
 };
 use std::time::{Duration, Instant};
 
 /// What one CPU's clock was found to be.
-struct Clock {
+struct Clock<'a> {
+    cpu: &'a Cpu,
     ghz: f64,
     /// Stands in for the base clock where the machine states none.
     tsc_ghz: Option<f64>,
@@ -21,9 +22,8 @@ struct Clock {
 }
 
 /// `load` says in words how many cores were busy.
-fn grade(cpus: CpuSet, load: &str, clock: &Clock, kind: &Kind) -> Check {
-    let base = kind.base_khz.map(|khz| khz as f64 / 1e6).or(clock.tsc_ghz);
-    let max = kind.max_khz.map(|khz| khz as f64 / 1e6);
+fn grade(cpus: CpuSet, load: &str, clock: &Clock, machine: &Machine) -> Check {
+    let (base, max) = (machine.base_ghz(clock.cpu, clock.tsc_ghz), clock.cpu.rating.max_ghz());
     let mut text = format!("With {load} busy, by {}", clock.method);
     if let Some(base) = base {
         text += &format!(", base {base:.2}");
@@ -48,7 +48,7 @@ fn grade(cpus: CpuSet, load: &str, clock: &Clock, kind: &Kind) -> Check {
 }
 
 /// Keeps the calling thread's CPU busy until `end`, and measures the last part of that.
-fn measure_until(counters: &mut ThreadCounters, end: Instant, tsc_ghz: Option<f64>) -> Clock {
+fn measure_until<'a>(cpu: &'a Cpu, counters: &mut ThreadCounters, end: Instant, tsc_ghz: Option<f64>) -> Clock<'a> {
     loops::timed_ghz(end - MEASURE);
     let mut timed_ghz = 0.0;
     if let Some(measurement) = counters.count(|| timed_ghz = loops::timed_ghz(end))
@@ -56,22 +56,30 @@ fn measure_until(counters: &mut ThreadCounters, end: Instant, tsc_ghz: Option<f6
     {
         let ghz = |count: f64| count / measurement.seconds() / 1e9;
         return Clock {
+            cpu,
             ghz: ghz(cycles),
             tsc_ghz: measurement.of("tsc").ok().map(ghz).or(tsc_ghz),
             method: "counted cycles",
         };
     }
-    Clock { ghz: timed_ghz, tsc_ghz, method: "timing a chain of adds" }
+    Clock { cpu, ghz: timed_ghz, tsc_ghz, method: "timing a chain of adds" }
 }
 
 /// The median clock of one kind of core while all of `busy` are.
-fn median_clock(runner: &Runner, plan: &Plan, busy: &CpuSet, kind: &Kind, tsc_ghz: Option<f64>) -> Option<Clock> {
+fn median_clock<'a>(
+    runner: &Runner<'a>,
+    plan: &Plan,
+    busy: &CpuSet,
+    kind: &Kind,
+    tsc_ghz: Option<f64>,
+) -> Option<Clock<'a>> {
     // Starting many threads takes a while, and all must keep going until the last has been measured.
     let end = Instant::now() + WARM_UP + MEASURE + Duration::from_micros(200) * busy.len() as u32;
-    let mut clocks =
-        runner.together(busy, |cpu| measure_until(&mut ThreadCounters::open(runner, plan, cpu), end, tsc_ghz));
+    let mut clocks = runner.together(busy, |cpu| {
+        Some(measure_until(runner.machine.cpu(cpu)?, &mut ThreadCounters::open(runner, plan, cpu), end, tsc_ghz))
+    });
     clocks.retain(|cpu, _| kind.cpus.contains(*cpu));
-    let mut clocks: Vec<_> = clocks.into_values().collect();
+    let mut clocks: Vec<_> = clocks.into_values().flatten().collect();
     clocks.sort_by(|a, b| a.ghz.total_cmp(&b.ghz));
     let middle = clocks.len() / 2;
     clocks.into_iter().nth(middle)
@@ -84,7 +92,7 @@ pub fn check(runner: &Runner) -> Vec<Check> {
     let tsc_ghz = timer.ticks_per_second().map(|rate| rate / 1e9);
     let under_load = |load: &str, busy: &CpuSet, kind: &Kind| {
         Check::best_of(|| match median_clock(runner, &plan, busy, kind, tsc_ghz) {
-            Some(clock) => grade(busy.intersection(&kind.cpus), load, &clock, kind),
+            Some(clock) => grade(busy.intersection(&kind.cpus), load, &clock, runner.machine),
             None => Check::new(CheckId::Frequency, busy.clone(), Grade::Skipped, "The loop did not finish in time."),
         })
     };

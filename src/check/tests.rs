@@ -1,10 +1,10 @@
 use super::{
     counting::{grade_cycles, grade_instructions, grade_uops},
-    outliers::{grade_outlier, usual_speeds},
+    outliers::grade_outlier,
     report::{Check, CheckId, CheckReport, Grade::*},
     siblings::{grade_contention, grade_leak},
 };
-use crate::{base::error::Status, machine::CpuSet, testing::FakeRoot};
+use crate::{base::error::Status, machine::CpuSet, metrics::peers::Peers, testing::FakeRoot};
 
 #[test]
 fn instructions_must_be_within_a_thousandth() {
@@ -49,7 +49,7 @@ fn a_slow_cpu_fails_unless_it_is_a_guests() {
 fn usual(root: &FakeRoot) -> Vec<Option<f64>> {
     let machine = root.machine();
     let speeds = machine.online().iter().map(|cpu| (cpu, if cpu < 4 { 5.0 } else { 2.5 })).collect();
-    let usual = usual_speeds(&root.dir(), &machine, &speeds);
+    let usual = Peers::of(&machine).usual(&speeds);
     machine.online().iter().map(|cpu| usual.get(&cpu).copied()).collect()
 }
 
@@ -64,7 +64,7 @@ fn six_cores_with(file: &str, values: [u32; 6]) -> FakeRoot {
 #[test]
 fn a_cpu_is_held_only_against_cores_that_are_built_like_it() {
     let apart = [5.0, 5.0, 5.0, 5.0, 2.5, 2.5].map(Some);
-    for file in ["cpufreq/cpuinfo_max_freq", "acpi_cppc/highest_perf", "cpu_capacity"] {
+    for file in ["cpufreq/cpuinfo_max_freq", "acpi_cppc/highest_perf", "cpu_capacity", "cpufreq/base_frequency"] {
         assert_eq!(usual(&six_cores_with(file, [208, 202, 196, 208, 125, 125])), apart, "{file}");
     }
     // Low-power E-cores have no L3.

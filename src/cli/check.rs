@@ -38,7 +38,7 @@ fn prepare_soak(machine: &Machine, cpus: &CpuSet, duration: Duration) -> Result<
 
 pub fn run(args: &CheckArgs) -> Result<Status> {
     let root = SysDir::live();
-    let machine = Machine::read(&root)?;
+    let mut machine = Machine::read(&root)?;
     let spared = machine.reserved().intersection(&machine.online());
     let cpus = match &args.cpus {
         Some(choice) => chosen_cpus(&machine, choice)?,
@@ -47,6 +47,7 @@ pub fn run(args: &CheckArgs) -> Result<Status> {
     if args.cpus.is_none() && !spared.is_empty() {
         warn(&format!("leaving the isolated {} alone; -C all includes them", spared.phrase()));
     }
+    machine.read_ratings(&root, &cpus);
     grace_period::require(&root, &machine)?;
     let soak = args.soak.map(|duration| prepare_soak(&machine, &cpus, duration)).transpose()?;
     let progress = Progress::new(true);

@@ -56,9 +56,53 @@ pub fn cpus_of(quota: &Quota) -> f64 {
     quota.runtime as f64 / quota.period as f64
 }
 
+/// The bytes that one cgroup has left below its lowest limit. Above `memory.high` it would be stalled and not killed.
+fn memory_left_in(dir: &SysDir) -> Option<u64> {
+    let stat = dir.text("memory.stat").unwrap_or_default();
+    let counted = |key: &str| stat.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.parse().ok());
+    let limits = ["memory.max", "memory.high", "memory.limit_in_bytes"].map(|file| dir.value::<u64>(file));
+    // Version 1 also states the limit of the ancestors that a container does not see.
+    let limit = limits.into_iter().chain([counted("hierarchical_memory_limit")]).flatten().min()?;
+    let used: u64 = dir.value("memory.current").or_else(|| dir.value("memory.usage_in_bytes")).unwrap_or(0);
+    let reclaimable = counted("total_inactive_file").or_else(|| counted("inactive_file")).unwrap_or(0);
+    Some(limit.saturating_sub(used.saturating_sub(reclaimable)))
+}
+
+/// The least that our own cgroup or one above it has left. `None` if none has a limit.
+pub fn memory_left(root: &SysDir) -> Option<u64> {
+    let file = root.text("proc/self/cgroup")?;
+    let limit_memory = |own: &Membership| own.controllers.split(',').any(|name| name.is_empty() || name == "memory");
+    let mut left = Vec::new();
+    for own in memberships(&file).filter(limit_memory) {
+        let hierarchy = root.join(MOUNT).join(own.controllers);
+        let folders = Path::new(own.path.trim_start_matches('/')).ancestors();
+        left.extend(folders.filter_map(|folder| memory_left_in(&hierarchy.join(folder))));
+    }
+    left.into_iter().min()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::FakeRoot;
+
+    #[test]
+    fn the_tightest_memory_limit_of_any_ancestor_holds() {
+        let left = |own: &str, files: &[(&str, &str)]| {
+            let root = FakeRoot::empty();
+            root.set("proc/self/cgroup", own);
+            files.iter().for_each(|(file, text)| root.set(&format!("{MOUNT}/{file}"), text));
+            memory_left(&root.dir())
+        };
+        assert_eq!(left("0::/a/b", &[("a/b/memory.max", "max"), ("a/b/memory.current", "5")]), None);
+        assert_eq!(left("0::/a/b", &[("a/b/memory.max", "90"), ("a/b/memory.high", "40")]), Some(40));
+        let parent = [("a/memory.max", "100"), ("a/memory.current", "80"), ("a/memory.stat", "inactive_file 10")];
+        assert_eq!(left("0::/a/b", &[&parent[..], &[("a/b/memory.max", "90")]].concat()), Some(30));
+        assert_eq!(left("0::/", &[("memory.high", "10"), ("memory.current", "12")]), Some(0));
+        let version_1 = [("memory/a/memory.limit_in_bytes", "64"), ("memory/a/memory.usage_in_bytes", "4")];
+        assert_eq!(left("4:memory:/a/b\n0::/", &version_1), Some(60));
+        assert_eq!(left("4:memory:/docker/x", &[("memory/memory.stat", "hierarchical_memory_limit 32")]), Some(32));
+    }
 
     #[test]
     fn a_task_has_one_path_in_either_version() {

@@ -1,6 +1,6 @@
 //! pmctop's own process: where it runs, its limits, and what its children inherit.
 
-use super::cpu_roles::own_cpu_choices;
+use super::{cgroup, cpu_roles::own_cpu_choices};
 use crate::{
     machine::{CpuId, CpuSet, MAX_CPUS, SysDir},
     sample::Pid,
@@ -16,12 +16,19 @@ use std::{
     process::Command,
     sync::LazyLock,
 };
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// `cpu_set_t` stops at 1024 CPUs.
 type Mask = [u64; MAX_CPUS as usize / 64];
 
 const CAP_SYS_ADMIN: libc::c_ulong = 21;
 const CAP_PERFMON: libc::c_ulong = 38;
+
+/// The bytes that we can still take, of the machine's memory and within our cgroup's limits.
+pub fn available_memory(root: &SysDir) -> u64 {
+    let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    System::new_with_specifics(ram).available_memory().min(cgroup::memory_left(root).unwrap_or(u64::MAX))
+}
 
 /// What spawning a `command` fails with if our cpuset has none of its CPUs. `exec` never gives this number.
 pub const OUTSIDE_CPUSET: i32 = libc::EDOM;

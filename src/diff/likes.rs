@@ -57,6 +57,7 @@ struct Likeness<'a> {
     basis: String,
     level: Level,
     kind: Option<&'a str>,
+    rated_lower: bool,
     place: Option<usize>,
 }
 
@@ -108,6 +109,7 @@ fn likeness<'a>(sides: &'a [Side], reading: &Reading<'a>) -> Likeness<'a> {
         basis: line.map(|line| line.basis_id()).unwrap_or_default(),
         level: reading.level,
         kind: reading.part.and_then(|part| part.kind.as_deref()),
+        rated_lower: reading.part.is_some_and(|part| part.rated_lower),
         place: reading.part.map(|part| part.place),
     }
 }

@@ -1,5 +1,6 @@
 //! What the hardware is: topology, processor, PMUs and isolation, read from files under a root.
 
+mod cpufreq;
 mod cpulist;
 mod cpuset;
 pub mod design;
@@ -8,6 +9,7 @@ mod identity;
 mod kinds;
 mod pmu;
 mod processor;
+mod rating;
 mod sysdir;
 #[cfg(test)]
 mod tests;
@@ -15,12 +17,14 @@ mod topdown;
 mod topology;
 mod tuning;
 
+pub use cpufreq::Policy;
 pub use cpulist::{CpuChoice, CpuList};
 pub use cpuset::{CpuId, CpuSet, MAX_CPUS};
 pub use identity::HostIdentity;
 pub use kinds::Kind;
 pub use pmu::{Alias, Pmu};
-pub use processor::{ClockNames, Processor, Vendor};
+pub use processor::{ClockNames, Processor, VectorSlowdown, Vendor};
+pub use rating::Rating;
 pub use sysdir::SysDir;
 pub use topdown::TopdownMethod;
 pub use topology::{Cache, Core, Cpu, Domain};
@@ -85,6 +89,30 @@ impl Machine {
             offline,
             pmus,
         })
+    }
+
+    /// Reads the ratings that are not known yet. That may interrupt each of `cpus`, so `read` leaves it to those who
+    /// are about to count on them.
+    pub fn read_ratings(&mut self, root: &SysDir, cpus: &CpuSet) {
+        for cpu in self.cpus.iter_mut().filter(|cpu| cpus.contains(cpu.id) && cpu.rating.is_unknown()) {
+            cpu.rating = Rating::read(root, cpu.id);
+        }
+    }
+
+    /// The base clock that a CPU states. Otherwise it is the rate of the TSC, which on a hybrid processor is that of
+    /// the P-cores alone.
+    pub fn base_ghz(&self, cpu: &Cpu, tsc_ghz: Option<f64>) -> Option<f64> {
+        let kind = &self.kinds[cpu.kind];
+        match cpu.rating.base_khz.or(kind.base_khz) {
+            Some(khz) => Some(khz as f64 / 1e6),
+            None => tsc_ghz.filter(|_| !matches!(kind.class.as_deref(), Some("E" | "LP-E"))),
+        }
+    }
+
+    /// What stands in for the base clock where there is no turbo, as on Arm: the top clock.
+    pub fn nominal_ghz(&self, cpu: &Cpu) -> Option<f64> {
+        let khz = cpu.rating.max_khz.or(self.kinds[cpu.kind].max_khz).filter(|_| !self.processor.vendor.is_x86())?;
+        Some(khz as f64 / 1e6)
     }
 
     pub fn online(&self) -> CpuSet {

@@ -61,7 +61,40 @@ pub struct Part {
     pub number: u32,
 }
 
+/// How far heavy vector code can lower the clock of a healthy core.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum VectorSlowdown {
+    /// The package lowers its clock to stay within its current and power. An EPYC 7502 runs at 81 % of its base.
+    Package,
+    /// Each core also has a lower clock for AVX-512. A Xeon Gold 6130 promises 62 % of its base.
+    EachCore,
+}
+
+impl VectorSlowdown {
+    /// Of the clock that other code would get.
+    pub fn least_share(self) -> f64 {
+        match self {
+            Self::Package => 0.75,
+            Self::EachCore => 0.6,
+        }
+    }
+}
+
 impl Processor {
+    /// `None` for a processor that keeps its base clock under any code: Intel's before Haswell, and AMD's before Zen.
+    pub fn vector_slowdown(&self) -> Option<VectorSlowdown> {
+        const HASWELL: u32 = 0x3c;
+        const IVY_BRIDGE_EP: u32 = 0x3e;
+        /// From Skylake-SP to Granite Rapids.
+        const AVX_512_SERVERS: [u32; 7] = [0x55, 0x6a, 0x6c, 0x8f, 0xcf, 0xad, 0xae];
+        match (self.vendor, self.family?, self.model?) {
+            (Vendor::Intel, 6, model) if AVX_512_SERVERS.contains(&model) => Some(VectorSlowdown::EachCore),
+            (Vendor::Intel, 6, ..HASWELL | IVY_BRIDGE_EP) => None,
+            (Vendor::Intel, 6 | 0x10.., _) | (Vendor::Amd, 0x17.., _) => Some(VectorSlowdown::Package),
+            _ => None,
+        }
+    }
+
     /// The brand string without its trademarks, clock and core count.
     pub fn short_name(&self) -> String {
         let name = self.name.split('@').next().unwrap_or_default().replace("(R)", " ").replace("(TM)", " ");

@@ -1,10 +1,10 @@
 //! Which CPUs exist, and what they share.
 
-use super::{CpuId, CpuSet, SysDir};
+use super::{CpuId, CpuSet, Rating, SysDir};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cpu {
     pub id: CpuId,
     pub package: u32,
@@ -12,6 +12,8 @@ pub struct Cpu {
     pub core: usize,
     /// Index into `Machine::kinds`.
     pub kind: usize,
+    #[serde(default, skip_serializing_if = "Rating::is_unknown")]
+    pub rating: Rating,
 }
 
 /// A set of siblings. The kernel's `core_id` repeats and has gaps, so it plays no part.
@@ -157,7 +159,8 @@ pub fn cores(sibling_sets: Vec<CpuSet>, packages: &[Domain], kinds: &[&CpuSet]) 
 pub fn cpus(cores: &[Core]) -> Vec<Cpu> {
     let mut cpus = Vec::new();
     for (index, core) in cores.iter().enumerate() {
-        cpus.extend(core.cpus.iter().map(|id| Cpu { id, package: core.package, core: index, kind: core.kind }));
+        let cpu = |id| Cpu { id, package: core.package, core: index, kind: core.kind, rating: Rating::default() };
+        cpus.extend(core.cpus.iter().map(cpu));
     }
     cpus.sort_by_key(|cpu| cpu.id);
     cpus

@@ -1,6 +1,6 @@
 //! The settings that make machines of one model differ in speed.
 
-use super::{CpuId, CpuSet, Machine, SysDir};
+use super::{CpuId, CpuSet, Machine, Policy, SysDir};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -21,16 +21,6 @@ fn on_or_off(is_on: bool) -> String {
     if is_on { "on".into() } else { "off".into() }
 }
 
-fn turbo(root: &SysDir, machine: &Machine) -> Option<bool> {
-    let cpus = root.cpus_dir();
-    if let Some(no_turbo) = cpus.value::<u8>("intel_pstate/no_turbo") {
-        return Some(no_turbo == 0);
-    }
-    // amd-pstate in its active mode has the switch only for each policy.
-    let of_first_policy = || root.cpu_dir(machine.online().first()?).value("cpufreq/boost");
-    cpus.value::<u8>("cpufreq/boost").or_else(of_first_policy).map(|boost| boost == 1)
-}
-
 /// The value that every CPU has, or else each value with its CPUs.
 fn by_cpu(machine: &Machine, value_of: impl Fn(CpuId) -> Option<String>) -> Option<String> {
     let mut values = BTreeMap::<String, Vec<CpuId>>::new();
@@ -48,9 +38,9 @@ fn by_cpu(machine: &Machine, value_of: impl Fn(CpuId) -> Option<String>) -> Opti
 
 /// A CPU's own maximum differs between like chips, with their favoured cores, so only a lower cap is a setting.
 fn frequency_cap(root: &SysDir, cpu: CpuId) -> Option<String> {
-    let policy = root.cpu_dir(cpu).join("cpufreq");
-    let cap_khz: u64 = policy.value("scaling_max_freq")?;
-    let is_capped = cap_khz < policy.value("cpuinfo_max_freq")?;
+    let policy = Policy::of(root, cpu);
+    let cap_khz: u64 = policy.dir.value("scaling_max_freq")?;
+    let is_capped = cap_khz < policy.uncapped_khz()?;
     Some(if is_capped { format!("{:.2} GHz", cap_khz as f64 / 1e6) } else { "none".into() })
 }
 
@@ -66,8 +56,9 @@ fn power_limits(root: &SysDir) -> Option<String> {
         let microwatts = |constraint: u32| zone.value::<f64>(&format!("constraint_{constraint}_power_limit_uw"));
         let watts: Vec<_> = (0..2).filter_map(microwatts).map(|limit| format!("{:.0}", limit / 1e6)).collect();
         if !watts.is_empty() {
-            let is_enforced = zone.value("enabled") != Some(0);
-            packages.push(if is_enforced { format!("{} W", watts.join("/")) } else { "off".into() });
+            // The kernel also shows a limit as disabled when the firmware has locked it in force.
+            let doubt = if zone.value("enabled") == Some(0) { ", off or locked" } else { "" };
+            packages.push(format!("{} W{doubt}", watts.join("/")));
         }
     }
     if packages.iter().all(|limits| *limits == packages[0]) { packages.pop() } else { Some(packages.join(", ")) }
@@ -80,7 +71,7 @@ impl Tuning {
         let state_of = |name: String| Some((name.clone(), vulnerabilities.text(&name)?));
         Self {
             smt: Some(on_or_off(machine.cores.len() < machine.cpus.len())),
-            turbo: turbo(root, machine).map(on_or_off),
+            turbo: machine.cpus.first().and_then(|cpu| Policy::of(root, cpu.id).allows_turbo()).map(on_or_off),
             governor: by_cpu(machine, |cpu| root.cpu_dir(cpu).text("cpufreq/scaling_governor")),
             frequency_cap: by_cpu(machine, |cpu| frequency_cap(root, cpu)),
             power_limits: if spared.overlaps(&machine.online()) { None } else { power_limits(root) },

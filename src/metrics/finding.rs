@@ -23,11 +23,21 @@ pub struct Finding {
 pub enum Severity {
     /// It says how to read the figures, or where a program could gain. The machine is well.
     Notice,
-    /// A setting, a neighbour or a bottleneck costs the work time.
+    /// A setting or a neighbour costs the work time.
     #[default]
     Warning,
     /// The hardware is protecting itself, and needs attention.
     Critical,
+}
+
+impl Severity {
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Notice => "notice",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -50,7 +50,7 @@ pub use finding::{Finding, Severity};
 pub use inputs::Input;
 pub use keys::UniqueKeys;
 pub use rows::{Row, Scope};
-pub use rules::{FindingTracker, Triage};
+pub use rules::{FindingTracker, Triage, peers};
 pub use snapshot::{AccessLevel, Snapshot};
 pub use task_rows::{Grouping, TaskRow};
 pub use values::FULL_COVERAGE;

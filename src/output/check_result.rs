@@ -30,7 +30,13 @@ pub struct CheckResult {
 
 fn part(own: &PartFigures) -> Part {
     let figures = own.metrics.keys().filter_map(|key| Some((key.clone(), own.figure(key)?)));
-    Part { place: own.id, cpus: own.cpus.clone(), kind: own.kind.clone(), figures: figures.collect() }
+    Part {
+        place: own.id,
+        cpus: own.cpus.clone(),
+        kind: own.kind.clone(),
+        rated_lower: own.rated_lower,
+        figures: figures.collect(),
+    }
 }
 
 impl CheckResult {

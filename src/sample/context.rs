@@ -55,4 +55,11 @@ impl Settings {
     pub fn governor(&self, cpu: CpuId) -> Option<&str> {
         self.governors.iter().find(|(_, cpus)| cpus.contains(cpu)).map(|(name, _)| name.as_str())
     }
+
+    /// Whether a CPU that is this busy may run slowly on purpose. schedutil aims at 80 % busy, and the other governors
+    /// at about the same. Without a governor the firmware does their work.
+    pub fn may_save_power(&self, cpu: CpuId, busy_pct: f64) -> bool {
+        const FULL_CLOCK_PCT: f64 = 90.0;
+        busy_pct < FULL_CLOCK_PCT && self.governor(cpu) != Some("performance")
+    }
 }

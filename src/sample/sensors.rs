@@ -44,6 +44,8 @@ pub const LONG_TERM_LIMIT: ChannelInfo =
     gauge("long_term_limit", ChannelScope::Package, "watts", "The package's sustained power limit, PL1");
 pub const SHORT_TERM_LIMIT: ChannelInfo =
     gauge("short_term_limit", ChannelScope::Package, "watts", "The package's power limit for bursts, PL2");
+pub const RATED_POWER: ChannelInfo =
+    gauge("rated_power", ChannelScope::Package, "watts", "The power that the package is built to sustain, its TDP");
 
 pub const FREQUENCY_CAP: ChannelInfo =
     gauge("scaling_max_khz", ChannelScope::Cpu, "kHz", "The highest clock that cpufreq allows");

@@ -3,20 +3,21 @@ rule_files: [../../packaging/pmctop.alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: throttling that lasts, by the finding or by the kernel's count
+  - name: throttling that lasts, and is more than boosting up to the limit
     interval: 1m
     input_series:
       - {series: 'pmctop_finding{instance="hot",id="thermal_throttle",cpu="6"}', values: 1x20}
       - {series: 'pmctop_finding{instance="hot",id="thermal_throttle",cpu="7"}', values: 1x20}
-      - {series: 'pmctop_channel_total{instance="counting",channel="core_throttles",core="3"}', values: 0+2x20}
-      - {series: 'pmctop_channel_total{instance="long_ago",channel="core_throttles",core="3"}', values: 50x20}
+      - {series: 'pmctop_finding_severity{instance="hot",id="thermal_throttle",severity="critical"}', values: 1x20}
+      - {series: 'pmctop_finding{instance="boosting",id="thermal_throttle",cpu="3"}', values: 1x20}
+      - {series: 'pmctop_finding_severity{instance="boosting",id="thermal_throttle",severity="notice"}', values: 1x20}
+      - {series: 'pmctop_channel_total{instance="boosting",channel="core_throttles",core="3"}', values: 0+2x20}
       - {series: 'pmctop_finding{instance="once",id="thermal_throttle",cpu="6"}', values: _x7 1 stale}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="PmctopThermalThrottling",instance="hot"}', value: 1}
-          - {labels: '{alertname="PmctopThermalThrottling",instance="counting"}', value: 1}
 
   - name: a slow core, also one that is idle now and then, and a limited clock
     interval: 1m
@@ -24,6 +25,10 @@ tests:
       - {series: 'pmctop_finding{instance="sick",id="slow_core",cpu="6"}', values: 1x8 stale 1x10}
       - {series: 'pmctop_finding{instance="briefly",id="slow_core",cpu="6"}', values: _x13 1x3 stale}
       - {series: 'pmctop_finding{instance="capped",id="frequency_cap",cpu="2"}', values: 1x20}
+      - {series: 'pmctop_finding{instance="vectors",id="slow_core",cpu="2"}', values: 1x20}
+      - {series: 'pmctop_finding{instance="vectors",id="power_limit",cpu="3"}', values: 1x20}
+      - {series: 'pmctop_finding_severity{instance="vectors",id="slow_core",severity="notice"}', values: 1x20}
+      - {series: 'pmctop_finding_severity{instance="vectors",id="power_limit",severity="notice"}', values: 1x20}
       - {series: 'pmctop_finding{instance="shared",id="sibling_busy",cpu="2"}', values: 1x20}
     alert_rule_test:
       - alertname: PmctopSlowCore

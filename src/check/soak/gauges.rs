@@ -3,8 +3,8 @@
 use super::load::Stage;
 use crate::{
     collect::Collector,
-    machine::{CpuId, CpuSet},
-    metrics::{Evaluator, Figure, Scope, Snapshot},
+    machine::CpuSet,
+    metrics::{Evaluator, Figure, Scope, Severity, Snapshot},
     sample::{Reason, Sample},
 };
 use anyhow::{Context as _, Result};
@@ -38,7 +38,7 @@ pub struct Gauges {
     totals: Vec<(Stage, Sample)>,
     /// By row.
     heat: Vec<Heat>,
-    findings: BTreeMap<&'static str, Noted>,
+    findings: BTreeMap<(&'static str, Severity), Noted>,
 }
 
 /// A figure of the row with this scope.
@@ -88,9 +88,9 @@ impl Gauges {
             }
         }
         for finding in snapshot.findings() {
-            let cpus =
-                self.findings.get(finding.id).map_or(finding.cpus.clone(), |noted| noted.cpus.union(&finding.cpus));
-            self.findings.insert(finding.id, Noted { cpus, text: finding.text.clone() });
+            let key = (finding.id, finding.severity);
+            let cpus = self.findings.get(&key).map_or(finding.cpus.clone(), |noted| noted.cpus.union(&finding.cpus));
+            self.findings.insert(key, Noted { cpus, text: finding.text.clone() });
         }
         Some(snapshot)
     }
@@ -104,7 +104,9 @@ impl Gauges {
         self.evaluator.rows.iter().position(|row| row.scope == scope).map(|row| self.heat[row])
     }
 
-    pub fn finding_on(&self, id: &str, cpu: CpuId) -> Option<&str> {
-        self.findings.get(id).filter(|noted| noted.cpus.contains(cpu)).map(|noted| noted.text.as_str())
+    /// The text of a finding that was at least this severe, and named one of `cpus`.
+    pub fn finding_on(&self, id: &'static str, least: Severity, cpus: &CpuSet) -> Option<&str> {
+        let mut noted = self.findings.range((id, least)..=(id, Severity::Critical)).map(|(_, noted)| noted);
+        noted.find(|noted| noted.cpus.overlaps(cpus)).map(|noted| noted.text.as_str())
     }
 }

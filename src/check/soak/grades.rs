@@ -2,12 +2,11 @@
 
 use super::load::{Rounds, Work};
 use crate::{
-    base::text::counted,
     check::{
         figures::PartFigures,
         report::{Check, CheckId, Grade},
     },
-    machine::CpuId,
+    machine::{CpuId, VectorSlowdown},
 };
 
 /// Most processors slow down at about this temperature, and some do not say when they do.
@@ -18,6 +17,10 @@ const HOTTER_THAN_OTHERS: f64 = 20.0;
 const PASSING_SHORTFALL: f64 = 0.1;
 const FAILING_SHORTFALL: f64 = 0.2;
 const LEAST_SHARE_OF_BASE: f64 = 0.9;
+/// A clock within this share of the base counts as the base.
+const NEAR_BASE: f64 = 0.05;
+/// A sibling's work can slow the chain of adds by this share.
+const TIMING_ERROR: f64 = 0.25;
 const LEAST_SHARE_OF_CPU: f64 = 0.8;
 
 /// `work` is `None` if the CPU never ran our thread.
@@ -53,6 +56,9 @@ pub fn results(cpu: CpuId, work: Option<&Work>) -> [Check; 2] {
     [
         grade(CheckId::Compute, work.heating.rounds.plus(work.sustained.rounds), of_compute),
         match work.memory {
+            Some(steps) if work.fits_cache && steps.wrong == 0 => {
+                skipped(CheckId::Memory, "There is not enough free memory for a buffer beyond the cache.")
+            }
             Some(steps) => grade(CheckId::Memory, steps, of_memory),
             None => skipped(CheckId::Memory, "There is not enough free memory for a buffer."),
         },
@@ -66,9 +72,12 @@ pub struct Expected<'a> {
     pub ghz: Option<f64>,
     pub celsius: Option<f64>,
     pub base_ghz: Option<f64>,
-    /// The texts of the findings that named it.
+    /// The texts of the findings that named it, and were more than notices.
     pub heat_finding: Option<&'a str>,
     pub limit_finding: Option<&'a str>,
+    pub was_at_thermal_limit: bool,
+    /// The compute load is heavy vector code.
+    pub slows_for_vectors: bool,
     pub is_guest: bool,
 }
 
@@ -76,22 +85,30 @@ pub struct Expected<'a> {
 pub fn thermal(core: &PartFigures, package: Option<&PartFigures>, expected: &Expected) -> Check {
     let celsius = core.value("celsius").or_else(|| package?.value("celsius"));
     let episodes = core.value("thermal_throttles");
-    let is_hotter = |celsius: f64| expected.celsius.is_some_and(|usual| celsius - usual > HOTTER_THAN_OTHERS);
+    let is_hotter = celsius.zip(expected.celsius).is_some_and(|(own, usual)| own - usual > HOTTER_THAN_OTHERS);
+    let throttled = expected.was_at_thermal_limit || episodes.is_some_and(|episodes| episodes >= 1.0);
+    let is_hot = throttled || celsius.is_some_and(|celsius| celsius >= HOT_CELSIUS);
+    let share_of_base = core.value("ghz").zip(expected.base_ghz).map(|(ghz, base)| ghz / base);
+    let is_below = |shortfall: f64| share_of_base.is_some_and(|share| share < 1.0 - shortfall);
+    let boosts = share_of_base.is_some_and(|share| share > 1.0 + NEAR_BASE);
     let (grade, text) = match (expected.heat_finding, episodes, celsius) {
-        (Some(finding), ..) => (Grade::Fail, finding.into()),
-        (None, Some(episodes @ 1.0..), _) => {
-            let episodes = counted(episodes as u64, "episode");
-            (Grade::Fail, format!("The kernel counted {episodes} of thermal throttling. Check the cooling."))
+        (Some(finding), ..) => (Grade::Fail, finding),
+        _ if throttled && is_below(if core.is_estimated("ghz") { TIMING_ERROR } else { NEAR_BASE }) => {
+            (Grade::Fail, "It throttled for heat, and ran below its base clock. Check the cooling.")
         }
-        (.., Some(HOT_CELSIUS..)) => (Grade::Warn, "No throttling was seen, but this is near the usual limit.".into()),
-        (.., Some(celsius)) if is_hotter(celsius) => {
-            (Grade::Warn, "Much hotter than the cores like it. Check how the heatsink sits.".into())
+        _ if is_hotter => {
+            let grade = if throttled && !boosts { Grade::Fail } else { Grade::Warn };
+            (grade, "Much hotter than the cores like it. Check how the heatsink sits.")
         }
+        _ if is_hot && (share_of_base.is_none() || is_below(NEAR_BASE)) => {
+            (Grade::Warn, "It is at or near its thermal limit, and was not seen to keep its base clock.")
+        }
+        _ if is_hot => (Grade::Pass, "It boosts up to its thermal limit or near it, and keeps its base clock."),
         (None, None, None) => {
             let reason = core.missing.get("celsius").map_or("There is no sensor.", |reason| reason.sentence());
-            (Grade::Skipped, reason.into())
+            (Grade::Skipped, reason)
         }
-        _ => (Grade::Pass, "No thermal throttling was seen.".into()),
+        _ => (Grade::Pass, "No thermal throttling was seen."),
     };
     let check = Check::new(CheckId::Thermal, core.cpus.clone(), grade, text);
     match celsius {
@@ -111,7 +128,9 @@ pub fn sustained(core: &PartFigures, expected: &Expected) -> Check {
         let doubt = if is_sure { "" } else { " Other load, here or on a guest's host, could explain it too." };
         return check(grade, format!("Slower than the cores like it. {cause}{doubt}")).with(usual, ghz, "GHz");
     }
-    if let Some(base) = expected.base_ghz.filter(|base| is_sure && ghz < LEAST_SHARE_OF_BASE * base) {
+    let may_be_vectors = expected.slows_for_vectors && expected.limit_finding.is_none();
+    let least_share = if may_be_vectors { VectorSlowdown::Package.least_share() } else { LEAST_SHARE_OF_BASE };
+    if let Some(base) = expected.base_ghz.filter(|base| is_sure && ghz < least_share * base) {
         return check(Grade::Warn, format!("Below its base clock. {cause}")).with(base, ghz, "GHz");
     }
     match expected.ghz {
@@ -146,13 +165,37 @@ mod tests {
     }
 
     #[test]
-    fn throttling_fails_and_heat_alone_warns() {
-        let expected = Expected { celsius: Some(60.0), ..Expected::default() };
-        let grade = |(celsius, episodes)| {
-            let figures = [("celsius", Figure::exact(celsius)), ("thermal_throttles", Figure::exact(episodes))];
-            thermal(&core(&figures), None, &expected).status
+    fn the_vector_load_may_run_below_base_unless_a_limit_was_set() {
+        let epyc = Expected { base_ghz: Some(2.5), slows_for_vectors: true, ..Expected::default() };
+        let grade = |ghz, expected| {
+            sustained(&core(&[("ghz", Figure::exact(ghz))]), &Expected { ghz: Some(ghz), ..expected }).status
         };
-        assert_eq!([(70.0, 0.0), (85.0, 0.0), (70.0, 1.0)].map(grade), [Pass, Warn, Fail]);
+        assert_eq!([grade(2.03, epyc), grade(1.5, epyc)], [Pass, Warn]);
+        assert_eq!(grade(2.03, Expected { limit_finding: Some("capped"), ..epyc }), Warn);
+    }
+
+    #[test]
+    fn heat_fails_only_a_core_that_it_holds_down() {
+        let expected = Expected { base_ghz: Some(4.5), ..Expected::default() };
+        for (ghz, celsius, usual, episodes, grade) in [
+            (5.0, 70.0, 60.0, 0.0, Pass),
+            (5.0, 95.0, 95.0, 0.0, Pass),
+            (5.0, 100.0, 97.0, 80.0, Pass),
+            (4.5, 100.0, 97.0, 80.0, Pass),
+            (5.0, 85.0, 60.0, 0.0, Warn),
+            (5.0, 100.0, 60.0, 1.0, Warn),
+            (4.0, 96.0, 96.0, 0.0, Warn),
+            (4.5, 100.0, 60.0, 1.0, Fail),
+            (4.0, 83.0, 83.0, 1.0, Fail),
+        ] {
+            let figures = [("ghz", ghz), ("celsius", celsius), ("thermal_throttles", episodes)];
+            let core = core(&figures.map(|(key, value)| (key, Figure::exact(value))));
+            assert_eq!(
+                thermal(&core, None, &Expected { celsius: Some(usual), ..expected }).status,
+                grade,
+                "{figures:?}"
+            );
+        }
         assert_eq!(thermal(&core(&[]), None, &expected).status, Skipped);
         assert_eq!(
             thermal(&core(&[]), Some(&core(&[("celsius", Figure::exact(96.0))])), &Expected::default()).status,
@@ -171,6 +214,7 @@ mod tests {
         assert_eq!(grades(fine), [Pass, Pass]);
         assert_eq!(grades(Work { memory: Some(Rounds { cpu_seconds: 0.3, ..stage(0).rounds }), ..fine }), [Pass, Warn]);
         assert_eq!(grades(Work { memory: Some(Rounds::default()), ..fine }), [Pass, Skipped]);
+        assert_eq!(grades(Work { fits_cache: true, ..fine }), [Pass, Skipped]);
         assert_eq!(grades(Work { was_moved: true, heating: stage(1), ..fine }), [Fail, Skipped]);
     }
 }

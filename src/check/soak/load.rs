@@ -1,6 +1,9 @@
 //! The thread that loads one CPU, and what it shares with the thread that keeps the time.
 
-use super::{matrix::MatrixLoop, memory::MemoryLoop};
+use super::{
+    matrix::MatrixLoop,
+    memory::{Buffer, MemoryLoop},
+};
 use crate::{
     check::loops,
     collect::{clock, process},
@@ -87,6 +90,7 @@ pub struct Work {
     pub sustained: ComputeStage,
     /// `None` if there was no memory for a buffer.
     pub memory: Option<Rounds>,
+    pub fits_cache: bool,
     /// The thread was taken off its CPU, as when that goes offline, and stopped there.
     pub was_moved: bool,
 }
@@ -142,8 +146,8 @@ impl Loader<'_> {
 }
 
 /// Follows the stages on the calling thread, which is bound to `cpu`.
-pub fn run(cpu: CpuId, buffer_bytes: usize, control: &Control) -> Work {
-    let mut buffer = MemoryLoop::new(buffer_bytes);
+pub fn run(cpu: CpuId, size: Buffer, control: &Control) -> Work {
+    let mut buffer = MemoryLoop::new(size.bytes);
     let mut matrices = MatrixLoop::new(clock::unix_time() ^ u64::from(cpu));
     control.prepared.fetch_add(1, Relaxed);
     while control.stage() == Stage::Preparing {
@@ -154,6 +158,7 @@ pub fn run(cpu: CpuId, buffer_bytes: usize, control: &Control) -> Work {
         heating: loader.compute(Stage::Heating, &mut matrices),
         sustained: loader.compute(Stage::Sustained, &mut matrices),
         memory: buffer.as_mut().map(|buffer| loader.repeat(Stage::Memory, || buffer.step())),
+        fits_cache: size.fits_cache,
         was_moved: loader.was_moved,
     }
 }

@@ -1,8 +1,10 @@
 //! The memory load: sweeps through a buffer far larger than the caches, which check each word and write the next.
 
-use crate::machine::{CpuId, CpuSet, Machine};
+use crate::{
+    collect::process,
+    machine::{CpuId, CpuSet, Machine, SysDir},
+};
 use std::hint::black_box;
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 const WORD_BYTES: usize = size_of::<u64>();
 const STEP_BYTES: usize = 1 << 20;
@@ -16,20 +18,27 @@ const ASSUMED_CACHE_KIB: u64 = 32 << 10;
 const STRIDE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// What all the buffers together may take: a quarter of what is free, in our cgroup too.
-pub fn budget() -> u64 {
-    let system =
-        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
-    let in_cgroup = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(in_cgroup) / 4
+pub fn budget(root: &SysDir) -> u64 {
+    process::available_memory(root) / 4
 }
 
-/// The size of one CPU's buffer, when all of `loaded` have one.
-pub fn buffer_bytes(machine: &Machine, loaded: &CpuSet, cpu: CpuId, budget: u64) -> usize {
-    let cache = machine.last_level_cache(&CpuSet::one(cpu));
-    let cache_bytes = cache.and_then(|cache| cache.size_kib).unwrap_or(ASSUMED_CACHE_KIB) << 10;
-    let sharers = cache.map_or(1, |cache| cache.cpus.intersection(loaded).len().max(1));
-    let wanted = (CACHES_PER_BUFFER * cache_bytes / sharers as u64).max(FEWEST_BYTES);
-    wanted.min(budget / loaded.len().max(1) as u64) as usize
+/// One CPU's buffer.
+#[derive(Debug, Clone, Copy)]
+pub struct Buffer {
+    pub bytes: usize,
+    /// The budget keeps it so small that its words may never leave the cache.
+    pub fits_cache: bool,
+}
+
+impl Buffer {
+    /// When all of `loaded` have one.
+    pub fn of(machine: &Machine, loaded: &CpuSet, cpu: CpuId, budget: u64) -> Self {
+        let cache = machine.last_level_cache(&CpuSet::one(cpu));
+        let cache_bytes = cache.and_then(|cache| cache.size_kib).unwrap_or(ASSUMED_CACHE_KIB) << 10;
+        let share_of_cache = cache_bytes / cache.map_or(1, |cache| cache.cpus.intersection(loaded).len().max(1)) as u64;
+        let bytes = (CACHES_PER_BUFFER * share_of_cache).max(FEWEST_BYTES).min(budget / loaded.len().max(1) as u64);
+        Self { bytes: bytes as usize, fits_cache: bytes <= share_of_cache }
+    }
 }
 
 pub struct MemoryLoop {

@@ -12,7 +12,7 @@ pub use gauges::METRICS;
 
 use super::{
     figures::PartFigures,
-    outliers::usual_speeds,
+    loops::TscTimer,
     report::{Check, CheckReport, SoakLength},
     runner::Runner,
 };
@@ -26,14 +26,15 @@ use crate::{
         Collector, Poller,
         clock::{self, Woken},
     },
-    machine::{CpuId, CpuSet},
-    metrics::{Scope, Snapshot},
+    machine::{CpuId, CpuSet, Machine},
+    metrics::{Scope, Severity, Snapshot, peers::Peers},
 };
 use anyhow::Result;
 use gauges::{Gauges, HEAT_FINDING, LIMIT_FINDINGS};
 use grades::Expected;
 use hardware_errors::ErrorWatch;
 use load::{Control, Stage};
+use memory::Buffer;
 use parts::Measured;
 use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed};
 
@@ -118,26 +119,34 @@ impl Timekeeper<'_> {
 }
 
 /// The checks of clock and heat.
-fn grade_cores(runner: &Runner, cores: &[PartFigures], packages: &[PartFigures], gauges: &Gauges) -> Vec<Check> {
-    let Runner { root, machine, .. } = runner;
+fn grade_cores(
+    machine: &Machine,
+    cores: &[PartFigures],
+    packages: &[PartFigures],
+    gauges: &Gauges,
+    tsc_ghz: Option<f64>,
+) -> Vec<Check> {
+    let peers = Peers::of(machine);
     let medians = |key: &str| {
         let value_of = |core: &PartFigures| core.cpus.first().zip(core.value(key));
-        usual_speeds(root, machine, &cores.iter().filter_map(value_of).collect())
+        peers.usual(&cores.iter().filter_map(value_of).collect())
     };
     let (usual_ghz, usual_celsius) = (medians("ghz"), medians("celsius"));
     let mut checks = Vec::new();
     for core in cores {
-        let Some(first) = core.cpus.first() else { continue };
-        let finding = |id: &str| core.cpus.iter().find_map(|cpu| gauges.finding_on(id, cpu));
+        let Some(cpu) = core.cpus.first().and_then(|first| machine.cpu(first)) else { continue };
+        let finding = |id, least| gauges.finding_on(id, least, &core.cpus);
         let expected = Expected {
-            ghz: usual_ghz.get(&first).copied(),
-            celsius: usual_celsius.get(&first).copied(),
-            base_ghz: machine.kinds[runner.kind_of(first)].base_khz.map(|khz| khz as f64 / 1e6),
-            heat_finding: finding(HEAT_FINDING),
-            limit_finding: LIMIT_FINDINGS.into_iter().find_map(finding),
+            ghz: usual_ghz.get(&cpu.id).copied(),
+            celsius: usual_celsius.get(&cpu.id).copied(),
+            base_ghz: machine.base_ghz(cpu, tsc_ghz).or(machine.nominal_ghz(cpu)),
+            heat_finding: finding(HEAT_FINDING, Severity::Critical),
+            was_at_thermal_limit: finding(HEAT_FINDING, Severity::Notice).is_some(),
+            limit_finding: LIMIT_FINDINGS.into_iter().find_map(|id| finding(id, Severity::Warning)),
+            slows_for_vectors: machine.processor.vector_slowdown().is_some(),
             is_guest: machine.processor.virtualised,
         };
-        let package = packages.iter().find(|package| package.cpus.contains(first));
+        let package = packages.iter().find(|package| package.cpus.contains(cpu.id));
         checks.extend([grades::sustained(core, &expected), grades::thermal(core, package, &expected)]);
     }
     checks
@@ -151,9 +160,9 @@ impl Soak {
                 "no CPU would run the soak: real-time tasks hold them, or a cpuset excludes them",
             ));
         }
-        let budget = memory::budget();
-        let buffers: BTreeMap<CpuId, usize> =
-            cpus.iter().map(|cpu| (cpu, memory::buffer_bytes(machine, &cpus, cpu, budget))).collect();
+        let budget = memory::budget(runner.root);
+        let buffers: BTreeMap<CpuId, Buffer> =
+            cpus.iter().map(|cpu| (cpu, Buffer::of(machine, &cpus, cpu, budget))).collect();
         let control = &Control::default();
         let Self { duration, collector, poller } = self;
         let (gauges, errors) = (Gauges::new(collector)?, ErrorWatch::start(runner.root));
@@ -163,13 +172,15 @@ impl Soak {
             control.enter(Stage::Over);
             length
         };
+        let tsc = TscTimer::start();
         let (work, length) = runner.during(keep_time, |cpu| load::run(cpu, buffers[&cpu], control));
+        let tsc_ghz = tsc.ticks_per_second().map(|rate| rate / 1e9);
 
         let measured = Measured::new(machine, &work, &timekeeper.gauges);
         let (cores, packages) = (measured.cores(), measured.packages());
         let asked: CpuSet = cpus.union(&runner.unreached());
         let mut checks: Vec<Check> = asked.iter().flat_map(|cpu| grades::results(cpu, work.get(&cpu))).collect();
-        checks.extend(grade_cores(runner, &cores, &packages, &timekeeper.gauges));
+        checks.extend(grade_cores(machine, &cores, &packages, &timekeeper.gauges, tsc_ghz));
         checks.extend(timekeeper.errors.finish(&machine.online()));
         Ok(CheckReport { cores, packages, soak: Some(length?), ..CheckReport::new(machine.title(), checks) })
     }

@@ -5,7 +5,7 @@ use super::{
     source::{Host, Refresh, Source},
 };
 use crate::{
-    machine::{CpuSet, Machine, SysDir},
+    machine::{CpuSet, Machine, Policy},
     sample::{
         ChannelInfo, Reason, Value,
         sensors::{ENERGY_PREFERENCE, ENERGY_PREFERENCES, FREQUENCY_CAP, TOP_FREQUENCY, TURBO},
@@ -20,9 +20,8 @@ const PREFERENCE_FILE: &str = "energy_performance_preference";
 const PREFERENCE_NUMBERS: [u8; 4] = [0, 128, 192, 255];
 
 pub struct Cpufreq {
-    cpus_dir: SysDir,
     /// For each CPU.
-    policies: Vec<SysDir>,
+    policies: Vec<Policy>,
 }
 
 /// A preference that was set as a number reads as that number, and ranks with the nearest name.
@@ -33,11 +32,20 @@ fn preference_rank(text: &str) -> Option<usize> {
     }
 }
 
+/// The highest clock that the policy allows.
+fn cap_khz(policy: &Policy) -> Value {
+    let stated = read_within(&policy.dir, CAP_FILE, PLAUSIBLE_KHZ)?;
+    if policy.boosts_above(stated as u64) { top_khz(policy) } else { Ok(stated) }
+}
+
+fn top_khz(policy: &Policy) -> Value {
+    let stated = read_within(&policy.dir, "cpuinfo_max_freq", PLAUSIBLE_KHZ)?;
+    policy.top_khz().map(|_| stated).ok_or(Reason::NoCpufreq)
+}
+
 impl Cpufreq {
-    /// `intel_pstate` has a switch of its own, with the opposite sense.
     fn turbo(&self) -> Value {
-        let flag = |file| read_within(&self.cpus_dir, file, 0.0..=1.0);
-        flag("intel_pstate/no_turbo").map(|off| 1.0 - off).or_else(|_| flag("cpufreq/boost"))
+        self.policies[0].allows_turbo().map(f64::from).ok_or(Reason::Unreadable)
     }
 }
 
@@ -47,15 +55,15 @@ impl Source for Cpufreq {
     }
 
     fn open(host: &Host) -> Result<Self, Reason> {
-        let policies: Vec<_> = host.machine.cpus.iter().map(|cpu| host.root.cpu_dir(cpu.id).join("cpufreq")).collect();
-        if !policies.iter().any(|policy| has_file(policy, CAP_FILE)) {
+        let policies: Vec<_> = host.machine.cpus.iter().map(|cpu| Policy::of(host.root, cpu.id)).collect();
+        if !policies.iter().any(|policy| has_file(&policy.dir, CAP_FILE)) {
             return Err(why_missing(host.machine, Reason::NoCpufreq));
         }
-        Ok(Self { cpus_dir: host.root.cpus_dir(), policies })
+        Ok(Self { policies })
     }
 
     fn places(&self, channel: &ChannelInfo, machine: &Machine) -> Result<Vec<CpuSet>, Reason> {
-        let lacks_preference = channel.name == ENERGY_PREFERENCE.name && !has_file(&self.policies[0], PREFERENCE_FILE);
+        let lacks_preference = channel.name == ENERGY_PREFERENCE.name && !has_file(&self.policies[0].dir, PREFERENCE_FILE);
         let lacks_turbo = channel.name == TURBO.name && self.turbo().is_err();
         if lacks_preference || lacks_turbo { Err(Reason::NoCpufreq) } else { Ok(channel.scope.places(machine)) }
     }
@@ -66,10 +74,10 @@ impl Source for Cpufreq {
     }
 
     fn read(&mut self, refresh: &mut Refresh) {
-        refresh.fill(&FREQUENCY_CAP, |cpu| read_within(&self.policies[cpu], CAP_FILE, PLAUSIBLE_KHZ));
-        refresh.fill(&TOP_FREQUENCY, |cpu| read_within(&self.policies[cpu], "cpuinfo_max_freq", PLAUSIBLE_KHZ));
+        refresh.fill(&FREQUENCY_CAP, |cpu| cap_khz(&self.policies[cpu]));
+        refresh.fill(&TOP_FREQUENCY, |cpu| top_khz(&self.policies[cpu]));
         refresh.fill(&ENERGY_PREFERENCE, |cpu| {
-            let rank = self.policies[cpu].text(PREFERENCE_FILE).and_then(|text| preference_rank(&text));
+            let rank = self.policies[cpu].dir.text(PREFERENCE_FILE).and_then(|text| preference_rank(&text));
             Ok(rank.ok_or(Reason::Unreadable)? as f64)
         });
         refresh.fill(&TURBO, |_| self.turbo());

@@ -14,7 +14,7 @@ use crate::{
     machine::{CpuSet, Machine, SysDir, Vendor},
     sample::{
         ChannelInfo, Reason, Value,
-        sensors::{LONG_TERM_LIMIT, PACKAGE_ENERGY, SHORT_TERM_LIMIT},
+        sensors::{LONG_TERM_LIMIT, PACKAGE_ENERGY, RATED_POWER, SHORT_TERM_LIMIT},
     },
 };
 use std::ops::RangeInclusive;
@@ -26,11 +26,11 @@ const PLAUSIBLE_LIMIT: RangeInclusive<f64> = 1e6..=5e9;
 struct Zones(Vec<SysDir>);
 
 impl Zones {
-    fn limit_watts(&self, constraint: &str) -> Value {
+    fn watts(&self, constraint: &str, file: &str) -> Value {
         let of_zone = |zone: &SysDir| {
             let mut names = (0..).map_while(|number| zone.text(&format!("constraint_{number}_name")));
             let number = names.position(|name| name == constraint).ok_or(Reason::NoPowerLimit)?;
-            Ok(read_within(zone, &format!("constraint_{number}_power_limit_uw"), PLAUSIBLE_LIMIT)? / 1e6)
+            Ok(read_within(zone, &format!("constraint_{number}_{file}"), PLAUSIBLE_LIMIT)? / 1e6)
         };
         let lower = |first: Value, second: Value| match (first, second) {
             (Ok(first), Ok(second)) => Ok(first.min(second)),
@@ -51,8 +51,8 @@ struct Package {
 }
 
 impl Package {
-    fn limit_watts(&self, constraint: &str) -> Value {
-        self.dies.iter().map(|zones| zones.limit_watts(constraint)).sum()
+    fn watts(&self, constraint: &str, file: &str) -> Value {
+        self.dies.iter().map(|zones| zones.watts(constraint, file)).sum()
     }
 }
 
@@ -74,7 +74,7 @@ fn energy_meters(machine: &Machine) -> Option<Vec<GroupToOpen>> {
 
 impl Source for Powercap {
     fn channels() -> &'static [ChannelInfo] {
-        &[PACKAGE_ENERGY, LONG_TERM_LIMIT, SHORT_TERM_LIMIT]
+        &[PACKAGE_ENERGY, LONG_TERM_LIMIT, SHORT_TERM_LIMIT, RATED_POWER]
     }
 
     fn open(host: &Host) -> Result<Self, Reason> {
@@ -119,7 +119,8 @@ impl Source for Powercap {
             package.joules += watts * interval;
             Ok(package.joules)
         });
-        refresh.fill(&LONG_TERM_LIMIT, |package| self.0[package].limit_watts("long_term"));
-        refresh.fill(&SHORT_TERM_LIMIT, |package| self.0[package].limit_watts("short_term"));
+        refresh.fill(&LONG_TERM_LIMIT, |package| self.0[package].watts("long_term", "power_limit_uw"));
+        refresh.fill(&SHORT_TERM_LIMIT, |package| self.0[package].watts("short_term", "power_limit_uw"));
+        refresh.fill(&RATED_POWER, |package| self.0[package].watts("long_term", "max_power_uw"));
     }
 }

@@ -6,8 +6,9 @@ use crate::{
     metrics::{
         Basis, Evaluator, Figure, Mark, Scope, Snapshot,
         figure::roll_up,
+        peers,
         registry::{self, Rollup},
-        set::Origin,
+        set::{GHZ, Origin},
         statistics::Noise,
     },
 };
@@ -61,6 +62,7 @@ pub struct Part {
     pub cpus: CpuSet,
     /// Of a core.
     pub kind: Option<String>,
+    pub rated_lower: bool,
     /// Those that have a value.
     pub figures: IndexMap<String, Figure>,
 }
@@ -94,14 +96,20 @@ impl Snapshot {
 
     fn part(&self, row: usize, place: usize, kind: Option<String>) -> Part {
         let is_idle = self.busy(row).value().is_none_or(|busy| busy < LEAST_BUSY_PCT);
+        let (context, cpus) = (self.context(), self.evaluator.rows[row].cpus.clone());
+        let rated_lower =
+            kind.is_some() && cpus.first().is_some_and(|cpu| peers::is_rated_lower(&context.machine, cpu));
+        // Such a clock follows the load, and says nothing of the machine.
+        let busy_pct = self.busy(row).value().unwrap_or(0.0);
+        let saves_power = cpus.iter().all(|cpu| context.settings.may_save_power(cpu, busy_pct));
         let mut figures = IndexMap::new();
-        for &metric in &self.evaluator.shown {
+        for &metric in self.evaluator.shown.iter().filter(|&&metric| !(metric == GHZ && saves_power)) {
             let figure = self.row(row)[metric];
             if figure.value().is_some() && !(is_idle && self.evaluator.is_counted_for_tasks(metric)) {
                 figures.extend([self.comparable(metric, figure)]);
             }
         }
-        Part { place, cpus: self.evaluator.rows[row].cpus.clone(), kind, figures }
+        Part { place, cpus, kind, rated_lower, figures }
     }
 }
 

@@ -12,6 +12,7 @@ mod implausible;
 mod irq_storm;
 mod memory_bound;
 mod multiplexed;
+pub mod peers;
 #[cfg(test)]
 mod pipeline_tests;
 mod quota_throttle;
@@ -43,13 +44,16 @@ enum Rule {
     },
 }
 
-/// In the order in which their findings are shown.
+/// In the order in which their findings are shown. Where two rules give one id, the first stands.
 const RULES: &[Rule] = &[
     Rule::Instant(implausible::check),
     clock::thermal_throttle::RULE,
     clock::power_limit::RULE,
     clock::frequency_cap::RULE,
     clock::slow_core::RULE,
+    clock::thermal_throttle::NOTICE,
+    clock::power_limit::NOTICE,
+    clock::slow_core::NOTICE,
     Rule::Instant(below_base::check),
     quota_throttle::RULE,
     cpu_saturated::RULE,

@@ -115,7 +115,7 @@ impl FindingTracker {
         self.whole_stream.extend(snapshot.interval);
         let machine = &snapshot.context().machine;
         let with_culprits = |finding| culprits::name_in(finding, snapshot);
-        let mut findings = Vec::new();
+        let mut findings: Vec<Finding> = Vec::new();
         for (index, rule) in rules.iter().enumerate() {
             match rule {
                 Rule::Instant(check) => findings.extend(check(snapshot).map(with_culprits)),
@@ -130,7 +130,8 @@ impl FindingTracker {
                     } else if cpus.is_empty() {
                         state.latest = None;
                     }
-                    findings.extend(state.latest.clone());
+                    let is_new = |latest: &Finding| findings.iter().all(|earlier| earlier.id != latest.id);
+                    findings.extend(state.latest.clone().filter(is_new));
                 }
             }
         }

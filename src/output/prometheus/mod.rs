@@ -95,6 +95,11 @@ fn write_findings(out: &mut String, findings: &[Finding]) -> fmt::Result {
             writeln!(out, "pmctop_finding{{id=\"{}\",cpu=\"{cpu}\"}} 1", finding.id)?;
         }
     }
+    // As a label of the finding itself, a severity that changes would split its series.
+    family(out, "pmctop_finding_severity", "gauge", "Whether that finding is a notice, a warning or critical.")?;
+    for Finding { id, severity, .. } in findings {
+        writeln!(out, "pmctop_finding_severity{{id=\"{id}\",severity=\"{}\"}} 1", severity.id())?;
+    }
     Ok(())
 }
 

@@ -58,7 +58,7 @@ structs! {
         host, kernel, processor, cpus, cores, packages, nodes, caches, kinds, offline, isolated, nohz_full, pmus
     }
     Processor => machine::Processor { vendor, name, family, model, stepping, virtualised, ..Default::default() }
-    Cpu => machine::Cpu { id, package, core, kind }
+    Cpu => machine::Cpu { id, package, core, kind, ..Default::default() }
     Core => machine::Core { cpus, package, kind }
     Domain => machine::Domain { id, cpus }
     Cache => machine::Cache { level, holds, size_kib, cpus }

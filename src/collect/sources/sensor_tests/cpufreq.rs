@@ -1,6 +1,7 @@
 use super::Opened;
 use crate::{
     collect::sources::cpufreq::Cpufreq,
+    machine::{CpuSet, Tuning},
     sample::sensors::{ENERGY_PREFERENCE, FREQUENCY_CAP, TURBO},
     testing::FakeRoot,
 };
@@ -35,5 +36,21 @@ fn each_driver_has_its_own_switch_for_turbo() {
         let root = with_policies("scaling_governor", ["performance"; 4]);
         root.set_cpus(file, "1");
         assert_eq!(Opened::of::<Cpufreq>(&root, "").read(&TURBO), expected);
+    }
+}
+
+#[test]
+fn the_top_p_state_of_acpi_cpufreq_is_no_cap_while_the_processor_may_boost() {
+    let root = with_policies("scaling_driver", ["acpi-cpufreq"; 4]);
+    for (cpu, (cap, top)) in [(30, 48), (30, 30), (22, 48), (22, 30)].into_iter().enumerate() {
+        root.set_cpus(&format!("cpu{cpu}/cpufreq/scaling_available_frequencies"), "3000000 2200000 ");
+        root.set_cpus(&format!("cpu{cpu}/cpufreq/scaling_max_freq"), &format!("{cap}00000"));
+        root.set_cpus(&format!("cpu{cpu}/cpufreq/cpuinfo_max_freq"), &format!("{top}00000"));
+    }
+    for (boost, caps) in [("1", "0=4800000 1=no_cpufreq"), ("0", "0=3000000 1=3000000")] {
+        root.set_cpus("cpufreq/boost", boost);
+        assert_eq!(Opened::of::<Cpufreq>(&root, "").read(&FREQUENCY_CAP), format!("{caps} 2=2200000 3=2200000"));
+        let tuning = Tuning::read(&root.dir(), &root.machine(), &CpuSet::default());
+        assert_eq!(tuning.frequency_cap.unwrap(), "2.20 GHz on CPUs 2-3; none on CPUs 0-1");
     }
 }

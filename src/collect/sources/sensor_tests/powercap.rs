@@ -1,7 +1,7 @@
 use super::{Opened, skylake_sp};
 use crate::{
     collect::{perf::Target, sources::powercap::Powercap},
-    sample::sensors::{LONG_TERM_LIMIT, PACKAGE_ENERGY, SHORT_TERM_LIMIT},
+    sample::sensors::{LONG_TERM_LIMIT, PACKAGE_ENERGY, RATED_POWER, SHORT_TERM_LIMIT},
     testing::FakeRoot,
 };
 
@@ -32,6 +32,8 @@ fn a_limit_is_found_by_its_names_and_the_lower_of_two_zones_holds() {
     let mut opened = Opened::of::<Powercap>(&root, "");
     assert_eq!(opened.read(&LONG_TERM_LIMIT), "0-1,4-5=28 2-3,6-7=125");
     assert_eq!(opened.read(&SHORT_TERM_LIMIT), "0-1,4-5=150 2-3,6-7=absurd_sensor");
+    root.set("sys/class/powercap/intel-rapl:1/constraint_1_max_power_uw", "45000000");
+    assert_eq!(opened.read(&RATED_POWER), "0-1,4-5=45 2-3,6-7=unreadable");
     assert_eq!(opened.read(&PACKAGE_ENERGY), "0-1,4-5=50 2-3,6-7=50");
     assert_eq!(Opened::of::<Powercap>(&skylake_sp(), "").read(&LONG_TERM_LIMIT), "no_power_limit");
 }

@@ -1,14 +1,14 @@
 //! A busy CPU runs below its base frequency. Alerts rest on this finding, so it is given whether or not a cause is known.
 
 use super::{
-    diagnosis::{self, Cause},
+    diagnosis::{self, Cause, Diagnosis},
     frequency_cap, power_limit, slow_core, thermal_throttle, wording,
 };
 use crate::{
     machine::{ClockNames, CpuSet},
     metrics::{
         finding::{Finding, Severity},
-        rules::survey::{Affected, others_are, symptoms},
+        rules::survey::{Affected, Symptom, others_are, symptoms},
         snapshot::Snapshot,
     },
 };
@@ -20,6 +20,11 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
         let own = diagnosis::of(snapshot, cpu).filter(|own| !own.is_estimate && own.base_ghz.is_some())?;
         own.missed_ghz().map(|_| own.shortfall())
     });
+    // A warning names only the CPUs that are at fault.
+    let is_fault = |symptom: &Symptom| diagnosis::of(snapshot, symptom.cpu).is_some_and(Diagnosis::is_fault);
+    if slow.iter().any(is_fault) {
+        slow.retain(is_fault);
+    }
     let all = Affected::of(snapshot, &slow)?;
     // The sentence is about a CPU that no other finding will explain, if there is one.
     slow.retain(|symptom| diagnosis::of(snapshot, symptom.cpu).is_some_and(|own| own.cause.is_none()));
@@ -28,8 +33,10 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     let own = diagnosis::of(snapshot, worst)?;
     let why = match own.cause {
         Some(Cause::Heat) => "The cause is heat.".into(),
+        Some(Cause::Power) if !own.is_fault() => "Heavy vector code (AVX) does this at the power limit.".into(),
         Some(Cause::Power) => "The cause is the package's power limit.".into(),
         Some(Cause::Cap) => "The cause is a cpufreq cap.".into(),
+        Some(Cause::Governor) => wording::saves_power(snapshot, id),
         None => wording::without_cause(snapshot, id, own),
     };
     let ClockNames { actual, reference } = snapshot.context().machine.processor.vendor.clock_names();
@@ -43,15 +50,14 @@ pub fn check(snapshot: &Snapshot) -> Option<Finding> {
         own.ghz * 1e9 / snapshot.tsc_hz(worst)?,
         others_are(&all.cpus, id, "below base"),
     );
-    Some(Finding::new(ID, Severity::Warning, all.cpus, text))
+    Some(Finding::new(ID, own.severity().min(Severity::Warning), all.cpus, text))
 }
 
 /// Marks this finding if those that say more cover all its CPUs.
 pub fn mark_if_repeated(findings: &mut [Finding]) {
     const FULLER: [&str; 4] = [thermal_throttle::ID, power_limit::ID, frequency_cap::ID, slow_core::ID];
-    let fuller = findings.iter().filter(|finding| FULLER.contains(&finding.id));
+    let Some(own) = findings.iter().position(|finding| finding.id == ID) else { return };
+    let fuller = findings.iter().filter(|other| FULLER.contains(&other.id) && other.severity >= findings[own].severity);
     let covered: CpuSet = fuller.flat_map(|finding| finding.cpus.iter()).collect();
-    if let Some(own) = findings.iter_mut().find(|finding| finding.id == ID) {
-        own.is_repetition = own.cpus.without(&covered).is_empty();
-    }
+    findings[own].is_repetition = findings[own].cpus.without(&covered).is_empty();
 }

@@ -2,9 +2,12 @@
 
 use super::readings::{self, Readings};
 use crate::{
+    machine::{Processor, VectorSlowdown, Vendor},
     metrics::{
+        finding::Severity,
         rules::{
             idle_polling::polls,
+            peers::{Peers, median},
             survey::{self, Symptom},
         },
         set::{GHZ, IPC},
@@ -19,18 +22,20 @@ const LEAST_BUSY_PCT: f64 = 50.0;
 /// A clock within this share of another counts as the same.
 const NEARLY: f64 = 0.95;
 
-/// A governor gives CPUs their full clock only when they are about this busy, so only those are compared.
+/// Only CPUs that are this busy, and that no governor slows on purpose, are compared.
 const PEER_BUSY_PCT: f64 = 85.0;
 /// Favoured cores and turbo steps differ by less.
 const SHARE_OF_PEERS: f64 = 0.85;
 const LEAST_PEER_CORES: usize = 2;
 /// Like loads differ in IPC by no more than this share.
 const LIKE_IPC: f64 = 0.25;
+/// Code that keeps the vector units full does not wait much.
+const LEAST_VECTOR_IPC: f64 = 0.5;
 
 /// A core that throttles hovers a little below its limit.
 const THERMAL_MARGIN: f64 = 2.0;
-/// Zen processors do not state their limit. Most have this one.
-const HOT_CELSIUS: f64 = 95.0;
+/// Zen processors do not state their limit. Most hold 95, give or take a few tenths.
+pub const HOT_CELSIUS: f64 = 94.5;
 /// The clock moves in steps, and on Arm it is an estimate.
 const CAP_TOLERANCE: f64 = 0.07;
 const LEAST_POWER_LIMITED_SHARE: f64 = 0.1;
@@ -46,6 +51,8 @@ pub enum Cause {
     Heat,
     Power,
     Cap,
+    /// The CPU has time to spare, so it is slowed on purpose.
+    Governor,
 }
 
 /// One busy CPU in one interval.
@@ -55,12 +62,16 @@ pub struct Diagnosis {
     /// An estimate of the clock is too rough to accuse a CPU with, unless a sensor bears it out.
     pub is_estimate: bool,
     pub base_ghz: Option<f64>,
-    /// The top clock of its kind, which stands in where no base is known.
+    /// Its top clock, which stands in where no base is known.
     pub max_ghz: Option<f64>,
     /// The median clock of its peers, if it lags them.
     pub peers_ghz: Option<f64>,
+    ipc: Option<f64>,
+    may_save_power: bool,
     pub readings: Readings,
     pub cause: Option<Cause>,
+    /// Heavy vector code would make a healthy core this slow. No counter that is open tells whether such code runs.
+    pub may_be_vector_code: bool,
 }
 
 impl Diagnosis {
@@ -76,6 +87,21 @@ impl Diagnosis {
     /// The share by which it is slow.
     pub fn shortfall(&self) -> f64 {
         self.missed_ghz().or(self.peers_ghz).map_or(0.0, |expected| 1.0 - self.ghz / expected)
+    }
+
+    pub fn severity(&self) -> Severity {
+        match self.cause {
+            Some(Cause::Heat) if self.missed_ghz().is_some() => Severity::Critical,
+            // Many desktop and laptop processors are built to rise in turbo until they are this hot.
+            Some(Cause::Heat) if !self.is_slow() => Severity::Notice,
+            Some(Cause::Governor) => Severity::Notice,
+            Some(Cause::Power) | None if self.may_be_vector_code => Severity::Notice,
+            _ => Severity::Warning,
+        }
+    }
+
+    pub fn is_fault(&self) -> bool {
+        self.severity() > Severity::Notice
     }
 
     /// The shortfall in coarse steps, so that a sentence does not hop among CPUs that are equally slow.
@@ -109,24 +135,57 @@ impl Diagnosis {
         watts >= NEARLY * limit && (watts <= BURST * limit || is_whole_package_slow)
     }
 
-    /// The CPU's own evidence comes before its package's, which may be about another core. Heat comes before the cap,
-    /// because the kernel's thermal governors work by lowering the cap.
-    fn find_cause(&self, is_whole_package_slow: bool) -> Option<Cause> {
-        let Readings { celsius, thermal_limit, .. } = self.readings;
-        if self.is_at_thermal_limit() || self.has_begun_throttling() {
-            Some(Cause::Heat)
-        } else if !self.is_slow() {
-            None
-        } else if self.is_at_cap() {
-            Some(Cause::Cap)
-        } else if self.readings.reports(THERMAL_REASONS) {
+    fn has_lowered_power_limit(&self) -> bool {
+        self.readings.power_limit.zip(self.readings.rated_watts).is_some_and(|(limit, rated)| limit < NEARLY * rated)
+    }
+
+    fn fits_vector_code(&self, processor: &Processor, is_whole_package_slow: bool) -> bool {
+        let Some(slowdown) = processor.vector_slowdown() else { return false };
+        let is_near = |expected: f64| self.ghz >= slowdown.least_share() * expected;
+        let fits_peers = |peers| is_whole_package_slow || (slowdown == VectorSlowdown::EachCore && is_near(peers));
+        self.base_ghz.is_some_and(is_near)
+            && self.peers_ghz.is_none_or(fits_peers)
+            && self.ipc.is_none_or(|ipc| ipc >= LEAST_VECTOR_IPC)
+            && !(self.cause == Some(Cause::Power) && self.has_lowered_power_limit())
+    }
+
+    fn is_hot_without_limit(&self) -> bool {
+        self.readings.thermal_limit.is_none() && self.readings.celsius.is_some_and(|celsius| celsius >= HOT_CELSIUS)
+    }
+
+    /// What holds a slow CPU's whole package down.
+    fn cause_in_package(&self, is_whole_package_slow: bool) -> Option<Cause> {
+        if self.readings.reports(THERMAL_REASONS) {
             Some(Cause::Heat)
         } else if self.reports_power_limit() || self.is_at_power_limit(is_whole_package_slow) {
             Some(Cause::Power)
-        } else if thermal_limit.is_none() && celsius.is_some_and(|celsius| celsius >= HOT_CELSIUS) {
-            Some(Cause::Heat)
         } else {
-            None
+            self.is_hot_without_limit().then_some(Cause::Heat)
+        }
+    }
+
+    /// The CPU's own evidence comes before its package's, which may be about another core. Heat comes before the cap,
+    /// because the kernel's thermal governors work by lowering the cap.
+    fn find_cause(&self, vendor: Vendor, is_whole_package_slow: bool) -> Option<Cause> {
+        if !self.is_slow() {
+            let is_hot_zen = vendor == Vendor::Amd && self.is_hot_without_limit();
+            return (self.is_at_thermal_limit() || self.has_begun_throttling() || is_hot_zen).then_some(Cause::Heat);
+        }
+        // Beside a governor that saves power, a passing episode proves nothing. Nor does the temperature on Arm, where
+        // heat slows a CPU only through its cap.
+        let is_held_by_heat = if self.may_save_power {
+            self.is_at_thermal_limit() && (vendor.is_x86() || self.is_at_cap())
+        } else {
+            self.is_at_thermal_limit() || self.has_begun_throttling()
+        };
+        if is_held_by_heat {
+            Some(Cause::Heat)
+        } else if self.is_at_cap() {
+            Some(Cause::Cap)
+        } else if self.may_save_power {
+            self.cause_in_package(is_whole_package_slow).filter(|_| is_whole_package_slow).or(Some(Cause::Governor))
+        } else {
+            self.cause_in_package(is_whole_package_slow)
         }
     }
 }
@@ -137,29 +196,25 @@ struct Peer {
     ipc: f64,
 }
 
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
-}
-
-/// Sets `peers_ghz` for the CPUs of one kind that run well below the others under a like load.
-fn compare_peers(snapshot: &Snapshot, kind: usize, diagnoses: &mut [Option<Diagnosis>]) -> Option<()> {
-    let cpus = &snapshot.context().machine.cpus;
+/// Sets `peers_ghz` for the CPUs that run well below the cores like them under a like load.
+fn compare_peers(snapshot: &Snapshot, diagnoses: &mut [Option<Diagnosis>]) -> Option<()> {
+    let machine = &snapshot.context().machine;
     let as_peer = |cpu: usize| {
-        let ghz = diagnoses[cpu].as_ref().filter(|own| !own.is_estimate && cpus[cpu].kind == kind)?.ghz;
-        let ipc = snapshot.row(cpu)[IPC].value()?;
-        (snapshot.busy(cpu).value()? >= PEER_BUSY_PCT).then_some(Peer { cpu, ghz, ipc })
+        let own = diagnoses[cpu].as_ref().filter(|own| !own.is_estimate && !own.may_save_power)?;
+        (snapshot.busy(cpu).value()? >= PEER_BUSY_PCT).then_some(Peer { cpu, ghz: own.ghz, ipc: own.ipc? })
     };
-    let peers: Vec<Peer> = (0..cpus.len()).filter_map(as_peer).collect();
-    let usual_ghz = median(peers.iter().map(|peer| peer.ghz))?;
-    let (laggards, others): (Vec<Peer>, Vec<Peer>) =
-        peers.into_iter().partition(|peer| peer.ghz < SHARE_OF_PEERS * usual_ghz);
+    let busy: Vec<Peer> = (0..machine.cpus.len()).filter_map(as_peer).collect();
+    let id = |peer: &Peer| machine.cpus[peer.cpu].id;
+    let peers = Peers::of(machine);
+    let usual = peers.usual(&busy.iter().map(|peer| (id(peer), peer.ghz)).collect());
+    let lags = |peer: &Peer| usual.get(&id(peer)).is_some_and(|usual| peer.ghz < SHARE_OF_PEERS * usual);
+    let (laggards, others): (Vec<Peer>, Vec<Peer>) = busy.into_iter().partition(lags);
     for laggard in laggards {
-        let like = || others.iter().filter(|other| (laggard.ipc / other.ipc - 1.0).abs() <= LIKE_IPC);
-        let like_cores: BTreeSet<usize> = like().map(|other| cpus[other.cpu].core).collect();
+        let has_like_load = |other: &Peer| (laggard.ipc / other.ipc - 1.0).abs() <= LIKE_IPC;
+        let like = || others.iter().filter(|other| has_like_load(other) && peers.are_alike(id(&laggard), id(other)));
+        let like_cores: BTreeSet<usize> = like().map(|other| machine.cpus[other.cpu].core).collect();
         let own = diagnoses[laggard.cpu].as_mut()?;
-        // Some processors mix cores of one design and different top clocks.
+        // A recording may lack the ratings, and still have the top clock of a CPU that looked slow.
         let is_at_own_top = own.readings.top_ghz.is_some_and(|top| own.ghz >= NEARLY * top);
         if like_cores.len() >= LEAST_PEER_CORES && !is_at_own_top {
             own.peers_ghz = median(like().map(|other| other.ghz));
@@ -170,28 +225,26 @@ fn compare_peers(snapshot: &Snapshot, kind: usize, diagnoses: &mut [Option<Diagn
 
 fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
     let machine = &snapshot.context().machine;
-    let bases: Vec<_> = (0..machine.kinds.len()).map(|kind| snapshot.base_ghz(kind)).collect();
+    let tsc_ghz = (0..machine.cpus.len()).find_map(|cpu| snapshot.tsc_hz(cpu)).map(|hz| hz / 1e9);
     let readings = readings::of_cpus(snapshot);
-    let of_busy_cpu = |cpu: usize| {
-        let ghz = snapshot.row(cpu)[GHZ];
-        if snapshot.busy(cpu).value()? < LEAST_BUSY_PCT || polls(snapshot, cpu) {
-            return None;
-        }
-        let kind = machine.cpus[cpu].kind;
+    let of_busy_cpu = |index: usize| {
+        let (cpu, ghz) = (&machine.cpus[index], snapshot.row(index)[GHZ]);
+        let busy_pct = snapshot.busy(index).value().filter(|&pct| pct >= LEAST_BUSY_PCT && !polls(snapshot, index))?;
         Some(Diagnosis {
             ghz: ghz.value()?,
             is_estimate: ghz.is_approximate(),
-            base_ghz: bases[kind],
-            max_ghz: machine.kinds[kind].max_khz.map(|khz| khz as f64 / 1e6),
+            base_ghz: machine.base_ghz(cpu, tsc_ghz),
+            max_ghz: machine.nominal_ghz(cpu),
             peers_ghz: None,
-            readings: readings(cpu),
+            ipc: snapshot.row(index)[IPC].value(),
+            may_save_power: snapshot.context().settings.may_save_power(cpu.id, busy_pct),
+            readings: readings(index),
             cause: None,
+            may_be_vector_code: false,
         })
     };
     let mut diagnoses: Vec<_> = (0..machine.cpus.len()).map(of_busy_cpu).collect();
-    for kind in 0..machine.kinds.len() {
-        compare_peers(snapshot, kind, &mut diagnoses);
-    }
+    compare_peers(snapshot, &mut diagnoses);
     let with_cpus = diagnoses.iter().zip(&machine.cpus);
     let packages_with_fast_cpu: BTreeSet<u32> = with_cpus
         .filter(|(own, _)| own.as_ref().is_some_and(|own| !own.is_slow()))
@@ -199,7 +252,9 @@ fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
         .collect();
     for (diagnosis, cpu) in diagnoses.iter_mut().zip(&machine.cpus) {
         if let Some(diagnosis) = diagnosis {
-            diagnosis.cause = diagnosis.find_cause(!packages_with_fast_cpu.contains(&cpu.package));
+            let is_whole_package_slow = !packages_with_fast_cpu.contains(&cpu.package);
+            diagnosis.cause = diagnosis.find_cause(machine.processor.vendor, is_whole_package_slow);
+            diagnosis.may_be_vector_code = diagnosis.fits_vector_code(&machine.processor, is_whole_package_slow);
         }
     }
     diagnoses
@@ -210,7 +265,17 @@ pub fn of(snapshot: &Snapshot, cpu: usize) -> Option<&Diagnosis> {
     snapshot.diagnoses.get_or_init(|| diagnose(snapshot))[cpu].as_ref()
 }
 
-/// The CPUs that one cause holds down. The slowest is the worst.
-pub fn held_by(snapshot: &Snapshot, cause: Cause) -> Vec<Symptom> {
-    survey::symptoms(snapshot, |cpu| of(snapshot, cpu).filter(|own| own.cause == Some(cause)).map(Diagnosis::rank))
+/// The CPUs whose diagnosis passes a test. The slowest is the worst.
+pub fn symptoms(snapshot: &Snapshot, test: impl Fn(&Diagnosis) -> bool) -> Vec<Symptom> {
+    survey::symptoms(snapshot, |cpu| of(snapshot, cpu).filter(|own| test(own)).map(Diagnosis::rank))
+}
+
+/// The CPUs that one cause holds down further than it would on a healthy machine.
+pub fn faults(snapshot: &Snapshot, cause: Cause) -> Vec<Symptom> {
+    symptoms(snapshot, |own| own.cause == Some(cause) && own.is_fault())
+}
+
+/// The other CPUs that it holds down. They are followed apart, so that one odd interval turns no notice into a warning.
+pub fn notices(snapshot: &Snapshot, cause: Cause) -> Vec<Symptom> {
+    symptoms(snapshot, |own| own.cause == Some(cause) && !own.is_fault())
 }

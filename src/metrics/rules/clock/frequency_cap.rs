@@ -14,7 +14,7 @@ use crate::metrics::{
 };
 
 pub const ID: &str = "frequency_cap";
-pub const RULE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::held_by(snapshot, Cause::Cap), describe };
+pub const RULE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::faults(snapshot, Cause::Cap), describe };
 
 fn describe(snapshot: &Snapshot, capped: &Affected) -> Option<Finding> {
     let id = snapshot.context().machine.cpus[capped.worst].id;

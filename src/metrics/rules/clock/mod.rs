@@ -4,6 +4,8 @@
 pub mod below_base;
 mod diagnosis;
 pub mod frequency_cap;
+#[cfg(test)]
+mod operating_points;
 pub mod power_limit;
 mod readings;
 pub mod slow_core;

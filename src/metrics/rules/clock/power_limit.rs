@@ -5,7 +5,7 @@ use super::{
     wording::runs_at,
 };
 use crate::metrics::{
-    finding::{Finding, Severity},
+    finding::Finding,
     rules::{
         Rule,
         survey::{Affected, others_are},
@@ -14,7 +14,8 @@ use crate::metrics::{
 };
 
 pub const ID: &str = "power_limit";
-pub const RULE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::held_by(snapshot, Cause::Power), describe };
+pub const RULE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::faults(snapshot, Cause::Power), describe };
+pub const NOTICE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::notices(snapshot, Cause::Power), describe };
 
 fn describe(snapshot: &Snapshot, limited: &Affected) -> Option<Finding> {
     let cpu = &snapshot.context().machine.cpus[limited.worst];
@@ -29,13 +30,17 @@ fn describe(snapshot: &Snapshot, limited: &Affected) -> Option<Finding> {
     if own.reports_power_limit() {
         evidence.push("the processor itself reports it".into());
     }
+    let (opening, remedy) = if own.is_fault() {
+        ("because", "Raise the limit in the firmware, the BMC or /sys/class/powercap, or keep fewer cores busy.")
+    } else {
+        ("as is normal for heavy vector code (AVX):", "If no such code runs there, the limit may be too low.")
+    };
     let text = format!(
-        "{} because package {} is at its power limit ({}). Raise the limit in the firmware, the BMC or \
-         /sys/class/powercap, or keep fewer cores busy.{}",
+        "{} {opening} package {} is at its power limit ({}). {remedy}{}",
         runs_at(cpu.id, own),
         cpu.package,
         evidence.join(", "),
         others_are(&limited.cpus, cpu.id, "held back"),
     );
-    Some(Finding::new(ID, Severity::Warning, limited.cpus.clone(), text))
+    Some(Finding::new(ID, own.severity(), limited.cpus.clone(), text))
 }

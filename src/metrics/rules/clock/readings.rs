@@ -17,6 +17,7 @@ pub struct Readings {
     pub watts: Option<f64>,
     /// The lower of the package's two limits.
     pub power_limit: Option<f64>,
+    pub rated_watts: Option<f64>,
     /// The share of the interval for which, by the processor's own count, a power limit held it back.
     pub power_limited_share: Option<f64>,
     /// Bits of `limit_reason`.
@@ -74,6 +75,7 @@ pub fn of_cpus(snapshot: &Snapshot) -> impl Fn(usize) -> Readings {
     let throttles = sensor(CORE_THROTTLES);
     let energy = sensor(PACKAGE_ENERGY);
     let power_limits = [sensor(LONG_TERM_LIMIT), sensor(SHORT_TERM_LIMIT)];
+    let rated_power = sensor(RATED_POWER);
     let power_limited_time = sensor(POWER_LIMITED_TIME);
     let limit_reasons = sensor(LIMIT_REASONS);
     let cap = sensor(FREQUENCY_CAP);
@@ -89,6 +91,7 @@ pub fn of_cpus(snapshot: &Snapshot) -> impl Fn(usize) -> Readings {
             throttles: read(throttles),
             watts: per_second(energy),
             power_limit: power_limits.into_iter().filter_map(read).reduce(f64::min),
+            rated_watts: read(rated_power),
             power_limited_share: per_second(power_limited_time),
             limit_reasons: read(limit_reasons).map(|bits| bits as u64),
             cap_ghz: read(cap).map(|khz| khz / 1e6),

@@ -1,8 +1,11 @@
 //! A CPU's clock lags those of like cores under a like load, and no sensor says why.
 
-use super::{diagnosis, wording};
+use super::{
+    diagnosis::{self, Diagnosis},
+    wording,
+};
 use crate::metrics::{
-    finding::{Finding, Severity},
+    finding::Finding,
     rules::{
         Rule,
         survey::{self, Affected, Symptom},
@@ -11,11 +14,12 @@ use crate::metrics::{
 };
 
 pub const ID: &str = "slow_core";
-pub const RULE: Rule = Rule::Lasting { symptoms, describe };
+pub const RULE: Rule = Rule::Lasting { symptoms: |snapshot| lagging(snapshot, Diagnosis::is_fault), describe };
+pub const NOTICE: Rule = Rule::Lasting { symptoms: |snapshot| lagging(snapshot, |own| !own.is_fault()), describe };
 
-fn symptoms(snapshot: &Snapshot) -> Vec<Symptom> {
+fn lagging(snapshot: &Snapshot, test: fn(&Diagnosis) -> bool) -> Vec<Symptom> {
     survey::symptoms(snapshot, |cpu| {
-        let own = diagnosis::of(snapshot, cpu).filter(|own| own.cause.is_none())?;
+        let own = diagnosis::of(snapshot, cpu).filter(|own| own.cause.is_none() && test(own))?;
         Some(1.0 - own.ghz / own.peers_ghz?)
     })
 }
@@ -31,5 +35,5 @@ fn describe(snapshot: &Snapshot, slow: &Affected) -> Option<Finding> {
         wording::without_cause(snapshot, id, own),
         survey::others_are(&slow.cpus, id, "slow"),
     );
-    Some(Finding::new(ID, Severity::Warning, slow.cpus.clone(), text))
+    Some(Finding::new(ID, own.severity(), slow.cpus.clone(), text))
 }

@@ -1,16 +1,16 @@
 use super::Triage;
 use crate::{
     machine::CpuId,
-    metrics::{Finding, Severity},
+    metrics::{Evaluator, Finding, FindingTracker, Severity},
     sample::{ChannelInfo, Context, Reason, Sample, sensors::*},
     testing::{FakeRoot, Load, ScriptedPmu, sample, snapshot},
 };
 use std::sync::Arc;
 
 /// One package of four busy cores, whose base is 2 GHz.
-struct Scene {
-    context: Context,
-    sample: Sample,
+pub struct Scene {
+    pub context: Context,
+    pub sample: Sample,
 }
 
 impl Scene {
@@ -35,7 +35,7 @@ impl Scene {
     }
 
     /// Adds a channel, or replaces its values. NaN stands for a value that could not be read.
-    fn with(mut self, info: ChannelInfo, values: &[f64]) -> Self {
+    pub fn with(mut self, info: ChannelInfo, values: &[f64]) -> Self {
         let values =
             values.iter().map(|&value| if value.is_nan() { Err(Reason::Unreadable) } else { Ok(value) }).collect();
         if let Some(index) = self.context.channels.iter().position(|channel| channel.name == info.name) {
@@ -47,7 +47,7 @@ impl Scene {
         self
     }
 
-    fn findings(&self) -> Vec<Finding> {
+    pub fn findings(&self) -> Vec<Finding> {
         snapshot(&Arc::new(self.context.clone()), &self.sample).findings().to_vec()
     }
 
@@ -84,10 +84,24 @@ fn heat_is_named_from_the_temperature_the_kernels_count_or_the_processors_word()
 }
 
 #[test]
-fn a_core_that_throttles_above_base_is_only_a_warning() {
+fn a_core_that_throttles_above_base_is_only_a_notice() {
     let hot = Scene::at([3.0; 4]).with(TEMPERATURE, &[99.0, 100.0, 60.0, 60.0]);
-    hot.assert_says("thermal_throttle 1", "cpu1 runs at 3.00 GHz, and is being throttled because");
-    assert_eq!(hot.findings()[0].severity, Severity::Warning);
+    hot.assert_says("thermal_throttle 1", "cpu1 reaches its thermal limit (100°C) and keeps 3.00 GHz.");
+    assert_eq!(hot.findings()[0].severity, Severity::Notice);
+}
+
+#[test]
+fn one_slow_interval_turns_no_notice_into_a_warning() {
+    let at_limit = |ghz| Scene::at(ghz).with(TEMPERATURE, &[100.0; 4]);
+    let evaluator = Arc::new(Evaluator::new(Arc::new(at_limit(ONE_SLOW).context)).unwrap());
+    let mut tracker = FindingTracker::default();
+    let mut heat = |ghz| {
+        let snapshot = tracker.snapshot(&evaluator, &at_limit(ghz).sample);
+        let found = snapshot.findings().iter().filter(|finding| finding.id == "thermal_throttle");
+        found.map(|finding| format!("{:?} {}", finding.severity, finding.cpus)).collect::<String>()
+    };
+    let seen = [[3.0; 4], [3.0; 4], [3.0; 4], ONE_SLOW, ONE_SLOW, ONE_SLOW].map(&mut heat);
+    assert_eq!(seen[3..], ["Notice 0-3", "Notice 0-3", "Critical 2"]);
 }
 
 #[test]
@@ -130,6 +144,9 @@ fn with_no_evidence_it_says_what_was_ruled_out_and_what_is_unknown() {
     Scene::at(ALL_SLOW)
         .with(TEMPERATURE, &[f64::NAN; 4])
         .assert_says("below_base_frequency 0-3", "Could not check heat.");
+    Scene::at(ALL_SLOW)
+        .with(TEMPERATURE, &[90.0; 4])
+        .assert_says("below_base_frequency 0-3", "throttle. Ruled out: the power");
     let none = "Could not check heat, the power limit or a cpufreq cap.";
     Scene::without_sensors(ALL_SLOW).assert_says("below_base_frequency 0-3", none);
 }

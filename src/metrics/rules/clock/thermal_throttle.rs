@@ -7,7 +7,7 @@ use super::{
 use crate::{
     base::text::counted,
     metrics::{
-        finding::{Finding, Severity},
+        finding::Finding,
         rules::{
             Rule,
             survey::{Affected, others_are},
@@ -18,14 +18,19 @@ use crate::{
 };
 
 pub const ID: &str = "thermal_throttle";
-pub const RULE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::held_by(snapshot, Cause::Heat), describe };
+pub const RULE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::faults(snapshot, Cause::Heat), describe };
+pub const NOTICE: Rule = Rule::Lasting { symptoms: |snapshot| diagnosis::notices(snapshot, Cause::Heat), describe };
 
 const COOLING: &str = "Check the fans, the heatsink and the airflow.";
+
+fn celsius_aside(own: &Diagnosis) -> String {
+    own.readings.celsius.map_or(String::new(), |celsius| format!(" ({celsius:.0}°C)"))
+}
 
 /// What follows "because": the evidence, and the remedy that goes with it.
 fn reason(own: &Diagnosis) -> String {
     let readings = &own.readings;
-    let now = readings.celsius.map_or(String::new(), |celsius| format!(" ({celsius:.0}°C)"));
+    let now = celsius_aside(own);
     if own.is_at_thermal_limit() {
         format!("it is at its thermal limit{now}. {COOLING}")
     } else if own.has_begun_throttling() {
@@ -48,8 +53,16 @@ fn reason(own: &Diagnosis) -> String {
 fn describe(snapshot: &Snapshot, hot: &Affected) -> Option<Finding> {
     let id = snapshot.context().machine.cpus[hot.worst].id;
     let own = diagnosis::of(snapshot, hot.worst)?;
-    let text = format!("{} because {}{}", runs_at(id, own), reason(own), others_are(&hot.cpus, id, "throttled"));
-    // Many desktop and laptop processors are built to rise in turbo until they are this hot.
-    let severity = if own.is_slow() { Severity::Critical } else { Severity::Warning };
-    Some(Finding::new(ID, severity, hot.cpus.clone(), text))
+    let text = if own.is_fault() {
+        format!("{} because {}{}", runs_at(id, own), reason(own), others_are(&hot.cpus, id, "throttled"))
+    } else {
+        format!(
+            "cpu{id} reaches its thermal limit{} and keeps {:.2} GHz. Many processors are built to boost until they are \
+             this hot, and better cooling would only let it boost further.{}",
+            celsius_aside(own),
+            own.ghz,
+            others_are(&hot.cpus, id, "at the limit"),
+        )
+    };
+    Some(Finding::new(ID, own.severity(), hot.cpus.clone(), text))
 }

@@ -68,7 +68,9 @@ impl Triage {
         }
         let snapshot = Snapshot::new(&self.evaluator, sample);
         let cpus = &snapshot.context().machine.cpus;
-        self.hot_packages =
-            diagnosis::held_by(&snapshot, Cause::Heat).iter().map(|hot| cpus[hot.cpu].package).collect();
+        self.hot_packages = diagnosis::symptoms(&snapshot, |own| own.cause == Some(Cause::Heat))
+            .iter()
+            .map(|hot| cpus[hot.cpu].package)
+            .collect();
     }
 }
