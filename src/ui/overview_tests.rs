@@ -58,7 +58,7 @@ fn every_core_is_on_the_screen() {
 #[test]
 fn a_core_in_trouble_comes_first_and_then_the_busiest() {
     let model = loaded(128, |cpu| match cpu {
-        228 => Load { busy: 0.95, ..SLOW },
+        228 => Load { busy: 0.95, ipc: 1.0, ..SLOW },
         70 | 198 => WORKING,
         9 => WORKING,
         _ => IDLE,
