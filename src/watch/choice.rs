@@ -33,7 +33,9 @@ pub fn longest<'a>(processes: impl Iterator<Item = &'a Process>) -> Option<&'a P
 pub fn real_time<'a>(processes: impl Iterator<Item = &'a Process>, until: Nanos) -> Option<&'a Process> {
     let mut candidates = Vec::new();
     for process in processes.filter(|process| process.real_time_rank.is_some()) {
-        if sleeps(process) >= LEAST_SLEEPS || demand(process, until) as f64 >= LEAST_SHARE * until as f64 {
+        let was_loop = || process.threads.iter().any(|thread| thread.origin.is_some_and(|origin| origin.was_regular));
+        if sleeps(process) >= LEAST_SLEEPS || was_loop() || demand(process, until) as f64 >= LEAST_SHARE * until as f64
+        {
             candidates.push(process);
         }
     }

@@ -102,6 +102,11 @@ impl Starts {
         }
     }
 
+    /// Whether they come at a steady pace, however roughly.
+    pub fn are_regular(&self) -> bool {
+        self.intervals.count >= 4 && self.intervals.quantile(0.75) / 2 <= self.intervals.quantile(0.25)
+    }
+
     /// The mean of the usual intervals, if most are alike. One late start lengthens an interval and shortens the
     /// next, so the mean is far steadier than the median.
     pub fn period(&self) -> Option<Nanos> {

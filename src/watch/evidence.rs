@@ -1,9 +1,10 @@
 //! What a watch failed to see. Its figures are then lower bounds: they can break a limit, but cannot pass one.
 
 use super::{
+    extremes::{Extremes, Silence},
     history::Occupant,
     report::{CpuReport, Limit},
-    state::{CpuState, Watch},
+    state::{CpuState, Death, Watch},
 };
 use crate::{
     base::{
@@ -15,6 +16,8 @@ use crate::{
 
 /// A workload that dies this soon after the watch is ready has not got past its own start.
 const START_UP: Nanos = 100_000_000;
+/// A thread that exits this shortly before its program has ended with it.
+const SHUT_DOWN: Nanos = 250_000_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Doubt {
@@ -32,6 +35,15 @@ pub enum Doubt {
     StoppedOnBreach,
     /// No thread that this selector of `--thread` picks has run.
     ThreadAbsent(String),
+    ThreadDied(Death),
+    /// This thread went on where the watch could not follow it.
+    ThreadLeft(String),
+    /// It would break this limit if the thread was stuck.
+    Silent(Limit, Silence),
+    /// The workload that pmctop chose did not live to the end.
+    WorkloadExited,
+    /// Several tasks wanted the CPU, and it never switched.
+    OccupantGuessed,
     DiedAtStart,
     WentOffline,
     /// A recording lacks some traces, and with them switches, interrupts and counts.
@@ -63,7 +75,8 @@ impl Doubt {
         match self {
             Self::LostRecords(_) => !matches!(limit, Limit::Smi | Limit::IrqRate),
             Self::Unexplained { .. } => matches!(limit, Limit::Intrusions | Limit::Idle),
-            Self::NoWorkload | Self::ThreadsDropped => {
+            Self::Silent(own, _) => *own == limit,
+            Self::NoWorkload | Self::ThreadsDropped | Self::ThreadLeft(_) | Self::WorkloadExited => {
                 matches!(limit, Limit::Preemption | Limit::Period | Limit::Latency | Limit::Run)
             }
             Self::Untraced(_) => matches!(limit, Limit::Latency | Limit::Run),
@@ -86,6 +99,18 @@ impl Doubt {
             Self::InWarmup => "the watch has not got past its warm-up".into(),
             Self::StoppedOnBreach => "the watch was stopped at the first breach".into(),
             Self::ThreadAbsent(selector) => format!("no thread ran that --thread {selector} names"),
+            Self::ThreadDied(Death { name, at }) => {
+                format!("the thread {name} exited after {}, and the watch went on", span(*at))
+            }
+            Self::ThreadLeft(name) => format!("the thread {name} left the watched CPUs, or gave up its name"),
+            Self::Silent(_, Silence { length, task }) => format!(
+                "{} ({}) did not wake for {}, and may be stuck or idle: name the threads that must wake with --thread",
+                task.name,
+                task.tid,
+                span(*length)
+            ),
+            Self::WorkloadExited => "the workload exited, and the watch went on".into(),
+            Self::OccupantGuessed => "several tasks wanted the CPU, and no switch showed which of them had it".into(),
             Self::CommandFailed => "the command failed".into(),
             Self::DiedAtStart => "the workload died as the watch began".into(),
             Self::WentOffline => "the CPU went offline".into(),
@@ -114,9 +139,12 @@ impl Doubt {
                 Some(format!("for {} idle time cannot be told from a task {hidden}", span(*length)))
             }
             Self::WorkloadAbsent => Some("the workload did not run here".into()),
-            Self::InWarmup | Self::ThreadAbsent(_) | Self::DiedAtStart | Self::WentOffline | Self::MissingFrames => {
-                Some(self.reason())
-            }
+            Self::InWarmup
+            | Self::OccupantGuessed
+            | Self::ThreadAbsent(_)
+            | Self::DiedAtStart
+            | Self::WentOffline
+            | Self::MissingFrames => Some(self.reason()),
             _ => None,
         }
     }
@@ -150,6 +178,14 @@ fn of_ending(watch: &Watch) -> Option<Doubt> {
     }
 }
 
+/// A named thread that did not live to the end has not been seen for all the time that was asked for.
+fn of_death(watch: &Watch) -> Option<Doubt> {
+    let death = watch.first_death.clone()?;
+    let may_end_the_watch = watch.setup.workload != Workload::Threads && watch.ending != Some(Ending::TimeUp);
+    let ended_with_it = may_end_the_watch && watch.elapsed().saturating_sub(death.at) <= SHUT_DOWN;
+    (!ended_with_it).then_some(Doubt::ThreadDied(death))
+}
+
 /// The last record of a CPU that goes offline is the switch to its hotplug thread, which switches the events off. Where
 /// sysfs is hidden, and in recordings of format 1, this is the only sign.
 fn ends_in_hotplug(state: &CpuState) -> bool {
@@ -157,11 +193,12 @@ fn ends_in_hotplug(state: &CpuState) -> bool {
 }
 
 /// The doubts about one CPU. A cause comes before its effects, since a limit names only the first doubt.
-pub fn of_cpu(watch: &Watch, state: &CpuState, cpu: &CpuReport) -> Vec<Doubt> {
+pub fn of_cpu(watch: &Watch, state: &CpuState, cpu: &CpuReport, extremes: &Extremes) -> Vec<Doubt> {
     if watch.is_warming_up() {
         return vec![Doubt::InWarmup];
     }
     let mut doubts = Vec::from_iter(of_ending(watch));
+    doubts.extend(of_death(watch));
     doubts.extend(watch.unmatched.iter().cloned().map(Doubt::ThreadAbsent));
     if state.was_offline || ends_in_hotplug(state) {
         doubts.push(Doubt::WentOffline);
@@ -181,6 +218,13 @@ pub fn of_cpu(watch: &Watch, state: &CpuState, cpu: &CpuReport) -> Vec<Doubt> {
         let is_named = watch.setup.workload != Workload::Longest;
         doubts.push(if is_named { Doubt::WorkloadAbsent } else { Doubt::NoWorkload });
     }
+    if state.occupancy.is_occupant_a_guess() {
+        doubts.push(Doubt::OccupantGuessed);
+    }
+    if watch.setup.workload == Workload::Longest && workload.is_some_and(|process| !process.is_alive()) {
+        doubts.push(Doubt::WorkloadExited);
+    }
+    doubts.extend(workload.and_then(|process| process.departed.clone()).map(Doubt::ThreadLeft));
     if workload.is_some_and(|process| process.is_incomplete) {
         doubts.push(Doubt::ThreadsDropped);
     }
@@ -195,6 +239,13 @@ pub fn of_cpu(watch: &Watch, state: &CpuState, cpu: &CpuReport) -> Vec<Doubt> {
         if process.unmeasured_runs > 0 {
             doubts.push(Doubt::UnmeasuredRuns(process.unmeasured_runs));
         }
+    }
+    let limits = &watch.setup.limits;
+    for (limit, most, silence) in
+        [(Limit::Period, limits.period, &extremes.possible_period), (Limit::Run, limits.run, &extremes.possible_run)]
+    {
+        let silence = silence.clone().filter(|silence| most.is_some_and(|most| silence.length > most));
+        doubts.extend(silence.map(|silence| Doubt::Silent(limit, silence)));
     }
     if state.totals.is_estimated("smi") {
         doubts.push(Doubt::SmisEstimated);

@@ -31,6 +31,9 @@ pub struct OpenGap {
     /// When the task that took over left the CPU again.
     pub successor_left: Option<Nanos>,
     pub hold_up: HoldUp,
+    /// The thread was found waiting at the start. No record tells whether it had been preempted or woken, so the wait
+    /// counts as both a preemption and a latency.
+    pub is_from_before: bool,
 }
 
 /// What keeps a preempted thread off the CPU.
@@ -48,7 +51,7 @@ pub enum HoldUp {
 
 impl OpenGap {
     pub fn new(kind: GapKind, since: Nanos) -> Self {
-        Self { kind, since, successor_left: None, hold_up: HoldUp::Tasks }
+        Self { kind, since, successor_left: None, hold_up: HoldUp::Tasks, is_from_before: false }
     }
 
     pub fn length(&self, until: Nanos) -> Nanos {

@@ -49,6 +49,9 @@ impl<'a> LatencyView<'a> {
         for wakeup in &self.overdue {
             lengths.record(self.until - wakeup.due);
         }
+        for gap in process.threads.open_gaps().filter(|gap| gap.is_from_before) {
+            lengths.record(gap.length(self.until));
+        }
         Some(Gaps::fine(&lengths))
     }
 

@@ -20,10 +20,9 @@ struct Check {
     format: fn(f64) -> String,
 }
 
-fn checks(limits: &Limits, cpu: &CpuReport) -> [Check; 9] {
+fn checks(limits: &Limits, cpu: &CpuReport, longest_period: Option<Nanos>) -> [Check; 9] {
     let float = |value: Option<u64>| value.map(|value| value as f64);
     let time = |nanos| span(nanos as Nanos);
-    let longest_period = cpu.threads.iter().map(|thread| thread.period.max_us.0).max();
     let latency = cpu.latency.as_ref().filter(|latency| latency.count > 0);
     [
         Check {
@@ -92,12 +91,14 @@ fn checks(limits: &Limits, cpu: &CpuReport) -> [Check; 9] {
     ]
 }
 
-pub fn judge(limits: &Limits, cpu: &CpuReport, doubts: &[Doubt]) -> Vec<LimitResult> {
+pub fn judge(limits: &Limits, cpu: &CpuReport, longest_period: Option<Nanos>, doubts: &[Doubt]) -> Vec<LimitResult> {
     let mut results = Vec::new();
-    for Check { limit, title, most, seen, format } in checks(limits, cpu) {
+    for Check { limit, title, most, seen, format } in checks(limits, cpu, longest_period) {
         let Some(most) = most else { continue };
         let result = |status, text| LimitResult { limit, cpu: cpu.cpu, status, text: format!("{title}: {text}") };
-        let doubt = doubts.iter().find(|doubt| doubt.bears_on(limit));
+        // With no figure at all, the silence of one thread adds nothing.
+        let doubt =
+            doubts.iter().find(|doubt| doubt.bears_on(limit) && (seen.is_ok() || !matches!(doubt, Doubt::Silent(..))));
         results.push(match (seen, doubt) {
             // A breach that was seen stands, whatever else was missed.
             (Ok(seen), _) if seen > most => {

@@ -13,6 +13,7 @@ mod comparison;
 mod distribution;
 mod evidence;
 mod explanation;
+mod extremes;
 mod gap_report;
 mod gaps;
 mod gate;

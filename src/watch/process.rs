@@ -49,6 +49,8 @@ pub struct Process {
     pub unmeasured_wakeups: u64,
     /// Activations that went on on another CPU.
     pub unmeasured_runs: u64,
+    /// The name of a thread that went on where the watch could not follow it.
+    pub departed: Option<String>,
     pub spikes: Spikes,
     pub throttles: BTreeMap<Throttle, u64>,
     /// The last one that throttled it.
@@ -74,6 +76,7 @@ impl Process {
             latency: Distribution::default(),
             unmeasured_wakeups: 0,
             unmeasured_runs: 0,
+            departed: None,
             spikes: Spikes::default(),
             throttles: BTreeMap::new(),
             quota: None,
@@ -99,6 +102,9 @@ impl Process {
             GapKind::Sleep => self.sleeps.record(gap, until, cause),
             GapKind::Preemption => {
                 self.preemptions.record(gap, until, cause);
+                if gap.is_from_before {
+                    self.latency.record(gap.length(until));
+                }
                 self.worst_in_slice = self.worst_in_slice.max(gap.length(until));
             }
         }

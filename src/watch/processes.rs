@@ -4,9 +4,12 @@ use super::{
     choice,
     process::{Process, ProcessKey},
     runs::RunsByName,
-    threads::Thread,
+    threads::{Thread, Threads},
 };
-use crate::{base::units::Nanos, sample::trace::Task};
+use crate::{
+    base::units::Nanos,
+    sample::trace::{Task, WatchSetup, Workload},
+};
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -17,7 +20,10 @@ const MOST_PROCESSES: usize = 256;
 #[derive(Debug, Clone)]
 pub struct Processes {
     workload_is_named: bool,
+    threads_are_named: bool,
     by_key: HashMap<ProcessKey, Process>,
+    /// The threads that were there when the figures began. Each joins its process when that is first seen.
+    initial: HashMap<ProcessKey, Vec<Thread>>,
     /// Living processes that were dropped for room, and could yet come back as the workload.
     evicted: HashSet<ProcessKey>,
     /// The runs of tasks that are not followed one by one.
@@ -25,23 +31,48 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub fn new(workload_is_named: bool) -> Self {
-        Self { workload_is_named, by_key: HashMap::new(), evicted: HashSet::new(), other_runs: RunsByName::default() }
+    pub fn new(setup: &WatchSetup, threads: Vec<Thread>) -> Self {
+        let mut initial: HashMap<ProcessKey, Vec<Thread>> = HashMap::new();
+        for thread in threads {
+            initial.entry(ProcessKey::of(&thread.task)).or_default().push(thread);
+        }
+        let mut processes = Self {
+            workload_is_named: setup.workload != Workload::Longest,
+            threads_are_named: !setup.limits.threads.is_empty(),
+            by_key: HashMap::new(),
+            initial,
+            evicted: HashSet::new(),
+            other_runs: RunsByName::default(),
+        };
+        processes.clear();
+        processes
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Process> {
         self.by_key.values()
     }
 
+    /// With those whose process has not been seen.
+    pub fn all_threads(&self) -> impl Iterator<Item = &Thread> {
+        let unseen = self.initial.iter().filter(|(key, _)| !self.by_key.contains_key(key));
+        self.iter().flat_map(|process| process.threads.iter()).chain(unseen.flat_map(|(_, threads)| threads))
+    }
+
     pub fn clear(&mut self) {
         self.by_key.clear();
+        // A thread that the user named is judged even if nothing of its process ever runs.
+        if self.threads_are_named && self.initial.contains_key(&ProcessKey::Named) {
+            self.get_or_add(&Task { chosen: true, ..Task::default() });
+        }
     }
 
     pub fn get_or_add(&mut self, task: &Task) -> &mut Process {
         let key = ProcessKey::of(task);
-        self.by_key
-            .entry(key)
-            .or_insert_with(|| Process { is_incomplete: self.evicted.remove(&key), ..Process::new(key) })
+        self.by_key.entry(key).or_insert_with(|| {
+            let initial = self.initial.get(&key).map(Vec::as_slice).unwrap_or_default();
+            let threads = Threads::new(self.threads_are_named && task.chosen, initial);
+            Process { threads, is_incomplete: self.evicted.remove(&key), ..Process::new(key) }
+        })
     }
 
     pub fn thread(&mut self, task: &Arc<Task>) -> &mut Thread {
@@ -66,7 +97,14 @@ impl Processes {
         }
     }
 
+    pub fn end_start_ups(&mut self) {
+        for process in self.by_key.values_mut() {
+            process.threads.end_start_ups();
+        }
+    }
+
     pub fn forget_progress(&mut self) {
+        self.initial.values_mut().flatten().for_each(Thread::forget_progress);
         for process in self.by_key.values_mut() {
             process.threads.forget_progress();
         }
@@ -88,6 +126,9 @@ impl Processes {
 
     /// The exit of a main thread is taken as the end of its process.
     pub fn note_exit(&mut self, task: &Task) {
+        if let Some(threads) = self.initial.get_mut(&ProcessKey::of(task)) {
+            threads.retain(|thread| thread.task.tid != task.tid);
+        }
         if task.tid == task.pid {
             self.evicted.remove(&ProcessKey::of(task));
         }
@@ -115,6 +156,7 @@ impl Processes {
         for key in evicted {
             if let Some(process) = self.by_key.remove(&key) {
                 self.other_runs.absorb(&process.runs);
+                self.initial.remove(&key);
                 if !self.workload_is_named && process.is_alive() {
                     self.evicted.insert(key);
                 }

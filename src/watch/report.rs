@@ -195,7 +195,7 @@ pub struct ThreadLatency {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Spread {
     pub min_us: Length,
-    /// None for a thread that began when thousands were already being followed.
+    /// None if none has ended, and for a thread that began when thousands were already being followed.
     pub p99_us: Option<Length>,
     pub max_us: Length,
 }

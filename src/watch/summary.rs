@@ -31,10 +31,12 @@ impl Watch {
         let mut cpus = Vec::new();
         let mut limits = Vec::new();
         for state in &self.cpus {
-            let mut cpu = self.measure(state);
-            let doubts = evidence::of_cpu(self, state, &cpu);
+            let workload = state.occupancy.processes.workload(self.until);
+            let extremes = workload.map(|process| process.threads.extremes(self.until)).unwrap_or_default();
+            let mut cpu = self.measure(state, extremes.run);
+            let doubts = evidence::of_cpu(self, state, &cpu, &extremes);
             verdict::judge(&self.setup, &mut cpu, &doubts, self.until);
-            limits.extend(limits::judge(&self.setup.limits, &cpu, &doubts));
+            limits.extend(limits::judge(&self.setup.limits, &cpu, extremes.period, &doubts));
             // A rate over time that was partly not seen is too low. It can break a limit, but is no figure to show.
             if self.lacks_traces {
                 cpu.irq_per_s = None;
@@ -56,7 +58,7 @@ impl Watch {
     }
 
     /// A CPU's figures, without the verdict.
-    fn measure(&self, state: &CpuState) -> CpuReport {
+    fn measure(&self, state: &CpuState, longest_run: Option<Nanos>) -> CpuReport {
         let CpuState { cpu, occupancy, totals, .. } = state;
         let found = occupancy.processes.workload(self.until);
         // With no workload, its figures are those of a process that did nothing.
@@ -104,7 +106,7 @@ impl Watch {
             vendor: self.setup.vendor,
             latency: latency.of_process(process),
             latency_missing: latency.missing.clone(),
-            max_run_us: process.threads.longest_run(self.until).map(Length),
+            max_run_us: longest_run.map(Length),
             lost_tracepoint_records: self.lost_tracepoints,
             spikes: spike_list::of(self, state, process, &latency),
             throttled_by: workload::throttles(process),

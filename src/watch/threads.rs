@@ -4,6 +4,7 @@ use super::{
     activation::{Block, Latencies, Pacing},
     breakdown::Span,
     distribution::{Distribution, Starts},
+    extremes::{Extremes, Origin, Silence},
     gaps::{GapKind, OpenGap},
     run_counts::{ActivationCounts, RunCounts},
     throttle::DeadlineBudget,
@@ -15,11 +16,13 @@ use crate::{
 use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 /// Threads beyond these keep their counts and extremes, but no histograms, which can take 50 KB each.
-const MOST_WITH_HISTOGRAMS: usize = 4096;
+pub const MOST_WITH_HISTOGRAMS: usize = 4096;
 /// Beyond these, living threads are forgotten, and the figures of their process are lower bounds.
 pub const MOST_THREADS: usize = 100_000;
 /// Exited threads that are kept for their periods.
 const MOST_EXITED: usize = 32;
+/// A main thread that only starts and stops the others wakes less often than this.
+const FEW_WAKEUPS: u64 = 10;
 const MOST_STALLS: usize = 256;
 /// A thread still switches for a moment after its exit record.
 const EXIT_GRACE: Nanos = 100_000_000;
@@ -45,22 +48,180 @@ pub struct Thread {
     pub stalls: Vec<Span>,
     /// Where it is blocked, if it is and a tracepoint told.
     pub block: Option<Block>,
+    pub origin: Option<Origin>,
+    /// The start of a run in progress that was already under way when the figures began.
+    pub first_run: Option<Nanos>,
+    /// When a new thread began, until it first sleeps. That is its start-up, and no run unless it never ends.
+    pub start_up: Option<Nanos>,
+    /// The longest run of which only the end was seen.
+    partial_run: Option<Nanos>,
+    /// The run that ended in its exit.
+    pub last_run: Option<Nanos>,
+    /// Its activations since the figures began.
+    pub wakeups: u64,
+}
+
+/// What a thread's figures mean depends on these.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Peers {
+    /// By `--thread`.
+    pub are_named: bool,
+    /// Of the thread that woke most.
+    pub most_wakeups: u64,
 }
 
 impl Thread {
+    pub fn new(task: Arc<Task>, has_histograms: bool) -> Self {
+        let distribution = || if has_histograms { Distribution::default() } else { Distribution::without_histogram() };
+        Self {
+            task,
+            is_counted: false,
+            gap: None,
+            exited: None,
+            activations: Starts { last: None, intervals: distribution() },
+            run_lengths: distribution(),
+            budget: DeadlineBudget::default(),
+            latencies: None,
+            pacing: Pacing::default(),
+            block: None,
+            counts: None,
+            stalls: Vec::new(),
+            origin: None,
+            first_run: None,
+            start_up: None,
+            partial_run: None,
+            last_run: None,
+            wakeups: 0,
+        }
+    }
+
+    /// The same thread with no figures, and with all that is open beginning at 0. Unless `any_run` counts, only an
+    /// activation is a run.
+    pub fn restarted(&self, any_run: bool) -> Self {
+        let is_in_run = !self.is_asleep() && (any_run || self.activations.last.is_some());
+        let origin = Origin {
+            wakeups: self.wakeups_in_life(),
+            was_regular: self.is_regular(),
+            may_hide_run: self.origin.is_some_and(|origin| origin.may_hide_run && origin.silent_until.is_none()),
+            silent_until: None,
+        };
+        let gap = |gap: OpenGap| OpenGap { is_from_before: gap.is_from_before, ..OpenGap::new(gap.kind, 0) };
+        Self {
+            origin: Some(origin),
+            gap: self.gap.map(gap),
+            first_run: is_in_run.then_some(0),
+            pacing: self.pacing.clone(),
+            block: self.block.clone(),
+            ..Self::new(self.task.clone(), self.run_lengths.has_histogram())
+        }
+    }
+
     /// It is blocked with work still to do.
     pub fn is_held_up(&self) -> bool {
         self.block.as_ref().is_some_and(|block| self.pacing.is_unplanned(block))
     }
 
-    /// When the activation in progress began.
+    fn is_asleep(&self) -> bool {
+        self.gap.is_some_and(|gap| gap.kind == GapKind::Sleep) && !self.is_held_up()
+    }
+
+    /// When its latest run began.
+    pub fn run_start(&self) -> Option<Nanos> {
+        self.activations.last.or(self.first_run)
+    }
+
+    /// When the run in progress began.
     pub fn active_since(&self) -> Option<Nanos> {
-        let is_asleep = self.gap.is_some_and(|gap| gap.kind == GapKind::Sleep) && !self.is_held_up();
-        self.activations.last.filter(|_| self.exited.is_none() && !is_asleep)
+        self.run_start().filter(|_| self.exited.is_none() && !self.is_asleep())
+    }
+
+    /// Whatever is in progress will not be seen to end.
+    pub fn forget_progress(&mut self) {
+        self.gap = None;
+        self.block = None;
+        self.activations.last = None;
+        self.first_run = None;
+        self.start_up = None;
+        if let Some(origin) = &mut self.origin {
+            origin.silent_until.get_or_insert(0);
+        }
+    }
+
+    fn wakeups_in_life(&self) -> Option<u64> {
+        Some(self.origin.map_or(Some(0), |origin| origin.wakeups)?.saturating_add(self.wakeups))
+    }
+
+    fn is_regular(&self) -> bool {
+        self.activations.are_regular() || self.origin.is_some_and(|origin| origin.was_regular)
+    }
+
+    /// Whether it is a main thread that leaves the work to others.
+    pub fn only_supervises(&self, peers: Peers) -> bool {
+        self.task.tid == self.task.pid
+            && !self.is_regular()
+            && self.wakeups < peers.most_wakeups
+            && self.wakeups_in_life().is_some_and(|count| count < FEW_WAKEUPS)
+    }
+
+    /// Whether it has done more than start up or sleep.
+    pub fn is_established(&self) -> bool {
+        self.wakeups > 1 || self.is_regular() || self.origin.is_some_and(|origin| origin.wakeups.is_none())
+    }
+
+    /// From when the figures began to its first activation.
+    fn lead_in(&self, now: Nanos) -> Option<Nanos> {
+        Some(self.origin?.silent_until.or(self.exited).unwrap_or(now))
+    }
+
+    /// The longest time from an activation to the next. One that is overdue counts as far as it has come.
+    pub fn longest_interval(&self, now: Nanos) -> Option<Nanos> {
+        let overdue = self.activations.last.map(|last| self.exited.unwrap_or(now).saturating_sub(last));
+        overdue.max(Some(self.activations.intervals.max).filter(|_| self.activations.intervals.count > 0))
+    }
+
+    /// The longest period, if it is a thread that is meant to keep waking.
+    pub fn longest_period(&self, peers: Peers, now: Nanos) -> Option<Nanos> {
+        if self.only_supervises(peers) {
+            return None;
+        }
+        if self.is_regular() || (peers.are_named && self.wakeups_in_life() != Some(0)) {
+            return self.longest_interval(now).max(self.lead_in(now));
+        }
+        // The end of its process wakes even an idle thread once.
+        let is_ending = self.exited.is_some() && !self.is_gone(now);
+        self.longest_interval(now).filter(|_| self.activations.intervals.count > u64::from(is_ending))
+    }
+
+    pub fn extremes(&self, peers: Peers, now: Nanos) -> Extremes {
+        let is_left_out = !peers.are_named && self.only_supervises(peers);
+        let open_run = self.active_since().map(|since| now.saturating_sub(since));
+        let run = Some(self.run_lengths.max).max(self.partial_run).max(open_run);
+        // No period is open in a thread that has never woken.
+        let had_woken = peers.are_named || self.origin.is_some_and(|origin| origin.wakeups != Some(0));
+        let lead_in = self.lead_in(now).filter(|_| had_woken && !is_left_out);
+        let interval = self.longest_interval(now).filter(|_| !is_left_out || self.activations.intervals.count > 0);
+        let unwoken = self.gap.filter(|_| peers.are_named && self.wakeups == 0).map(|gap| gap.length(now));
+        // A first wait that is like the later ones is a sleep like them.
+        let hidden_run = lead_in.filter(|&length| {
+            self.origin.is_some_and(|origin| origin.may_hide_run) && length / 2 > self.activations.intervals.max
+        });
+        let silence = |length| Silence { length, task: self.task.clone() };
+        Extremes {
+            period: self.longest_period(peers, now),
+            run: run.max(self.last_run.filter(|_| !is_left_out)).filter(|&length| length > 0),
+            possible_period: lead_in.max(interval).max(unwoken).map(silence),
+            possible_run: hidden_run.map(silence),
+        }
     }
 
     pub fn activate(&mut self, at: Nanos) {
         self.activations.mark(at);
+        self.wakeups += 1;
+        self.first_run = None;
+        self.start_up = None;
+        if let Some(origin) = &mut self.origin {
+            origin.silent_until.get_or_insert(at);
+        }
         self.stalls.clear();
         if let Some(counts) = &mut self.counts {
             counts.begin();
@@ -89,9 +250,12 @@ impl Thread {
 
     pub fn fall_asleep(&mut self, at: Nanos) {
         self.gap = Some(OpenGap::new(GapKind::Sleep, at));
-        if let Some(activated) = self.activations.last
-            && !self.is_held_up()
-        {
+        if self.is_held_up() {
+            return;
+        }
+        self.start_up = None;
+        self.partial_run = self.partial_run.max(self.first_run.take().map(|since| at.saturating_sub(since)));
+        if let Some(activated) = self.activations.last {
             self.run_lengths.record(at.saturating_sub(activated));
             if let Some(counts) = &mut self.counts {
                 counts.end();
@@ -111,10 +275,26 @@ pub struct Threads {
     exited: Vec<Thread>,
     /// How many were left by the last pruning.
     pruned_to: usize,
-    longest_retired_run: Nanos,
+    retired: Extremes,
+    /// As of the last pruning.
+    peers: Peers,
 }
 
 impl Threads {
+    pub fn new(are_named: bool, threads: &[Thread]) -> Self {
+        let by_id = threads.iter().map(|thread| (thread.task.tid, thread.clone())).collect();
+        Self { by_id, peers: Peers { are_named, most_wakeups: 0 }, ..Self::default() }
+    }
+
+    pub fn are_named(&self) -> bool {
+        self.peers.are_named
+    }
+
+    pub fn peers(&self) -> Peers {
+        let most_wakeups = self.iter().map(|thread| thread.wakeups).fold(self.peers.most_wakeups, u64::max);
+        Peers { most_wakeups, ..self.peers }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Thread> {
         self.by_id.values().chain(&self.exited)
     }
@@ -129,43 +309,33 @@ impl Threads {
 
     pub fn get_or_add(&mut self, task: &Arc<Task>) -> &mut Thread {
         let has_room = self.by_id.len() < MOST_WITH_HISTOGRAMS;
-        let distribution = || if has_room { Distribution::default() } else { Distribution::without_histogram() };
-        self.by_id.entry(task.tid).or_insert_with(|| Thread {
-            task: task.clone(),
-            is_counted: false,
-            gap: None,
-            exited: None,
-            activations: Starts { last: None, intervals: distribution() },
-            run_lengths: distribution(),
-            budget: DeadlineBudget::default(),
-            latencies: None,
-            pacing: Pacing::default(),
-            block: None,
-            counts: None,
-            stalls: Vec::new(),
-        })
+        self.by_id.entry(task.tid).or_insert_with(|| Thread::new(task.clone(), has_room))
     }
 
     pub fn open_gaps(&self) -> impl Iterator<Item = &OpenGap> {
         self.iter().filter(|thread| thread.exited.is_none()).filter_map(|thread| thread.gap.as_ref())
     }
 
-    /// The longest activation, with those in progress as far as they have come. `None` if there was none.
-    pub fn longest_run(&self, now: Nanos) -> Option<Nanos> {
-        let mut longest = self.longest_retired_run;
-        for thread in self.iter() {
-            let open = thread.active_since().map_or(0, |since| now.saturating_sub(since));
-            longest = longest.max(thread.run_lengths.max).max(open);
+    pub fn extremes(&self, now: Nanos) -> Extremes {
+        let peers = self.peers();
+        let mut extremes = self.retired.clone();
+        for thread in self.by_id.values() {
+            extremes.absorb(thread.extremes(peers, now));
         }
-        (longest > 0).then_some(longest)
+        extremes
+    }
+
+    /// At the end of a watch, a start-up that has not ended is a run.
+    pub fn end_start_ups(&mut self) {
+        for thread in self.by_id.values_mut() {
+            thread.first_run = thread.first_run.or(thread.start_up.take());
+        }
     }
 
     /// After a loss of records, nothing that was in progress can be trusted.
     pub fn forget_progress(&mut self) {
         for thread in self.by_id.values_mut() {
-            thread.gap = None;
-            thread.block = None;
-            thread.activations.last = None;
+            thread.forget_progress();
         }
     }
 
@@ -179,7 +349,8 @@ impl Threads {
         let Some(mut thread) = self.by_id.remove(&tid) else { return };
         // Whatever was open will never be seen to end.
         thread.exited.get_or_insert(0);
-        self.longest_retired_run = self.longest_retired_run.max(thread.run_lengths.max);
+        thread.gap = None;
+        self.retired.absorb(thread.extremes(self.peers, Nanos::MAX));
         if thread.activations.intervals.count == 0 {
             return;
         }
@@ -195,6 +366,7 @@ impl Threads {
     /// Retires the threads that are gone. If too many are left, it also retires the half that has been away longest,
     /// and returns their open gaps.
     pub fn prune(&mut self, now: Nanos) -> Vec<OpenGap> {
+        self.peers = self.peers();
         // Sorted, since a replay must keep the same threads, and a hash map has a new order in each run.
         let mut gone: Vec<Pid> = self.by_id.values().filter(|own| own.is_gone(now)).map(|own| own.task.tid).collect();
         gone.sort_unstable();

@@ -132,24 +132,23 @@ pub fn worst_gaps(
     worst
 }
 
-fn spread(lengths: &Distribution) -> Spread {
-    let p99_us = lengths.has_histogram().then(|| Length(lengths.quantile(0.99)));
-    Spread { min_us: Length(lengths.min), p99_us, max_us: Length(lengths.max) }
+/// `longest` may be one that is still open, and is then perhaps the only one.
+fn spread(lengths: &Distribution, longest: Option<Nanos>) -> Spread {
+    let max_us = Length(longest.unwrap_or(lengths.max));
+    let p99_us = (lengths.has_histogram() && lengths.count > 0).then(|| Length(lengths.quantile(0.99)));
+    Spread { min_us: if lengths.count > 0 { Length(lengths.min) } else { max_us }, p99_us, max_us }
 }
 
-fn period(thread: &Thread, until: Nanos) -> Nanos {
-    // An activation that is overdue is already the worst.
-    let overdue = thread.activations.last.filter(|_| thread.exited.is_none()).map(|last| until.saturating_sub(last));
-    thread.activations.intervals.max.max(overdue.unwrap_or(0))
-}
-
-/// The threads that woke at least twice, busiest first.
+/// The threads that woke at least twice or are meant to, busiest first.
 pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) -> Vec<PeriodicThread> {
-    let mut threads: Vec<&Thread> = process.threads.iter().filter(|own| own.activations.intervals.count > 0).collect();
+    let peers = process.threads.peers();
+    let period = |thread: &Thread| thread.longest_period(peers, until).or(thread.longest_interval(until));
+    let is_periodic = |own: &&Thread| own.activations.intervals.count > 0 || own.longest_period(peers, until).is_some();
+    let mut threads: Vec<&Thread> = process.threads.iter().filter(is_periodic).collect();
     threads.sort_by_key(|thread| (Reverse(thread.activations.intervals.count), thread.task.tid));
-    // A limit is held against this list, so the thread with the longest period must not be cut off.
+    // The thread with the longest period must not be cut off.
     if threads.len() > MOST_THREADS_LISTED
-        && let Some(latest) = (0..threads.len()).max_by_key(|&index| period(threads[index], until))
+        && let Some(latest) = (0..threads.len()).max_by_key(|&index| period(threads[index]))
     {
         threads[..=latest].rotate_right(1);
         threads.truncate(MOST_THREADS_LISTED);
@@ -159,9 +158,12 @@ pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) 
         listed.push(PeriodicThread {
             tid: thread.task.tid,
             name: thread.task.name.clone(),
-            activations: thread.activations.intervals.count + 1,
-            period: Spread { max_us: Length(period(thread, until)), ..spread(&thread.activations.intervals) },
-            run: spread(&thread.run_lengths),
+            activations: thread.wakeups,
+            period: spread(&thread.activations.intervals, period(thread)),
+            run: spread(
+                &thread.run_lengths,
+                thread.extremes(peers, until).run.filter(|_| thread.run_lengths.count == 0),
+            ),
             typical: thread.counts.as_ref().and_then(|counts| counts.typical()),
             wakeups: latency.of_thread(thread),
         });

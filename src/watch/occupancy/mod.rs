@@ -14,19 +14,23 @@ use super::{
     runs::{Runs, UNSEEN},
     spike_report::SpikeKind,
     spikes::Spike,
+    threads::Thread,
     timeline::Timeline,
     waiting::{self, Waiting},
     wakeups::Wakeup,
 };
 use crate::{
     base::units::Nanos,
-    sample::trace::{Departure, Task, WatchSetup, WatchedCpu, Workload},
+    sample::trace::{Departure, Task, WatchSetup, WatchedCpu},
 };
 use std::{collections::HashMap, sync::Arc};
 
 #[derive(Debug, Clone)]
 pub struct Occupancy {
     in_pid_namespace: bool,
+    /// With `--max-run`, a run counts even if no activation begins it or no sleep ends it. Without, a thread that spins
+    /// has no runs.
+    run_limit: Option<Nanos>,
     /// Until the first record, the occupant is only what `/proc` said, in a search that ended at this time.
     presumed_until: Option<Nanos>,
     /// The tasks that wanted the CPU in that search.
@@ -55,10 +59,20 @@ pub struct Occupancy {
 
 impl Occupancy {
     pub fn new(setup: &WatchSetup, cpu: &WatchedCpu) -> Self {
-        let runnable: Vec<Arc<Task>> = cpu.runnable.iter().cloned().map(Arc::new).collect();
+        Self::beginning_with(
+            setup,
+            cpu.runnable.iter().cloned().map(Arc::new).collect(),
+            Vec::new(),
+            setup.searched_until,
+        )
+    }
+
+    /// The first of `runnable` has the CPU. `known` are the threads of which more is known than that they want it.
+    fn beginning_with(setup: &WatchSetup, runnable: Vec<Arc<Task>>, known: Vec<Thread>, searched_until: Nanos) -> Self {
         let mut occupancy = Self {
             in_pid_namespace: setup.in_pid_namespace,
-            presumed_until: Some(setup.searched_until),
+            run_limit: setup.limits.run,
+            presumed_until: Some(searched_until),
             runnable: runnable.clone(),
             credited_until: 0,
             preempted: None,
@@ -67,7 +81,7 @@ impl Occupancy {
             blocking: None,
             counted: None,
             history: History::default(),
-            processes: Processes::new(setup.workload != Workload::Longest),
+            processes: Processes::new(setup, known),
             starts_by_name: HashMap::new(),
             idle: Distribution::default(),
             unexplained: 0,
@@ -75,35 +89,76 @@ impl Occupancy {
             timeline: Timeline::default(),
         };
         // The default task is the idle one.
-        occupancy.set_occupant(0, &runnable.first().cloned().unwrap_or_default(), false);
+        occupancy.restart_with(&runnable.first().cloned().unwrap_or_default());
         for waiting in runnable.iter().skip(1) {
-            occupancy.processes.thread(waiting).gap = Some(OpenGap::new(GapKind::Preemption, 0));
+            occupancy.find_waiting(waiting, 0, searched_until);
         }
         occupancy
     }
 
-    /// One that begins now, and knows only who has the CPU and who waits for it.
-    pub fn restarted(&self, setup: &WatchSetup) -> Self {
-        let occupant =
-            if let Occupant::Task(task) = &self.history.occupant { Task::clone(task) } else { Task::default() };
-        let mut runnable = Vec::new();
-        for thread in self.processes.iter().flat_map(|process| process.threads.iter()) {
-            if thread.exited.is_none() && thread.gap.is_some_and(|gap| gap.kind == GapKind::Preemption) {
-                runnable.push(Task::clone(&thread.task));
+    /// One with no figures, in which all that is open begins at 0. `now` is the time so far.
+    pub fn restarted(&self, setup: &WatchSetup, now: Nanos) -> Self {
+        let occupant = if let Occupant::Task(task) = &self.history.occupant { task.clone() } else { Arc::default() };
+        let workload = self.processes.workload(now);
+        let mut runnable = vec![occupant];
+        let mut known = Vec::new();
+        for thread in self.processes.all_threads() {
+            if thread.exited.is_some() || (thread.gap.is_none() && !self.history.occupant.is(&thread.task)) {
+                continue;
+            }
+            if thread.gap.is_some_and(|gap| gap.kind == GapKind::Preemption) {
+                runnable.push(thread.task.clone());
+            }
+            if self.processes.may_be_workload(&thread.task) {
+                known.push(thread.restarted(self.run_limit.is_some()));
             }
         }
-        runnable.insert(0, occupant);
         let is_unsure = self.is_presumed() || matches!(self.history.occupant, Occupant::Unknown);
-        Self {
-            presumed_until: is_unsure.then_some(0),
-            ..Self::new(setup, &WatchedCpu { runnable, ..WatchedCpu::default() })
+        let mut restarted = Self::beginning_with(setup, runnable, known, 0);
+        restarted.presumed_until = is_unsure.then_some(0);
+        restarted.blocking.clone_from(&self.blocking);
+        // The workload stays a candidate even if it never runs again.
+        if let Some(thread) = workload.and_then(|process| process.threads.iter().find(|own| own.exited.is_none())) {
+            restarted.processes.get_or_add(&thread.task).real_time_rank = workload.and_then(|own| own.real_time_rank);
         }
+        restarted
+    }
+
+    /// Whether a thread of the workload has not been seen since a time.
+    pub fn has_thread_unseen_since(&self, since: Nanos, now: Nanos) -> bool {
+        let workload = self.processes.workload(now).map_or(ProcessKey::Named, |process| process.key);
+        let threads = self.processes.all_threads().filter(|thread| ProcessKey::of(&thread.task) == workload);
+        let mut absent = threads.filter(|thread| thread.exited.is_none() && !self.history.occupant.is(&thread.task));
+        absent.any(|thread| thread.gap.is_none_or(|gap| gap.since <= since))
+    }
+
+    /// Several tasks wanted the CPU at the start, and no record has shown which of them has it.
+    pub fn is_occupant_a_guess(&self) -> bool {
+        self.is_presumed() && self.runnable.len() > 1
+    }
+
+    /// The task wanted the CPU when the figures began, and has been at work since `since` at the latest.
+    fn find_runnable(&mut self, task: &Arc<Task>, since: Nanos) -> &mut Thread {
+        let thread = self.processes.thread(task);
+        let origin = thread.origin.get_or_insert_default();
+        origin.may_hide_run = false;
+        thread.first_run = thread.first_run.or(self.run_limit.map(|_| since));
+        thread
+    }
+
+    fn find_waiting(&mut self, task: &Arc<Task>, since: Nanos, searched_until: Nanos) {
+        let gap = OpenGap { is_from_before: true, ..OpenGap::new(GapKind::Preemption, since) };
+        self.find_runnable(task, searched_until).gap.get_or_insert(gap);
     }
 
     /// A thread's new name may take it into the workload, or out. It is then followed as another thread.
     pub fn rename(&mut self, at: Nanos, task: &Arc<Task>) {
         let before = Task { chosen: !task.chosen, ..Task::clone(task) };
         let Some(gap) = self.processes.known_thread(&before).map(|thread| thread.gap) else { return };
+        let process = self.processes.get_or_add(&before);
+        if let Some(thread) = process.threads.get(task.tid).filter(|thread| before.chosen && thread.is_established()) {
+            process.departed = Some(thread.task.name.clone());
+        }
         let has_cpu = self.history.occupant.is(task);
         let at = at.max(self.credited_until);
         if has_cpu {
@@ -115,7 +170,10 @@ impl Occupancy {
         }
         self.waiting.remove(task);
         self.processes.get_or_add(&before).threads.retire(task.tid);
-        self.processes.thread(task).gap = gap;
+        self.processes.note_exit(&before);
+        let thread = self.processes.thread(task);
+        thread.gap = gap;
+        thread.start_up = self.run_limit.filter(|_| gap.is_none_or(|gap| gap.kind != GapKind::Sleep)).map(|_| at);
         if has_cpu {
             self.set_occupant(at, task, false);
         }
@@ -171,7 +229,7 @@ impl Occupancy {
         {
             self.restart_with(from);
             // A switch during the search leaves open what the search saw, so a wait is sure only from its end.
-            self.restore_waits(if at < searched_until { searched_until } else { 0 }, from, to);
+            self.restore_waits(if at < searched_until { searched_until } else { 0 }, searched_until, from, to);
         }
         // Some runs write no record of their own, and show only in their neighbours'.
         if !self.history.occupant.is(from) {
@@ -203,8 +261,9 @@ impl Occupancy {
         self.waiting.add(task);
         if waiting::has_yielded(task, successor) {
             thread.budget.give_up();
+            let since = thread.run_start();
             thread.fall_asleep(at);
-            self.offer_run(at, &task.clone());
+            self.offer_run(since, at, &task.clone());
             return true;
         }
         if successor.is_migration_thread() {
@@ -220,17 +279,18 @@ impl Occupancy {
         self.credited_until = self.timeline.start;
         self.set_occupant(0, occupant, false);
         if occupant.tid != 0 {
+            self.find_runnable(occupant, 0).gap = None;
             self.processes.get_or_add(occupant).held = self.timeline.start;
         }
     }
 
     /// The other tasks that `/proc` showed as runnable have still been waiting, whoever had the CPU.
-    fn restore_waits(&mut self, since: Nanos, occupant: &Task, successor: &Task) {
+    fn restore_waits(&mut self, since: Nanos, searched_until: Nanos, occupant: &Task, successor: &Task) {
         let runnable = std::mem::take(&mut self.runnable);
         for task in runnable.iter().filter(|task| task.tid != occupant.tid) {
             // Of a lone one, no event would tell that it has left for another CPU.
             if runnable.len() > 1 || task.tid == successor.tid {
-                self.processes.thread(task).gap = Some(OpenGap::new(GapKind::Preemption, since));
+                self.find_waiting(task, since, searched_until);
             }
         }
     }
@@ -257,7 +317,7 @@ impl Occupancy {
             Occupant::Task(mut task) => {
                 if let Some(recorded) = recorded {
                     if recorded.tid == Task::EXITING {
-                        self.processes.thread(&task).exited.get_or_insert(at);
+                        self.end_last_run(at, &task);
                     } else if ProcessKey::of(recorded) == ProcessKey::of(&task) {
                         // The task may have changed its name during the run.
                         task = recorded.clone();
@@ -291,8 +351,9 @@ impl Occupancy {
             }
         } else if departure == Departure::Blocked {
             thread.block = self.blocking.take();
+            let since = thread.run_start().filter(|_| !thread.is_held_up());
             thread.fall_asleep(at);
-            self.offer_run(at, &task);
+            self.offer_run(since, at, &task);
         } else {
             thread.gap = Some(OpenGap::new(GapKind::Preemption, at));
             if is_out_of_runtime {
@@ -302,14 +363,26 @@ impl Occupancy {
         }
     }
 
-    /// The thread has just blocked or yielded, which may have ended a long run.
-    fn offer_run(&mut self, at: Nanos, task: &Arc<Task>) {
+    fn end_last_run(&mut self, at: Nanos, task: &Task) {
+        let Some(thread) = self.processes.known_thread(task).filter(|thread| thread.exited.is_none()) else { return };
+        let since = thread.active_since().or(thread.start_up.take());
+        thread.exited = Some(at);
+        // An exit takes time of its own, so only a limit makes this run a figure or a spike.
+        let Some(limit) = self.run_limit else { return };
+        thread.last_run = since.map(|since| at.saturating_sub(since));
+        if thread.last_run > Some(limit) {
+            self.offer_run(since, at, &Arc::new(task.clone()));
+        }
+    }
+
+    /// The thread has just ended a run that began at `since`, if it was in one.
+    fn offer_run(&mut self, since: Option<Nanos>, at: Nanos, task: &Arc<Task>) {
         if !self.processes.may_be_workload(task) {
             return;
         }
         let process = self.processes.get_or_add(task);
-        if let Some(thread) = process.threads.get(task.tid).filter(|thread| !thread.is_held_up())
-            && let Some(since) = thread.activations.last
+        if let Some(thread) = process.threads.get(task.tid)
+            && let Some(since) = since
         {
             let explain = || Spike {
                 counters: thread.counts.as_ref().and_then(|counts| counts.latest()),

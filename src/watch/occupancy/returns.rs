@@ -26,9 +26,13 @@ impl Occupancy {
             if is_new {
                 self.processes.make_room(at, task);
             } else if was_elsewhere {
-                self.resume_elsewhere(task, None);
+                self.leave_watch(task, None);
             }
             let woke = self.end_absence(at, task, wakeup);
+            let thread = self.processes.thread(task);
+            if is_new && !woke && thread.origin.is_none() {
+                thread.start_up = self.run_limit.map(|_| at);
+            }
             if (woke || is_new) && !task.chosen {
                 self.mark_start(at, &task.name);
             }
@@ -40,6 +44,12 @@ impl Occupancy {
     fn end_absence(&mut self, at: Nanos, task: &Arc<Task>, wakeup: Option<Wakeup>) -> bool {
         let may_be_workload = self.processes.may_be_workload(task);
         let thread = self.processes.thread(task);
+        // The search of /proc saw it at some later time than the start, and its records say more.
+        let was_woken = wakeup.as_ref().is_some_and(|wakeup| wakeup.waking.is_some());
+        thread
+            .gap
+            .take_if(|gap| if gap.kind == GapKind::Sleep { at < gap.since } else { gap.is_from_before && was_woken });
+        thread.first_run = thread.first_run.map(|since| since.min(at));
         let sleep = thread.gap.take_if(|gap| gap.kind == GapKind::Sleep);
         if sleep.is_none() && (thread.gap.is_some() || wakeup.is_none()) {
             self.close_gap(task, Some(at));
@@ -103,22 +113,43 @@ impl Occupancy {
         if self.processes.known_thread(task).is_some_and(|thread| thread.active_since().is_some()) {
             self.processes.get_or_add(task).unmeasured_runs += 1;
         }
-        if self.close_gap(task, at).is_some()
+        if let Some(kind) = self.close_gap(task, at)
             && let Some(thread) = self.processes.known_thread(task)
         {
-            // Its next period here would span its activations on the other CPU.
-            thread.activations.last = None;
-            thread.block = None;
+            // This period ends there. The next one here would span its activations on the other CPU.
+            if let Some(at) = at.filter(|_| kind == GapKind::Sleep && !thread.is_held_up() && thread.wakeups > 1) {
+                thread.activations.mark(at);
+            }
+            thread.forget_progress();
         }
+    }
+
+    /// The thread has gone to a CPU that is not watched. `at` is when, if that is known.
+    pub fn leave_watch(&mut self, task: &Task, at: Option<Nanos>) {
+        let Some(gap) = self.processes.known_thread(task).and_then(|thread| thread.gap) else { return };
+        let process = self.processes.get_or_add(task);
+        // A helper may move itself away as it starts. Any other thread takes its figures with it.
+        let was_displaced = gap.kind == GapKind::Preemption && gap.hold_up == HoldUp::Tasks;
+        if process.departed.is_none()
+            && let Some(thread) = process.threads.get(task.tid)
+            && (process.threads.are_named()
+                || was_displaced
+                || (thread.is_established() && !thread.only_supervises(process.threads.peers())))
+        {
+            process.departed = Some(task.name.clone());
+        }
+        self.resume_elsewhere(task, at);
     }
 
     pub fn exit(&mut self, at: Nanos, task: &Task) {
         self.processes.note_exit(task);
         let Some(thread) = self.processes.known_thread(task) else { return };
-        thread.exited = Some(at);
         // A thread with an open gap has exited on another CPU. If it was waiting here, it was moved at some point.
-        let was_asleep = thread.gap.as_ref().is_some_and(|gap| gap.kind == GapKind::Sleep);
-        waiting::found_elsewhere(&mut self.processes, task);
-        self.close_gap(task, was_asleep.then_some(at));
+        let kind = thread.gap.map(|gap| gap.kind);
+        if kind == Some(GapKind::Preemption) && thread.exited.is_none() && !self.is_presumed() {
+            self.leave_watch(task, None);
+        }
+        self.end_last_run(at, task);
+        self.close_gap(task, (kind == Some(GapKind::Sleep)).then_some(at));
     }
 }

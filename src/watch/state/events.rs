@@ -1,6 +1,6 @@
 //! Hands each event of a trace to the part of the state that follows it.
 
-use super::{CpuState, Watch, strike_matched};
+use super::{CpuState, Death, Watch, strike_matched};
 use crate::{
     base::units::Nanos,
     sample::trace::{Event, EventKind, Task, Waker},
@@ -44,17 +44,23 @@ impl Watch {
                     {
                         self.cpus[index].occupancy.wake_unblocked(Some(spent), None);
                     }
+                    let at = event.at + self.skipped.unwrap_or(0);
                     for state in &mut self.cpus {
+                        let is_named = task.chosen && !self.setup.limits.threads.is_empty();
+                        if is_named && state.occupancy.processes.known_thread(task).is_some() {
+                            self.first_death.get_or_insert_with(|| Death { name: task.name.clone(), at });
+                        }
                         state.occupancy.exit(event.at, task);
                     }
                 }
             }
             (EventKind::Moved { task }, Some(index)) => {
                 if let Some(task) = task_at(task) {
-                    self.cpus[index].occupancy.resume_elsewhere(task, None);
+                    self.cpus[index].occupancy.leave_watch(task, None);
                 }
             }
             (EventKind::Lost { records }, Some(index)) => {
+                self.last_loss = Some(event.at);
                 self.wakeups.clear();
                 self.cpus[index].occupancy.lose(records);
             }
@@ -79,10 +85,13 @@ impl Watch {
                 let due = due_in.map(|time| event.at.saturating_add(time));
                 self.cpus[index].occupancy.blocking = Some(Block { wait, function: name_at(function), due });
             }
-            (EventKind::Migrated { task, to }, Some(_)) => match task_at(task) {
+            (EventKind::Migrated { task, to }, Some(index)) => match task_at(task) {
                 Some(task) if self.index_of(to).is_some() => self.wakeups.move_to(task, to),
                 // No record will tell when it runs there.
-                Some(task) => _ = self.wakeups.take(task),
+                Some(task) => {
+                    self.wakeups.take(task);
+                    self.cpus[index].occupancy.leave_watch(task, Some(event.at));
+                }
                 None => {}
             },
             (EventKind::WorkStarted { function }, Some(index)) => {
@@ -115,6 +124,7 @@ impl Watch {
                 self.cpus[index].occupancy.history.mark(event.at, Mark::Smis { count })
             }
             (EventKind::TracepointsLost { records }, _) => {
+                self.last_loss = Some(event.at);
                 self.lost_tracepoints = self.lost_tracepoints.saturating_add(records.max(1));
                 self.wakeups.clear();
             }

@@ -3,7 +3,8 @@
 mod events;
 
 use super::{
-    interrupt_time::InterruptTime, occupancy::Occupancy, timeline::Slice, totals::CpuTotals, wakeups::Wakeups,
+    history::Occupant, interrupt_time::InterruptTime, occupancy::Occupancy, timeline::Slice, totals::CpuTotals,
+    wakeups::Wakeups,
 };
 use crate::{
     base::units::Nanos,
@@ -24,6 +25,14 @@ pub struct CpuState {
     pub was_offline: bool,
 }
 
+/// The exit of a thread that `--thread` names.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Death {
+    pub name: String,
+    /// With the warm-up.
+    pub at: Nanos,
+}
+
 #[derive(Debug, Clone)]
 pub struct Watch {
     pub(super) setup: Arc<WatchSetup>,
@@ -33,6 +42,8 @@ pub struct Watch {
     last_cpus: HashMap<Pid, usize>,
     pub(super) wakeups: Wakeups,
     pub(super) lost_tracepoints: u64,
+    last_loss: Option<Nanos>,
+    pub(super) first_death: Option<Death>,
     next_sequence: u64,
     pub(super) lacks_traces: bool,
     /// The warm-up, once it has passed. The other times here count from its end.
@@ -56,7 +67,9 @@ fn strike_matched(selectors: &mut Vec<String>, task: &Task) {
 impl Watch {
     pub fn new(setup: Arc<WatchSetup>) -> Self {
         let mut cpus = Vec::new();
+        let mut last_cpus = HashMap::new();
         for watched in &setup.cpus {
+            last_cpus.extend(watched.runnable.iter().map(|task| (task.tid, cpus.len())));
             let occupancy = Occupancy::new(&setup, watched);
             let totals = CpuTotals::new(watched);
             cpus.push(CpuState {
@@ -77,9 +90,11 @@ impl Watch {
             unmatched,
             setup,
             cpus,
-            last_cpus: HashMap::new(),
+            last_cpus,
             wakeups: Wakeups::default(),
             lost_tracepoints: 0,
+            last_loss: None,
+            first_death: None,
             next_sequence: 0,
             lacks_traces: false,
             until: 0,
@@ -116,13 +131,24 @@ impl Watch {
 
     /// Forgets all figures, and counts time from `at`.
     pub(super) fn restart(&mut self, at: Nanos) {
+        // What lost records hid of a thread stays unknown until the thread is seen again.
+        let hides_a_thread = |at_loss| self.cpus.iter().any(|own| own.occupancy.has_thread_unseen_since(at_loss, at));
+        let keeps_losses = self.is_warming_up() && self.last_loss.is_some_and(hides_a_thread);
+        self.unmatched.clone_from(&self.setup.limits.threads);
         for (state, watched) in self.cpus.iter_mut().zip(&self.setup.cpus) {
-            state.occupancy = state.occupancy.restarted(&self.setup);
+            if let Occupant::Task(task) = &state.occupancy.history.occupant {
+                strike_matched(&mut self.unmatched, task);
+            }
+            let lost_records = if keeps_losses { state.occupancy.lost_records } else { 0 };
+            state.occupancy = state.occupancy.restarted(&self.setup, at);
+            state.occupancy.lost_records = lost_records;
             state.totals = CpuTotals::new(watched);
             state.interrupts = InterruptTime::default();
         }
         self.wakeups.restart(at);
-        self.lost_tracepoints = 0;
+        if !keeps_losses {
+            self.lost_tracepoints = 0;
+        }
         self.until = 0;
         self.refreshed_at = 0;
     }
@@ -188,6 +214,11 @@ impl Watch {
             self.totals_since.get_or_insert(self.until);
         }
         self.ending = trace.ending;
+        if self.has_ended() {
+            for state in &mut self.cpus {
+                state.occupancy.processes.end_start_ups();
+            }
+        }
     }
 
     /// The longest preemption or wake-up latency on any CPU in the latest refresh.

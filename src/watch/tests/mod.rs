@@ -5,6 +5,7 @@ mod gate;
 mod latency;
 mod many_threads;
 mod occupancy;
+mod open_ends;
 mod selection;
 mod spikes;
 mod tally;
