@@ -204,3 +204,41 @@ fn a_storm_of_switches_is_counted_only_with_tasks() {
     assert_eq!(eventually("the storm", || storm(""))["missing"]["faults"], "over_budget");
     assert!(storm("--tasks").unwrap()["metrics"]["faults"].is_number());
 }
+
+/// The processes of each report, from a shell that has its own process ids and its own `/proc`.
+fn processes_in_namespace(script: &str) -> Vec<serde_json::Value> {
+    let folder = public_folder();
+    std::fs::write(folder.path().join("script"), format!("spin='while :; do :; done'\n{script}")).unwrap();
+    let reports = run_in(&folder, "unshare --pid --fork --mount-proc sh script").with_status(0).lines();
+    reports.iter().map(|report| report["processes"].clone()).collect()
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_process_with_a_reused_id_has_its_own_user_and_command() {
+    let reports = processes_in_namespace(
+        r#"$P --group-by process -n 8 -d 0.3 --format json >out & monitor=$!
+        until test -s out; do sleep 0.05; done
+        echo 4999 >/proc/sys/kernel/ns_last_pid; sh -c "$spin" first &
+        until grep -q first out; do sleep 0.05; done; kill 5000; wait 5000
+        echo 4999 >/proc/sys/kernel/ns_last_pid; setpriv --reuid 65534 sh -c "$spin" second &
+        wait $monitor; cat out"#,
+    );
+    let rows = reports.iter().flat_map(|report| report.as_array().unwrap()).filter(|row| row["pid"] == 5000);
+    let owners = Vec::from_iter(rows.filter_map(|row| Some((row["user"] == "root", row["command"].as_str()?))));
+    assert_eq!(owners.first(), Some(&(true, "sh -c while :; do :; done first")));
+    assert_eq!(owners.last(), Some(&(false, "sh -c while :; do :; done second")));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_process_that_hidepid_hides_has_not_exited() {
+    let reports = processes_in_namespace(
+        r#"mount -o remount,hidepid=2 /proc; sh -c "$spin" &
+        rights=+perfmon,+sys_admin
+        user="setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps $rights --ambient-caps $rights"
+        $user ./pmctop stat -p $! --for 0.1s 2>&1 | grep -q hidepid || exit 1
+        $user ./pmctop --tasks -n 1 -d 0.3 --format json"#,
+    );
+    assert!(find(&reports[0], "name", "(hidden)")["user"].is_null());
+}

@@ -19,7 +19,7 @@ use crate::{
         trace::{Limits, PlannedLength, WakeupTracing, WatchSetup, Workload},
     },
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use std::{ffi::OsString, fs::File};
 
 #[derive(Debug, Default)]
@@ -65,7 +65,7 @@ pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<Watc
     let Planner { root, machine, .. } = planner;
     let mut workload = Workload::Longest;
     if let Some(id) = request.pid {
-        let pid = task_files::process_of(root, id).with_context(|| format!("there is no process {id}"))?;
+        let pid = task_files::named_process(root, id)?;
         let name = TaskStat::of_process(root, pid).map(|process| process.name).unwrap_or_default();
         workload = Workload::Process { pid, name };
     } else if !request.command.is_empty() {
