@@ -16,7 +16,7 @@ use crate::{
         job::Termination,
         perf::Kernel,
         process,
-        stat::{End, EnergyMeter, Period, StatCounter},
+        stat::{End, EnergyMeter, Input, Period, StatCounter},
     },
     machine::{CpuChoice, SysDir},
     output::{Document, stat::StatResult},
@@ -78,7 +78,8 @@ impl Series {
             };
             End::Wait { duration: args.duration.map(nanos), poller, process_exit }
         } else {
-            End::Command(args.command.clone())
+            let input = if args.runs + args.warmup > 1 { Input::repeated()? } else { Input::Inherited };
+            End::Command { words: args.command.clone(), input }
         };
         let period = Period { end, termination, energy: EnergyMeter::beside(&counter), was_cut_short: false };
         Ok(Self { counter, period, interruption })

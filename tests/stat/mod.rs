@@ -36,6 +36,26 @@ fn warm_up_runs_are_made_and_left_out() {
 }
 
 #[test]
+fn each_run_reads_a_file_from_where_it_stood() {
+    let line = "seq 1000 >input; { read _; $P stat --warmup 1 -r 3 -o /dev/null -- wc -l; } <input";
+    assert_eq!(run_in(&folder(), line).with_status(0).out, "999\n".repeat(4));
+}
+
+#[test]
+fn a_pipe_is_refused_only_if_a_repeated_command_reads_it() {
+    let piped = |writer: &str, command: &str| run(&format!("{writer} | {{ $P stat -o /dev/null {command}; }}"));
+    for writer in ["seq 30000", "(sleep 0.3; seq 30000)"] {
+        let refused = piped(writer, "-r 3 -- wc -l").with_status(2);
+        assert!(refused.out == "30000\n" && refused.err.contains("cannot be repeated"), "{}", refused.err);
+    }
+    piped("yes", "--warmup 1 -- head -c 1").with_status(2);
+    assert_eq!(piped("seq 3", "-- wc -l").with_status(0).out, "3\n");
+    assert_eq!(piped("true", "-r 2 -- wc -l").with_status(0).out, "0\n0\n");
+    // The input is left whole for whoever reads it next.
+    assert_eq!(piped("seq 3", "-r 2 -- sleep 0.05 && cat").with_status(0).out, "1\n2\n3\n");
+}
+
+#[test]
 fn a_process_is_counted_with_the_children_that_it_starts_until_it_exits() {
     let folder = folder();
     // The child runs until it has had a third of a second.

@@ -2,11 +2,13 @@
 
 mod command;
 mod energy;
+mod input;
 mod period;
 mod process;
 mod topdown_register;
 
 pub use energy::EnergyMeter;
+pub use input::Input;
 pub use period::{End, Period};
 
 use super::{

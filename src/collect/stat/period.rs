@@ -1,6 +1,6 @@
 //! How long one run of `stat` lasts.
 
-use super::energy::EnergyMeter;
+use super::{energy::EnergyMeter, input::Input};
 use crate::{
     base::units::Nanos,
     collect::{
@@ -19,7 +19,7 @@ use std::{
 
 pub enum End {
     /// When this command does.
-    Command(Vec<OsString>),
+    Command { words: Vec<OsString>, input: Input },
     /// After the `duration`, when the `poller` is woken, or when the `process_exit` becomes readable.
     Wait { duration: Option<Nanos>, poller: Poller, process_exit: Option<OwnedFd> },
 }
@@ -44,11 +44,12 @@ impl Period {
     pub(super) fn pass(&mut self) -> Result<Passed> {
         // A read gives the energy since the one before.
         let _since_the_last_run = self.energy.read();
-        match &self.end {
-            End::Command(words) => {
-                let mut job = Job::spawn(&mut process::command(words, None))?;
+        match &mut self.end {
+            End::Command { words, input } => {
+                let mut job = Job::spawn(process::command(words, None).stdin(input.for_next_run()?))?;
                 let exit = job.wait(&mut self.termination)?;
                 let elapsed = clock::now() - job.started;
+                input.require_repeatable()?;
                 Ok(Passed { elapsed, joules: self.energy.read(), exit: Some(exit), job: Some(job) })
             }
             End::Wait { duration, poller, process_exit } => {
