@@ -108,6 +108,7 @@ fn check_flags(args: &WatchArgs, limits: &Limits) -> Result<()> {
             args.warmup.is_none_or(|warmup| warmup < duration),
             "--warmup must be shorter than --for, of which it is part"
         );
+        args.limits.check_within(duration, args.warmup)?;
     }
     if let Some(path) = &args.record {
         let absolute = |path| std::path::absolute(path).ok();

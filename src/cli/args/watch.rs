@@ -9,14 +9,27 @@ use crate::{
 use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 struct TimeLimit {
     length: Nanos,
-    has_unit: bool,
+    text: String,
 }
 
+impl TimeLimit {
+    fn milliseconds_hint(&self) -> Option<String> {
+        let number = self.text.strip_suffix(['m', 'M']).filter(|number| number.trim().parse::<f64>().is_ok())?;
+        Some(format!("{} means minutes, and you may have meant {}ms", self.text, number.trim()))
+    }
+}
+
+/// A bare number is seconds elsewhere. Here, whoever meant microseconds would have a gate that cannot fail.
 fn parse_time_limit(text: &str) -> Result<TimeLimit, String> {
-    Ok(TimeLimit { length: nanos(parse_duration(text)?), has_unit: text.trim().parse::<f64>().is_err() })
+    let text = text.trim();
+    if text.parse::<f64>().is_ok_and(|number| number != 0.0) {
+        return Err("a limit needs a unit, as in 50us, 50ms or 50s".into());
+    }
+    let length = parse_duration(text).map_err(|_| "expected a time with a unit, such as 50us, of at most 10 years")?;
+    Ok(TimeLimit { length: nanos(length), text: text.into() })
 }
 
 /// `10M` and `10MB` count in powers of 1000, and `10MiB` in powers of 1024.
@@ -82,40 +95,49 @@ pub struct LimitArgs {
 
 impl LimitArgs {
     pub fn limits(&self) -> Limits {
-        let length = |limit: Option<TimeLimit>| limit.map(|limit| limit.length);
+        let length = |limit: &Option<TimeLimit>| limit.as_ref().map(|limit| limit.length);
         Limits {
             intrusions: self.max_intrusions,
-            preemption: length(self.max_preemption),
-            idle: length(self.max_idle),
-            period: length(self.max_period),
+            preemption: length(&self.max_preemption),
+            idle: length(&self.max_idle),
+            period: length(&self.max_period),
             smi: self.max_smi,
             irq_rate: self.max_irq_rate,
-            latency: length(self.max_latency),
-            run: length(self.max_run),
-            irq_time: length(self.max_irq_time),
+            latency: length(&self.max_latency),
+            run: length(&self.max_run),
+            irq_time: length(&self.max_irq_time),
             ..Limits::default()
         }
     }
 
-    /// A bare number is seconds, as everywhere. Whoever meant microseconds has a gate that cannot fail.
+    /// Those that are set, with their flags.
+    fn times(&self) -> impl Iterator<Item = (&'static str, &TimeLimit)> {
+        let all = [
+            ("--max-preemption", &self.max_preemption),
+            ("--max-latency", &self.max_latency),
+            ("--max-run", &self.max_run),
+            ("--max-irq-time", &self.max_irq_time),
+            ("--max-idle", &self.max_idle),
+            ("--max-period", &self.max_period),
+        ];
+        all.into_iter().filter_map(|(flag, limit)| Some((flag, limit.as_ref()?)))
+    }
+
+    /// Refuses a limit that cannot break in the time that `--for` leaves after the warm-up.
+    pub fn check_within(&self, duration: Duration, warmup: Option<Duration>) -> anyhow::Result<()> {
+        let judged = nanos(duration.saturating_sub(warmup.unwrap_or_default()));
+        let Some((flag, limit)) = self.times().find(|(_, limit)| limit.length > judged) else { return Ok(()) };
+        let source = if warmup.is_some() { "that --for leaves after --warmup" } else { "of --for" };
+        let advice = limit.milliseconds_hint().unwrap_or("shorten it, or watch for longer".into());
+        anyhow::bail!(
+            "{flag} {} cannot break, as it is longer than the {} {source}: {advice}",
+            limit.text,
+            span(judged)
+        )
+    }
+
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for (flag, limit) in [
-            ("--max-preemption", self.max_preemption),
-            ("--max-latency", self.max_latency),
-            ("--max-run", self.max_run),
-            ("--max-irq-time", self.max_irq_time),
-            ("--max-idle", self.max_idle),
-            ("--max-period", self.max_period),
-        ] {
-            if let Some(TimeLimit { length: length @ 1.., has_unit: false }) = limit {
-                warnings.push(format!(
-                    "{flag} has no unit, so it is in seconds: the limit is {}. Write a unit, as in 50us, 50ms or 50s",
-                    span(length)
-                ));
-            }
-        }
-        warnings
+        self.times().filter_map(|(flag, limit)| Some(format!("{flag} {}", limit.milliseconds_hint()?))).collect()
     }
 }
 
@@ -196,12 +218,24 @@ mod tests {
         assert_eq!(sizes, [10_000_000, 1_500_000_000, 65_536, 40_000, 0, 0, 0, 0]);
     }
 
+    fn limits_of(flag: &str, time: &str) -> Result<LimitArgs, clap::Error> {
+        let matches = LimitArgs::augment_args(Command::new("")).try_get_matches_from(["watch", flag, time])?;
+        LimitArgs::from_arg_matches(&matches)
+    }
+
     #[test]
-    fn a_limit_without_a_unit_is_seconds_and_draws_a_warning() {
-        let line = ["watch", "--max-preemption", "50", "--max-idle", "50us", "--max-period", "0"];
-        let args =
-            LimitArgs::from_arg_matches(&LimitArgs::augment_args(Command::new("")).get_matches_from(line)).unwrap();
-        assert_eq!((args.limits().preemption, args.limits().idle), (Some(50_000_000_000), Some(50_000)));
-        assert!(matches!(&args.warnings()[..], [only] if only.starts_with("--max-preemption has no unit")));
+    fn a_limit_that_cannot_break_is_refused() {
+        let [one, three] = [1, 3].map(Duration::from_secs);
+        for kind in ["preemption", "latency", "run", "irq-time", "idle", "period"] {
+            let flag = &format!("--max-{kind}");
+            for bare in ["50", "0.5", "1e-3"] {
+                assert!(limits_of(flag, bare).unwrap_err().to_string().contains("needs a unit"));
+            }
+            let check = |time, warmup| limits_of(flag, time).unwrap().check_within(three, warmup);
+            assert!(check("0", None).is_ok() && check("3s", None).is_ok() && check("2s", Some(one)).is_ok());
+            assert!(check("3001ms", None).is_err() && check("2.5s", Some(one)).is_err());
+            assert!(check("50m", None).unwrap_err().to_string().ends_with("you may have meant 50ms"));
+            assert_eq!(["50m", "50min", "50ms"].map(|time| limits_of(flag, time).unwrap().warnings().len()), [1, 0, 0]);
+        }
     }
 }
