@@ -71,7 +71,7 @@ fn json_has_a_line_for_each_report_and_a_reason_for_each_null() {
 fn csv_is_rectangular() {
     let outcome = run("$P -n 2 -d 0.05 --format csv -m 'busy_pct,half = user_pct / 2'").with_status(0);
     let mut reader = csv::Reader::from_reader(outcome.out.as_bytes());
-    assert_eq!(reader.headers().unwrap(), vec!["time", "scope", "cpus", "busy_pct", "half"]);
+    assert_eq!(reader.headers().unwrap(), vec!["time", "scope", "cpus", "busy_pct", "half", "marks"]);
     assert_eq!(reader.records().filter(|record| &record.as_ref().unwrap()[1] == "system").count(), 2);
 }
 

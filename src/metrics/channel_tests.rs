@@ -69,7 +69,7 @@ fn a_gauge_of_the_system_is_on_its_row_only_in_every_output() {
     assert_eq!(needs::channels(&bench.context.plan.columns).unwrap(), ["made_up_load"]);
 
     let csv = printed(Format::Csv, &bench.context, &bench.sample);
-    assert!(csv.ends_with(",system,0-7,1.5,3\n") && csv.contains(",cpu,0,,\n"), "{csv}");
+    assert!(csv.ends_with(",system,0-7,1.5,3,\n") && csv.contains(",cpu,0,,,\n"), "{csv}");
     let json: serde_json::Value = serde_json::from_str(&printed(Format::Json, &bench.context, &bench.sample)).unwrap();
     assert_eq!(json["system"]["metrics"]["made_up_load"], 1.5);
     assert_eq!(json["packages"][0]["missing"]["made_up_load"], "other_scope");
@@ -169,8 +169,8 @@ fn a_channel_of_cgroups_has_rows_of_its_own() {
     bench.sample.cgroups = vec!["/a".into(), "/b,\"".into()];
     let output = |format| printed(format, &bench.context, &bench.sample);
     let csv = output(Format::Csv);
-    assert!(csv.starts_with("time,scope,cpus,ipc,made_up_per_s,cgroup\n") && csv.contains(",cpu,0,2,,\n"), "{csv}");
-    assert!(csv.ends_with(",cgroup,,,2,\"/b,\"\"\"\n"), "{csv}");
+    assert!(csv.starts_with("time,scope,cpus,ipc,made_up_per_s,cgroup,marks\n") && csv.contains(",cpu,0,2,,,\n"), "{csv}");
+    assert!(csv.ends_with(",cgroup,,,2,\"/b,\"\"\",\n"), "{csv}");
     assert!(output(Format::Json).contains(r#""cgroups":[{"cgroup":"/a","metrics":{"made_up_per_s":1.0}"#));
     assert!(output(Format::Table).contains("cgroup  /s\n/a       1\n"));
     assert!(served(&bench.context, &bench.sample).contains(r#"{key="made_up_per_s",scope="cgroup",cgroup="/b,\""} 2"#));
@@ -209,6 +209,6 @@ fn a_later_built_in_takes_no_key_and_moves_no_column() {
         let bench = Bench::new(metrics);
         printed(Format::Csv, &bench.context, &bench.sample).lines().next().unwrap().to_owned()
     };
-    assert!(header(&["power", "made_up_load", "own = 1"]).ends_with(",package_c6_pct,own,made_up_load"));
-    assert_eq!(header(&["made_up_load", "ipc"]), "time,scope,cpus,made_up_load,ipc");
+    assert!(header(&["power", "made_up_load", "own = 1"]).ends_with(",package_c6_pct,own,made_up_load,marks"));
+    assert_eq!(header(&["made_up_load", "ipc"]), "time,scope,cpus,made_up_load,ipc,marks");
 }

@@ -1,12 +1,6 @@
 //! Lists of who ran: threads, processes, and groups of them by name, user or cgroup.
 
-use super::{
-    channels::Places,
-    container::Container,
-    figure::{Figure, Mark},
-    snapshot::Snapshot,
-    tasks,
-};
+use super::{channels::Places, container::Container, figure::Figure, snapshot::Snapshot, tasks};
 use crate::{
     base::units::Nanos,
     machine::{CpuId, CpuSet},
@@ -113,10 +107,6 @@ impl TaskRow {
     /// The thread's or the process's.
     pub fn id(&self) -> Option<Pid> {
         self.tid.or(self.pid)
-    }
-
-    pub fn is_scaled(&self) -> bool {
-        self.figures.iter().any(|figure| figure.has(Mark::Scaled))
     }
 
     pub fn user(&self) -> Option<&str> {

@@ -3,7 +3,7 @@
 use super::or_empty;
 use crate::{
     base::{text::inert, units::timestamp},
-    metrics::{Evaluator, Figure, Grouping, Mark, Scope, Snapshot, TaskRow, UniqueKeys},
+    metrics::{Evaluator, Figure, Grouping, Scope, Snapshot, TaskRow, UniqueKeys},
 };
 use anyhow::Result;
 
@@ -11,9 +11,9 @@ const ROW_FIELDS: [&str; 3] = ["time", "scope", "cpus"];
 const TASK_FIELDS: [&str; 3] = ["pid", "tid", "name"];
 /// Follows the metrics, if some of them describe cgroups.
 const CGROUP_FIELD: &str = "cgroup";
-/// Follows the metrics in a table that begins under multiplexing. It lists the headings of a row's scaled figures.
-const SCALED_FIELD: &str = "scaled";
-/// The last columns of a table of tasks.
+/// The last column of every table. It has `HEADING:MARK` for each mark of the row's figures.
+const MARKS_FIELD: &str = "marks";
+/// Follow the metrics in a table of tasks.
 const OWNER_FIELDS: [&str; 5] = ["user", "cgroup", "container", "command", "tasks"];
 
 struct Column {
@@ -34,7 +34,6 @@ pub struct CsvTable {
     /// What the rows add up, one list after another. A table of CPUs has none.
     groupings: Vec<Grouping>,
     lists_cgroups: bool,
-    lists_scaled: bool,
     /// Empty once it is written.
     header: Vec<u8>,
     columns: Vec<Column>,
@@ -91,6 +90,7 @@ impl CsvTable {
         metrics.sort_by_key(|&metric| evaluator.is_addition(metric));
 
         let mut keys = UniqueKeys::default();
+        let marks_heading = keys.claim(MARKS_FIELD);
         let mut header = Vec::from(ROW_FIELDS.map(|field| keys.claim(field)));
         if of_tasks {
             header.extend(TASK_FIELDS.map(|field| keys.claim(field)));
@@ -106,17 +106,13 @@ impl CsvTable {
         if lists_cgroups {
             header.push(keys.claim(CGROUP_FIELD));
         }
-        let lists_scaled =
-            first.is_multiplexed() || (of_tasks && first.tasks(None, true).iter().any(|task| task.is_scaled()));
-        if lists_scaled {
-            header.push(keys.claim(SCALED_FIELD));
-        }
         if of_tasks {
             header.extend(OWNER_FIELDS.map(|field| keys.claim(field)));
         }
+        header.push(marks_heading);
         let mut header = quoted(header)?;
         header.push(b'\n');
-        let mut table = Self { groupings, lists_cgroups, lists_scaled, header, columns, rows: Vec::new() };
+        let mut table = Self { groupings, lists_cgroups, header, columns, rows: Vec::new() };
         table.change_plan(evaluator)?;
         Ok(table)
     }
@@ -163,14 +159,21 @@ impl CsvTable {
             out.push(b',');
             out.extend(cgroup);
         }
-        if self.lists_scaled {
-            let is_scaled = |column: &&Column| column.metric.is_some_and(|metric| figures[metric].has(Mark::Scaled));
-            let headings: Vec<&str> = self.columns.iter().filter(is_scaled).map(|column| &*column.heading).collect();
-            out.push(b',');
-            if !headings.is_empty() {
-                out.extend(quoted([headings.join(" ")])?);
+        Ok(())
+    }
+
+    fn end_line(&self, out: &mut Vec<u8>, figures: &[Figure]) -> Result<()> {
+        let mut marks = Vec::new();
+        for column in &self.columns {
+            for mark in column.metric.map(|metric| figures[metric].marks()).unwrap_or_default() {
+                marks.push(format!("{}:{}", column.heading, mark.id()));
             }
         }
+        out.push(b',');
+        if !marks.is_empty() {
+            out.extend(quoted([marks.join(" ")])?);
+        }
+        out.push(b'\n');
         Ok(())
     }
 
@@ -182,8 +185,7 @@ impl CsvTable {
         let owner = [task.user(), task.cgroup(), container.as_deref(), task.command()].map(or_empty);
         out.push(b',');
         out.extend(quoted(owner.into_iter().chain([task.threads.to_string()]))?);
-        out.push(b'\n');
-        Ok(())
+        self.end_line(out, &task.figures)
     }
 
     pub fn write(&mut self, out: &mut Vec<u8>, snapshot: &Snapshot) -> Result<()> {
@@ -192,12 +194,12 @@ impl CsvTable {
         if self.groupings.is_empty() {
             for row in &self.rows {
                 self.write_figures(out, &time, &row.fields, snapshot.row(row.index), b"")?;
-                out.push(b'\n');
+                self.end_line(out, snapshot.row(row.index))?;
             }
             if self.lists_cgroups {
                 for cgroup in snapshot.cgroups() {
                     self.write_figures(out, &time, b"cgroup,", &cgroup.figures, &quoted([cgroup.path])?)?;
-                    out.push(b'\n');
+                    self.end_line(out, &cgroup.figures)?;
                 }
             }
             return Ok(());

@@ -1,6 +1,7 @@
 use super::{Document, Format, Printer, prometheus::Exporter, stat::StatResult};
 use crate::{
     base::units::SECOND,
+    metrics::Grouping,
     sample::{CommandRun, Context, Record, Sample, Subject, TaskSample},
     testing::{FakeRoot, ScriptedPmu, sample, uneven},
 };
@@ -49,7 +50,7 @@ fn multiplexed(context: &Context) -> Sample {
 #[test]
 fn two_columns_never_share_a_key() {
     let context = nehalem(&["smi", "cs = 7", "Time = 1"], &["cs", "smi", "cycles", "CYCLES"]);
-    assert_eq!(csv_header(&context), "time,scope,cpus,smi,cs,{Time},{cs},{smi},cycles,{CYCLES}");
+    assert_eq!(csv_header(&context), "time,scope,cpus,smi,cs,{Time},{cs},{smi},cycles,{CYCLES},marks");
     let report: Value = serde_json::from_str(&printed(Format::Json, &context, &multiplexed(&context))).unwrap();
     let cpu = &report["cpus"][0];
     assert_eq!([&cpu["metrics"]["cs"], &cpu["counts"]["cs"]], [&json!(7.0), &json!(1000)]);
@@ -75,20 +76,57 @@ fn a_users_metric_takes_the_place_of_a_tasks_column() {
     sample.tasks = vec![TaskSample { run_time: SECOND, ..TaskSample::default() }];
     assert_eq!(
         csv_header(&context),
-        "time,scope,cpus,pid,tid,name,share_pct,ctx_per_s,ipc,user,cgroup,container,command,tasks"
+        "time,scope,cpus,pid,tid,name,share_pct,ctx_per_s,ipc,user,cgroup,container,command,tasks,marks"
     );
     let report: Value = serde_json::from_str(&printed(Format::Json, &context, &sample)).unwrap();
     assert_eq!(report["threads"][0]["metrics"]["share_pct"], 5.0);
 }
 
 #[test]
-fn csv_under_multiplexing_lists_the_scaled_figures() {
-    let context = nehalem(&["ipc", "avg_ghz"], &[]);
-    let text = printed(Format::Csv, &context, &multiplexed(&context));
-    let lines: Vec<_> = text.lines().collect();
-    assert_eq!(lines[0], "time,scope,cpus,ipc,avg_ghz,scaled");
-    assert!(lines[1].ends_with(",cpu,0,2,3,avg_ghz"), "{text}");
-    assert!(text.ends_with(",ipc avg_ghz\n"), "{text}");
+fn csv_ends_with_the_marks_of_each_row() {
+    let root = FakeRoot::x86("GenuineIntel", 6, 0x1a, 2, 2);
+    root.set_cpus("nohz_full", "3");
+    let context = root.context(&ScriptedPmu::with(4), &["ipc", "avg_ghz", "marks = 1"], &[]);
+    // Multiplexing begins only after the header is out.
+    let mut printer = Printer::new(Format::Csv);
+    let mut out = Vec::new();
+    for record in
+        records(&context, &sample(&context, uneven)).into_iter().chain([Record::Sample(multiplexed(&context))])
+    {
+        printer.print(&record, &mut out).unwrap();
+    }
+    let text = String::from_utf8(out).unwrap();
+    assert!(text.starts_with("time,scope,cpus,ipc,avg_ghz,{marks},marks\n"), "{text}");
+    let marks_of = |row: &str| -> Vec<&str> {
+        text.lines().filter(|line| line.contains(row)).filter_map(|line| line.rsplit(',').next()).collect()
+    };
+    assert_eq!(marks_of(",cpu,0,"), ["", "avg_ghz:scaled"]);
+    assert_eq!(marks_of(",core,\"0,2\",")[0], "ipc:estimated avg_ghz:estimated");
+    assert_eq!(
+        marks_of(",system,"),
+        ["ipc:partial avg_ghz:partial", "ipc:scaled ipc:partial avg_ghz:scaled avg_ghz:partial"]
+    );
+}
+
+#[test]
+fn the_csv_of_tasks_and_of_groups_ends_with_their_marks() {
+    let mut context = nehalem(&["ipc"], &[]);
+    context.plan.subject = Subject::CpusAndTasks;
+    let mut sample = sample(&context, uneven);
+    sample.tasks = vec![TaskSample { run_time: SECOND, ..TaskSample::default() }];
+    sample.tasks_incomplete = true;
+    for grouping in [None, Some(Grouping::User)] {
+        let mut printer = Printer::new(Format::Csv).grouped_by(grouping);
+        let mut out = Vec::new();
+        for record in records(&context, &sample) {
+            printer.print(&record, &mut out).unwrap();
+        }
+        let text = String::from_utf8(out).unwrap();
+        assert!(
+            text.contains(",tasks,marks\n") && text.ends_with(",1,share_pct:partial ctx_per_s:partial\n"),
+            "{text}"
+        );
+    }
 }
 
 #[test]

@@ -14,9 +14,9 @@ fn follow_everywhere(key: &str, heading: &str, title: &str) -> f64 {
     assert_eq!(run_in(&folder, "$P replay r --format json").out, live.out);
 
     let csv = run_in(&folder, "$P replay r --format csv").out;
-    assert_eq!(csv.lines().next(), Some(format!("time,scope,cpus,busy_pct,{key},twice").as_str()));
+    assert_eq!(csv.lines().next(), Some(format!("time,scope,cpus,busy_pct,{key},twice,marks").as_str()));
     let system = csv.lines().find(|line| line.contains(",system,")).unwrap();
-    let cell: f64 = system.rsplit(',').nth(1).unwrap().parse().unwrap();
+    let cell: f64 = system.rsplit(',').nth(2).unwrap().parse().unwrap();
     assert!((cell - figure).abs() < 1e-3, "{system}");
 
     assert!(run(&format!("$P explain {key}")).with_status(0).out.contains(title));
