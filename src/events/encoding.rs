@@ -109,6 +109,11 @@ impl Encoding {
         self.type_id == TYPE_SOFTWARE && matches!(self.config[0], SW_CPU_CLOCK | SW_TASK_CLOCK)
     }
 
+    /// Whether it counts the passing of time, whatever the CPU does. The TSC is the first event of the `msr` PMU.
+    pub fn is_wall_clock(&self) -> bool {
+        self.is_software_clock() || (self.pmu == "msr" && self.config[0] == 0)
+    }
+
     /// In user mode these would read a false zero.
     pub fn needs_kernel_mode(&self) -> bool {
         let scheduler =

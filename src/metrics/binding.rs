@@ -244,13 +244,20 @@ impl Evaluator {
         let cycles_group = self.key_counters[kind].cycles.and_then(|slot| self.slots.group_at(slot));
         let is_one_group =
             common_group.is_some() && (!formula.uses(Input::ActiveCycles) || cycles_group == common_group);
-        let is_count = |term: usize| matches!(formula.terms[term], Term::Event(_) | Term::Input(Input::ActiveCycles));
+        // A ratio to a clock is a rate or a share of time. It speaks of the whole interval, like a scaled count.
+        let is_count = |term: usize| match (&formula.terms[term], operands[term]) {
+            (Term::Event(_), Operand::Value { slot, .. }) => {
+                self.event_at(slot).is_some_and(|event| !event.encoding.is_wall_clock())
+            }
+            (term, _) => *term == Term::Input(Input::ActiveCycles),
+        };
+        let scale_cancels = is_one_group && formula.expression.ignores_scale(&is_count);
         BoundFormula {
             operands,
             absent,
             is_foreign,
             needs_whole_core: formula.method.is_some_and(TopdownMethod::needs_whole_core),
-            scale_cancels: is_one_group && formula.expression.ignores_scale(&is_count),
+            scale_cancels,
         }
     }
 

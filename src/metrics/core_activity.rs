@@ -113,7 +113,11 @@ impl Threads<'_> {
             return Activity { cycles: busy, share: busy, overlap: busy };
         }
         let activity = self.measured().unwrap_or_else(|| self.estimated());
-        Activity { share: activity.share.with_flags(busy.flags), ..activity }
+        Activity {
+            share: activity.share.with_flags(busy.flags),
+            overlap: activity.overlap.with_flags(busy.flags),
+            ..activity
+        }
     }
 }
 

@@ -240,6 +240,27 @@ fn a_roll_up_of_scaled_counts_is_marked() {
 }
 
 #[test]
+fn a_share_of_time_from_a_part_of_the_interval_is_marked() {
+    let metrics = ["default", "twice = 2 * busy_pct", "awake = ref_cycles / {msr/tsc/}", "rate = cycles / {cpu-clock}"];
+    // The second machine has no event for a core's active cycles.
+    for root in [FakeRoot::nehalem(2, 2), FakeRoot::x86("GenuineIntel", 6, 0x1a, 2, 2)] {
+        let context = root.context(&ScriptedPmu::with(8), &metrics, &[]);
+        let mut sample = sample(&context, uneven);
+        multiplex(&context, &mut sample, 2);
+        let snapshot = snapshot(&context, &sample);
+        for key in ["busy_pct", "twice", "awake", "rate"] {
+            assert_eq!(figure(&snapshot, "cpu2", key).marks(), [Mark::Scaled], "{key}");
+            assert_eq!(figure(&snapshot, "cpu0", key).marks(), [], "{key}");
+        }
+        for (label, key) in [("all", "busy_pct"), ("core 0", "busy_pct"), ("core 0", "smt_pct")] {
+            assert!(figure(&snapshot, label, key).has(Mark::Scaled), "{label} {key}");
+        }
+        // The kernel's accounting covers the whole interval.
+        assert_eq!(figure(&snapshot, "cpu2", "user_pct").marks(), []);
+    }
+}
+
+#[test]
 fn an_explanation_names_the_true_cause_of_an_estimate() {
     let context = FakeRoot::x86("AuthenticAMD", 0x19, 1, 2, 2).context(&ScriptedPmu::with(6), &[], &[]);
     let mut sample = sample(&context, |_| Load { busy: 0.5, ghz: 3.0, ipc: 1.0 });
