@@ -170,6 +170,31 @@ pub struct Event {
     pub scale: Option<f64>,
 }
 
+impl Event {
+    /// Whether it is about caches, TLBs or branches. Small cloud guests get such events, and they stay at 0.
+    pub fn may_be_dead_in_guest(&self) -> bool {
+        const WORDS: [&str; 13] = [
+            "cache",
+            "llc",
+            "l1",
+            "l2",
+            "l3",
+            "tlb",
+            "fill",
+            "longest_lat",
+            "mem_load",
+            "offcore",
+            "ocr.",
+            "branch",
+            "br_",
+        ];
+        let text = format!("{} {}", self.mnemonic, self.title).to_lowercase();
+        self.encoding.role == PmuRole::Core
+            && !self.encoding.is_topdown_share()
+            && (self.encoding.type_id == TYPE_HW_CACHE || WORDS.iter().any(|word| text.contains(word)))
+    }
+}
+
 /// What a unit of uops means; other units explain themselves.
 pub fn unit_meaning(unit: &str) -> Option<&'static str> {
     Some(match unit {

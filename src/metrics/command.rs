@@ -3,6 +3,7 @@
 use super::{
     binding::Evaluator,
     figure::{Figure, Mark},
+    plausibility,
     set::Origin,
     snapshot::Snapshot,
     statistics::Average,
@@ -61,12 +62,21 @@ fn with_all_counts(context: &Context) -> Context {
     widened
 }
 
+/// What is known of a run from its counts alone.
+fn counted_usage(evaluator: &Evaluator, run: &CommandRun) -> TaskUsage {
+    let readings = run.readings.iter().map(|(group, reading)| (*group, reading));
+    TaskUsage {
+        dead_slots: plausibility::dead_slots(evaluator, readings),
+        ..TaskUsage::unknown(evaluator, run.elapsed.max(1))
+    }
+}
+
 fn usage(evaluator: &Evaluator, run: &CommandRun) -> TaskUsage {
     let accounted = |amount: f64| {
         if run.unaccounted > 0 { Figure::exact(amount).with_mark(Mark::Partial) } else { Figure::exact(amount) }
     };
     let busy_seconds = Figure::exact(seconds(run.user + run.system + run.unaccounted));
-    let unknown = TaskUsage::unknown(evaluator, run.elapsed.max(1));
+    let unknown = counted_usage(evaluator, run);
     let plan = &evaluator.context.plan;
     if matches!(plan.subject, Subject::Process(_)) {
         let switches = if plan.user_only { None } else { Some(run.switches as f64) };
@@ -147,7 +157,7 @@ impl Evaluator {
         let mut each_run = Vec::new();
         for run in runs {
             let readings = run.readings.iter().filter(|(group, _)| groups[*group].kind == Some(kind));
-            each_run.push(self.task_figures(readings, &TaskUsage::unknown(self, run.elapsed)));
+            each_run.push(self.task_figures(readings, &counted_usage(self, run)));
         }
         let counted = self.shown.iter().filter(|&&metric| self.is_counted_for_tasks(metric) && !self.is_joules(metric));
         counted.map(|&metric| average(metric, &each_run)).collect()

@@ -1,10 +1,13 @@
 //! Every judgement of whether a count or a result can be true.
 //!
 //! A virtual PMU can count next to nothing and report perfect times, and a raw code can be dead on some model. What
-//! fails here is withheld, with `Reason::Implausible`.
+//! fails here is withheld.
 
 use super::{binding::Evaluator, figure::Figure, inputs::Input, values::Values};
-use crate::{events::PmuRole, sample::Reason};
+use crate::{
+    events::{Event, PmuRole},
+    sample::{Reading, Reason},
+};
 
 /// No core runs this slowly, even throttled.
 const SLOWEST_HZ: f64 = 50e6;
@@ -70,6 +73,31 @@ pub fn check_counts(evaluator: &Evaluator, values: &mut Values) {
     values.implausible = !broken.is_empty();
     for slot in broken {
         values.figures[slot] = Figure::absent(Reason::Implausible);
+    }
+}
+
+/// The slots of the events that a hypervisor may not be counting, and that are 0 in all these readings. Each reading
+/// comes with its index into the plan's groups. A count anywhere shows that the zeros elsewhere are true.
+pub fn dead_slots<'a>(evaluator: &Evaluator, readings: impl Iterator<Item = (usize, &'a Reading)>) -> Vec<usize> {
+    if !evaluator.context.machine.processor.virtualised {
+        return Vec::new();
+    }
+    let may_be_dead = |slot: &usize| evaluator.event_at(*slot).is_some_and(Event::may_be_dead_in_guest);
+    let mut dead: Vec<usize> = (0..evaluator.slots.len()).filter(may_be_dead).collect();
+    for (group, reading) in readings.filter(|(group, _)| *group < evaluator.context.plan.groups.len()) {
+        let Ok(counts) = reading else { continue };
+        for (slot, _) in evaluator.slots.of_group(group).zip(&counts.values).filter(|(_, count)| **count > 0) {
+            dead.retain(|own| *own != slot);
+        }
+    }
+    dead
+}
+
+pub fn withhold_dead(values: &mut Values, dead_slots: &[usize]) {
+    for &slot in dead_slots {
+        if values.figures[slot].value().is_some() {
+            values.figures[slot] = Figure::absent(Reason::DeadEvent);
+        }
     }
 }
 

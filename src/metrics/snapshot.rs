@@ -68,6 +68,8 @@ pub struct Snapshot {
     pub(super) tasks: Sample,
     /// In the order of `Machine::cpus`.
     pub(super) cpus: Vec<Values>,
+    /// See `plausibility::dead_slots`.
+    pub(super) dead_slots: Vec<usize>,
     /// Row by row, one for each of `Evaluator::channels`.
     channels: Vec<Figure>,
     /// Row by row, one for each metric.
@@ -91,10 +93,11 @@ impl Row {
 
 impl Evaluator {
     /// Everything that formulas can name, for each CPU.
-    fn cpu_values(&self, sample: &Sample) -> Vec<Values> {
+    fn cpu_values(&self, sample: &Sample, dead_slots: &[usize]) -> Vec<Values> {
         let mut cpus = values::of_cpus(self, sample);
         for cpu in &mut cpus {
             plausibility::check_counts(self, cpu);
+            plausibility::withhold_dead(cpu, dead_slots);
             plausibility::check_awake_time(self, cpu);
         }
         values::spread_shared_counts(self, &mut cpus);
@@ -181,7 +184,10 @@ impl Evaluator {
 
 impl Snapshot {
     pub fn new(evaluator: &Arc<Evaluator>, sample: &Sample) -> Self {
-        let cpus = evaluator.cpu_values(sample);
+        let of_cpus = evaluator.context.plan.placements().map(|(group, ..)| group).zip(&sample.readings);
+        let of_tasks = sample.tasks.iter().flat_map(|task| &task.readings).map(|(group, reading)| (*group, reading));
+        let dead_slots = plausibility::dead_slots(evaluator, of_cpus.chain(of_tasks));
+        let cpus = evaluator.cpu_values(sample, &dead_slots);
         let channels = evaluator.channel_figures(&sample.channels);
         Self {
             evaluator: evaluator.clone(),
@@ -193,6 +199,7 @@ impl Snapshot {
             tasks: evaluator.tasks_part(sample),
             figures: evaluator.row_figures(&cpus, &channels, sample),
             cpus,
+            dead_slots,
             channels,
         }
     }

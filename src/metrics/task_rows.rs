@@ -186,6 +186,7 @@ impl Snapshot {
         let threads = BTreeSet::from_iter(parts.iter().map(|part| part.tid)).len();
         let mut usage = tasks::usage(evaluator, sample, &parts, key.tid.is_some());
         usage.channels = evaluator.channels_at(sample, ChannelScope::Task, places);
+        usage.dead_slots.clone_from(&self.dead_slots);
         let figures = evaluator.task_figures(parts.iter().flat_map(|part| &part.readings), &usage);
         TaskRow {
             grouping: *grouping,

@@ -27,6 +27,8 @@ pub struct TaskUsage {
     pub switches: Figure,
     /// The groups that missed some of what the task did.
     pub partial_groups: Vec<usize>,
+    /// See `plausibility::dead_slots`.
+    pub dead_slots: Vec<usize>,
     /// Its value of each of `Evaluator::channels`.
     pub channels: Vec<Figure>,
 }
@@ -42,6 +44,7 @@ impl TaskUsage {
             system_seconds: unknown,
             switches: unknown,
             partial_groups: Vec::new(),
+            dead_slots: Vec::new(),
             channels: vec![unknown; evaluator.channels.len()],
         }
     }
@@ -112,6 +115,7 @@ impl Evaluator {
         for (index, values) in kinds.iter_mut().enumerate() {
             // This comes before the busy time is set: that is not known for each kind, or for user mode alone.
             plausibility::check_counts(self, values);
+            plausibility::withhold_dead(values, &usage.dead_slots);
             // A task's group is enabled only while the task runs. But user-mode cycles over all of that time would give
             // a clock that is too low.
             let awake = if self.context.plan.user_only {

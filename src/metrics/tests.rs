@@ -180,6 +180,47 @@ fn a_virtual_pmu_that_counts_next_to_nothing_is_not_believed() {
 }
 
 #[test]
+fn only_in_a_guest_is_a_cache_event_that_never_counts_withheld() {
+    let events = ["LLC-load-misses", "r4f2e", "r0114"];
+    for is_guest in [false, true] {
+        let mut context = (*FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(8), &["default"], &events)).clone();
+        context.machine.processor.virtualised = is_guest;
+        context.plan.subject = Subject::CpusAndTasks;
+        let mut context = Arc::new(context);
+        let mut sample = sample(&context, uneven);
+        for name in events.into_iter().chain(["cache_misses"]) {
+            set_count(&context, &mut sample, name, 0);
+        }
+        let readings = vec![(0, sample.readings[0].clone())];
+        sample.tasks = vec![TaskSample { run_time: SECOND, readings: readings.clone(), ..TaskSample::default() }];
+        let expected = if is_guest { Figure::absent(Reason::DeadEvent) } else { Figure::exact(0.0) };
+
+        let silent = snapshot(&context, &sample);
+        for (label, key) in [("cpu0", "cache_mpki"), ("all", "cache_mpki"), ("all", events[0]), ("all", events[1])] {
+            assert_eq!(figure(&silent, label, key), expected, "{label} {key}");
+        }
+        assert_near(&silent, "cpu0", "ipc", 2.0);
+        // A program may well never divide.
+        assert_near(&silent, "cpu0", events[2], 0.0);
+        let mpki = silent.evaluator.column_of("cache_mpki").unwrap();
+        assert_eq!(silent.tasks(None, false)[0].figures[mpki], expected);
+
+        // A miss on another CPU shows that the event works.
+        let place = context.plan.groups[0].position("cache_misses").unwrap();
+        sample.readings[1].as_mut().unwrap().values[place] = 1;
+        let counting = snapshot(&context, &sample);
+        assert_near(&counting, "cpu0", "cache_mpki", 0.0);
+        assert_eq!(counting.tasks(None, false)[0].figures[mpki].value(), Some(0.0));
+
+        Arc::make_mut(&mut context).plan.subject = Subject::Command;
+        let run = CommandRun { elapsed: SECOND, readings, ..CommandRun::default() };
+        let stat = command::CommandFigures::new(&context, &[run.into()]).unwrap();
+        let own = stat.metrics.iter().find(|own| stat.evaluator.metrics[own.metric].key() == "cache_mpki").unwrap();
+        assert_eq!(own.average.mean, expected);
+    }
+}
+
+#[test]
 fn slow_polling_stolen_and_interrupted_cpus_are_findings() {
     let context = nehalem(&[], &[]);
     let mut sample = sample(&context, |_| Load { busy: 1.0, ghz: 1.2, ipc: 1.0 });

@@ -172,3 +172,18 @@ fn serve_adds_only_the_metrics_that_it_was_given() {
     }
     assert!(!page.contains(r#"key="ipc""#));
 }
+
+#[test]
+fn serve_leaves_out_a_guests_cache_event_that_never_counts() {
+    let mut context = nehalem(&[], &[]);
+    let counting = sample(&context, uneven);
+    let mut silent = counting.clone();
+    let place = context.plan.groups[0].position("cache_misses").unwrap();
+    silent.readings.iter_mut().flatten().for_each(|counts| counts.values[place] = 0);
+    let series = r#"pmctop_events_total{event="cache_misses""#;
+    assert!(served(&context, &silent).contains(series));
+    context.machine.processor.virtualised = true;
+    assert!(!served(&context, &silent).contains(series));
+    assert!(served(&context, &silent).contains(r#"pmctop_events_total{event="cycles""#));
+    assert!(served(&context, &counting).contains(series));
+}

@@ -34,6 +34,8 @@ pub struct WatchCounters {
     counters: CpuCounters,
     /// The events to report.
     names: Vec<String>,
+    /// An event that counts 0 may then be one that the hypervisor leaves out.
+    is_guest: bool,
     /// For how long a group has the counters when groups take turns.
     turn: Nanos,
     interrupts: BTreeMap<CpuId, CounterInterrupts>,
@@ -84,10 +86,11 @@ impl WatchCounters {
         }
         let ring_bytes = samples_switches.then(|| ring_bytes(outcome.plan.placements().count()));
         let mut counters = CpuCounters::open_sampling(planner.perf, &outcome.plan, ring_bytes);
+        let is_guest = planner.machine.processor.virtualised;
         let mut switch_counts = BTreeMap::new();
         for ((_, group, cpu), reader) in outcome.plan.placements().zip(&mut counters.readers) {
             if reader.as_mut().is_ok_and(|reader| reader.ring().is_some()) {
-                switch_counts.insert(cpu, SwitchCounts::new(group));
+                switch_counts.insert(cpu, SwitchCounts::new(group, is_guest));
             }
         }
         if samples_switches && switch_counts.is_empty() {
@@ -100,6 +103,7 @@ impl WatchCounters {
             switch_counts,
             plan: outcome.plan,
             names,
+            is_guest,
             turn: length_of_turn(planner.root),
             interrupts: BTreeMap::new(),
         })
@@ -146,7 +150,7 @@ impl WatchCounters {
         add_interrupts(refresh, &groups, interrupts, self.turn);
         // If the monitor began to read the CPU in mid-watch, our own last read still covers that time.
         if self.plan.placements().all(|(.., cpu)| cpu != refresh.cpu) {
-            add_counts(refresh, &groups, &self.names);
+            add_counts(refresh, &groups, &self.names, self.is_guest);
         }
     }
 
@@ -156,7 +160,7 @@ impl WatchCounters {
         for refresh in refreshes {
             let groups = groups_on(refresh.cpu, &self.plan, &readings);
             add_interrupts(refresh, &groups, self.interrupts.entry(refresh.cpu).or_default(), self.turn);
-            add_counts(refresh, &groups, &self.names);
+            add_counts(refresh, &groups, &self.names, self.is_guest);
         }
     }
 }
@@ -177,13 +181,14 @@ fn groups_on<'a>(cpu: CpuId, plan: &'a Plan, readings: &'a [Reading]) -> Vec<Rea
     groups
 }
 
-fn add_counts(refresh: &mut CpuRefresh, groups: &[ReadGroup], names: &[String]) {
+fn add_counts(refresh: &mut CpuRefresh, groups: &[ReadGroup], names: &[String], is_guest: bool) {
     for name in names {
         // Several groups may count the same event.
         let Some(read) = groups.iter().find(|read| read.group.position(name).is_some()) else { continue };
         if let Some(counts) = read.counts
             && let Some(index) = read.group.position(name)
             && let Some(count) = counts.scaled(index)
+            && !(count == 0.0 && is_guest && read.group.counters[index].event.may_be_dead_in_guest())
         {
             refresh.counts.push((name.clone(), count * read.group.counters[index].event.scale.unwrap_or(1.0)));
         }
@@ -207,4 +212,23 @@ fn add_interrupts(refresh: &mut CpuRefresh, groups: &[ReadGroup], interrupts: &m
         interrupts.add_wait(counts, turn);
     }
     refresh.counter_interrupts += interrupts.take();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{FakeRoot, ScriptedPmu};
+
+    #[test]
+    fn a_guests_cache_event_that_counts_nothing_has_no_count() {
+        let context = FakeRoot::nehalem(1, 1).context(&ScriptedPmu::with(4), &["ipc"], &["cache-misses"]);
+        let group = &context.plan.groups[0];
+        let counts = Counts { enabled: 1, running: 1, values: vec![0; group.counters.len()] };
+        let names = ["cache-misses", "smi"].map(String::from);
+        for (is_guest, counted) in [(false, &names[..]), (true, &names[1..])] {
+            let mut refresh = CpuRefresh::default();
+            add_counts(&mut refresh, &[ReadGroup { group, counts: Some(&counts) }], &names, is_guest);
+            assert_eq!(Vec::from_iter(refresh.counts.into_iter().map(|(name, _)| name)), counted);
+        }
+    }
 }

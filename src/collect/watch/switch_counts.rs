@@ -16,18 +16,21 @@ pub struct SwitchCounts {
     cache_misses: Option<usize>,
     page_faults: Option<usize>,
     smi: Option<usize>,
+    /// A guest may never count a cache miss, so its zeros are true only once it has.
+    trusts_cache_misses: bool,
     /// At the switch before.
     totals: Option<Counts>,
 }
 
 impl SwitchCounts {
-    pub fn new(group: &Group) -> Self {
+    pub fn new(group: &Group, is_guest: bool) -> Self {
         Self {
             instructions: group.position("instructions"),
             cycles: group.position("cycles"),
             cache_misses: group.position("cache_misses"),
             page_faults: group.position(PAGE_FAULTS),
             smi: group.position("smi"),
+            trusts_cache_misses: !is_guest,
             totals: None,
         }
     }
@@ -46,6 +49,7 @@ impl SwitchCounts {
             return;
         }
         let count = |place: Option<usize>| change.values.get(place?).copied();
+        self.trusts_cache_misses |= count(self.cache_misses) > Some(0);
         if let Some(count @ 1..) = count(self.smi) {
             builder.add_event(at, cpu, EventKind::Smis { count });
         }
@@ -53,7 +57,7 @@ impl SwitchCounts {
             let counted = EventKind::Counted {
                 instructions: count(self.instructions),
                 cycles: count(self.cycles),
-                cache_misses: count(self.cache_misses),
+                cache_misses: count(self.cache_misses).filter(|_| self.trusts_cache_misses),
                 page_faults: count(self.page_faults),
             };
             builder.add_event(at, cpu, counted);

@@ -17,7 +17,7 @@ pub struct EventTotal {
     pub scale: f64,
     pub running: Nanos,
     pub enabled: Nanos,
-    /// Whether the present plan counts it. The total stays, so that it goes on rising when its CPU comes back.
+    /// Whether it is being counted. The total stays, so that it goes on rising when its CPU comes back.
     pub is_live: bool,
 }
 
@@ -119,8 +119,9 @@ impl Totals {
                 total.count = total.count.wrapping_add(counts.values[counter.index]);
                 total.running += counts.running;
                 total.enabled += counts.enabled;
-                total.scale = group.counters[counter.index].event.scale.unwrap_or(1.0);
-                total.is_live = true;
+                let event = &group.counters[counter.index].event;
+                total.scale = event.scale.unwrap_or(1.0);
+                total.is_live = total.count > 0 || !(machine.processor.virtualised && event.may_be_dead_in_guest());
             }
         }
     }
