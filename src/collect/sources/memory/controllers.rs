@@ -21,7 +21,11 @@ pub struct Controller {
     #[serde(default)]
     designs: Vec<String>,
     #[serde(default)]
+    models: Vec<u32>,
+    #[serde(default)]
     product: String,
+    #[serde(default)]
+    hbm: bool,
     #[serde(default)]
     read: Vec<Traffic>,
     #[serde(default)]
@@ -47,7 +51,8 @@ struct Table {
 impl Controller {
     fn is_for(&self, machine: &Machine) -> bool {
         let has_design = |name: &String| machine.kinds.iter().any(|kind| kind.design.as_ref() == Some(name));
-        (self.designs.is_empty() || self.designs.iter().any(has_design)) && machine.processor.name.contains(&self.product)
+        (self.designs.is_empty() || self.designs.iter().any(has_design))
+ && (self.models.is_empty() || machine.processor.model.is_some_and(|model| self.models.contains(&model))) && machine.processor.name.contains(&self.product)
     }
 
     fn events_on(&self, pmu: &Pmu) -> Option<Vec<WeightedEvent>> {
@@ -76,8 +81,13 @@ impl Controller {
     }
 }
 
-/// The groups of the first entry that fits the machine. Two entries would count the same bytes twice.
+/// The groups of the first entry that fits the DIMMs, and of the first for the HBM. A second would count the same bytes twice.
 pub fn groups(machine: &Machine) -> Option<Vec<GroupToOpen>> {
     let table: Table = toml::from_str(include_str!("../../../../assets/memory.toml")).expect("a test parses this asset");
-    table.controller.iter().filter(|controller| controller.is_for(machine)).find_map(|entry| entry.groups(machine))
+    let mut groups = Vec::new();
+    for hbm in [false, true] {
+        let mut entries = table.controller.iter().filter(|entry| entry.hbm == hbm && entry.is_for(machine));
+        groups.extend(entries.find_map(|entry| entry.groups(machine)).unwrap_or_default());
+    }
+    if groups.is_empty() { None } else { Some(groups) }
 }

@@ -56,6 +56,29 @@ fn each_design_of_controller_is_found_by_its_names() {
 }
 
 #[test]
+fn xeon_6_counts_both_schedulers_whatever_the_kernel_names() {
+    let new = ["cas_count_read_sch0", "cas_count_read_sch1", "cas_count_write_sch0", "cas_count_write_sch1"];
+    for model in [0xad, 0xae, 0xaf, 0xdd] {
+        for events in [&["cas_count_read", "cas_count_write"][..], &new] {
+            let root = two_packages("GenuineIntel", 6, model);
+            controllers(&root, &["uncore_imc_0"], "0,2", events);
+            assert_eq!(read_bytes(&root), "0-1,4-5=128000000000 2-3,6-7=128000000000", "{model:x}");
+        }
+    }
+}
+
+#[test]
+fn xeon_max_adds_its_hbm_to_its_dimms() {
+    for pmus in [["uncore_hbm_0", "uncore_hbm_1"], ["uncore_type_14_0", "uncore_type_14_1"]] {
+        let root = two_packages("GenuineIntel", 6, 0x8f);
+        controllers(&root, &pmus, "0,2", &[]);
+        assert_eq!(read_bytes(&root), "0-1,4-5=64000000000 2-3,6-7=64000000000");
+        controllers(&root, &["uncore_imc_0"], "0,2", &["cas_count_read", "cas_count_write"]);
+        assert_eq!(read_bytes(&root), "0-1,4-5=128000000000 2-3,6-7=128000000000");
+    }
+}
+
+#[test]
 fn the_data_fabric_of_zen_3_gives_only_a_total_and_only_on_servers() {
     let root = two_packages("AuthenticAMD", 0x19, 1);
     controllers(&root, &["amd_df"], "0,2", &[]);
