@@ -168,6 +168,8 @@ pub struct Script {
     pub errno: Option<i32>,
     /// Groups that were opened before the latest hotplug are dissolved.
     pub hotplugs: u32,
+    /// What the first event of the group that is read next has counted by then.
+    pub next_total: Option<u64>,
     pub opened: Vec<Target>,
     pub reads: Vec<Target>,
 }
@@ -231,6 +233,9 @@ impl OpenGroup for ScriptedGroup {
         let has_turn = self.mode == Mode::Pinned || !script.rival || self.totals.enabled > 0;
         let running = if self.fits && has_turn { SECOND } else { 0 };
         self.totals.absorb(&Counts { enabled: SECOND, running, values: vec![running; self.totals.values.len()] });
+        if let Some(total) = script.next_total.take() {
+            self.totals.values[0] = total;
+        }
         Ok(self.totals.clone())
     }
 }

@@ -60,6 +60,7 @@ reasons! {
     NoUncore "no_uncore" "No known memory controller has a PMU here. Its driver may not be loaded: try 'modprobe intel-uncore' or 'modprobe amd-uncore'.",
     SharedCore "shared_core" "This core's slots cannot be divided between its two threads. See the core's row.",
     DeadEvent "dead_event" "It counted nothing in this virtual machine. Many hypervisors let such an event open and never count it.",
+    Saturated "saturated" "A memory controller's counter reached its highest value, where it stops.",
 }
 
 impl<'de> Deserialize<'de> for Reason {

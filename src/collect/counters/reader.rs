@@ -11,6 +11,10 @@ use crate::{
 };
 use std::io;
 
+/// The counters of AMD's memory controllers stop at this value, and kernels before April 2025 never reset them. They
+/// start from 0 when they are opened.
+const HIGHEST_UMC_COUNT: u64 = (1 << 48) - 1;
+
 /// One group of a plan, open on one CPU or task.
 pub struct GroupReader {
     group: Box<dyn OpenGroup>,
@@ -18,6 +22,8 @@ pub struct GroupReader {
     pub totals: Counts,
     /// Whether it counts a whole CPU, whose time never stands still.
     on_cpu: bool,
+    /// Whether its counters stop at `HIGHEST_UMC_COUNT`.
+    saturates: bool,
     /// The same events on the other like PMUs, such as the other memory controllers.
     like_pmus: Vec<GroupReader>,
 }
@@ -66,6 +72,7 @@ impl GroupReader {
             group: perf.open(target, members, mode)?,
             totals: Counts { values: vec![0; members.len()], ..Counts::default() },
             on_cpu: matches!(target, Target::Cpu(_)),
+            saturates: members.iter().any(|member| member.pmu.starts_with("amd_umc")),
             like_pmus: Vec::new(),
         })
     }
@@ -79,6 +86,9 @@ impl GroupReader {
         {
             self.totals = now;
         }
+        if self.has_reached(HIGHEST_UMC_COUNT) {
+            reading = Err(Reason::Saturated);
+        }
         for like in &mut self.like_pmus {
             // A sum without one of its PMUs would be a wrong number.
             reading = match (reading, like.read()) {
@@ -87,6 +97,15 @@ impl GroupReader {
             };
         }
         reading
+    }
+
+    fn has_reached(&self, count: u64) -> bool {
+        self.saturates && self.totals.values.iter().any(|&total| total >= count)
+    }
+
+    /// Whether it should be opened again before a counter stops. Half of the range is left then, which takes days.
+    pub fn nears_saturation(&self) -> bool {
+        self.has_reached(HIGHEST_UMC_COUNT / 2) || self.like_pmus.iter().any(Self::nears_saturation)
     }
 
     /// Has the kernel move what the hardware holds into its totals. The next `read` gives the same as without this.

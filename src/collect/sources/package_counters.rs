@@ -45,7 +45,7 @@ pub struct PackageCounters {
     /// The CPUs that a read interrupts.
     pub readers: CpuSet,
     groups: Result<Vec<OpenedGroup>, Reason>,
-    /// A CPU that counted for it went offline.
+    /// They must be opened again: a CPU that counted for them went offline, or a counter is about to stop.
     pub is_broken: bool,
 }
 
@@ -86,7 +86,8 @@ impl PackageCounters {
         let groups = self.groups.as_mut().map_err(|reason| *reason)?;
         // Each group is read even if one fails, so that all start the next interval together.
         let readings: Vec<_> = groups.iter_mut().map(|group| group.reader.read()).collect();
-        self.is_broken = readings.contains(&Err(Reason::Offline));
+        self.is_broken =
+            readings.contains(&Err(Reason::Offline)) || groups.iter().any(|group| group.reader.nears_saturation());
         let mut rates = Rates { per_second: [0.0; SUMS], is_scaled: false };
         for (group, reading) in groups.iter().zip(readings) {
             let counts = reading?;

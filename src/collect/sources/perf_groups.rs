@@ -4,7 +4,10 @@
 use super::source::{Host, Refresh, Source};
 use crate::{
     base::units::Nanos,
-    collect::{clock, counters::groups::CpuCounters},
+    collect::{
+        clock,
+        counters::{groups::CpuCounters, reader::GroupReader},
+    },
     machine::CpuSet,
     sample::{ChannelInfo, Reason},
 };
@@ -54,6 +57,6 @@ impl Source for PerfGroups {
     }
 
     fn is_stale(&self) -> bool {
-        self.is_broken
+        self.is_broken || self.counters.readers.iter().flatten().any(GroupReader::nears_saturation)
     }
 }

@@ -79,6 +79,21 @@ fn xeon_max_adds_its_hbm_to_its_dimms() {
 }
 
 #[test]
+fn a_umc_counter_is_opened_again_before_it_sticks_and_a_stuck_one_is_not_summed() {
+    let root = two_packages("AuthenticAMD", 0x19, 0x11);
+    controllers(&root, &["amd_umc_0", "amd_umc_1"], "0", &[]);
+    let mut opened = Opened::of::<MemoryTraffic>(&root, "");
+    let mut read_until = |total: u64| {
+        opened.pmu.script().next_total = Some(total);
+        (opened.read_named("memory_read_bytes"), opened.sources.is_stale())
+    };
+    assert!(!read_until(1 << 46).1);
+    let (bytes, is_stale) = read_until(1 << 47);
+    assert!(is_stale && bytes != "0-7=saturated", "{bytes}");
+    assert_eq!(read_until((1 << 48) - 1), ("0-7=saturated".into(), true));
+}
+
+#[test]
 fn the_data_fabric_of_zen_3_gives_only_a_total_and_only_on_servers() {
     let root = two_packages("AuthenticAMD", 0x19, 1);
     controllers(&root, &["amd_df"], "0,2", &[]);
