@@ -8,6 +8,7 @@ use std::{
     net::{Shutdown, TcpListener, TcpStream},
     os::fd::AsFd,
     sync::{Arc, OnceLock},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -17,6 +18,8 @@ const LARGEST_REQUEST: usize = 8192;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Readers that stall hold on to pages of different ages; beyond this they are dropped, oldest first.
 const MOST_PAGES: usize = 6;
+/// A client that cannot be accepted stays in the queue, so `poll` would return at once, again and again.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 enum Phase {
     Reading(Vec<u8>),
@@ -167,8 +170,9 @@ pub fn serve(listener: &TcpListener, page: &dyn Fn() -> Arc<Page>) -> io::Result
             .front()
             .map(|oldest| oldest.deadline.saturating_duration_since(Instant::now()).as_millis() as u16 + 1);
         if poll(&mut fds, PollTimeout::from(timeout)).is_err() {
-            continue;
+            thread::sleep(PAUSE_AFTER_ERROR);
         }
+        let has_caller = fds.last().and_then(|fd| fd.any()) == Some(true);
         let mut ready = fds.iter().map(|fd| fd.any() == Some(true)).collect::<Vec<_>>().into_iter();
         clients.retain_mut(|client| {
             let goes_on = ready.next() != Some(true)
@@ -176,6 +180,10 @@ pub fn serve(listener: &TcpListener, page: &dyn Fn() -> Arc<Page>) -> io::Result
             goes_on && Instant::now() < client.deadline
         });
         drop_stalled_readers(&mut clients);
+        // Without a free descriptor, `accept` fails even if nobody is waiting.
+        if !has_caller {
+            continue;
+        }
         match listener.accept() {
             Ok((stream, _)) if stream.set_nonblocking(true).is_ok() => {
                 // A real scrape is over in moments, so the oldest client is the one that is stalling.
@@ -188,7 +196,10 @@ pub fn serve(listener: &TcpListener, page: &dyn Fn() -> Arc<Page>) -> io::Result
                     phase: Phase::Reading(Vec::new()),
                 });
             }
-            Err(error) if error.raw_os_error() == Some(libc::EMFILE) => drop(clients.pop_front()),
+            Err(error) if error.raw_os_error() == Some(libc::EMFILE) && !clients.is_empty() => {
+                drop(clients.pop_front())
+            }
+            Err(error) if error.kind() != ErrorKind::WouldBlock => thread::sleep(PAUSE_AFTER_ERROR),
             _ => {}
         }
     }

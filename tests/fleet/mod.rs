@@ -6,6 +6,7 @@ use std::{
     fs,
     io::{Read, Write},
     net::TcpStream,
+    path::PathBuf,
 };
 
 const PACKAGING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging");
@@ -35,6 +36,31 @@ fn the_page_has_the_channels_and_is_gzipped_only_when_asked() {
     for refusal in ["gzip;q=0", "identity", ""] {
         assert_eq!(scrape(&address, refusal).1, page.as_bytes(), "{refusal}");
     }
+}
+
+#[test]
+fn serve_sleeps_while_it_has_no_descriptor_and_needs_only_one() {
+    let mut job = Job::start("$P serve --listen 0 -d 1h");
+    let address = job.address();
+    eventually("the load", || get(&address, "/metrics").filter(|page| page.contains(r#"channel="load1""#)));
+    let pid = job.pid();
+    let is_http = |task: &PathBuf| fs::read_to_string(task.join("comm")).unwrap() == "pmctop-http\n";
+    let http = fs::read_dir(format!("/proc/{pid}/task")).unwrap().map(|task| task.unwrap().path()).find(is_http);
+    let tid = http.unwrap().file_name().unwrap().to_str().unwrap().parse().unwrap();
+    eventually("the end of the scrape", || (state_of(tid) == Some('S')).then_some(()));
+    let lowest_free = (0..).find(|fd| fs::symlink_metadata(format!("/proc/{pid}/fd/{fd}")).is_err()).unwrap();
+    let limit_to = |count: u32| run(&format!("prlimit --pid {pid} --nofile={count}:")).with_status(0);
+
+    limit_to(lowest_free);
+    let mut waiting = TcpStream::connect(&address).unwrap();
+    waiting.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+    // A thread that spins never gives up its CPU by itself.
+    let sleeps = || status_of(tid, "voluntary_ctxt_switches");
+    let before = sleeps();
+    eventually("pauses", || (sleeps() > before + 2).then_some(()));
+
+    limit_to(lowest_free + 1);
+    assert!(std::io::read_to_string(waiting).unwrap().contains("pmctop_machine_info"));
 }
 
 #[test]
