@@ -13,6 +13,7 @@ use crate::{
         text::counted,
         units::{nanos, span},
     },
+    collect::LeaveCounters,
     config::View,
     output::{Format, Printer},
     recording::Recorder,
@@ -24,7 +25,7 @@ use std::{io, ops::ControlFlow};
 
 fn setup(args: &MonitorArgs) -> Result<Setup> {
     let mut setup = Setup::new(&args.sampling)?;
-    setup.options.leave_counters = args.sharing.leave_counters;
+    setup.options.leave_counters = args.sharing.leave_counters.map(LeaveCounters::from_flag).unwrap_or_default();
     setup.options.subject = match args.pid {
         Some(pid) => Subject::Process(pid),
         None if args.tasks => Subject::CpusAndTasks,

@@ -3,7 +3,7 @@
 use super::{args::ServeArgs, console::warn, interrupt::Driver, monitor::warn_if_reduced, setup::Setup};
 use crate::{
     base::error::Status,
-    collect::{Options, WatchRequest},
+    collect::{LeaveCounters, Options, WatchRequest},
     machine::{CpuChoice, Machine},
     metrics::registry,
     output::{http, prometheus::Exporter},
@@ -17,6 +17,9 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
     thread,
 };
+
+/// `serve` runs for months, and `perf stat` on a command gets only the counters that it leaves.
+const LEFT_BY_DEFAULT: LeaveCounters = LeaveCounters::IfSpare(2);
 
 fn bind(address: &str) -> Result<TcpListener> {
     let full = match address.trim() {
@@ -60,7 +63,7 @@ pub fn run(args: &ServeArgs) -> Result<Status> {
     add_sensors(&mut setup.options)?;
     let watch = args.watch.as_ref().map(|choice| watch_request(args, &setup.machine, choice)).transpose()?;
     let listener = bind(&args.listen)?;
-    setup.options.leave_counters = args.sharing.leave_counters;
+    setup.options.leave_counters = args.sharing.leave_counters.map_or(LEFT_BY_DEFAULT, LeaveCounters::from_flag);
     setup.options.quick_start = true;
     let driver = Driver::new()?;
     let mut collector = setup.start(watch)?;
@@ -68,7 +71,7 @@ pub fn run(args: &ServeArgs) -> Result<Status> {
     if collector.leaves_no_counter() {
         warn(
             "no general counter is left free, so 'perf stat' on a command may count nothing while this runs. \
-             Add --leave-counters 2 to keep two free.",
+             With --leave-counters 2, columns are dropped to keep two free.",
         );
     }
     let exporter = Arc::new(Mutex::new(Exporter::default()));

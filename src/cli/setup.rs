@@ -3,7 +3,7 @@
 use super::args::{ColumnArgs, DisplayArgs, SamplingArgs};
 use crate::{
     base::units::{SECOND, nanos},
-    collect::{Collector, Options, WatchRequest, perf::Kernel},
+    collect::{Collector, LeaveCounters, Options, WatchRequest, perf::Kernel},
     config::{Config, View},
     events::{Catalog, VendorEvents},
     machine::{CpuChoice, Machine, SysDir},
@@ -66,7 +66,7 @@ impl Setup {
             selection: config.selection.clone(),
             vendor_events: Arc::new(vendor_events),
             quick_start: false,
-            leave_counters: 0,
+            leave_counters: LeaveCounters::None,
             reads_all_sensors: false,
         };
         Ok(Self { config, machine: Machine::read(&SysDir::live())?, options })

@@ -3,7 +3,7 @@
 use super::{
     clock::{self, Poller, Schedule, Woken},
     closer,
-    counters::planner::{CountTarget, Planner},
+    counters::planner::{CountTarget, LeaveCounters, Planner},
     counters::reader::GroupReader,
     cpu_roles::{CpuRoles, check_exists, chosen_cpus},
     governors::GovernorChanges,
@@ -184,9 +184,15 @@ impl Collector {
             let mut needs = needs::of_columns(&columns)?;
             if subject == Subject::CpusAndTasks || surveys_tasks {
                 needs.push(Need::builtin(&[&["context_switches"]], Priority::Essential));
-            } else if leave_counters == 0 {
+            } else if !matches!(leave_counters, LeaveCounters::Always(_)) {
                 // Intel's top-down registers are slow to read at each switch, and only one program can have them.
                 needs.extend(needs::of_pipeline_findings(&columns)?);
+            }
+            // Few counters are spare then, and the dashboard of `serve` has a panel for these.
+            if matches!(leave_counters, LeaveCounters::IfSpare(_))
+                && columns.metrics.iter().any(|key| key == "cache_mpki")
+            {
+                needs.insert(0, Need::builtin(&[&["cache_misses", "instructions"]], Priority::Preferred));
             }
             self.planner(count_on(&roles.counted, &roles)).plan_leaving(&needs, leave_counters)
         };

@@ -28,7 +28,7 @@ mod watch;
 
 pub use clock::Poller;
 pub use collector::Collector;
-pub use counters::{groups::CpuCounters, task_counters::TaskCounters};
+pub use counters::{groups::CpuCounters, planner::LeaveCounters, task_counters::TaskCounters};
 pub use cpu_roles::chosen_cpus;
 pub use options::Options;
 pub use watch::request::WatchRequest;

@@ -1,5 +1,6 @@
 //! What the user asks the collector for.
 
+use super::counters::planner::LeaveCounters;
 use crate::{
     base::units::{Nanos, SECOND},
     events::VendorEvents,
@@ -24,8 +25,7 @@ pub struct Options {
     pub vendor_events: Arc<VendorEvents>,
     /// A screen shows figures at once, from a short first interval.
     pub quick_start: bool,
-    /// How many general counters of each CPU stay free for other programs.
-    pub leave_counters: usize,
+    pub leave_counters: LeaveCounters,
     /// Also the sensors that are otherwise read only when a core is slow.
     pub reads_all_sensors: bool,
 }
@@ -43,7 +43,7 @@ impl Default for Options {
             selection: Selection::default(),
             vendor_events: Arc::default(),
             quick_start: false,
-            leave_counters: 0,
+            leave_counters: LeaveCounters::None,
             reads_all_sensors: false,
         }
     }

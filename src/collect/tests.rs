@@ -80,7 +80,7 @@ fn start(root: &FakeRoot, pmu: &ScriptedPmu) -> impl FnMut() -> Sample + use<> {
         selection,
         vendor_events,
         quick_start: false,
-        leave_counters: 0,
+        leave_counters: Default::default(),
         reads_all_sensors: false,
     };
     let (mut collector, poller) = (

@@ -15,6 +15,8 @@ const MOST_CPUS_FOR_INTERRUPTS: usize = 64;
 pub enum Priority {
     /// Placed first, as far as it fits without multiplexing.
     Essential,
+    /// Placed next, likewise. Unlike an essential one, it gives way to the counters that `serve` leaves free.
+    Preferred,
     /// Worth multiplexing for.
     Requested,
     /// Takes what is left.
@@ -67,25 +69,32 @@ fn of_metric(metric: &Metric, priority: Priority) -> Vec<Need> {
     needs
 }
 
-fn is_essential(metric: &Metric) -> bool {
-    metric.origin == Origin::Builtin && (ESSENTIAL.contains(&metric.key()) || metric.key() == "uops_per_inst")
+/// For the metrics that are placed before those that the user named.
+fn early_priority(metric: &Metric) -> Option<Priority> {
+    match metric.key() {
+        _ if metric.origin != Origin::Builtin => None,
+        "uops_per_inst" => Some(Priority::Preferred),
+        key => ESSENTIAL.contains(&key).then_some(Priority::Essential),
+    }
 }
 
 pub fn of_columns(columns: &Columns) -> Result<Vec<Need>> {
     let set = MetricSet::new(columns)?;
     let mut needs = Vec::new();
     for (index, metric) in set.metrics.iter().enumerate().filter(|(_, metric)| !metric.is_event()) {
-        // An essential metric is listed twice: if it finds no room at first, it may still be worth a second group.
-        if is_essential(metric) {
-            needs.extend(of_metric(metric, Priority::Essential));
+        // An early metric is listed twice: if it finds no room at first, it may still be worth a second group.
+        if let Some(priority) = early_priority(metric) {
+            needs.extend(of_metric(metric, priority));
         }
         let priority = if is_asked_for(&set, columns, index) { Priority::Requested } else { Priority::Optional };
         needs.extend(of_metric(metric, priority));
     }
     // The row of a core with several threads divides by the cycles in which any of them ran.
     if set.shown.iter().any(|&index| set.metrics[index].definition.core.is_some()) {
-        let core_active =
-            Need::builtin(&[&["cycles", "distributed_cycles"], &["cycles", "core_cycles"]], Priority::Essential);
+        let is_only_of_cores = |index: usize| set.metrics[index].definition.formulas.is_empty();
+        let is_named = set.shown.iter().any(|&index| is_only_of_cores(index) && is_asked_for(&set, columns, index));
+        let priority = if is_named { Priority::Essential } else { Priority::Preferred };
+        let core_active = Need::builtin(&[&["cycles", "distributed_cycles"], &["cycles", "core_cycles"]], priority);
         needs.push(Need { smt_only: true, ..core_active });
     }
     for group in &columns.events {

@@ -6,6 +6,7 @@ use crate::{common::*, harness::Guest};
 #[ignore = "boots a guest"]
 fn counters_are_shared() {
     let results = Guest::new("zen4").with("--perf").run("sharing");
+    assert_eq!(number(results.last("share-beside-serve")), 100.0);
     assert_eq!(results.last("warned"), 1);
     assert_eq!(number(&results.last("stat")["coverage"]), 1.0);
     assert!(number(&results.last("followed")["threads"][0]["metrics"]["ipc"]) > 1.8);

@@ -6,7 +6,13 @@ follow() {
 }
 
 ip link set lo up
-pmctop serve 2> said &
+pmctop serve 2> serving &
+server=$!
+await serving 1
+perf stat -x, -e '{branches,branch-misses}' -- load 2 0.5 2>&1 | awk -F, '/^[^,]*,,branches/ { print "share-beside-serve", $5 }'
+kill $server; wait $server
+
+pmctop serve --leave-counters 0 2> said &
 server=$!
 await said 2
 grep -c 'leave-counters' said | label warned

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 
 #[derive(Debug, Clone, Default, Args)]
 pub struct SharingArgs {
-    /// Keep N general counters free for other programs, such as perf, and drop the least important columns
-    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
-    pub leave_counters: usize,
+    /// Keep N general counters free for other programs, such as perf, and drop the least important columns [default: 0,
+    /// and for serve 2 if IPC, the clock and the named columns leave them]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub leave_counters: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default, Args)]

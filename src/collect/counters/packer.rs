@@ -17,7 +17,7 @@ pub struct Packer<'a> {
     checker: EventChecker<'a>,
     trials: Trials<'a>,
     outcome: &'a mut PlanOutcome,
-    /// Then there is one group only, since the kernel would run a second on the counters that were to stay free.
+    /// Then no further group is started, since the kernel would run it on the counters that were to stay free.
     leaves_counters: bool,
     groups: Vec<Vec<Counter>>,
     /// The hardware events with `:D`. They form a group that never takes turns, so every other must fit beside it.
@@ -52,13 +52,20 @@ fn is_pinned(counter: &Counter) -> bool {
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(mut checker: EventChecker<'a>, outcome: &'a mut PlanOutcome, leave_counters: usize) -> Self {
-        let mut trials = Trials::new(checker.perf, checker.target, checker.watchdog_event());
-        let leaves_counters = leave_counters > 0;
-        if leaves_counters && let Some(event) = checker.general_event() {
-            trials.leave_room_for(&event, leave_counters);
+    pub fn new(mut checker: EventChecker<'a>, outcome: &'a mut PlanOutcome) -> Self {
+        let trials = Trials::new(checker.perf, checker.target, checker.watchdog_event());
+        Self { checker, trials, outcome, leaves_counters: false, groups: Vec::new(), pinned: Vec::new() }
+    }
+
+    /// Makes all that is placed from here on leave this many general counters free. The first count above 0 holds.
+    pub fn leave_free(&mut self, count: usize) {
+        if count == 0 || self.leaves_counters {
+            return;
         }
-        Self { checker, trials, outcome, leaves_counters, groups: Vec::new(), pinned: Vec::new() }
+        self.leaves_counters = true;
+        if let Some(event) = self.checker.general_event() {
+            self.trials.leave_room_for(&event, count);
+        }
     }
 
     /// Takes the hardware events with `:D`. Call it for every need before `place`, which fills groups to the brim.

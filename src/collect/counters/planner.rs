@@ -19,6 +19,33 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
+/// How many general counters of each CPU stay free for other programs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum LeaveCounters {
+    #[default]
+    None,
+    /// Whatever columns that costs.
+    Always(usize),
+    /// As far as the essential and the requested events leave them.
+    IfSpare(usize),
+}
+
+impl LeaveCounters {
+    /// What `--leave-counters` asks for.
+    pub fn from_flag(count: usize) -> Self {
+        if count == 0 { Self::None } else { Self::Always(count) }
+    }
+
+    /// How many a need must leave. Once one need has to leave some, so have all that are placed after it.
+    fn beside(self, need: &Need) -> usize {
+        match self {
+            Self::None => 0,
+            Self::IfSpare(_) if matches!(need.priority, Priority::Essential | Priority::Requested) => 0,
+            Self::Always(count) | Self::IfSpare(count) => count,
+        }
+    }
+}
+
 pub struct Planner<'a> {
     pub perf: &'a dyn Perf,
     pub root: &'a SysDir,
@@ -29,26 +56,32 @@ pub struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn plan(&self, needs: &[Need]) -> PlanOutcome {
-        self.plan_leaving(needs, 0)
+        self.plan_leaving(needs, LeaveCounters::None)
     }
 
-    /// Plans so that this many general counters of each CPU stay free for other programs.
-    pub fn plan_leaving(&self, needs: &[Need], leave_counters: usize) -> PlanOutcome {
+    pub fn plan_leaving(&self, needs: &[Need], leave: LeaveCounters) -> PlanOutcome {
         let mut outcome = self.find_access();
         let mut needs = Vec::from_iter(needs);
         // Where only one group can run, what the user named goes into it first.
-        if leave_counters > 0 || (self.counting.is_tasks() && self.perf.has_peer(Role::CountsCpus)) {
+        if matches!(leave, LeaveCounters::Always(_))
+            || (self.counting.is_tasks() && self.perf.has_peer(Role::CountsCpus))
+        {
             needs.sort_by_key(|need| need.priority != Priority::Requested);
         }
+        needs.sort_by_key(|need| leave.beside(need));
         for kind in 0..self.machine.kinds.len() {
             let Some(checker) = self.checker(kind, &outcome.plan) else { continue };
-            let mut packer = Packer::new(checker, &mut outcome, leave_counters);
+            let mut packer = Packer::new(checker, &mut outcome);
+            if let LeaveCounters::Always(count) = leave {
+                packer.leave_free(count);
+            }
             for need in &needs {
                 packer.place_pinned(need);
             }
             let method = TopdownMethod::of_kind(self.machine, kind, self.counting.is_tasks());
             for need in &needs {
                 if (!need.smt_only || self.machine.has_smt(kind)) && need.method.is_none_or(|own| own == method) {
+                    packer.leave_free(leave.beside(need));
                     packer.place(need);
                 }
             }

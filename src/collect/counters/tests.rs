@@ -1,6 +1,6 @@
 use super::{
     groups::CpuCounters,
-    planner::{CountTarget, Planner},
+    planner::{CountTarget, LeaveCounters, Planner},
     reader::add_like,
     starvation::Starvation,
     task_counters::TaskCounters,
@@ -84,7 +84,7 @@ impl Spy {
 struct Request<'a> {
     events: &'a [&'a str],
     for_command: bool,
-    leave_counters: usize,
+    leave_counters: LeaveCounters,
 }
 
 struct Planned {
@@ -126,7 +126,7 @@ fn hardware(plan: &Plan) -> Vec<String> {
     groups
 }
 
-const COMMAND: Request = Request { events: &[], for_command: true, leave_counters: 0 };
+const COMMAND: Request = Request { events: &[], for_command: true, leave_counters: LeaveCounters::None };
 const ALL_SIX: &str = "instructions cycles ref_cycles uops cache_misses branch_misses";
 
 #[test]
@@ -275,7 +275,9 @@ fn a_task_pins_its_first_group_only_beside_a_monitor() {
 fn leaving_counters_drops_the_least_important_columns() {
     let root = FakeRoot::nehalem(2, 1);
     let spy = Spy::with(4);
-    let leaving = |leave_counters, events| plan(&root, &spy, &Request { events, leave_counters, for_command: false });
+    let leaving = |count, events| {
+        plan(&root, &spy, &Request { events, leave_counters: LeaveCounters::from_flag(count), for_command: false })
+    };
     assert_eq!(leaving(0, &[]).free_counters, Some(1));
     let two = leaving(2, &[]);
     assert_eq!(hardware(&two.plan), ["instructions cycles ref_cycles uops cache_misses"]);
@@ -293,6 +295,27 @@ fn leaving_counters_drops_the_least_important_columns() {
     root.set("proc/sys/kernel/nmi_watchdog", "1");
     assert_eq!(leaving(0, &[]).free_counters, Some(0));
     assert_eq!(hardware(&leaving(2, &[]).plan), ["instructions cycles ref_cycles uops"]);
+}
+
+#[test]
+fn spare_counters_are_left_only_after_ipc_the_clock_and_the_named_events() {
+    let root = FakeRoot::nehalem(2, 1);
+    let leaving = |spy: &Spy, events| {
+        plan(&root, spy, &Request { events, leave_counters: LeaveCounters::IfSpare(2), for_command: false })
+    };
+    let plain = leaving(&Spy::with(4), &[]);
+    assert_eq!(hardware(&plain.plan), ["instructions cycles ref_cycles uops cache_misses"]);
+    assert_eq!(plain.free_counters, Some(2));
+    let named = leaving(&Spy::with(4), &["r1111,r2222,r3333"]);
+    assert_eq!(hardware(&named.plan), ["instructions cycles ref_cycles r1111 r2222 r3333"]);
+    assert_eq!((named.complaint, named.plan.why_absent(0, "uops")), (None, Reason::LeftFree));
+    assert_eq!(leaving(&Spy::with(2), &["r1111,r2222,r3333"]).plan.groups.len(), 2);
+
+    // The watchdog has the fixed counter of cycles, so IPC takes one of the two general ones.
+    let small = Spy::with(2);
+    small.pmu.script().watchdog = true;
+    root.set("proc/sys/kernel/nmi_watchdog", "1");
+    assert_eq!(hardware(&leaving(&small, &[]).plan), ["instructions cycles ref_cycles"]);
 }
 
 /// Two packages of two CPUs.
