@@ -2,7 +2,10 @@
 
 use crate::{
     base::{file::read_text, text::listed, units::parse_delay},
-    metrics::selection::{Defined, Selection},
+    metrics::{
+        formula::Formula,
+        selection::{Defined, Selection},
+    },
     sample::Columns,
 };
 use anyhow::{Result, anyhow, bail, ensure};
@@ -177,13 +180,23 @@ impl ConfigFile<'_> {
         for (key, formula) in lines {
             let name: &str = key.get_ref();
             let place = self.place(key.span().start, &format!("metrics.{name}"));
-            ensure!(
-                !["delay", "theme", "columns"].contains(&name),
-                "{place}: this setting belongs above the [metrics] line"
-            );
+            ensure!(!is_setting(name, formula), "{place}: this setting belongs above the [metrics] line");
             defined.push(Defined::new(name, string(formula, &place)?, place)?);
         }
         Ok(defined)
+    }
+}
+
+/// Whether a line under `[metrics]` was meant as a setting. Many settings, such as `"cores"`, are formulas too.
+fn is_setting(key: &str, value: &Spanned<DeValue>) -> bool {
+    let formula = value.get_ref().as_str().map(str::trim).filter(|text| Formula::parse(text).is_ok());
+    let is_word = |text: &str| text.chars().all(|c| c.is_alphanumeric() || c == '_');
+    match key.to_lowercase().as_str() {
+        "delay" => formula.is_none_or(|text| parse_delay(text).is_ok()),
+        "theme" => formula.is_none_or(|text| ThemeName::from_str(text, true).is_ok()),
+        "view" => formula.is_none_or(|text| View::from_str(text, true).is_ok()),
+        "columns" => formula.is_none_or(is_word),
+        _ => false,
     }
 }
 
@@ -237,11 +250,32 @@ mod tests {
             ("theme = dark", "line 1, key theme"),
             ("columns = [\n\"ipc\",\n\"ipx\"]", "line 3, key columns: unknown metric 'ipx'; did you mean ipc"),
             ("[metrics]\na = \"1\"\nb = \"1 +\"", "line 3, key metrics.b"),
-            ("[metrics]\ndelay = \"1\"", "above the [metrics] line"),
         ];
         for (text, expected) in cases {
             let message = format!("{:#}", Config::parse("c.toml", text).unwrap_err());
             assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn under_metrics_a_setting_is_refused_and_a_formula_is_a_metric() {
+        let parse = |line| Config::parse("c.toml", &format!("[metrics]\n{line}"));
+        for line in [
+            r#"view = "cores""#,
+            r#"View = " Tasks""#,
+            r#"theme = "dark""#,
+            r#"delay = "1""#,
+            r#"delay = "500ms""#,
+            "delay = 0.5",
+            r#"columns = "ipc""#,
+            r#"columns = "ipc, ghz""#,
+            r#"columns = ["ipc"]"#,
+        ] {
+            let message = parse(line).unwrap_err().to_string();
+            assert!(message.contains("line 2") && message.contains("above the [metrics] line"), "{message}");
+        }
+        for line in [r#"view = "ipc""#, r#"view = "2 * cores""#, r#"delay = "1 / ipc""#, r#"columns = "ipc * 2""#] {
+            assert_eq!(parse(line).unwrap().selection.defined_keys().count(), 1, "{line}");
         }
     }
 
