@@ -144,19 +144,25 @@ impl Tally {
         let watch = &self.watch;
         let mut has_dead_workload = false;
         for ((state, latest), tally) in watch.cpus.iter().zip(&mut self.latest).zip(&mut self.cpus) {
-            let now = read(watch, state);
+            let mut now = read(watch, state);
             // With another workload, the runs so far are divided anew, and this interval's cannot be told from them.
             let continues = latest.workload.is_none_or(|before| Some(before) == now.workload);
+            let processes = &state.occupancy.processes;
+            let found = processes.workload(watch.until);
+            let has_died = found.is_some_and(|process| process.key != ProcessKey::Named && !process.is_alive());
+            if has_died {
+                // Its successor may have run already, and cannot be told from an intruder.
+                now.counts.intrusions = latest.counts.intrusions;
+                now.counts.intruders.clear();
+            }
             if continues {
                 tally.counts.add_change(&latest.counts, &now.counts);
             }
             let saw_all = now.lost_records == latest.lost_records && now.unexplained <= latest.unexplained;
-            tally.is_complete = continues && saw_all && !state.was_offline;
-            let processes = &state.occupancy.processes;
-            let found = processes.workload(watch.until);
+            tally.is_complete = continues && !has_died && saw_all && !state.was_offline;
             tally.workload =
                 found.map(|process| workload::describe(process, processes, &watch.setup, watch.until).name);
-            has_dead_workload |= found.is_some_and(|process| process.key != ProcessKey::Named && !process.is_alive());
+            has_dead_workload |= has_died;
             *latest = now;
         }
         // Otherwise its successor would be an intruder until it had run for as long.

@@ -39,11 +39,13 @@ fn a_workloads_successor_is_no_intruder_and_the_totals_go_on() {
     let mut scene = Scene::new(&[LOOP]);
     let mut tally = scene.tally();
     scene.switch(10, LOOP, Preempted, 30).switch(12, 30, Blocked, LOOP);
-    scene.exit(900, LOOP).switch(900, LOOP, Blocked, IDLE).refresh(&mut tally, 1000);
-    scene.switch(1100, IDLE, Preempted, OTHER).switch(1200, OTHER, Preempted, 30).switch(1203, 30, Blocked, OTHER);
+    scene.exit(900, LOOP).switch(900, LOOP, Blocked, IDLE).switch(950, IDLE, Preempted, OTHER);
+    let cpu = scene.refresh(&mut tally, 1000);
+    assert!(!cpu.is_complete && cpu.counts.intruders.is_empty());
+    scene.switch(1200, OTHER, Preempted, 30).switch(1203, 30, Blocked, OTHER);
     let cpu = scene.refresh(&mut tally, 1300);
     assert_eq!((cpu.workload.as_deref(), cpu.is_complete), (Some("other"), true));
-    assert_eq!((cpu.counts.intrusions, cpu.counts.preemptions.total), (2, 5 * MS));
+    assert_eq!((cpu.counts.intrusions, cpu.counts.preemptions.total), (1, 5 * MS));
 }
 
 #[test]
