@@ -169,7 +169,10 @@ fn a_channel_of_cgroups_has_rows_of_its_own() {
     bench.sample.cgroups = vec!["/a".into(), "/b,\"".into()];
     let output = |format| printed(format, &bench.context, &bench.sample);
     let csv = output(Format::Csv);
-    assert!(csv.starts_with("time,scope,cpus,ipc,made_up_per_s,cgroup,marks\n") && csv.contains(",cpu,0,2,,,\n"), "{csv}");
+    assert!(
+        csv.starts_with("time,scope,cpus,ipc,made_up_per_s,cgroup,marks\n") && csv.contains(",cpu,0,2,,,\n"),
+        "{csv}"
+    );
     assert!(csv.ends_with(",cgroup,,,2,\"/b,\"\"\",\n"), "{csv}");
     assert!(output(Format::Json).contains(r#""cgroups":[{"cgroup":"/a","metrics":{"made_up_per_s":1.0}"#));
     assert!(output(Format::Table).contains("cgroup  /s\n/a       1\n"));
