@@ -168,6 +168,9 @@ impl Collector {
         let roles = self.roles();
         process::keep_off(&roles.online, &roles.avoided);
         closer::share_affinity();
+        if self.options.subject.counts_cpus() {
+            self.machine.read_ratings(&self.root, &roles.counted);
+        }
         if self.options.subject.lists_tasks() && if_uncountable == IfUncountable::Fail {
             grace_period::require(&self.root, &self.machine)?;
         }

@@ -3,7 +3,7 @@
 //! A virtual PMU can count next to nothing and report perfect times, and a raw code can be dead on some model. What
 //! fails here is withheld.
 
-use super::{binding::Evaluator, figure::Figure, inputs::Input, values::Values};
+use super::{binding::Evaluator, figure::Figure, inputs::Input, set::GHZ, values::Values};
 use crate::{
     events::{Event, PmuRole},
     sample::{Reading, Reason},
@@ -114,6 +114,19 @@ pub fn check_awake_time(evaluator: &Evaluator, cpu: &mut Values) {
         cpu.cycles_while_idle = cycles > fastest_hz * (busy + ACCOUNTING_SLACK);
     }
     cpu.set(Input::AwakeSeconds, if cpu.cycles_while_idle { Figure::absent(Reason::Implausible) } else { busy });
+}
+
+/// Withholds a row's `max_ghz` if its CPUs ran faster. cpufreq's cap does not bind a CPU that shares its clock with an
+/// uncapped one, or that the firmware overclocks.
+pub fn check_cap(evaluator: &Evaluator, row: &mut [Figure]) {
+    /// Of a clock that is counted against the TSC.
+    const CLOCK_ERROR: f64 = 1.01;
+    if let Some(ghz) = row[GHZ].value().filter(|_| !row[GHZ].is_approximate())
+        && let Some(cap) = evaluator.builtin("max_ghz")
+        && row[cap].value().is_some_and(|cap| ghz > CLOCK_ERROR * cap)
+    {
+        row[cap] = Figure::absent(Reason::Implausible);
+    }
 }
 
 /// A core is active for at least its busiest thread's cycles, and at most their sum. In a guest the "siblings" may

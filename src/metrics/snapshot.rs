@@ -177,6 +177,7 @@ impl Evaluator {
                     own[metric] = self.apply_formula(metric, &over);
                 }
             }
+            plausibility::check_cap(self, &mut own[..width]);
         }
         figures
     }

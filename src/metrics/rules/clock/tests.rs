@@ -127,6 +127,16 @@ fn a_cap_is_named_only_where_the_clock_is_at_it() {
 }
 
 #[test]
+fn a_cap_below_the_clock_that_runs_is_not_shown() {
+    let context = (*FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(4), &["thermal"], &[])).clone();
+    let sample = sample(&context, |_| Load { busy: 1.0, ghz: 3.0, ipc: 1.0 });
+    let scene = Scene { context, sample }.with(FREQUENCY_CAP, &[3.0e6, 2.0e6]);
+    let snapshot = snapshot(&Arc::new(scene.context), &scene.sample);
+    let cap = snapshot.evaluator.column_of("max_ghz").unwrap();
+    assert_eq!([0, 1].map(|cpu| snapshot.row(cpu)[cap].value()), [Some(3.0), None]);
+}
+
+#[test]
 fn each_slow_cpu_has_one_cause_and_the_released_finding_still_lists_them_all() {
     let scene = Scene::at([1.2, 1.0, 1.5, 3.0])
         .with(TEMPERATURE, &[100.0, 60.0, 60.0, 60.0])
