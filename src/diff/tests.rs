@@ -225,6 +225,22 @@ fn a_slow_machine_is_one_outlier_and_an_idle_core_none() {
 }
 
 #[test]
+fn a_clock_that_the_governor_or_the_cores_rating_explains_is_no_outlier() {
+    let saving = rack(5, |machine, _, load| (load.busy, load.ghz) = (0.6, if machine == 3 { 1.5 } else { 2.5 }));
+    assert_eq!(texts(&saving), [""; 0]);
+    // With Speed Select, each chip has its own choice of fast cores.
+    let chip = |fast: CpuId| {
+        let (root, ghz) = (FakeRoot::nehalem(4, 1), |cpu| if cpu == fast { 2.7 } else { 2.1 });
+        (0..4).for_each(|cpu| {
+            root.set_cpus(&format!("cpu{cpu}/cpufreq/base_frequency"), &format!("{:.0}", ghz(cpu) * 1e6))
+        });
+        let context = root.context(&ScriptedPmu::with(4), &["ghz", "ipc"], &[]);
+        recorded(&context, 1, |cpu| Load { busy: 1.0, ghz: ghz(cpu), ipc: 1.0 })
+    };
+    assert_eq!(texts(&[0, 0, 1, 2, 3].map(chip)), [""; 0]);
+}
+
+#[test]
 fn another_processor_is_not_judged_and_cannot_pass() {
     let mut sides = rack(5, one_slow_core);
     let verdict = |sides: &[Side], limit| status(&Survey::of(sides, &limits(&[limit])).verdicts);
