@@ -18,6 +18,8 @@ use anyhow::Result;
 use std::sync::Arc;
 
 const JOULES: &str = "joules";
+/// A share in Intel's top-down register has this many steps. After more switches, a time slice moves it by less than one.
+const TOPDOWN_STEPS: u64 = 255;
 
 pub struct CommandFigures {
     pub evaluator: Arc<Evaluator>,
@@ -115,9 +117,24 @@ impl Evaluator {
         self.metrics[metric].origin == Origin::Builtin && self.metrics[metric].key() == JOULES
     }
 
+    fn uses_topdown_register(&self, metric: usize) -> bool {
+        let mut slots = self.slots_used[metric].iter().flatten().flatten();
+        slots.any(|&slot| self.event_at(slot).is_some_and(|event| event.encoding.is_topdown_share()))
+    }
+
+    /// Shares that may have stuck at their early values are marked.
+    fn marked_for(&self, run: &CommandRun, mut figures: Vec<Figure>) -> Vec<Figure> {
+        if run.topdown_is_uncleared && run.switches > TOPDOWN_STEPS {
+            for metric in (0..figures.len()).filter(|&metric| self.uses_topdown_register(metric)) {
+                figures[metric] = figures[metric].with_mark(Mark::Estimated);
+            }
+        }
+        figures
+    }
+
     fn run_figures(self: &Arc<Self>, run: &StatRun) -> Vec<Figure> {
         let mut figures = match &run.counted {
-            Counted::Tasks(run) => self.task_figures(run.readings.iter(), &usage(self, run)),
+            Counted::Tasks(run) => self.marked_for(run, self.task_figures(run.readings.iter(), &usage(self, run))),
             Counted::Cpus(sample) => {
                 let snapshot = Snapshot::new(self, sample);
                 snapshot.row(snapshot.system_row()).to_vec()
@@ -157,7 +174,7 @@ impl Evaluator {
         let mut each_run = Vec::new();
         for run in runs {
             let readings = run.readings.iter().filter(|(group, _)| groups[*group].kind == Some(kind));
-            each_run.push(self.task_figures(readings, &counted_usage(self, run)));
+            each_run.push(self.marked_for(run, self.task_figures(readings, &counted_usage(self, run))));
         }
         let counted = self.shown.iter().filter(|&&metric| self.is_counted_for_tasks(metric) && !self.is_joules(metric));
         counted.map(|&metric| average(metric, &each_run)).collect()

@@ -3,7 +3,7 @@
 use super::{tests::figure, *};
 use crate::{
     machine::CpuId,
-    sample::{Context, Reason, Sample},
+    sample::{CommandRun, Context, Counted, Reason, Sample, StatRun, Subject},
     testing::{FakeRoot, Load, ScriptedPmu, sample, snapshot},
 };
 use std::sync::Arc;
@@ -208,4 +208,20 @@ fn each_neoverse_gets_its_own_corrections() {
         });
         assert_shares(&snapshot(&context, &sample), "cpu0", &LEVEL_1, &[25.0, 9.0, frontend, backend]);
     }
+}
+
+#[test]
+fn a_commands_shares_are_estimates_if_the_register_was_rounded_at_many_switches() {
+    let mut context = (*FakeRoot::sapphire_rapids().context(&ScriptedPmu::with(8), &["topdown"], &[])).clone();
+    let reading = counting(&context, &[0], |name, _| name.starts_with("topdown").then_some(1e9)).readings.remove(0);
+    context.plan.subject = Subject::Command;
+    let is_estimate = |(topdown_is_uncleared, switches)| {
+        let readings = vec![(0, reading.clone())];
+        let run = CommandRun { elapsed: 1 << 30, topdown_is_uncleared, switches, readings, ..CommandRun::default() };
+        let runs = [StatRun { counted: Counted::Tasks(run), joules: Err(Reason::NotSupported) }];
+        let figures = command::CommandFigures::new(&context, &runs).unwrap();
+        let retiring = figures.evaluator.column_of("retiring_pct").unwrap();
+        figures.metrics.iter().find(|own| own.metric == retiring).unwrap().average.mean.is_approximate()
+    };
+    assert_eq!([(false, 9000), (true, 9), (true, 9000)].map(is_estimate), [false, false, true]);
 }

@@ -40,6 +40,8 @@ pub struct CommandRun {
     pub system: Nanos,
     /// CPU time that perf counted and that is in neither `user` nor `system`, which are then lower bounds.
     pub unaccounted: Nanos,
+    /// Intel's top-down register could not be cleared during the run, so it was rounded at every switch.
+    pub topdown_is_uncleared: bool,
     pub switches: u64,
     /// Each with its index into `Plan::groups`.
     pub readings: Vec<(usize, Reading)>,

@@ -42,6 +42,7 @@ pub fn count(perf: &dyn Perf, context: &Context, period: &mut Period) -> Result<
         user: usage.user,
         system: usage.system,
         unaccounted: 0,
+        topdown_is_uncleared: !topdown_register::can_be_cleared(context),
         switches: usage.switches,
         readings,
     };

@@ -75,6 +75,7 @@ pub fn count(
     let passed = topdown_register::cleared_during(context, groups, || period.pass())?;
 
     let mut run = CommandRun { elapsed: clock::now() - started, ..CommandRun::default() };
+    run.topdown_is_uncleared = !topdown_register::can_be_cleared(context);
     for thread in &mut threads {
         run.readings.extend(thread.groups.read(plan));
         let usage = thread.usage()?;

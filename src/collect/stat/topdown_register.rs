@@ -4,7 +4,10 @@
 //! is large, one time slice moves no share by a whole step, so the shares stay at what they were early in the run.
 //! A read while the task runs on another CPU adds the register to the counts, and clears it.
 
-use crate::{collect::counters::task_counters::TaskCounters, sample::Context};
+use crate::{
+    collect::{counters::task_counters::TaskCounters, process},
+    sample::Context,
+};
 use std::{
     sync::mpsc::{self, RecvTimeoutError},
     thread,
@@ -15,6 +18,12 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 /// With thousands of threads to read, the pause grows so that reading takes at most this part of the time.
 const PAUSE_PER_READING: u32 = 100;
 
+/// A read interrupts the CPU that the task is running on, and nothing keeps the task off the nohz_full ones. If we have
+/// only one CPU, a command that inherits it never runs while we read.
+pub fn can_be_cleared(context: &Context) -> bool {
+    context.machine.nohz_full.is_empty() && process::affinity().len() > 1
+}
+
 /// Runs `work`, and meanwhile clears the register of each of `counters` that uses it.
 pub fn cleared_during<T>(context: &Context, mut counters: Vec<&mut TaskCounters>, work: impl FnOnce() -> T) -> T {
     let groups = context.plan.groups.iter().enumerate();
@@ -22,7 +31,6 @@ pub fn cleared_during<T>(context: &Context, mut counters: Vec<&mut TaskCounters>
         .filter(|(_, group)| group.counters.iter().any(|counter| counter.event.encoding.is_topdown_share()))
         .map(|(index, _)| index)
         .collect();
-    // A read interrupts the CPU that the task is running on, and nothing keeps the task off the nohz_full ones.
     if with_register.is_empty() || !context.machine.nohz_full.is_empty() {
         return work();
     }
