@@ -29,7 +29,7 @@ use crate::{
     },
     sample::{Absent, Context, Denial, Plan, ReadWhen, Reason, Record, Sample, Subject, trace::Ending},
 };
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use std::{collections::VecDeque, sync::Arc};
 
 /// Long enough for the kernel's accounting to mean something, and short enough to feel immediate.
@@ -83,7 +83,7 @@ impl Collector {
             check_exists(&machine, "--hands-off", choice)?;
         }
         if let Subject::Process(pid) = &mut options.subject {
-            *pid = task_files::process_of(&root, *pid).with_context(|| format!("there is no process {pid}"))?;
+            *pid = task_files::named_process(&root, *pid)?;
         }
         let mut collector = Self {
             catalog: Arc::new(Catalog::for_machine(&machine, &options.vendor_events)),
