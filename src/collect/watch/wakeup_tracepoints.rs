@@ -13,6 +13,8 @@ use crate::{
 // In `common_flags`.
 const TRACE_FLAG_HARDIRQ: u64 = 0x08;
 const TRACE_FLAG_SOFTIRQ: u64 = 0x10;
+/// A filter must fit into a page, and a range of CPUs takes up to 46 bytes of it.
+const MOST_RANGES: usize = 80;
 /// The functions of the timers with which a thread sleeps, or has itself woken.
 pub const WAKING_TIMERS: [&str; 5] =
     ["hrtimer_wakeup", "timerfd_tmrproc", "posix_timer_fn", "it_real_fn", "alarmtimer_fired"];
@@ -92,14 +94,14 @@ impl Layout {
 
 pub struct WakeupTracepoints(Vec<Layout>);
 
-/// A filter that passes the records whose `field` is one of `cpus`.
-fn among(field: &str, cpus: &CpuSet) -> String {
+/// Filters, of which exactly one passes each record whose `field` is one of `cpus`.
+fn among(field: &str, cpus: &CpuSet) -> Vec<Option<String>> {
     let mut ranges = Vec::new();
     for first in cpus.iter().filter(|&cpu| cpu == 0 || !cpus.contains(cpu - 1)) {
         let last = (first..).take_while(|&cpu| cpus.contains(cpu)).last().unwrap_or(first);
         ranges.push(format!("({field} >= {first} && {field} <= {last})"));
     }
-    ranges.join(" || ")
+    ranges.chunks(MOST_RANGES).map(|some| Some(some.join(" || "))).collect()
 }
 
 impl WakeupTracepoints {
@@ -121,22 +123,23 @@ impl WakeupTracepoints {
         let timers: Vec<String> = waking_timers.iter().map(|address| format!("function == {address:#x}")).collect();
         let mut subscriptions = Vec::new();
         for &Layout { kind, id, .. } in &self.0 {
-            let filter = match kind {
+            let filters = match kind {
                 // At this point the target is still the CPU on which the thread last ran.
-                Kind::Waking => Some(among("target_cpu", watched)),
-                Kind::Migration => Some(among("orig_cpu", watched)),
+                Kind::Waking => among("target_cpu", watched),
+                Kind::Migration => among("orig_cpu", watched),
                 Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if role == Role::SetAside => continue,
                 // With every timer traced, one that wakes nobody must be seen to end.
-                Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if timers.is_empty() => None,
-                Kind::TimerStart | Kind::TimerExpiry => Some(timers.join(" || ")),
+                Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if timers.is_empty() => vec![None],
+                Kind::TimerStart | Kind::TimerExpiry => vec![Some(timers.join(" || "))],
                 Kind::TimerDone => continue,
                 // An interruptible or an uninterruptible sleep.
-                Kind::Block if role == Role::Watched => Some("prev_state & 3".into()),
-                Kind::Work if role == Role::Watched => None,
+                Kind::Block if role == Role::Watched => vec![Some("prev_state & 3".into())],
+                Kind::Work if role == Role::Watched => vec![None],
                 Kind::Block | Kind::Work => continue,
-                Kind::Call => Some(among("cpu", watched)),
+                Kind::Call => among("cpu", watched),
             };
-            subscriptions.push(Subscription { id, filter, with_stack: kind == Kind::Block });
+            let with_stack = kind == Kind::Block;
+            subscriptions.extend(filters.into_iter().map(|filter| Subscription { id, filter, with_stack }));
         }
         subscriptions
     }
@@ -161,6 +164,15 @@ mod tests {
 
     #[test]
     fn a_filter_lists_ranges_of_cpus() {
-        assert_eq!(among("c", &"0-2,5".parse().unwrap()), "(c >= 0 && c <= 2) || (c >= 5 && c <= 5)");
+        assert_eq!(among("c", &"0-2,5".parse().unwrap()), [Some("(c >= 0 && c <= 2) || (c >= 5 && c <= 5)".into())]);
+    }
+
+    #[test]
+    fn many_scattered_cpus_take_several_filters_of_less_than_a_page() {
+        let cpus: CpuSet = (4096..8192).step_by(2).collect();
+        let filters: Vec<String> = among("target_cpu", &cpus).into_iter().flatten().collect();
+        assert!(filters.iter().all(|filter| filter.len() < 4096));
+        let all = filters.join(" || ");
+        assert!(cpus.iter().all(|cpu| all.matches(&format!(">= {cpu} ")).count() == 1));
     }
 }
