@@ -103,7 +103,8 @@ pub fn fix(spike: &Spike, typical: Option<u64>, traces_handlers: bool) -> Option
         Cause::Task => {
             format!("Move {name} to another CPU with taskset, or give {thread} a higher priority with chrt.")
         }
-        Cause::Interrupt if name.starts_with("IRQ ") => {
+        // On Arm, each CPU's own timer has a number too.
+        Cause::Interrupt if name.starts_with("IRQ ") && !name.ends_with("(arch_timer)") => {
             format!("Route {name} to another CPU, with its smp_affinity_list in /proc/irq.")
         }
         Cause::Interrupt if name.starts_with("a call of") => {

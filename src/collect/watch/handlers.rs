@@ -71,16 +71,26 @@ impl TracedCpu {
     }
 }
 
-fn name(interrupt: Interrupt, names: &InterruptTable) -> String {
+/// On arm64, interrupts between CPUs have consecutive numbers like those of devices. `/proc/interrupts` hides these,
+/// and lists the same interrupts as IPI0, IPI1 and so on.
+fn ipi_label(root: &SysDir, number: u32) -> Option<String> {
+    let is_ipi = |number: &u32| root.text(&format!("sys/kernel/irq/{number}/actions")).is_some_and(|own| own == "IPI");
+    let first = (0..=number).rev().take_while(is_ipi).last()?;
+    Some(format!("IPI{}", number - first))
+}
+
+fn name(root: &SysDir, interrupt: Interrupt, names: &InterruptTable) -> String {
     let label = match interrupt {
         Interrupt::Softirq(number) => return format!("softirq {}", SOFTIRQS.get(number as usize).unwrap_or(&"?")),
-        Interrupt::Device(number) => number.to_string(),
+        Interrupt::Device(number) if names.name_of(&number.to_string()).is_some() => number.to_string(),
+        Interrupt::Device(number) => ipi_label(root, number).unwrap_or_else(|| number.to_string()),
         Interrupt::Vector(label) => label.to_owned(),
     };
     names.name_of(&label).unwrap_or(&label).to_owned()
 }
 
 pub struct HandlerTracer {
+    root: SysDir,
     tracepoints: Vec<Tracepoint>,
     cpus: Vec<TracedCpu>,
     /// Looked up once for each refresh.
@@ -95,7 +105,7 @@ impl HandlerTracer {
         }
         match cpus.iter().map(|cpu| TracedCpu::open(cpu, &tracepoints, scale.of(ring_bytes(cpus.len()) / 2))).collect()
         {
-            Ok(cpus) => Ok(Self { tracepoints, cpus, names: BTreeMap::new() }),
+            Ok(cpus) => Ok(Self { root: root.clone(), tracepoints, cpus, names: BTreeMap::new() }),
             Err(error) => Err(if is_out_of_locked_memory(&error) {
                 error.into()
             } else {
@@ -125,8 +135,8 @@ impl HandlerTracer {
         match record {
             RingRecord::Sample { body, .. } if builder.has_started(at) => {
                 if let Some(HandlerRun { interrupt, length }) = times.add_sample(at, &body, &self.tracepoints) {
-                    let name =
-                        builder.name_index(self.names.entry(interrupt).or_insert_with(|| name(interrupt, table)));
+                    let look_up = || name(&self.root, interrupt, table);
+                    let name = builder.name_index(self.names.entry(interrupt).or_insert_with(look_up));
                     let is_softirq = matches!(interrupt, Interrupt::Softirq(_));
                     builder.add_event(at, cpu, EventKind::Handled { name, length, is_softirq });
                 }
@@ -151,8 +161,29 @@ impl HandlerTracer {
             handlers.push(Handler { name: "(records lost)".into(), count: lost, ..Handler::default() });
         }
         for (interrupt, handler) in std::mem::take(&mut traced.times.totals) {
-            handlers.push(Handler { name: name(interrupt, names), ..handler });
+            handlers.push(Handler { name: name(&self.root, interrupt, names), ..handler });
         }
         handlers
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::FakeRoot;
+
+    #[test]
+    fn an_arm_ipi_is_named_as_proc_interrupts_lists_it() {
+        let root = FakeRoot::empty();
+        for (number, actions) in [(1, "IPI\n"), (2, "IPI\n"), (3, "IPI\n"), (11, "arch_timer\n")] {
+            root.set(&format!("sys/kernel/irq/{number}/actions"), actions);
+        }
+        let table = InterruptTable::parse(
+            b"  CPU0\n 11: 5  GICv3  27 Level     arch_timer\nIPI0: 7   Rescheduling interrupts\nIPI1: 9   Function call interrupts\n",
+        );
+        assert_eq!(
+            [1, 2, 11, 12].map(|number| name(&root.dir(), Interrupt::Device(number), &table)),
+            ["IPI0 (Rescheduling interrupts)", "IPI1 (Function call interrupts)", "11 (arch_timer)", "12"]
+        );
     }
 }
