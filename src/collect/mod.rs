@@ -16,6 +16,7 @@ pub mod perf;
 pub mod process;
 mod process_tree;
 pub mod procfs;
+mod quota;
 mod ring;
 mod ring_size;
 mod session;

@@ -1,11 +1,11 @@
-//! Tells the sleep that ends a thread's activation from a block in the middle of one, and keeps its latencies.
+//! Where a thread blocks, and how late it wakes.
 
-use super::{distribution::Distribution, wakeups::Wakeup};
-use crate::{base::units::Nanos, sample::trace::Wait};
-use std::sync::Arc;
-
-/// A thread is paced by a timer once that has woken it this often, and for one in this many of its wake-ups.
-const PACED_AFTER: u64 = 3;
+use super::{breakdown::Span, distribution::Distribution, spike_report::Cause, wakeups::Wakeup};
+use crate::{
+    base::units::Nanos,
+    sample::trace::{Wait, WaitCall},
+};
+use std::{ops::Range, sync::Arc};
 
 /// Where a thread blocked.
 #[derive(Debug, Clone)]
@@ -15,9 +15,25 @@ pub struct Block {
     pub function: Arc<str>,
     /// When a sleep by the clock is to end.
     pub due: Option<Nanos>,
+    pub call: Option<WaitCall>,
 }
 
 impl Block {
+    /// A SCHED_DEADLINE thread that yields sleeps until its next period.
+    pub fn of_yield() -> Self {
+        Self { wait: Wait::Clock, function: "sched_yield".into(), due: None, call: None }
+    }
+
+    /// A sleep for a length of time, and not until a point in time.
+    pub fn is_delay(&self) -> bool {
+        self.wait == Wait::Clock && self.call.is_some_and(|call| call.object.is_none())
+    }
+
+    /// Nothing tells whether it is a wait for a mutex.
+    pub fn may_hide_lock(&self) -> bool {
+        self.call.is_none() && (self.wait == Wait::Futex || self.function.is_empty())
+    }
+
     /// Completes "it waited for ...".
     pub fn describe(&self) -> String {
         let what = match self.wait {
@@ -32,36 +48,20 @@ impl Block {
     }
 }
 
-/// Learns where a thread that is paced by a timer waits for its next period.
-#[derive(Debug, Clone, Default)]
-pub struct Pacing {
-    function: Option<Arc<str>>,
-    timer_wakeups: u64,
-    wakeups: u64,
+/// A block, and the time that it took.
+#[derive(Debug, Clone)]
+pub struct Stall {
+    pub time: Range<Nanos>,
+    pub block: Block,
 }
 
-impl Pacing {
-    pub fn learn(&mut self, block: &Block, is_by_timer: bool) {
-        self.wakeups += 1;
-        if !is_by_timer {
-            return;
-        }
-        if self.function.as_ref() == Some(&block.function) {
-            self.timer_wakeups += 1;
-        } else if !self.is_paced() {
-            *self = Self { function: Some(block.function.clone()), timer_wakeups: 1, wakeups: 1 };
-        }
+impl Stall {
+    pub fn length(&self) -> Nanos {
+        self.time.end.saturating_sub(self.time.start)
     }
 
-    fn is_paced(&self) -> bool {
-        self.timer_wakeups >= PACED_AFTER && self.timer_wakeups * PACED_AFTER >= self.wakeups
-    }
-
-    /// Whether the thread still has work to do when it blocks like this.
-    pub fn is_unplanned(&self, block: &Block) -> bool {
-        block.wait.is_involuntary()
-            || block.wait == Wait::PiFutex
-            || (self.is_paced() && self.function.as_ref() != Some(&block.function))
+    pub fn span(&self) -> Span {
+        Span { time: self.time.clone(), cause: Cause::Blocked, name: self.block.describe() }
     }
 }
 

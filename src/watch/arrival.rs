@@ -1,16 +1,21 @@
 //! What it means when a thread gets a CPU: the end of a gap, a latency, and perhaps a new activation.
 
 use super::{
-    activation::Block,
-    breakdown::Span,
+    activation::{Block, Stall},
     explanation,
     gaps::OpenGap,
     history::History,
+    places::Longest,
     process::Process,
-    spike_report::{Cause, SpikeKind},
+    spike_report::SpikeKind,
+    spikes::Spike,
+    throttle_signs, waiting,
     wakeups::Wakeup,
 };
-use crate::{base::units::Nanos, sample::trace::Task};
+use crate::{
+    base::units::Nanos,
+    sample::trace::{Policy, Task},
+};
 use std::sync::Arc;
 
 pub struct Arrival<'a> {
@@ -29,7 +34,22 @@ pub fn record_latency(process: &mut Process, wakeup: &Wakeup, until: Nanos, hist
     process.threads.get_or_add(&wakeup.task).latencies().record(wakeup, until);
     process.latency.record(latency);
     process.worst_in_slice = process.worst_in_slice.max(latency);
+    if throttle_signs::find(history, &wakeup.task, &(wakeup.woken_at(until)..until)).is_some() {
+        waiting::count_throttle(process, &wakeup.task);
+    }
     process.spikes.offer(SpikeKind::Latency, latency, || explanation::of_latency(history, wakeup, until));
+}
+
+/// The thread's usual waiting place has become another, by which its longest run is `longest`.
+fn correct_spikes(process: &mut Process, task: &Arc<Task>, longest: &Longest, history: &History) {
+    let is_own = |spike: &Spike| spike.task.tid == task.tid;
+    process.spikes.withdraw(SpikeKind::Run, |spike| is_own(spike) && spike.length() > longest.run);
+    let Some(run) = longest.run_end.map(|end| end.saturating_sub(longest.run)..end) else { return };
+    if !process.spikes.iter().any(|spike| is_own(spike) && spike.time == run) {
+        process.spikes.withdraw(SpikeKind::Run, |spike| is_own(spike) && run.contains(&spike.time.start));
+        let stalls = Vec::from_iter(longest.stall.as_ref().map(Stall::span));
+        process.spikes.offer(SpikeKind::Run, longest.run, || explanation::of_run(history, task, run, &stalls));
+    }
 }
 
 impl Arrival<'_> {
@@ -37,7 +57,11 @@ impl Arrival<'_> {
     pub fn wake(self, process: &mut Process, sleep: Option<OpenGap>, may_be_workload: bool) {
         let Self { at, task, history, .. } = self;
         // A timer that has not fired cannot be what woke it.
-        let wakeup = self.wakeup.filter(|wakeup| wakeup.waking.is_some());
+        let mut wakeup = self.wakeup.filter(|wakeup| wakeup.waking.is_some());
+        if let Some(wakeup) = &mut wakeup {
+            // What is known of its quota may be newer than the waking.
+            wakeup.task = task.clone();
+        }
         let thread = process.threads.get_or_add(task);
         let was_held_up = thread.is_held_up();
         let block = thread.block.take();
@@ -47,20 +71,25 @@ impl Arrival<'_> {
             && let Some(sleep) = sleep
         {
             let until = wakeup.as_ref().map_or(at, |wakeup| wakeup.woken_at(at));
-            thread.add_stall(Span { time: sleep.since..until, cause: Cause::Blocked, name: block.describe() });
+            thread.add_stall(Stall { time: sleep.since..until, block: block.clone() }.span());
         }
         if !may_be_workload {
             return;
         }
+        let has_yielded = block.is_none() && matches!(task.scheduling.policy, Policy::Deadline { .. });
+        match sleep.zip(block.clone().or_else(|| has_yielded.then(Block::of_yield))) {
+            Some((sleep, block)) => {
+                let is_by_timer = has_yielded || wakeup.as_ref().is_some_and(Wakeup::is_by_timer);
+                if let Some(longest) = thread.learn_place(&Stall { time: sleep.since..at, block }, is_by_timer) {
+                    correct_spikes(process, task, &longest, history);
+                }
+            }
+            None => thread.places.forget_progress(),
+        }
         // After a page fault or the like, the wait for the CPU is part of the run.
         let has_latency = !block.as_ref().is_some_and(|block| block.wait.is_involuntary());
         match &wakeup {
-            Some(wakeup) if has_latency => {
-                if let Some(block) = &block {
-                    thread.pacing.learn(block, wakeup.is_by_timer());
-                }
-                record_latency(process, wakeup, at, history);
-            }
+            Some(wakeup) if has_latency => record_latency(process, wakeup, at, history),
             None if has_latency => process.unmeasured_wakeups += 1,
             _ => {}
         }

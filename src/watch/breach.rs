@@ -20,6 +20,10 @@ impl BreachStop {
         let report = watch.report();
         // A rate over the whole watch may yet come down.
         let is_broken = |limit: &&LimitResult| limit.status == Outcome::Fail && limit.limit != Limit::IrqRate;
+        // A run that seemed too long may have turned out to hold the thread's usual sleep.
+        if !report.limits.iter().any(|limit| is_broken(&limit)) {
+            self.first_seen = None;
+        }
         let mut is_open = false;
         for limit in report.limits.iter().filter(is_broken) {
             self.first_seen.get_or_insert(watch.elapsed());

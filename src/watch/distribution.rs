@@ -33,6 +33,10 @@ impl Distribution {
         !self.lacks_histogram
     }
 
+    pub fn clear(&mut self) {
+        *self = Self { lacks_histogram: self.lacks_histogram, ..Self::default() };
+    }
+
     pub fn record(&mut self, length: Nanos) {
         if self.has_histogram() {
             *self.buckets.entry(length & !(bucket_width(length) - 1)).or_default() += 1;

@@ -67,6 +67,8 @@ pub enum Doubt {
     LostTracepoints,
     UnmeasuredWakeups(u64),
     UnmeasuredRuns(u64),
+    /// A wait of this thread that was taken for the end of a run may have been part of one.
+    UnknownPlace(String),
 }
 
 impl Doubt {
@@ -82,7 +84,7 @@ impl Doubt {
             Self::Untraced(_) => matches!(limit, Limit::Latency | Limit::Run),
             Self::LostTracepoints => matches!(limit, Limit::Latency | Limit::Run | Limit::IrqTime),
             Self::UnmeasuredWakeups(_) => limit == Limit::Latency,
-            Self::UnmeasuredRuns(_) => limit == Limit::Run,
+            Self::UnmeasuredRuns(_) | Self::UnknownPlace(_) => limit == Limit::Run,
             Self::SmisEstimated => limit == Limit::Smi,
             _ => true,
         }
@@ -125,6 +127,9 @@ impl Doubt {
                 counted(*count, "sleep")
             ),
             Self::UnmeasuredRuns(count) => format!("{} went on on another CPU", counted(*count, "run")),
+            Self::UnknownPlace(name) => {
+                format!("too little is known of where {name} waits to tell its sleeps from waits within a run")
+            }
             Self::SmisEstimated => "their counter did not run all the time".into(),
             Self::ThreadsDropped => "there were too many tasks to follow them all".into(),
         }
@@ -247,6 +252,8 @@ pub fn of_cpu(watch: &Watch, state: &CpuState, cpu: &CpuReport, extremes: &Extre
         let silence = silence.clone().filter(|silence| most.is_some_and(|most| silence.length > most));
         doubts.extend(silence.map(|silence| Doubt::Silent(limit, silence)));
     }
+    let joined_run = extremes.joined_run.as_ref().filter(|run| limits.run.is_some_and(|most| run.length > most));
+    doubts.extend(joined_run.map(|run| Doubt::UnknownPlace(run.task.name.clone())));
     if state.totals.is_estimated("smi") {
         doubts.push(Doubt::SmisEstimated);
     }

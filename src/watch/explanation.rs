@@ -7,6 +7,7 @@ use super::{
     length::Length,
     spike_report::{Cause, SpikeEvent, SpikeKind},
     spikes::Spike,
+    throttle_signs,
     wakeups::Wakeup,
 };
 use crate::{
@@ -75,8 +76,9 @@ impl<'a> Explanation<'a> {
         if name.starts_with(|first: char| first.is_ascii_digit()) {
             return format!("IRQ {name}");
         }
+        let is_call = name.starts_with("CAL") || name.starts_with("IPI1 ");
         let mut sender = None;
-        for (_, mark) in self.history.marks_in(&(since..handler.time.start)).filter(|_| name.starts_with("CAL")) {
+        for (_, mark) in self.history.marks_in(&(since..handler.time.start)).filter(|_| is_call) {
             if let Mark::Call { sender: task, on, function } = mark {
                 let who = task.as_ref().map_or("the kernel", |task| &task.name);
                 sender = Some(format!("a call of {function} from {who} on cpu{on}"));
@@ -142,6 +144,10 @@ pub fn of_latency(history: &History, wakeup: &Wakeup, until: Nanos) -> Spike {
     // Interrupts here do not hold up a timer on another CPU.
     let is_remote = wakeup.waking.is_some_and(|waking| waking.on != wakeup.cpu);
     explanation.assign_handlers(if is_remote { timer_delay.end } else { wakeup.due }..until);
+    let thread_delay = timer_delay.end..until;
+    if let Some(by) = throttle_signs::find(history, &wakeup.task, &thread_delay) {
+        explanation.breakdown.assign(thread_delay, Cause::Throttle, by.allowance());
+    }
     if wakeup.is_by_timer() {
         explanation.note(wakeup.due, format!("{name}'s timer is due"));
     }

@@ -29,6 +29,8 @@ pub struct Extremes {
     pub run: Option<Nanos>,
     pub possible_period: Option<Silence>,
     pub possible_run: Option<Silence>,
+    /// Several runs that may have been one, of a thread whose usual waiting place is unknown.
+    pub joined_run: Option<Silence>,
 }
 
 fn longer(a: Option<Silence>, b: Option<Silence>) -> Option<Silence> {
@@ -42,5 +44,6 @@ impl Extremes {
         self.run = self.run.max(other.run);
         self.possible_period = longer(self.possible_period.take(), other.possible_period);
         self.possible_run = longer(self.possible_run.take(), other.possible_run);
+        self.joined_run = longer(self.joined_run.take(), other.joined_run);
     }
 }

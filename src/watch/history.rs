@@ -4,7 +4,7 @@ use super::gaps::{GapKind, HoldUp, OpenGap};
 use crate::{
     base::{text::counted, units::Nanos},
     machine::CpuId,
-    sample::trace::Task,
+    sample::trace::{SystemIsolation, Task},
 };
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
@@ -85,6 +85,8 @@ fn push_bounded<T>(latest: &mut VecDeque<T>, item: T) {
 
 #[derive(Debug, Clone, Default)]
 pub struct History {
+    /// What real-time tasks may use of each period, if the kernel stops them after that.
+    pub real_time_share: Option<Nanos>,
     pub occupant: Occupant,
     /// When the occupant got the CPU.
     pub since: Nanos,
@@ -96,6 +98,11 @@ pub struct History {
 }
 
 impl History {
+    pub fn new(system: &SystemIsolation) -> Self {
+        let throttle = system.rt_throttle.filter(|_| !system.has_fair_server);
+        Self { real_time_share: throttle.map(|(runtime_us, _)| runtime_us.saturating_mul(1000)), ..Self::default() }
+    }
+
     /// The occupant is unknown until the next one is set.
     pub fn end_run(&mut self, end: Nanos) {
         push_bounded(&mut self.past, PastRun { occupant: std::mem::take(&mut self.occupant), start: self.since, end });

@@ -42,6 +42,10 @@ impl Spikes {
         worst.truncate(WORST_KEPT);
     }
 
+    pub fn withdraw(&mut self, kind: SpikeKind, is_wrong: impl Fn(&Spike) -> bool) {
+        self.0.entry(kind).or_default().retain(|spike| !is_wrong(spike));
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Spike> {
         self.0.values().flatten()
     }

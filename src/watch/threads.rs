@@ -1,11 +1,12 @@
 //! The threads of one process on one CPU, in bounded memory.
 
 use super::{
-    activation::{Block, Latencies, Pacing},
+    activation::{Block, Latencies, Stall},
     breakdown::Span,
     distribution::{Distribution, Starts},
     extremes::{Extremes, Origin, Silence},
     gaps::{GapKind, OpenGap},
+    places::{Change, Longest, Places},
     run_counts::{ActivationCounts, RunCounts},
     throttle::DeadlineBudget,
 };
@@ -41,7 +42,7 @@ pub struct Thread {
     pub budget: DeadlineBudget,
     /// Made at its first wake-up, as most threads of a crowd have none.
     pub latencies: Option<Box<Latencies>>,
-    pub pacing: Pacing,
+    pub places: Places,
     /// With `--counters`.
     pub counts: Option<Box<ActivationCounts>>,
     /// The times in its latest activation for which it was blocked or throttled.
@@ -82,7 +83,7 @@ impl Thread {
             run_lengths: distribution(),
             budget: DeadlineBudget::default(),
             latencies: None,
-            pacing: Pacing::default(),
+            places: Places::default(),
             block: None,
             counts: None,
             stalls: Vec::new(),
@@ -110,7 +111,7 @@ impl Thread {
             origin: Some(origin),
             gap: self.gap.map(gap),
             first_run: is_in_run.then_some(0),
-            pacing: self.pacing.clone(),
+            places: self.places.restarted(),
             block: self.block.clone(),
             ..Self::new(self.task.clone(), self.run_lengths.has_histogram())
         }
@@ -118,7 +119,7 @@ impl Thread {
 
     /// It is blocked with work still to do.
     pub fn is_held_up(&self) -> bool {
-        self.block.as_ref().is_some_and(|block| self.pacing.is_unplanned(block))
+        self.block.as_ref().is_some_and(|block| self.places.is_unplanned(block))
     }
 
     fn is_asleep(&self) -> bool {
@@ -140,6 +141,7 @@ impl Thread {
         self.gap = None;
         self.block = None;
         self.activations.last = None;
+        self.places.forget_progress();
         self.first_run = None;
         self.start_up = None;
         if let Some(origin) = &mut self.origin {
@@ -205,12 +207,15 @@ impl Thread {
         let hidden_run = lead_in.filter(|&length| {
             self.origin.is_some_and(|origin| origin.may_hide_run) && length / 2 > self.activations.intervals.max
         });
+        let open_wait = self.gap.zip(self.block.clone()).map(|(gap, block)| Stall { time: gap.since..now, block });
+        let joined_run = self.places.possible_run(open_wait.as_ref(), self.exited.unwrap_or(now));
         let silence = |length| Silence { length, task: self.task.clone() };
         Extremes {
             period: self.longest_period(peers, now),
             run: run.max(self.last_run.filter(|_| !is_left_out)).filter(|&length| length > 0),
             possible_period: lead_in.max(interval).max(unwoken).map(silence),
             possible_run: hidden_run.map(silence),
+            joined_run: joined_run.filter(|_| !is_left_out).map(silence),
         }
     }
 
@@ -226,6 +231,36 @@ impl Thread {
         if let Some(counts) = &mut self.counts {
             counts.begin();
         }
+    }
+
+    /// Takes a wait that has just ended. If its place thereby becomes the usual one, the figures so far are put right,
+    /// and returned.
+    pub fn learn_place(&mut self, wait: &Stall, is_by_timer: bool) -> Option<Longest> {
+        let at = wait.time.end;
+        let open_run = self.run_start().map_or(0, |since| wait.time.start.saturating_sub(since));
+        let period = self.longest_interval(at).unwrap_or(0);
+        let so_far = Longest { run: self.run_lengths.max.max(open_run), period, ..Longest::default() };
+        let Change { longest, replaces_another } = self.places.learn(wait, is_by_timer, &so_far)?;
+        if self.activations.last != Some(at) {
+            self.activations.last = None;
+            self.activate(at);
+        }
+        for (lengths, max) in [(&mut self.run_lengths, longest.run), (&mut self.activations.intervals, longest.period)]
+        {
+            if replaces_another && lengths.max > max {
+                lengths.clear();
+            }
+            if max > lengths.max {
+                lengths.record(max);
+            }
+        }
+        if replaces_another {
+            self.partial_run = self.partial_run.min(Some(longest.run));
+            if let Some(origin) = &mut self.origin {
+                origin.silent_until = origin.silent_until.min(longest.first_woken);
+            }
+        }
+        Some(longest)
     }
 
     /// A turn on the CPU without counts leaves its whole activation without.

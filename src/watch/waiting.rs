@@ -2,12 +2,15 @@
 //!
 //! The kernel marks a switch as a preemption whenever the thread stays runnable. That is also so when the thread is
 //! throttled, is moved to another CPU, or yields under SCHED_DEADLINE. The sign of these is a CPU that goes idle, which
-//! it never does while a thread is ready to run there.
+//! it never does while a thread is ready to run there. Where other tasks keep it busy, `throttle_signs` decides.
 
 use super::{
     gaps::{GapKind, HoldUp, OpenGap},
+    history::History,
+    process::Process,
     processes::Processes,
     throttle::Throttle,
+    throttle_signs,
 };
 use crate::{
     base::units::Nanos,
@@ -38,15 +41,30 @@ pub fn has_yielded(task: &Task, successor: &Task) -> bool {
     is_deadline(task) && !is_deadline(successor) && !successor.is_migration_thread()
 }
 
-pub fn throttle(processes: &mut Processes, task: &Arc<Task>, is_certain: bool) {
+pub fn count_throttle(process: &mut Process, task: &Task) -> Throttle {
     let by = Throttle::of(task.scheduling.policy);
-    let process = processes.get_or_add(task);
     *process.throttles.entry(by).or_default() += 1;
     if task.scheduling.quota.is_some() {
         process.quota.clone_from(&task.scheduling.quota);
     }
+    by
+}
+
+pub fn throttle(processes: &mut Processes, task: &Arc<Task>, is_certain: bool) {
+    let process = processes.get_or_add(task);
+    let by = count_throttle(process, task);
     if let Some(gap) = &mut process.threads.get_or_add(task).gap {
         gap.hold_up = HoldUp::Throttled { by, is_certain };
+    }
+}
+
+/// Finds out whether other tasks have had the CPU until `at` only because a preempted thread was throttled.
+pub fn explain_wait(processes: &mut Processes, history: &History, task: &Arc<Task>, at: Nanos) {
+    let gap = processes.known_thread(task).and_then(|thread| thread.gap);
+    if let Some(OpenGap { kind: GapKind::Preemption, hold_up: HoldUp::Tasks, since, .. }) = gap
+        && throttle_signs::find(history, task, &(since..at)).is_some()
+    {
+        throttle(processes, task, false);
     }
 }
 
@@ -75,6 +93,13 @@ impl Waiting {
 
     pub fn remove(&mut self, task: &Task) {
         self.threads.remove(&task.tid);
+    }
+
+    /// A report shows the waits that are still going on.
+    pub fn explain_waits(&self, at: Nanos, processes: &mut Processes, history: &History) {
+        for task in self.threads.values() {
+            explain_wait(processes, history, task, at);
+        }
     }
 
     /// Finds for each waiting thread why it does not get a CPU that has gone idle.

@@ -2,7 +2,7 @@
 
 mod accounting;
 mod attribution;
-mod blocking;
+pub mod blocking;
 mod budget;
 mod cpu_tasks;
 pub mod descendants;

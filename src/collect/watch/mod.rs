@@ -5,6 +5,7 @@ mod counter_interrupts;
 mod counters;
 mod handlers;
 mod hotplug;
+mod quotas;
 pub mod request;
 mod rings;
 mod scheduling;

@@ -1,6 +1,6 @@
 //! Turns the kernel's records into traces: it gives tasks their names, and knows which belong to the workload.
 
-use super::{rings::TimedRecord, scheduling};
+use super::{quotas::Quotas, rings::TimedRecord, scheduling};
 use crate::{
     base::units::{Nanos, SECOND},
     collect::{
@@ -20,6 +20,8 @@ use std::collections::{HashMap, HashSet};
 
 /// Exits where we have no ring would otherwise leave their ids here for ever.
 const MOST_REMEMBERED: usize = 100_000;
+/// For one trace. In a crowd, the other threads keep what was read earlier.
+const MOST_QUOTA_LOOKUPS: usize = 256;
 
 /// A thread that left a CPU still wanting it, and has not run since.
 #[derive(Clone, Copy)]
@@ -42,8 +44,10 @@ pub struct TraceBuilder {
     /// The threads that have run on a watched CPU. The exits of others are left out.
     seen: HashMap<Pid, Scheduling>,
     waiting: HashMap<Pid, Waiter>,
-    /// The threads whose quota has been looked up for this trace.
-    quota_read: HashSet<Pid>,
+    quotas: Quotas,
+    quota_lookups: usize,
+    /// When this trace began.
+    since: Nanos,
     /// Each thread's place in the tasks of the trace.
     indices: HashMap<Pid, u32>,
     /// Each name's place in the names of the trace.
@@ -66,7 +70,9 @@ impl TraceBuilder {
             thread_selectors: thread_selectors.to_vec(),
             has_named_process: false,
             seen: HashMap::new(),
-            quota_read: HashSet::new(),
+            quotas: Quotas::new(root),
+            quota_lookups: 0,
+            since: start,
             waiting: HashMap::new(),
             indices: HashMap::new(),
             name_indices: HashMap::new(),
@@ -112,7 +118,23 @@ impl TraceBuilder {
             task.chosen = is_selected && (task.chosen || !self.has_named_process);
         }
         task.chosen &= id.tid != 0;
+        let may_be_workload = task.chosen || (!self.has_named_process && self.thread_selectors.is_empty());
+        if may_be_workload && task.scheduling.policy == Policy::Normal {
+            self.look_up_quota(id, &mut task.scheduling);
+        }
         task
+    }
+
+    /// If the task has exited, what was read earlier stands.
+    fn look_up_quota(&mut self, id: TaskId, known: &mut Scheduling) {
+        self.quota_lookups += 1;
+        if self.quota_lookups <= MOST_QUOTA_LOOKUPS
+            && let Some(cgroups) = scheduling::cgroups(&self.root, id)
+        {
+            let (quota, throttled) = self.quotas.of_task(&cgroups, self.since).unzip();
+            (known.quota, known.throttled) = (quota, throttled.flatten());
+            self.seen.insert(id.tid, known.clone());
+        }
     }
 
     pub fn index(&mut self, id: TaskId) -> u32 {
@@ -171,9 +193,6 @@ impl TraceBuilder {
                 if departure != Departure::Blocked && from.tid != 0 && from.tid != Task::EXITING {
                     self.waiting.insert(from.tid, Waiter { id: from, cpu });
                 }
-                if to.tid == 0 {
-                    self.read_quotas(cpu);
-                }
             }
             // Its next switch lists the task again, under the new name.
             RingRecord::Renamed { task, .. } => {
@@ -205,24 +224,6 @@ impl TraceBuilder {
         }
     }
 
-    /// A CPU has gone idle. An ordinary task that still waits for it may have used up its cgroup's quota.
-    fn read_quotas(&mut self, cpu: CpuId) {
-        let is_unread = |waiter: &&Waiter| waiter.cpu == cpu && !self.quota_read.contains(&waiter.id.tid);
-        let waiters: Vec<TaskId> = self.waiting.values().filter(is_unread).map(|waiter| waiter.id).collect();
-        for id in waiters {
-            self.quota_read.insert(id.tid);
-            let index = self.index(id) as usize;
-            let listed = &mut self.trace.tasks[index].scheduling;
-            // If the task has exited since, what was read earlier stands.
-            if listed.policy == Policy::Normal
-                && let Some(quota) = scheduling::quota(&self.root, id)
-            {
-                listed.quota = Some(quota);
-                self.seen.insert(id.tid, listed.clone());
-            }
-        }
-    }
-
     /// A task that was preempted and then moved away never comes back to end its wait. On another watched CPU its wait
     /// goes on, and a record will end it.
     pub fn look_for_moves(&mut self, now: Nanos, watched: &CpuSet) {
@@ -248,7 +249,8 @@ impl TraceBuilder {
             self.processes.clear();
             self.newborn.clear();
         }
-        self.quota_read.clear();
+        self.quota_lookups = 0;
+        self.since = now;
         // A task still switches for a moment after its exit record, and needs its name until then.
         self.names.forget_exited(now.saturating_sub(SECOND / 4));
         if self.seen.len() + self.chosen.len() > MOST_REMEMBERED {

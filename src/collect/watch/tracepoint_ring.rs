@@ -18,12 +18,23 @@ const PERF_EVENT_IOC_SET_OUTPUT: u32 = 0x2405;
 const PERF_EVENT_IOC_SET_FILTER: u32 = 0x4000_2406 | (size_of::<usize>() as u32) << 16;
 /// Enough to reach from the scheduler up to a page fault. Each frame costs the watched CPU time.
 const DEEPEST_STACK: u16 = 12;
+/// The user's first three arguments of a system call, its stack pointer and its instruction pointer, by their numbers
+/// in the kernel's perf_regs.h.
+const CALL_REGISTERS: Option<[u32; 5]> = if cfg!(target_arch = "x86_64") {
+    Some([5, 4, 3, 7, 8])
+} else if cfg!(target_arch = "aarch64") {
+    Some([0, 1, 2, 31, 32])
+} else {
+    None
+};
+const PERF_SAMPLE_REGS_ABI_64: u64 = 2;
 
 #[derive(Debug, Clone, Default)]
 pub struct Subscription {
     pub id: u16,
     /// In the syntax of tracefs. The kernel writes only the records that pass it.
     pub filter: Option<String>,
+    /// The kernel's stack, and the user's registers.
     pub with_stack: bool,
 }
 
@@ -58,6 +69,9 @@ impl TracepointRing {
             with_timed_records(&mut builder).sample(SampleFlag::RAW).sample_period(1).enabled(true);
             if subscription.with_stack {
                 builder.sample(SampleFlag::CALLCHAIN).exclude_callchain_user(true).sample_max_stack(DEEPEST_STACK);
+                if let Some(registers) = CALL_REGISTERS {
+                    builder.sample(SampleFlag::REGS_USER).sample_regs_user(registers.iter().map(|own| 1 << own).sum());
+                }
             }
             let counter = builder.build()?;
             holds.push(Hold::of(&counter));
@@ -76,26 +90,70 @@ impl TracepointRing {
     }
 }
 
+/// What a thread's registers held when it entered the kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct UserRegisters {
+    /// `None` for a 32-bit program, which may pass them in other registers.
+    pub arguments: Option<[u64; 3]>,
+    pub stack_pointer: u64,
+    pub instruction_pointer: u64,
+}
+
+impl UserRegisters {
+    /// The ABI comes first, and then the registers in the order of their numbers. A kernel thread has none.
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let numbers = CALL_REGISTERS?;
+        let words: &[[u8; 8]; 6] = bytes.as_chunks().0.first_chunk()?;
+        let [abi, values @ ..] = words.map(u64::from_ne_bytes);
+        let value_of = |number| values[numbers.iter().filter(|&&other| other < number).count()];
+        let [arguments @ .., stack_pointer, instruction_pointer] = numbers.map(value_of);
+        let arguments = (abi == PERF_SAMPLE_REGS_ABI_64).then_some(arguments);
+        Some(Self { arguments, stack_pointer, instruction_pointer })
+    }
+}
+
 /// What follows the task and the time in a tracepoint's sample.
 pub struct TracepointSample<'a> {
     /// Return addresses, innermost first, of 8 bytes each.
     pub stack: &'a [u8],
     pub record: &'a [u8],
+    pub registers: Option<UserRegisters>,
 }
 
 impl<'a> TracepointSample<'a> {
     pub fn parse(body: &'a [u8]) -> Option<Self> {
-        // The record comes last, after its own length. If that does not fill the body, a stack stands before it.
+        // The record follows its own length. If that does not fill the body, it lies between a stack and registers.
         let (length, rest) = body.split_first_chunk()?;
         if u32::from_ne_bytes(*length) as usize == rest.len() {
-            return Some(Self { stack: &[], record: rest });
+            return Some(Self { stack: &[], record: rest, registers: None });
         }
         let (frames, rest) = body.split_first_chunk()?;
         let (stack, rest) = rest.split_at_checked((u64::from_ne_bytes(*frames) as usize).checked_mul(8)?)?;
-        Some(Self { stack, record: rest.get(size_of::<u32>()..)? })
+        let (length, rest) = rest.split_first_chunk()?;
+        let (record, rest) = rest.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
+        Some(Self { stack, record, registers: UserRegisters::parse(rest) })
     }
 
     pub fn is_of(&self, id: u16) -> bool {
         self.record.starts_with(&id.to_ne_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_registers_follow_the_stack_and_the_record() {
+        let words = |words: &[u64]| Vec::from_iter(words.iter().flat_map(|word| word.to_ne_bytes()));
+        let body =
+            |registers: &[u64]| [&words(&[1, 0xff]), &4u32.to_ne_bytes()[..], b"abcd", &words(registers)].concat();
+        let of_user = body(&[2, 10, 11, 12, 13, 14]);
+        let sample = TracepointSample::parse(&of_user).unwrap();
+        // On x86-64, rdx comes before rsi and rdi.
+        let arguments = Some(if cfg!(target_arch = "x86_64") { [12, 11, 10] } else { [10, 11, 12] });
+        assert_eq!((sample.stack.len(), sample.record), (8, &b"abcd"[..]));
+        assert_eq!(sample.registers, Some(UserRegisters { arguments, stack_pointer: 13, instruction_pointer: 14 }));
+        assert_eq!(TracepointSample::parse(&body(&[0])).unwrap().registers, None);
     }
 }

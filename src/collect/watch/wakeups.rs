@@ -97,7 +97,7 @@ impl WakeupTracer {
                 if let Some(sample) = TracepointSample::parse(&body)
                     && let Some(hit) = self.tracepoints.decode(task.tid, &sample)
                 {
-                    self.add_hit(at, cpu, task, &hit, sample.stack, builder);
+                    self.add_hit(at, cpu, task, &hit, &sample, builder);
                 }
             }
             RingRecord::Lost(records @ 1..) => {
@@ -111,7 +111,15 @@ impl WakeupTracer {
     }
 
     /// `current` is the task that had the CPU.
-    fn add_hit(&mut self, at: Nanos, cpu: CpuId, current: TaskId, hit: &Hit, stack: &[u8], builder: &mut TraceBuilder) {
+    fn add_hit(
+        &mut self,
+        at: Nanos,
+        cpu: CpuId,
+        current: TaskId,
+        hit: &Hit,
+        sample: &TracepointSample,
+        builder: &mut TraceBuilder,
+    ) {
         let running = hit.running;
         let is_by_task = !running.in_hardirq && !running.in_softirq && current.tid != 0;
         match (hit.kind, hit.values) {
@@ -151,11 +159,12 @@ impl WakeupTracer {
                 }
             }
             (Kind::Block, [state, ..]) => {
-                let site = self.wait_sites.of(stack, state & TASK_UNINTERRUPTIBLE != 0, &self.symbols);
+                let mut site = self.wait_sites.of(sample.stack, state & TASK_UNINTERRUPTIBLE != 0, &self.symbols);
+                let call = sample.registers.and_then(|registers| site.add_call(registers));
                 // Any other wait may have been entered after its timer was cancelled.
                 let due_in = self.timers.due_in(at, current.tid).filter(|_| site.wait == Wait::Clock);
                 let function = builder.name_index(&site.function);
-                builder.add_event(at, cpu, EventKind::Blocking { wait: site.wait, function, due_in });
+                builder.add_event(at, cpu, EventKind::Blocking { wait: site.wait, function, due_in, call });
             }
         }
     }

@@ -14,8 +14,10 @@ structs! {
 
     Trace { sequence, until, tasks, events, refreshes, ending, names }
     Task { pid, tid, name, chosen, scheduling }
-    Scheduling { policy, is_kernel_thread, quota }
+    Scheduling { policy, is_kernel_thread, quota, throttled }
     Quota { file, runtime, period }
+    Throttled { count, time }
+    WaitCall { site, object, is_like_lock }
     CpuRefresh { cpu, ticks, sibling_ticks, interrupts, softirqs, handlers, counts, own_interrupts, estimated, counter_interrupts, governor }
     Handler { name, count, total, longest }
 }
@@ -29,7 +31,7 @@ enums! {
         3 Lost { records },
         4 Offline,
         5 Woken { task, on, waker },
-        6 Blocking { wait, function, due_in },
+        6 Blocking { wait, function, due_in, call },
         7 Migrated { task, to },
         8 TracepointsLost { records },
         9 WorkStarted { function },

@@ -7,9 +7,9 @@ mod task;
 mod wakeup;
 
 pub use ending::Ending;
-pub use scheduling::{Policy, Quota, Scheduling};
+pub use scheduling::{Policy, Quota, Scheduling, Throttled};
 pub use task::Task;
-pub use wakeup::{Wait, Waker, WakeupTracing};
+pub use wakeup::{Wait, WaitCall, Waker, WakeupTracing};
 
 use super::{Pid, Ticks};
 use crate::{
@@ -203,6 +203,7 @@ pub enum EventKind {
         wait: Wait,
         function: u32,
         due_in: Option<Nanos>,
+        call: Option<WaitCall>,
     },
     /// The scheduler gave a task that last ran here to another CPU.
     Migrated {

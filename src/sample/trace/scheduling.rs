@@ -8,8 +8,18 @@ pub struct Scheduling {
     pub policy: Policy,
     /// Looked up only for a real-time or deadline task.
     pub is_kernel_thread: bool,
-    /// Looked up only for a task that wanted a CPU which then went idle.
+    /// Looked up only for an ordinary task that may be the workload.
     pub quota: Option<Quota>,
+    /// What that quota has done in about the last second, if anything.
+    #[serde(default)]
+    pub throttled: Option<Throttled>,
+}
+
+/// How often a quota stopped its cgroup, and for how long. The time is a sum over the CPUs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Throttled {
+    pub count: u64,
+    pub time: Nanos,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

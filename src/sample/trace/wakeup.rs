@@ -75,3 +75,14 @@ impl Wait {
         matches!(self, Self::PageFault | Self::Io | Self::Kernel)
     }
 }
+
+/// The system call in which a thread waits, as its registers show. The numbers are hashes, and serve only to compare.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct WaitCall {
+    /// Of the instruction and the stack pointer.
+    pub site: u32,
+    /// Of the futex or the descriptor. All sleeps until a point in time share one, and a sleep for a length has none.
+    pub object: Option<u32>,
+    /// It waits for a futex as a thread does that finds a mutex taken.
+    pub is_like_lock: bool,
+}

@@ -80,7 +80,7 @@ impl Occupancy {
             waiting: Waiting::new(setup),
             blocking: None,
             counted: None,
-            history: History::default(),
+            history: History::new(&setup.system),
             processes: Processes::new(setup, known),
             starts_by_name: HashMap::new(),
             idle: Distribution::default(),
@@ -407,6 +407,7 @@ impl Occupancy {
 
     pub fn end_slice(&mut self, until: Nanos) {
         self.credit(until);
+        self.waiting.explain_waits(until, &mut self.processes, &self.history);
         match self.processes.workload(until) {
             Some(workload) => {
                 let waits = workload.open_gaps(GapKind::Preemption).map(|gap| gap.length(until));

@@ -52,6 +52,7 @@ impl Occupancy {
         thread.first_run = thread.first_run.map(|since| since.min(at));
         let sleep = thread.gap.take_if(|gap| gap.kind == GapKind::Sleep);
         if sleep.is_none() && (thread.gap.is_some() || wakeup.is_none()) {
+            waiting::explain_wait(&mut self.processes, &self.history, task, at);
             self.close_gap(task, Some(at));
             self.wake_unblocked(wakeup, Some(at));
             return false;

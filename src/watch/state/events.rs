@@ -81,9 +81,9 @@ impl Watch {
                     }
                 }
             }
-            (EventKind::Blocking { wait, function, due_in }, Some(index)) => {
+            (EventKind::Blocking { wait, function, due_in, call }, Some(index)) => {
                 let due = due_in.map(|time| event.at.saturating_add(time));
-                self.cpus[index].occupancy.blocking = Some(Block { wait, function: name_at(function), due });
+                self.cpus[index].occupancy.blocking = Some(Block { wait, function: name_at(function), due, call });
             }
             (EventKind::Migrated { task, to }, Some(index)) => match task_at(task) {
                 Some(task) if self.index_of(to).is_some() => self.wakeups.move_to(task, to),

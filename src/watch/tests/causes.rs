@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    sample::trace::{Policy, Quota},
+    sample::trace::{Policy, Quota, Throttled},
     watch::throttle::Throttle,
 };
 
@@ -76,6 +76,57 @@ fn a_quota_is_named_even_if_another_task_runs_first() {
     assert!(cpu.worst_gaps.iter().all(|gap| gap.cause.contains("cpu.max")));
     let advice = advice(&scene, 210);
     assert!(advice.contains("/sys/fs/cgroup/job/cpu.max") && !advice.contains("sched_rt_runtime_us"), "{advice}");
+}
+
+/// The loop has a quota, which has lately stopped it for 60 ms at a time if it `has_throttled`.
+fn loop_with_quota(has_throttled: bool, other: Policy) -> Scene {
+    let mut scene = Scene::traced().with_policy(OTHER, other);
+    let quota = Some(Quota { file: "/sys/fs/cgroup/job/cpu.max".into(), runtime: 40 * MS, period: 100 * MS });
+    let throttled = has_throttled.then_some(Throttled { count: 10, time: 600 * MS });
+    scene.scheduling.insert(LOOP, Scheduling { policy: Policy::Normal, quota, throttled, ..Scheduling::default() });
+    scene
+}
+
+fn worst_cause(scene: &Scene, ms: Nanos) -> Cause {
+    scene.until(ms).spikes[0].parts.iter().max_by_key(|part| part.us).unwrap().cause
+}
+
+#[test]
+fn a_wake_up_that_a_quota_made_late_is_throttling_whatever_has_the_cpu() {
+    for (has_throttled, occupant, policy, cause) in [
+        (true, IDLE, Policy::Normal, Cause::Throttle),
+        (true, OTHER, Policy::Normal, Cause::Throttle),
+        (true, OTHER, FIFO, Cause::Task),
+        (false, IDLE, Policy::Normal, Cause::Unknown),
+        (false, OTHER, Policy::Normal, Cause::Task),
+    ] {
+        let mut scene = loop_with_quota(has_throttled, policy);
+        scene.tick(10).switch(11, LOOP, Blocked, occupant).wake(20, LOOP, Waker::Timer { delay: 0 });
+        assert_eq!(worst_cause(&scene, 69), cause, "still late");
+        scene.switch(70, occupant, Preempted, LOOP);
+        assert_eq!((worst_cause(&scene, 71), scene.until(71).throttles), (cause, u64::from(cause == Cause::Throttle)));
+    }
+}
+
+#[test]
+fn a_quota_is_named_on_a_cpu_that_never_idles() {
+    let mut scene = loop_with_quota(true, Policy::Normal);
+    scene.switch(0, IDLE, Preempted, LOOP).switch(4, LOOP, Preempted, OTHER).switch(8, OTHER, Preempted, LOOP);
+    assert_eq!((worst_cause(&scene, 9), scene.until(9).throttles), (Cause::Task, 0));
+    scene.switch(40, LOOP, Preempted, OTHER);
+    assert_eq!(worst_cause(&scene, 99), Cause::Throttle);
+    let cpu = scene.switch(100, OTHER, Preempted, LOOP).until(101);
+    assert_eq!((worst_cause(&scene, 101), throttles(&cpu)), (Cause::Throttle, vec![(Throttle::Quota, 1)]));
+}
+
+#[test]
+fn an_ordinary_task_that_runs_ahead_of_a_real_time_one_shows_its_throttling() {
+    for (has_fair_server, cause) in [(false, Cause::Throttle), (true, Cause::Task)] {
+        let mut scene = named_loop(FIFO).with_policy(OTHER, Policy::Normal);
+        scene.setup.system.has_fair_server = has_fair_server;
+        scene.switch(950, LOOP, Preempted, OTHER).switch(1000, OTHER, Preempted, LOOP);
+        assert_eq!(worst_cause(&scene, 1100), cause);
+    }
 }
 
 #[test]

@@ -94,7 +94,9 @@ fn a_timer_that_fires_before_its_thread_has_blocked_counts_once() {
     let mut scene = Scene::traced();
     // It never blocks, then blocks just too late, and then is preempted on its way to sleep.
     scene.tick(10).wake(11, LOOP, timer);
-    scene.note(12, EventKind::Blocking { wait: Wait::Clock, function: 0, due_in: Some(0) }).wake(12, LOOP, timer);
+    scene
+        .note(12, EventKind::Blocking { wait: Wait::Clock, function: 0, due_in: Some(0), call: None })
+        .wake(12, LOOP, timer);
     scene.switch(12, LOOP, Blocked, IDLE).switch(14, IDLE, Preempted, LOOP);
     scene.switch(15, LOOP, Preempted, OTHER).wake(20, LOOP, timer).switch(27, OTHER, Blocked, LOOP);
     scene.setup.limits.latency = Some(7 * MS);

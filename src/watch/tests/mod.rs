@@ -6,6 +6,7 @@ mod latency;
 mod many_threads;
 mod occupancy;
 mod open_ends;
+mod places;
 mod selection;
 mod spikes;
 mod tally;
@@ -107,7 +108,7 @@ impl Scene {
     /// The loop blocks, and the CPU idles.
     fn block(&mut self, ms: Nanos, wait: Wait, due_in: Option<Nanos>) -> &mut Self {
         let function = self.name(&format!("in_{wait:?}").to_lowercase());
-        self.note(ms, EventKind::Blocking { wait, function, due_in }).switch(ms, LOOP, Blocked, IDLE)
+        self.note(ms, EventKind::Blocking { wait, function, due_in, call: None }).switch(ms, LOOP, Blocked, IDLE)
     }
 
     /// The loop's timer wakes it on time.
