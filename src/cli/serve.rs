@@ -3,8 +3,8 @@
 use super::{args::ServeArgs, console::warn, interrupt::Driver, monitor::warn_if_reduced, setup::Setup};
 use crate::{
     base::error::Status,
-    collect::{LeaveCounters, Options, WatchRequest},
-    machine::{CpuChoice, Machine},
+    collect::{Collector, LeaveCounters, Options, Renewal, WatchRequest},
+    machine::{CpuChoice, Machine, SysDir},
     metrics::registry,
     output::{http, prometheus::Exporter},
     sample::{Record, trace::Limits},
@@ -58,6 +58,15 @@ fn watch_request(args: &ServeArgs, machine: &Machine, choice: &CpuChoice) -> Res
     Ok(WatchRequest { cpus, limits, ..WatchRequest::default() })
 }
 
+fn renew_watch(collector: &mut Collector, renewal: &mut Renewal) {
+    if let Some(request) = collector.context().and_then(|context| renewal.due(&context.machine.online()))
+        && let Err(error) = collector.start_watch(request)
+    {
+        warn(&format!("a CPU came online, and the watch cannot start again yet: {error:#}"));
+        renewal.retry_later();
+    }
+}
+
 pub fn run(args: &ServeArgs) -> Result<Status> {
     let mut setup = Setup::new(&args.sampling)?;
     add_sensors(&mut setup.options)?;
@@ -66,6 +75,7 @@ pub fn run(args: &ServeArgs) -> Result<Status> {
     setup.options.leave_counters = args.sharing.leave_counters.map_or(LEFT_BY_DEFAULT, LeaveCounters::from_flag);
     setup.options.quick_start = true;
     let driver = Driver::new()?;
+    let mut renewal = watch.as_ref().map(|request| Renewal::new(&SysDir::live(), request));
     let mut collector = setup.start(watch)?;
     warn(&format!("serving http://{}/metrics", listener.local_addr()?));
     if collector.leaves_no_counter() {
@@ -77,15 +87,18 @@ pub fn run(args: &ServeArgs) -> Result<Status> {
     let exporter = Arc::new(Mutex::new(Exporter::default()));
     let mut unserved = Some(listener);
     let mut tally: Option<Tally> = None;
-    driver.drive(&mut collector, |record| {
+    let mut take = |record| -> Result<()> {
         // Traces come often and must not wait for a scrape, so only the others take the lock.
         let lock = || exporter.lock().unwrap_or_else(PoisonError::into_inner);
         match (record, &mut tally) {
-            (Record::WatchStart(setup), _) => {
+            (Record::WatchStart(setup), tally) => {
                 if let Some(why) = setup.wakeups.why_missing() {
                     warn(&format!("there is no latency histogram: {why}"));
                 }
-                tally = Some(Tally::new(setup));
+                match tally {
+                    Some(tally) => tally.renew(setup),
+                    None => *tally = Some(Tally::new(setup)),
+                }
             }
             (Record::Trace(trace), Some(tally)) => tally.apply(trace),
             (record @ Record::Sample(_), Some(tally)) => {
@@ -104,7 +117,17 @@ pub fn run(args: &ServeArgs) -> Result<Status> {
                 }
             }
         }
-        Ok(ControlFlow::Continue(()))
-    })?;
+        Ok(())
+    };
+    while !collector.has_ended() {
+        driver.drive(&mut collector, |record| {
+            let is_refresh = matches!(record, Record::Sample(_));
+            take(record)?;
+            Ok(if is_refresh { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        if let Some(renewal) = renewal.as_mut().filter(|_| !collector.has_ended()) {
+            renew_watch(&mut collector, renewal);
+        }
+    }
     Ok(Status::FINE)
 }

@@ -32,4 +32,4 @@ pub use collector::Collector;
 pub use counters::{groups::CpuCounters, planner::LeaveCounters, task_counters::TaskCounters};
 pub use cpu_roles::chosen_cpus;
 pub use options::Options;
-pub use watch::request::WatchRequest;
+pub use watch::{renewal::Renewal, request::WatchRequest};

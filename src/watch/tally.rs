@@ -96,9 +96,12 @@ pub struct CpuTally {
 
 pub struct Tally {
     watch: Watch,
-    /// These two are in the order of the watch's CPUs.
+    /// In the order of the watch's CPUs.
     latest: Vec<Reading>,
+    /// Those of the first watch, which include those of each later one.
     pub cpus: Vec<CpuTally>,
+    /// Part of this interval lies between two watches.
+    was_renewed: bool,
 }
 
 fn read(watch: &Watch, state: &CpuState) -> Reading {
@@ -132,7 +135,17 @@ impl Tally {
             latest: setup.cpus.iter().map(|_| Reading::default()).collect(),
             cpus: setup.cpus.iter().map(|own| CpuTally { cpu: own.cpu, has_latency, ..CpuTally::default() }).collect(),
             watch: Watch::new(setup),
+            was_renewed: false,
         }
+    }
+
+    /// Goes on with a watch that has replaced the one before.
+    pub fn renew(&mut self, setup: Arc<WatchSetup>) {
+        let mut cpus = std::mem::take(&mut self.cpus);
+        for tally in &mut cpus {
+            tally.has_latency = setup.wakeups.why_missing().is_none();
+        }
+        *self = Self { cpus, was_renewed: true, ..Self::new(setup) };
     }
 
     pub fn apply(&mut self, trace: Trace) {
@@ -143,7 +156,9 @@ impl Tally {
     pub fn refresh(&mut self) {
         let watch = &self.watch;
         let mut has_dead_workload = false;
-        for ((state, latest), tally) in watch.cpus.iter().zip(&mut self.latest).zip(&mut self.cpus) {
+        let was_on = !std::mem::take(&mut self.was_renewed) && !watch.has_ended();
+        for (state, latest) in watch.cpus.iter().zip(&mut self.latest) {
+            let Some(tally) = self.cpus.iter_mut().find(|tally| tally.cpu == state.cpu) else { continue };
             let mut now = read(watch, state);
             // With another workload, the runs so far are divided anew, and this interval's cannot be told from them.
             let continues = latest.workload.is_none_or(|before| Some(before) == now.workload);
@@ -159,7 +174,7 @@ impl Tally {
                 tally.counts.add_change(&latest.counts, &now.counts);
             }
             let saw_all = now.lost_records == latest.lost_records && now.unexplained <= latest.unexplained;
-            tally.is_complete = continues && !has_died && saw_all && !state.was_offline;
+            tally.is_complete = was_on && continues && !has_died && saw_all && !state.was_offline;
             tally.workload =
                 found.map(|process| workload::describe(process, processes, &watch.setup, watch.until).name);
             has_dead_workload |= has_died;

@@ -27,6 +27,8 @@ fn hotplug_smt_and_clock_steps_are_survived() {
             && report["cpus"].as_array().unwrap().len() == 8
     };
     assert!(reports.iter().any(is_whole));
+    assert_eq!(Vec::from_iter(results.all("complete").into_iter().map(number)), [1.0, 0.0, 1.0, 1.0]);
+    assert!(number(results.all("intrusions")[0]) < number(results.last("intrusions")));
     let exported: Vec<_> = results.all("exported").into_iter().map(number).collect();
     assert!(exported.len() >= 2 && exported.is_sorted() && results.last("absent") == 0, "{exported:?}");
 }

@@ -20,6 +20,11 @@ impl HotplugCheck {
         Self { inode: inode(&topology), topology }
     }
 
+    /// At the last look.
+    pub fn was_online(&self) -> bool {
+        self.inode.is_some()
+    }
+
     /// Whether the CPU has gone or come back since the last look.
     pub fn has_changed(&mut self) -> bool {
         let before = self.inode;

@@ -6,6 +6,7 @@ mod counters;
 mod handlers;
 mod hotplug;
 mod quotas;
+pub mod renewal;
 pub mod request;
 mod rings;
 mod scheduling;

@@ -57,3 +57,20 @@ fn an_interval_in_which_the_workload_changes_is_incomplete_and_takes_nothing_bac
     assert_eq!((cpu.workload.as_deref(), cpu.is_complete, cpu.counts.intrusions), (Some("other"), false, 1));
     assert!(scene.refresh(&mut tally, 600).is_complete);
 }
+
+#[test]
+fn the_totals_go_on_in_the_watch_that_follows_a_cpus_return() {
+    let visited = || {
+        let mut scene = Scene::new(&[LOOP]);
+        scene.switch(10, LOOP, Preempted, OTHER).switch(12, OTHER, Blocked, LOOP);
+        scene
+    };
+    let mut scene = visited();
+    let mut tally = scene.tally();
+    assert!(!scene.note(50, EventKind::Offline).refresh(&mut tally, 100).is_complete);
+    let mut scene = visited();
+    tally.renew(Arc::new(scene.setup.clone()));
+    assert!(!scene.refresh(&mut tally, 100).is_complete);
+    let cpu = scene.refresh(&mut tally, 200);
+    assert_eq!((cpu.is_complete, cpu.counts.intrusions), (true, 2));
+}
