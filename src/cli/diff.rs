@@ -6,18 +6,23 @@ use super::{
 };
 use crate::{
     base::{
-        error::{Status, with_status},
-        file::read_text_from,
+        error::{Status, unmeasurable, with_status},
+        file::read_bytes,
+        units::span,
     },
-    diff::{self, Side, Stretches, Survey},
+    diff::{self, Duplicate, LeftOut, LimitVerdict, Side, Stretches, Survey, Unread},
     metrics::compare::Summary,
-    output::{SCHEMA, check::CheckResult, diff::Difference, stat::StatResult, survey::SurveyReport},
+    output::{Format, SCHEMA, check::CheckResult, diff::Difference, stat::StatResult, survey::SurveyReport},
     recording::{Input, Recording},
     watch::Report,
 };
-use anyhow::{Context as _, Result, ensure};
-use serde::{Deserialize, de::IgnoredAny};
-use std::path::Path;
+use anyhow::{Context as _, Result, bail, ensure};
+use serde_json::Value as Json;
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
+};
 
 const LARGEST_RESULT_KIB: u64 = 8192;
 
@@ -43,10 +48,22 @@ impl Sort {
     }
 }
 
+/// What one file holds.
+struct Contents {
+    sort: Sort,
+    summary: Summary,
+    /// The same for every copy of it, whatever surrounds it.
+    digest: u64,
+}
+
+fn of_watch(report: &Report) -> Summary {
+    Summary { flaw: report.ended.is_none().then(|| "its watch has no recorded end".into()), ..report.summary() }
+}
+
 /// The figures of its watch come after the monitor's.
 fn of_recording(path: &Path, mut recording: Recording) -> Result<Summary> {
-    let watch = recording.watches().into_iter().next();
-    let of_watch = watch.and_then(|watch| watch.report(&mut recording)).map(|report| report.summary());
+    let watches = recording.watches();
+    let of_watch = watches.first().and_then(|watch| watch.report(&mut recording)).as_ref().map(of_watch);
     let mut stretches = Stretches::default();
     for index in 0..recording.len() {
         if let Some((context, sample)) = recording.sample(index) {
@@ -56,6 +73,13 @@ fn of_recording(path: &Path, mut recording: Recording) -> Result<Summary> {
     let mut summary = match (stretches.summary()?, of_watch) {
         (Some(mut summary), Some(of_watch)) => {
             summary.lines.extend(of_watch.lines);
+            summary.flaw = summary.flaw.or(of_watch.flaw);
+            if watches.len() > 1 {
+                summary.flaw = Some("it holds several watches, of which only the first is compared".into());
+            } else if watches.iter().any(|watch| watch.stored_report.is_some()) {
+                let whole = span((of_watch.seconds * 1e9) as u64);
+                summary.flaw = Some(format!("it holds the samples of only a part of its watch of {whole}"));
+            }
             summary
         }
         (monitor, of_watch) => monitor.or(of_watch).with_context(|| format!("{} holds no sample", path.display()))?,
@@ -67,67 +91,144 @@ fn of_recording(path: &Path, mut recording: Recording) -> Result<Summary> {
     Ok(summary)
 }
 
-/// The fields by which the results of the commands are told apart.
-#[derive(Deserialize)]
-struct Heading {
-    schema: u32,
-    checks: Option<IgnoredAny>,
-    audit: Option<IgnoredAny>,
+/// The one result in a text. A login banner, a warning of sudo or a command's output may surround it.
+fn find_result(mut text: &str) -> Result<Json> {
+    let mut result = None;
+    let mut first_error = None;
+    while let Some(start) = text.find('{') {
+        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Json>();
+        let value = values.next().transpose().unwrap_or_else(|error| {
+            first_error.get_or_insert(error);
+            None
+        });
+        text = &text[start + values.byte_offset().max(1)..];
+        if let Some(value) = value.filter(|value| value["schema"].is_u64()) {
+            ensure!(result.replace(value).is_none(), "it holds more than one report");
+        }
+    }
+    match (result, first_error) {
+        (Some(result), _) => Ok(result),
+        (None, Some(error)) => Err(error.into()),
+        (None, None) => bail!("it holds no object with a whole number as its schema"),
+    }
 }
 
-fn read(path: &Path) -> Result<(Sort, Summary)> {
-    let contents = match Input::open(path)? {
-        Input::Recording(recording) => return Ok((Sort::Recording, of_recording(path, *recording)?)),
-        Input::Other(contents) => contents,
+fn of_result(result: Json) -> serde_json::Result<Contents> {
+    let mut hasher = DefaultHasher::new();
+    result.hash(&mut hasher);
+    let (sort, summary) = if result.get("audit").is_some() {
+        (Sort::Recording, of_watch(&serde_json::from_value(result)?))
+    } else if result.get("checks").is_some() {
+        let result: CheckResult = serde_json::from_value(result)?;
+        (if result.is_of_soak() { Sort::Soak } else { Sort::Check }, result.summary())
+    } else {
+        let result: StatResult = serde_json::from_value(result)?;
+        (if result.about.cpus.is_some() { Sort::StatOfCpus } else { Sort::Stat }, result.summary())
+    };
+    Ok(Contents { sort, summary, digest: hasher.finish() })
+}
+
+fn read(path: &Path) -> Result<Contents> {
+    let stream = match Input::open(path)? {
+        Input::Recording(recording) => {
+            let digest = recording.digest();
+            return Ok(Contents { sort: Sort::Recording, summary: of_recording(path, *recording)?, digest });
+        }
+        Input::Other(stream) => stream,
     };
     let file = path.display();
     let neither = || format!("{file} is neither a recording nor the JSON of stat, check or watch (--format json)");
-    let text = read_text_from(contents, path, LARGEST_RESULT_KIB).with_context(neither)?;
+    let bytes = read_bytes(stream, path, LARGEST_RESULT_KIB).with_context(neither)?;
+    // A banner may be in any encoding.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!text.trim().is_empty(), "{file} is empty, so it is neither a recording nor a result");
-    let heading: Heading = serde_json::from_str(&text).with_context(neither)?;
-    ensure!(heading.schema <= SCHEMA, "{file} has schema {}: use a newer pmctop", heading.schema);
-    if heading.audit.is_some() {
-        Ok((Sort::Recording, serde_json::from_str::<Report>(&text).with_context(neither)?.summary()))
-    } else if heading.checks.is_some() {
-        let result: CheckResult = serde_json::from_str(&text).with_context(neither)?;
-        Ok((if result.is_of_soak() { Sort::Soak } else { Sort::Check }, result.summary()))
-    } else {
-        let result: StatResult = serde_json::from_str(&text).with_context(neither)?;
-        Ok((if result.about.cpus.is_some() { Sort::StatOfCpus } else { Sort::Stat }, result.summary()))
+    let result = find_result(&text).with_context(neither)?;
+    let schema = &result["schema"];
+    ensure!(schema.as_u64() <= Some(SCHEMA.into()), "{file} has schema {schema}: use a newer pmctop");
+    of_result(result).with_context(neither)
+}
+
+/// The files that are compared, all of one sort.
+#[derive(Default)]
+struct Files {
+    sides: Vec<Side>,
+    sort: Option<Sort>,
+}
+
+impl Files {
+    fn add(&mut self, path: &Path, Contents { sort, summary, .. }: Contents, args: &DiffArgs) -> Result<()> {
+        let file = path.display().to_string();
+        let first = *self.sort.get_or_insert(sort);
+        if sort != first {
+            let status = if args.limits.is_empty() { Status::BAD_INPUT } else { Status::UNMEASURABLE };
+            let (a, first, other) = (&self.sides[0].file, first.phrase(), sort.phrase());
+            return Err(with_status(status, format!("{a} is {first}, and {file} {other}: compare two of a kind")));
+        }
+        self.sides.push(Side { file, summary });
+        Ok(())
     }
 }
 
-fn read_all(args: &DiffArgs) -> Result<Vec<Side>> {
-    let paths = || [&args.a, &args.b].into_iter().chain(&args.more);
+fn compare_two(args: &DiffArgs) -> Result<Status> {
     // Reading may take long, and a mistyped name should not wait for it.
-    for path in paths() {
-        path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+    args.b.metadata().with_context(|| format!("cannot read {}", args.b.display()))?;
+    let mut files = Files::default();
+    for path in [&args.a, &args.b] {
+        files.add(path, read(path)?, args)?;
     }
-    let mut sides = Vec::new();
-    let mut first_sort = None;
-    for path in paths() {
-        let (sort, summary) = read(path)?;
+    let sides = &files.sides;
+    diff::require_known_keys(&args.limits, sides)?;
+    let difference = Difference::new(&sides[0], &sides[1], &args.limits);
+    print(&difference, &args.format)?;
+    // A soak is a gate of its own, which one that was interrupted has not passed.
+    let lacks_evidence = files.sort == Some(Sort::Soak) && sides.iter().any(Side::has_flaw);
+    Ok(status(&difference.verdicts, sides, lacks_evidence))
+}
+
+fn compare_many(args: &DiffArgs) -> Result<Status> {
+    let mut files = Files::default();
+    let mut left_out = LeftOut::default();
+    let mut originals = HashMap::new();
+    for path in [&args.a, &args.b].into_iter().chain(&args.more) {
         let file = path.display().to_string();
-        let first = *first_sort.get_or_insert(sort);
-        if sort != first {
-            let status = if args.limits.is_empty() { Status::BAD_INPUT } else { Status::UNMEASURABLE };
-            let (a, first, other) = (args.a.display(), first.phrase(), sort.phrase());
-            return Err(with_status(status, format!("{a} is {first}, and {file} {other}: compare two of a kind")));
+        match read(path) {
+            Err(error) => left_out.unread.push(Unread { file, error: format!("{error:#}") }),
+            Ok(contents) => match originals.entry(contents.digest) {
+                Entry::Occupied(original) => {
+                    left_out.duplicates.push(Duplicate { file, of: String::clone(original.get()) })
+                }
+                Entry::Vacant(entry) => {
+                    entry.insert(file);
+                    files.add(path, contents, args)?;
+                }
+            },
         }
-        sides.push(Side { file, summary });
     }
-    Ok(sides)
+    let sides = &files.sides;
+    if sides.is_empty() {
+        left_out.unread.iter().for_each(|unread| warn(&unread.error));
+        return Err(unmeasurable("none of the files could be read"));
+    }
+    diff::require_known_keys(&args.limits, sides)?;
+    let survey = Survey::of(sides, &args.limits).leaving_out(left_out);
+    let report = SurveyReport { sides, survey: &survey };
+    print(&report, &args.format)?;
+    // Its rows are outliers, and have no place for the rest.
+    if args.format.format == Some(Format::Csv) {
+        report.troubles().chain(report.left_out()).for_each(|sentence| warn(&sentence));
+    }
+    let lacks_evidence = !survey.left_out.unread.is_empty() || sides.iter().any(Side::has_flaw);
+    Ok(status(&survey.verdicts, sides, lacks_evidence))
+}
+
+fn status(verdicts: &[LimitVerdict], sides: &[Side], lacks_evidence: bool) -> Status {
+    match diff::status(verdicts) {
+        _ if sides.iter().any(|side| !side.summary.failures.is_empty()) => Status::FAILED,
+        Status::FINE if lacks_evidence => Status::UNMEASURABLE,
+        status => status,
+    }
 }
 
 pub fn run(args: &DiffArgs) -> Result<Status> {
-    let sides = read_all(args)?;
-    diff::require_known_keys(&args.limits, &sides)?;
-    if let [a, b] = &sides[..] {
-        let difference = Difference::new(a, b, &args.limits);
-        print(&difference, &args.format)?;
-        return Ok(diff::status(&difference.verdicts));
-    }
-    let survey = Survey::of(&sides, &args.limits);
-    print(&SurveyReport { sides: &sides, survey: &survey }, &args.format)?;
-    Ok(diff::status(&survey.verdicts))
+    if args.more.is_empty() { compare_two(args) } else { compare_many(args) }
 }

@@ -1,5 +1,6 @@
 //! Pure: from the summaries of several runs to a gate's verdict, the outliers, and the settings that differ.
 
+mod left_out;
 mod likes;
 mod limits;
 mod outliers;
@@ -9,6 +10,7 @@ mod stretches;
 mod tests;
 mod tolerance;
 
+pub use left_out::{Duplicate, LeftOut, Unread};
 pub use limits::{ChangeLimit, LimitVerdict, require_known_keys, status};
 pub use outliers::{Outlier, Range, Survey};
 pub use settings::{OddSetting, SettingChange, changed_settings};
@@ -21,4 +23,10 @@ use crate::metrics::compare::Summary;
 pub struct Side {
     pub file: String,
     pub summary: Summary,
+}
+
+impl Side {
+    pub fn has_flaw(&self) -> bool {
+        self.summary.flaw.is_some()
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::{
     Side,
+    left_out::LeftOut,
     likes::{Reading, readings},
     limits::{ChangeLimit, LimitVerdict, change_from_zero},
     settings::{OddSetting, odd_settings},
@@ -55,6 +56,7 @@ pub struct Survey {
     /// Indices of the files of which no figure of speed had enough like it.
     pub unjudged: Vec<usize>,
     pub verdicts: Vec<LimitVerdict>,
+    pub left_out: LeftOut,
 }
 
 fn names(sides: &[Side]) -> Vec<String> {
@@ -155,6 +157,16 @@ impl Survey {
         survey
     }
 
+    /// No limit passes while a file could not be read.
+    pub fn leaving_out(mut self, left_out: LeftOut) -> Self {
+        let unread = left_out.unread.len() as u64;
+        for verdict in self.verdicts.iter_mut().filter(|verdict| unread > 0 && verdict.status == Outcome::Pass) {
+            let text = format!("Cannot tell: {} could not be read. The rest are within it.", counted(unread, "file"));
+            *verdict = verdict.limit.verdict(Outcome::Unknown, text);
+        }
+        Self { left_out, ..self }
+    }
+
     fn outlier(&self, sides: &[Side], parts: &[&Reading], all_odd: &[&Reading]) -> Option<Outlier> {
         let furthest = parts.iter().max_by(|a, b| a.distance().total_cmp(&b.distance()))?;
         let Reading { side, key, value, .. } = **furthest;
@@ -219,7 +231,7 @@ impl Survey {
             ("too few files are like", any_reading(&|reading| reading.likes.is_none())),
             ("some CPUs or runs are missing from", any_reading(&|reading| reading.is_partial)),
             ("some cores or packages have no value under load in", those(&lacks_parts)),
-            ("the run was not whole in", those(&|side| sides[side].summary.flaw.is_some())),
+            ("the run was not whole in", those(&|side| sides[side].has_flaw())),
         ];
         match doubts.into_iter().find_map(|(why, names)| Some(format!("Cannot tell: {why} {}.", names?))) {
             Some(text) => limit.verdict(Outcome::Unknown, text),

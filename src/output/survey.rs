@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::{text::counted, units::compact},
-    diff::{LimitVerdict, OddSetting, Outlier, Range, Side, Survey},
+    diff::{Duplicate, LeftOut, LimitVerdict, OddSetting, Outlier, Range, Side, Survey},
 };
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -27,6 +27,8 @@ struct SurveyJson<'a> {
     settings: &'a [OddSetting],
     unjudged: Vec<&'a str>,
     limits: &'a [LimitVerdict],
+    #[serde(flatten)]
+    left_out: &'a LeftOut,
 }
 
 fn add_section(lines: &mut Vec<String>, heading: &str, items: impl Iterator<Item = String>) {
@@ -66,11 +68,20 @@ impl SurveyReport<'_> {
             .map(|((name, value, usual), names)| format!("{}: {name} is {value}, not {usual}.", names.join(", ")))
     }
 
-    fn troubles(&self) -> impl Iterator<Item = String> {
-        self.sides.iter().zip(&self.survey.names).flat_map(|(side, name)| {
-            let flaw = side.summary.flaw.iter().map(move |flaw| format!("{name} is not whole, as {flaw}."));
-            flaw.chain(side.summary.failures.iter().map(move |failure| format!("{name} {failure}")))
-        })
+    pub fn troubles(&self) -> impl Iterator<Item = String> {
+        let mut sentences = Vec::new();
+        for (Side { file, summary }, name) in self.sides.iter().zip(&self.survey.names) {
+            let name = if name == file { file.clone() } else { format!("{name} ({file})") };
+            sentences.extend(summary.flaw.iter().map(|flaw| format!("{name} is not whole, as {flaw}.")));
+            sentences.extend(summary.failures.iter().map(|failure| format!("{name} {failure}")));
+        }
+        sentences.into_iter()
+    }
+
+    pub fn left_out(&self) -> impl Iterator<Item = String> {
+        let LeftOut { unread, duplicates } = &self.survey.left_out;
+        let duplicate = |Duplicate { file, of }: &Duplicate| format!("{file} is the same as {of}, and counts once.");
+        unread.iter().map(|unread| format!("{}.", unread.error)).chain(duplicates.iter().map(duplicate))
     }
 }
 
@@ -87,6 +98,7 @@ impl Document for SurveyReport<'_> {
         }
         add_section(&mut lines, "Outliers", survey.outliers.iter().map(|outlier| outlier.text.clone()));
         add_section(&mut lines, "Failed or cut short", self.troubles());
+        add_section(&mut lines, "Left out", self.left_out());
         add_section(&mut lines, "Settings that differ", self.settings());
         let unjudged = survey.some_names(survey.unjudged.iter().copied()).map(|names| {
             format!(
@@ -116,6 +128,7 @@ impl Document for SurveyReport<'_> {
             settings: &self.survey.odd_settings,
             unjudged: self.survey.unjudged.iter().map(|&side| self.sides[side].file.as_str()).collect(),
             limits: &self.survey.verdicts,
+            left_out: &self.survey.left_out,
         }
     }
 }

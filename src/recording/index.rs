@@ -5,7 +5,12 @@ use super::{
     payload::{self, DescriptionId},
 };
 use anyhow::{Result, ensure};
-use std::{collections::HashMap, fs::File, os::unix::fs::FileExt};
+use std::{
+    collections::HashMap,
+    fs::File,
+    hash::{DefaultHasher, Hasher},
+    os::unix::fs::FileExt,
+};
 
 const SEARCH_BYTES: usize = 64 << 10;
 /// A file with no frame this near its start is no recording, however large it is.
@@ -21,6 +26,8 @@ pub struct Index {
     pub damaged_stretches: u64,
     /// Where the last whole frame ends, if more follows.
     pub cut_at: Option<u64>,
+    /// Of the frames' checksums.
+    pub digest: DefaultHasher,
 }
 
 /// What one run of pmctop wrote. Each part numbers its descriptions from 0.
@@ -124,6 +131,7 @@ impl Index {
     }
 
     fn add(&mut self, file: &File, offset: u64, header: Header) {
+        self.digest.write_u32(header.checksum);
         match header.kind {
             Some(FrameKind::Sample) => self.samples.push(offset),
             Some(FrameKind::Trace) => self.traces.push(offset),

@@ -6,7 +6,7 @@ use flate2::read::MultiGzDecoder;
 use nix::poll::{PollFd, PollFlags, poll};
 use std::{
     fs::File,
-    io::{self, Cursor, ErrorKind, Read, Write},
+    io::{self, BufReader, Cursor, ErrorKind, Read, Write},
     os::{
         fd::{AsFd, AsRawFd},
         unix::fs::{FileTypeExt, OpenOptionsExt},
@@ -17,6 +17,8 @@ use std::{
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 /// How long a named pipe may stay without a writer.
 const WRITER_WAIT_MS: u16 = 2000;
+/// A login banner or a warning of sudo may come before a recording that was fetched through ssh.
+const LONGEST_BANNER: usize = 64 << 10;
 /// A small gzipped file can unpack to fill a disk.
 const LARGEST_COPY_GIB: u64 = 8;
 
@@ -33,9 +35,14 @@ struct Peeked {
 }
 
 impl Peeked {
-    fn new(mut rest: Box<dyn Read>) -> io::Result<Self> {
+    fn new(stream: impl Read + 'static) -> io::Result<Self> {
+        let mut rest = Box::new(BufReader::new(stream));
         let mut head = Vec::new();
-        rest.by_ref().take(MAGIC.len() as u64).read_to_end(&mut head)?;
+        while head.len() < LONGEST_BANNER && !head.ends_with(MAGIC) && head != GZIP_MAGIC {
+            if rest.by_ref().take(1).read_to_end(&mut head)? == 0 {
+                break;
+            }
+        }
         Ok(Self { head, rest })
     }
 
@@ -51,17 +58,18 @@ impl Input {
         let kind = path.metadata().with_context(cannot_read)?.file_type();
         ensure!(kind.is_file() || kind.is_fifo(), "{name} is not a pmctop recording: it is no regular file or pipe");
         let file = if kind.is_fifo() { open_pipe(path) } else { File::open(path) }.with_context(cannot_read)?;
-        let mut stream = Peeked::new(Box::new(file.try_clone()?)).with_context(cannot_read)?;
-        if kind.is_file() && stream.head == MAGIC {
+        let mut stream = Peeked::new(file.try_clone()?).with_context(cannot_read)?;
+        if kind.is_file() && stream.head.starts_with(MAGIC) {
             return Ok(Self::Recording(Box::new(Recording::of_file(path, file)?)));
         }
         if stream.head.starts_with(GZIP_MAGIC) {
-            let unpacked = Box::new(MultiGzDecoder::new(stream.whole()));
+            let unpacked = MultiGzDecoder::new(stream.whole());
             stream = Peeked::new(unpacked).with_context(|| format!("cannot unpack {name}"))?;
         }
-        if stream.head != MAGIC {
+        if !stream.head.ends_with(MAGIC) || stream.head.contains(&0) {
             return Ok(Self::Other(stream.whole()));
         }
+        stream.head = MAGIC.into();
         // A recording is read in any order, so it needs a file. This one has no name, and goes when it is closed.
         let cannot_copy = || format!("cannot copy {name} to {} (set TMPDIR)", std::env::temp_dir().display());
         let mut copy = tempfile::tempfile().with_context(cannot_copy)?;

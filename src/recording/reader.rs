@@ -21,6 +21,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use std::{
     collections::BTreeSet,
     fs::File,
+    hash::Hasher,
     ops::Range,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
@@ -139,6 +140,11 @@ impl Recording {
     /// Whether `pmctop watch` made it, or any of the recordings that were joined into it.
     pub fn is_of_watch(&self) -> bool {
         self.index.parts.iter().any(|part| part.is_of_watch)
+    }
+
+    /// The same for every copy of it, gzipped or not.
+    pub fn digest(&self) -> u64 {
+        self.index.digest.finish()
     }
 
     /// The number of recordings that were joined into it.

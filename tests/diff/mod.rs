@@ -23,7 +23,7 @@ fn retime(folder: &tempfile::TempDir, from: &str, to: &str, seconds: f64) {
 #[test]
 fn runs_give_an_interval_and_a_gate_and_one_run_neither() {
     let folder = results(&[("many", "-r 4", "true"), ("one", "", "true")]);
-    for (name, seconds) in [("a", 1.0), ("b", 1.0001), ("slow", 1.1)] {
+    for (name, seconds) in [("a", 1.0), ("b", 1.0001), ("c", 0.9999), ("slow", 1.1)] {
         retime(&folder, "many", name, seconds);
     }
     let diff = |words: &str, status| run_in(&folder, &format!("$P diff {words} --format json")).with_status(status);
@@ -36,7 +36,7 @@ fn runs_give_an_interval_and_a_gate_and_one_run_neither() {
     diff("a b --max-change elapsed_s=3 --max-change c6_pct=3", 3);
     assert!(diff("a b --max-change elapsed=3", 2).err.contains("did you mean elapsed_s"));
 
-    let many = diff("a b slow a", 0).json();
+    let many = diff("a b slow c", 0).json();
     assert!(matches!(&many["outliers"].as_array().unwrap()[..], [only] if only["file"] == "slow"), "{many}");
     diff("a b slow --max-change elapsed_s=3", 1);
     diff("a b slow --max-change elapsed_s=20", 0);
@@ -50,5 +50,29 @@ fn a_failed_command_or_another_sort_of_file_passes_no_gate() {
     let gate = |files: &str| run_in(&folder, &format!("$P diff {files} --max-change elapsed_s=50")).with_status(3);
     assert!(gate("failed failed").out.contains("ended with status 1"));
     assert!(gate("failed cpus").err.contains("two of a kind"));
-    assert!(run_in(&folder, ": > host7; $P diff cpus cpus host7").with_status(2).err.contains("host7 is empty"));
+    assert!(run_in(&folder, ": > host7; $P diff cpus host7").with_status(2).err.contains("host7 is empty"));
+}
+
+#[test]
+fn among_many_an_unreadable_file_is_named_and_a_copy_counts_once() {
+    let folder = results(&[("runs", "-r 4", "true")]);
+    for (name, seconds) in [("a", 1.0), ("b", 1.0001), ("c", 0.9999), ("slow", 1.1)] {
+        retime(&folder, "runs", name, seconds);
+    }
+    let banner = r#"printf 'Willkommen, Gr\374\337e {x} {"motd": 1} {\r\n[sudo] password for me: '"#;
+    run_in(&folder, &format!("({banner}; cat slow; echo Connection closed.) > greeted; gzip -k slow; cp slow again"));
+    run_in(&folder, ": > empty; head -c 300 a > cut; cat a b > both");
+    let diff = |words: &str, status| run_in(&folder, &format!("$P diff {words} --format json")).with_status(status);
+
+    let copies = diff("greeted slow slow.gz again a b c", 0).json();
+    assert!(matches!(&copies["outliers"].as_array().unwrap()[..], [only] if only["file"] == "greeted"), "{copies}");
+    assert_eq!(find(&copies["duplicates"], "file", "slow.gz")["of"], "greeted");
+
+    for bad in ["empty", "cut", "both", "absent", "."] {
+        let report = diff(&format!("{bad} a b c --max-change elapsed_s=3"), 3).json();
+        assert_eq!((&report["unread"][0]["file"], &report["limits"][0]["status"]), (&bad.into(), &"unknown".into()));
+        assert_eq!(diff(&format!("a b c slow {bad}"), 3).json()["outliers"][0]["file"], "slow");
+    }
+    diff("a b slow empty --max-change elapsed_s=3", 1);
+    diff("empty cut absent", 3);
 }

@@ -32,9 +32,23 @@ fn a_sound_machine_passes_and_its_results_compare() {
     let mut slow = report.clone();
     slow["cores"][0]["metrics"]["ghz"] = (0.7 * number(&report["cores"][0]["metrics"]["ghz"])).into();
     fs::write(folder.path().join("slow"), slow.to_string()).unwrap();
-    let outliers = &run_in(&folder, "$P diff a a slow a --format json").with_status(0).json()["outliers"];
+    for name in ["b", "c"] {
+        let mut other = report.clone();
+        other["host"]["name"] = name.into();
+        fs::write(folder.path().join(name), other.to_string()).unwrap();
+    }
+    let outliers = &run_in(&folder, "$P diff a b slow c --format json").with_status(0).json()["outliers"];
     assert!(outliers[1].is_null() && outliers[0]["file"] == "slow", "{outliers}");
     assert_eq!(outliers[0]["cpus"], report["cores"][0]["cpus"]);
+
+    run_in(
+        &folder,
+        r#"sed 's/"status":"pass"/"status":"fail"/' a > bad; sed 's/"complete":true/"complete":false/' a > cut"#,
+    );
+    for (files, status) in [("a bad", 1), ("a b c bad", 1), ("absent a b bad", 1), ("a cut", 3), ("a b cut", 3)] {
+        run_in(&folder, &format!("$P diff {files}")).with_status(status);
+    }
+    assert!(run_in(&folder, "$P diff a b bad --format csv").with_status(1).err.contains("bad failed"));
 }
 
 #[test]
