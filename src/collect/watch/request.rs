@@ -20,7 +20,7 @@ use crate::{
     },
 };
 use anyhow::{Result, bail, ensure};
-use std::{ffi::OsString, fs::File};
+use std::{ffi::OsString, fs::File, path::Path};
 
 #[derive(Debug, Default)]
 pub struct WatchRequest {
@@ -68,8 +68,10 @@ pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<Watc
         let pid = task_files::named_process(root, id)?;
         let name = TaskStat::of_process(root, pid).map(|process| process.name).unwrap_or_default();
         workload = Workload::Process { pid, name };
-    } else if !request.command.is_empty() {
-        workload = Workload::Command { line: request.command.join(" ".as_ref()).to_string_lossy().into_owned() };
+    } else if let Some(program) = request.command.first() {
+        // The set-up and the report are recorded, and arguments can hold secrets.
+        let name = Path::new(program).file_name().unwrap_or(program);
+        workload = Workload::Command { line: name.to_string_lossy().into_owned() };
     } else if !request.limits.threads.is_empty() {
         workload = Workload::Threads;
     }
