@@ -17,7 +17,7 @@ use crate::{
     config::View,
     events::spelling,
     machine::CpuChoice,
-    recording::Recorder,
+    recording::{DEFAULT_MAX_SIZE, Recorder},
     sample::{
         Record,
         trace::{Ending, Limits},
@@ -169,7 +169,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     let driver = if on_screen { None } else { Some(Driver::new()?) };
     let mut collector = setup.start(Some(request))?;
     let recorder = args.record.as_ref().map(|path| Recorder::create(path, args.force)).transpose()?;
-    let recorder = recorder.map(|recorder| recorder.with_max_size(args.max_size));
+    let recorder = recorder.map(|recorder| recorder.with_max_size(args.max_size.unwrap_or(DEFAULT_MAX_SIZE)));
     let report = match &driver {
         Some(driver) => {
             let breach_stop = args.stop_on_breach.then(BreachStop::default);

@@ -2,6 +2,7 @@
 
 mod demo;
 mod description;
+mod destination;
 mod frame;
 #[cfg(test)]
 mod golden_tests;
@@ -11,6 +12,7 @@ mod input;
 mod newer_tests;
 mod payload;
 mod reader;
+mod storage;
 #[cfg(test)]
 mod tests;
 mod v1;
@@ -20,4 +22,4 @@ mod writer;
 pub use demo::Demo;
 pub use input::Input;
 pub use reader::Recording;
-pub use writer::{Recorder, SMALLEST_MAX_SIZE};
+pub use writer::{DEFAULT_MAX_SIZE, Recorder, SMALLEST_MAX_SIZE};

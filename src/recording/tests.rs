@@ -37,7 +37,7 @@ fn write(records: impl Iterator<Item = Record>) -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut recorder = Recorder::create(file.path(), true).unwrap();
     records.for_each(|record| recorder.write(&record).unwrap());
-    std::fs::read(file).unwrap()
+    std::fs::read(file.path()).unwrap()
 }
 
 fn record(context: &Arc<Context>, samples: &[Sample]) -> Vec<u8> {
@@ -245,7 +245,7 @@ fn record_in_part(first_trace: usize, max_size: Option<u64>) -> (u64, String) {
     let (setup, traces) = &*WATCH;
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("watch.pmc");
-    let mut recorder = Recorder::create(&path, false).unwrap().with_max_size(max_size);
+    let mut recorder = Recorder::create(&path, false).unwrap().with_max_size(max_size.unwrap_or(DEFAULT_MAX_SIZE));
     let mut watch = Watch::new(setup.clone());
     if first_trace == 0 {
         recorder.write(&Record::WatchStart(setup.clone())).unwrap();
@@ -274,4 +274,18 @@ fn a_watch_that_outgrows_its_file_or_began_before_it_keeps_its_exact_report() {
     assert!(size <= SMALLEST_MAX_SIZE && size < whole_size, "{size} of {whole_size}");
     assert_eq!(bounded, report);
     assert_eq!(record_in_part(1, None).1, report);
+}
+
+#[test]
+fn a_watch_bounds_a_recording_that_was_given_no_size() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("watch.pmc");
+    let mut recorder = Recorder::create(&path, false).unwrap();
+    recorder.write(&Record::Context(FIXTURE.0.clone())).unwrap();
+    recorder.write(&Record::Sample(FIXTURE.1[0].clone())).unwrap();
+    recorder.write(&Record::WatchStart(WATCH.0.clone())).unwrap();
+    let large = Record::Trace(Trace { names: vec!["x".repeat(12_000_000)], ..Trace::default() });
+    (0..10).for_each(|_| recorder.write(&large).unwrap());
+    assert!((80_000_000..DEFAULT_MAX_SIZE).contains(&path.metadata().unwrap().len()));
+    assert!(recorder.is_report_due(&Watch::new(WATCH.0.clone())) && !recorder.is_finished());
 }

@@ -1,8 +1,10 @@
 //! Appends records to a file, each as soon as it is made.
 
 use super::{
+    destination,
     frame::{self, FrameKind, LARGEST_PAYLOAD},
     payload::{self, DescriptionId},
+    storage::Storage,
     v2::Wire,
 };
 use crate::{
@@ -11,15 +13,17 @@ use crate::{
         text::counted,
         units::{Nanos, SECOND},
     },
-    sample::{Record, trace::WatchSetup},
+    sample::{
+        Record, Sample,
+        trace::{Trace, WatchSetup},
+    },
     watch::{Report, Watch},
 };
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use serde::Serialize;
 use std::{
     borrow::Cow,
-    fs::File,
-    io::{ErrorKind, Seek, SeekFrom, Write},
+    io::ErrorKind,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -31,26 +35,17 @@ const REPEAT_EVERY: u64 = 256;
 const REPORT_EVERY: Nanos = 30 * SECOND;
 /// It holds the descriptions and a short report.
 pub const SMALLEST_MAX_SIZE: u64 = 32_000;
-/// What `--max-size` keeps free for the report, unless that is more than half.
-const ROOM_FOR_REPORT: u64 = 4 << 20;
+/// The events of a fast loop would otherwise take a gigabyte an hour.
+pub const DEFAULT_MAX_SIZE: u64 = 100_000_000;
 
 pub struct Recorder {
-    file: File,
+    storage: Storage,
     pub path: PathBuf,
     pub samples: u64,
     next_id: DescriptionId,
     context: Option<Description>,
     watch: Option<Description>,
-    /// Without the report, which a full file has after these bytes.
-    size: u64,
-    max_size: Option<u64>,
-    is_full: bool,
-    /// The first watch in the file, which is the one that a replay reports.
-    first_watch: Option<Arc<WatchSetup>>,
-    /// Some of its traces are not in the file.
-    lacks_traces: bool,
-    reported_at: Option<Nanos>,
-    has_last_report: bool,
+    first_watch: Option<FirstWatch>,
     keeps_commands: bool,
 }
 
@@ -60,44 +55,43 @@ struct Description {
     frame: Vec<u8>,
 }
 
+/// The watch that a replay of the file reports.
+struct FirstWatch {
+    setup: Arc<WatchSetup>,
+    id: DescriptionId,
+    /// Some of its traces are not in the file.
+    lacks_traces: bool,
+    reported_at: Option<Nanos>,
+    /// Its last trace or its last report has been dealt with.
+    is_finished: bool,
+}
+
 impl Recorder {
-    /// Fails if the file is there, unless `force` is set.
+    /// Fails if the file is there and `force` is not set, or if it could not be created.
     pub fn check(path: &Path, force: bool) -> Result<()> {
-        if !force && path.is_file() {
-            bail!("{} exists: choose another name, or add --force to overwrite it", path.display());
-        }
-        Ok(())
+        destination::check(path, force)
     }
 
     pub fn create(path: &Path, force: bool) -> Result<Self> {
-        Self::check(path, force)?;
-        // A pipe or a device holds nothing to lose.
-        let overwrite = force || path.metadata().is_ok_and(|existing| !existing.is_file());
-        let file = if overwrite { File::create(path) } else { File::create_new(path) };
-        let file = file.with_context(|| format!("cannot create {}", path.display()))?;
         let mut recorder = Self {
-            file,
+            storage: Storage::new(destination::create(path, force)?),
             path: path.into(),
             samples: 0,
             next_id: 0,
             context: None,
             watch: None,
-            size: 0,
-            max_size: None,
-            is_full: false,
             first_watch: None,
-            lacks_traces: false,
-            reported_at: None,
-            has_last_report: false,
             keeps_commands: false,
         };
         recorder.append(&frame::file_header())?;
         Ok(recorder)
     }
 
-    /// Once the frames near this size, only the watch's report is kept up to date.
-    pub fn with_max_size(self, max_size: Option<u64>) -> Self {
-        Self { max_size, ..self }
+    /// Once the frames near this size, only the watch's report is kept up to date. Without it, the file may grow by
+    /// `DEFAULT_MAX_SIZE` from when a watch begins.
+    pub fn with_max_size(mut self, max_size: u64) -> Self {
+        self.storage.limit_size(max_size);
+        self
     }
 
     /// Command lines can hold secrets, so they are left out unless the user has asked for them.
@@ -105,30 +99,22 @@ impl Recorder {
         Self { keeps_commands, ..self }
     }
 
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        if let Some(most) = self.max_size {
-            let has_room = self.size + bytes.len() as u64 <= most - ROOM_FOR_REPORT.min(most / 2);
-            self.is_full |= !has_room;
-            // The screen needs one sample, however large the trace before it was.
-            let is_needed = self.samples == 0 && self.reported_at.is_none();
-            if !has_room || (self.is_full && !is_needed) {
-                self.lacks_traces = true;
-                return Ok(());
-            }
-        }
-        self.size += bytes.len() as u64;
-        self.write_bytes(bytes)
+    /// The file is full, and no report is still to come.
+    pub fn is_finished(&self) -> bool {
+        self.storage.is_full() && self.first_watch.as_ref().is_none_or(|watch| watch.is_finished)
     }
 
-    fn write_bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).map_err(|error| match error.kind() {
-            ErrorKind::BrokenPipe => error.into(),
-            _ => unmeasurable(format!(
+    /// Returns whether there was room.
+    fn append(&mut self, frames: &[u8]) -> Result<bool> {
+        match self.storage.append(frames, self.samples > 0) {
+            Ok(had_room) => Ok(had_room),
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(error.into()),
+            Err(error) => Err(unmeasurable(format!(
                 "cannot write {}: {error}. It ends after {}, all of which can be replayed",
                 self.path.display(),
                 counted(self.samples, "sample")
-            )),
-        })
+            ))),
+        }
     }
 
     /// Writes a description twice, since every frame after it is unreadable without it.
@@ -141,68 +127,94 @@ impl Recorder {
         Ok(Description { id, frame })
     }
 
+    /// After an error it takes no more records, but still takes a watch's report.
     pub fn write(&mut self, record: &Record) -> Result<()> {
         match record {
+            _ if self.storage.is_full() => {}
             Record::Context(context) => self.context = Some(self.describe(FrameKind::Context, context)?),
-            Record::WatchStart(setup) => {
-                self.first_watch.get_or_insert_with(|| setup.clone());
-                self.watch = Some(self.describe(FrameKind::WatchStart, setup)?);
+            Record::WatchStart(setup) => self.start_watch(setup)?,
+            Record::Sample(sample) => self.write_sample(sample)?,
+            Record::Trace(trace) => self.write_trace(trace)?,
+        }
+        Ok(())
+    }
+
+    fn start_watch(&mut self, setup: &Arc<WatchSetup>) -> Result<()> {
+        self.storage.limit_growth(DEFAULT_MAX_SIZE);
+        let id = self.next_id;
+        let watch = FirstWatch { setup: setup.clone(), id, lacks_traces: false, reported_at: None, is_finished: false };
+        self.first_watch.get_or_insert(watch);
+        self.watch = Some(self.describe(FrameKind::WatchStart, setup)?);
+        Ok(())
+    }
+
+    fn write_sample(&mut self, sample: &Sample) -> Result<()> {
+        let Some(context) = &self.context else { return Ok(()) };
+        let sample = if self.keeps_commands { Cow::Borrowed(sample) } else { sample.without_commands() };
+        let mut frames = data_frame(FrameKind::Sample, context.id, &*sample)?;
+        if (self.samples + 1).is_multiple_of(REPEAT_EVERY) {
+            for description in self.context.iter().chain(&self.watch) {
+                frames.extend(&description.frame);
             }
-            Record::Sample(sample) => {
-                let Some(context) = &self.context else { return Ok(()) };
-                let sample = if self.keeps_commands { Cow::Borrowed(sample) } else { sample.without_commands() };
-                let mut bytes = data_frame(FrameKind::Sample, context.id, &*sample)?;
-                if (self.samples + 1).is_multiple_of(REPEAT_EVERY) {
-                    for description in self.context.iter().chain(&self.watch) {
-                        bytes.extend(&description.frame);
-                    }
-                }
-                self.append(&bytes)?;
-                self.samples += 1;
-            }
-            Record::Trace(trace) => {
-                let Some(watch) = &self.watch else { return Ok(()) };
-                self.append(&data_frame(FrameKind::Trace, watch.id, trace)?)?;
-            }
+        }
+        if self.append(&frames)? {
+            self.samples += 1;
+        }
+        Ok(())
+    }
+
+    fn write_trace(&mut self, trace: &Trace) -> Result<()> {
+        let Some(id) = self.watch.as_ref().map(|watch| watch.id) else { return Ok(()) };
+        let frame = data_frame(FrameKind::Trace, id, trace).inspect_err(|_| self.storage.close())?;
+        // The screen needs one sample, however large the traces before it are.
+        let must_yield = self.samples == 0 && !self.storage.has_room_for(&frame);
+        let is_written = !must_yield && self.append(&frame)?;
+        if let Some(first) = self.first_watch.as_mut().filter(|first| first.id == id) {
+            first.lacks_traces |= !is_written;
+            first.is_finished |= trace.ending.is_some() && !first.lacks_traces;
         }
         Ok(())
     }
 
     /// Records a watch that is already running. Its report covers what came before.
     pub fn join(&mut self, watch: &Watch) -> Result<()> {
-        self.write(&Record::WatchStart(watch.setup().clone()))?;
-        self.lacks_traces = true;
+        self.start_watch(watch.setup())?;
+        if let Some(first) = &mut self.first_watch {
+            first.lacks_traces = true;
+        }
         self.write_report(watch)
+    }
+
+    /// The first watch, if that is this one and its traces alone do not give its report.
+    fn unreported(&self, watch: &Watch) -> Option<&FirstWatch> {
+        let first = self.first_watch.as_ref().filter(|first| watch.is_of(&first.setup) && !first.is_finished)?;
+        (first.lacks_traces || self.storage.is_full()).then_some(first)
     }
 
     /// Ask after each sample.
     pub fn is_report_due(&self, watch: &Watch) -> bool {
-        let is_time = self.reported_at.is_none_or(|at| watch.elapsed() >= at + REPORT_EVERY);
-        self.lacks_traces && !self.has_last_report && (is_time || watch.has_ended())
+        let is_time = |first: &FirstWatch| first.reported_at.is_none_or(|at| watch.elapsed() >= at + REPORT_EVERY);
+        self.unreported(watch).is_some_and(|first| watch.has_ended() || is_time(first))
     }
 
     /// Does nothing while the traces alone give the same report.
     pub fn write_report(&mut self, watch: &Watch) -> Result<()> {
-        if !self.lacks_traces || !self.first_watch.as_ref().is_some_and(|setup| watch.is_of(setup)) {
+        let is_needed = self.unreported(watch).is_some();
+        let Some(first) = self.first_watch.as_mut().filter(|_| is_needed) else { return Ok(()) };
+        first.reported_at = Some(watch.elapsed());
+        first.is_finished = watch.has_ended();
+        let frame = report_frame(watch.report(), self.storage.room_for_report().min(LARGEST_PAYLOAD as u64))?;
+        if self.storage.append(&frame, false).unwrap_or(false) {
             return Ok(());
         }
-        self.reported_at = Some(watch.elapsed());
-        if watch.has_ended() {
-            self.has_last_report = true;
+        match self.storage.replace_report(&frame, watch.has_ended()) {
+            Err(error) if watch.has_ended() => Err(unmeasurable(format!(
+                "cannot write the last report to {}: {error}. What it held before can be replayed",
+                self.path.display()
+            ))),
+            // The next report may find room.
+            _ => Ok(()),
         }
-        let Some(most) = self.max_size else {
-            return self.append(&report_frame(watch.report(), LARGEST_PAYLOAD as u64)?);
-        };
-        let frame = report_frame(watch.report(), (most - self.size).min(LARGEST_PAYLOAD as u64))?;
-        // Each report takes the place of the one before. A pipe cannot take one back, so it gets only the last.
-        if self.file.metadata()?.is_file() {
-            self.file.seek(SeekFrom::Start(self.size))?;
-            self.write_bytes(&frame)?;
-            self.file.set_len(self.size + frame.len() as u64)?;
-        } else if watch.has_ended() {
-            self.write_bytes(&frame)?;
-        }
-        Ok(())
     }
 }
 
