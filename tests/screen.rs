@@ -110,7 +110,13 @@ fn a_terminal_that_stops_reading_costs_frames_not_samples() {
     let folder = folder();
     let mut terminal = Terminal::start(&format!("cd {}; exec $P -d 2ms", folder.path().display()));
     terminal.expect("busy");
+    // This is how top's users renice.
     terminal.press("r");
+    terminal.expect("Record to ./pmctop-");
+    terminal.press("xyr");
+    terminal.expect("y starts");
+    assert_eq!(run_in(&folder, "ls").out, "");
+    terminal.press("y");
     terminal.expect("recording");
     // Whole redraws fill the terminal's buffer at once.
     let wait_for_samples = |terminal: &Terminal, count: u64| {

@@ -11,7 +11,8 @@ use super::{
     view::View,
 };
 use crate::{
-    base::text::is_active,
+    base::{text::is_active, units::timestamp},
+    collect::clock,
     machine::CpuSet,
     metrics::{Grouping, Scope, Snapshot},
     watch::report::SpikeReport,
@@ -29,8 +30,21 @@ pub enum Effect {
     Request(Request),
 }
 
+/// Such as `pmctop-20260131-120001.pmc`.
+fn recording_name() -> String {
+    let digits: String = timestamp(clock::unix_time()).chars().filter(char::is_ascii_digit).take(14).collect();
+    let (date, time) = digits.split_at(8);
+    format!("pmctop-{date}-{time}.pmc")
+}
+
 impl State {
     pub fn press(&mut self, key: KeyEvent, model: &Model) -> Option<Effect> {
+        // In top, r renices, and a pid and Enter follow. So only y agrees.
+        if let Some(name) = self.offered_recording.take()
+            && matches!(key.code, KeyCode::Char('y' | 'Y'))
+        {
+            return Some(Effect::Request(Request::Record(name)));
+        }
         let is_text = self.is_typing && !key.modifiers.contains(KeyModifiers::CONTROL);
         match key.code {
             KeyCode::Char(letter) if is_text => self.type_text(&letter.to_string()),
@@ -260,7 +274,8 @@ impl State {
             Action::Slower => return ask(Request::Slower),
             Action::Preset => return ask(Request::NextPreset),
             Action::HandsOff => return ask(Request::HandsOff),
-            Action::Record => return ask(Request::Record),
+            Action::Record if model.recording_to.is_some() => return ask(Request::StopRecording),
+            Action::Record => self.offered_recording = Some(recording_name()),
             Action::Frame(direction) => return ask(Request::Step(direction)),
             Action::Seek(direction) => return ask(Request::Seek(direction)),
             Action::NextFinding(direction) => return ask(Request::NextFinding(direction)),

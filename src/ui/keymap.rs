@@ -146,7 +146,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "c" "Hide or show the charts, which are most of the bytes" hint "c" "charts" Overview Cores Cpus; Char('c') => Charts),
     bind!(Always "f" "Every finding in full"; Char('f') => Findings),
     bind!(Live "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop"; Char('i') => HandsOff),
-    bind!(Live "r" "Start or stop recording to a file" hint "r" "record"; Char('r') => Record),
+    bind!(Live "r" "Record to a file, once y agrees; or stop" hint "r" "record"; Char('r') => Record),
     bind!(Always "Ctrl-Z, Ctrl-L" "Suspend; redraw"; control(b'z') => Suspend, control(b'l') => Redraw),
 ];
 

@@ -10,11 +10,8 @@ use super::{
     view::View,
 };
 use crate::{
-    base::{
-        text::counted,
-        units::{Nanos, timestamp},
-    },
-    collect::{Collector, WatchRequest, clock},
+    base::{text::counted, units::Nanos},
+    collect::{Collector, WatchRequest},
     machine::CpuChoice,
     metrics::{Grouping, registry, selection::Selection},
     recording::Recorder,
@@ -47,20 +44,18 @@ struct Monitor<'a> {
     went_down_from_initial: bool,
 }
 
-/// Such as `pmctop-20260131-120001.pmc`.
-fn recording_name() -> String {
-    let digits: String = timestamp(clock::unix_time()).chars().filter(char::is_ascii_digit).take(14).collect();
-    let (date, time) = digits.split_at(8);
-    format!("pmctop-{date}-{time}.pmc")
-}
-
 impl Monitor<'_> {
     /// A full disk ends the recording, not the monitor.
     fn record(&mut self, write: impl FnOnce(&mut Recorder) -> Result<()>) {
-        if let Some(Err(error)) = self.live.recorder.as_mut().map(write) {
+        let Some(recorder) = &mut self.live.recorder else { return };
+        let mut notice = write(recorder).err().map(|error| format!("{error:#}"));
+        if recorder.is_finished() {
+            notice.get_or_insert(format!("{} is full, so the recording has ended.", recorder.path.display()));
             self.live.recorder = None;
             self.shared.model().recording_to = None;
-            self.shared.notify(format!("{error:#}"));
+        }
+        if let Some(notice) = notice {
+            self.shared.notify(notice);
         }
     }
 
@@ -100,16 +95,16 @@ impl Monitor<'_> {
         Ok(())
     }
 
-    fn toggle_recording(&mut self) -> Result<()> {
-        if self.live.recorder.is_some() {
-            self.record_report(true);
-            let Some(recorder) = self.live.recorder.take() else { return Ok(()) };
-            self.shared.model().recording_to = None;
-            let samples = counted(recorder.samples, "sample");
-            self.shared.notify(format!("Recorded {samples} to {}.", recorder.path.display()));
-            return Ok(());
-        }
-        let name = recording_name();
+    fn stop_recording(&mut self) {
+        self.record_report(true);
+        let Some(recorder) = self.live.recorder.take() else { return };
+        self.shared.model().recording_to = None;
+        let samples = counted(recorder.samples, "sample");
+        self.shared.notify(format!("Recorded {samples} to {}.", recorder.path.display()));
+    }
+
+    fn start_recording(&mut self, name: String) -> Result<()> {
+        self.stop_recording();
         let was_given_tasks = self.live.collector.options().subject == Subject::CpusAndTasks;
         let mut recorder = Recorder::create(Path::new(&name), false)?.keeping_commands(was_given_tasks);
         let evaluator = self.shared.model().evaluator.clone();
@@ -191,7 +186,8 @@ impl Monitor<'_> {
             Request::Slower => collector.set_delay(delays.find(|&step| step > delay).unwrap_or(delay)),
             Request::NextPreset => self.next_preset()?,
             Request::Topdown(level) => self.show_topdown(level)?,
-            Request::Record => self.toggle_recording()?,
+            Request::Record(name) => self.start_recording(name)?,
+            Request::StopRecording => self.stop_recording(),
             Request::HandsOff => self.toggle_hands_off()?,
             Request::Column(name) => {
                 let mut is_added = false;

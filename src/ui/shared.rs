@@ -33,7 +33,9 @@ pub enum Request {
     Collect(View),
     Watch(CpuSet),
     StopWatch,
-    Record,
+    /// To a file of this name.
+    Record(String),
+    StopRecording,
     Step(Direction),
     Seek(Direction),
     NextFinding(Direction),

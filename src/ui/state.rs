@@ -87,6 +87,8 @@ pub struct State {
     pub task_sorting: Sorting,
     pub search: String,
     pub is_typing: bool,
+    /// The file that `r` has offered to record to, until the next key.
+    pub offered_recording: Option<String>,
     pub hides_charts: bool,
     pub grouping: Grouping,
     /// As it was when its detail was opened: the list goes on changing below.

@@ -36,6 +36,8 @@ pub fn lines(theme: Theme, model: &Model, state: &State, width: usize) -> Vec<Li
             cursor,
             Span::styled("  Enter keeps it, Esc clears it", theme.dim()),
         ])]
+    } else if let Some(name) = &state.offered_recording {
+        labelled(Span::raw(" "), &format!("Record to ./{name}? y starts, any other key cancels."), Theme::BOLD, width)
     } else if let Some(notice) = &model.notice {
         labelled(Span::raw(" "), notice, Theme::BOLD, width)
     } else {
