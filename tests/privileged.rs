@@ -242,3 +242,70 @@ fn a_process_that_hidepid_hides_has_not_exited() {
     );
     assert!(find(&reports[0], "name", "(hidden)")["user"].is_null());
 }
+
+#[test]
+#[ignore = "needs root"]
+fn under_sudo_a_new_recording_is_the_callers() {
+    let folder = public_folder();
+    let record = "SUDO_UID=65534 SUDO_GID=65534 $P record -n 1 -d 0.02 --force -o";
+    run_in(&folder, "echo > old; ln old other; echo > target; ln -s target link");
+    run_in(&folder, &format!("for file in new old link; do {record} $file; done"));
+    assert_eq!(run_in(&folder, "stat -c %u new old other target").out, "65534\n65534\n0\n0\n");
+    run_in(&folder, &format!("{AS_NOBODY} ./pmctop replay new")).with_status(0);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_capped_watch_holds_no_argument_and_is_not_taken_for_whole() {
+    let folder = folder();
+    let line = "$P watch -C 1 -d 0.01 --for 3s --record r --max-size 32k --format json -- /bin/sh -c 'sleep 60' s3cret";
+    let live = run_in(&folder, line).json();
+    assert_eq!(live["cpus"][0]["workload"]["name"], "sh");
+    assert_eq!(run_in(&folder, "$P replay r --format json").json(), live);
+    let compared = run_in(&folder, "$P diff r r --max-change busy_pct=99 --format json").with_status(3).json();
+    assert!(compared["a"]["flaw"].as_str().unwrap().contains("only a part of its watch"), "{compared}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_full_disk_costs_a_watch_its_events_and_not_its_report() {
+    for (size, when_to_fill) in [("100M", "sleep 1"), ("32k", "sleep 2")] {
+        let folder = folder();
+        let script = format!(
+            "mount -t tmpfs -o size=256k none disk
+             $P watch -C 1 -d 0.01 --record disk/r --max-size {size} --format json -o live -- sh -c '
+                 {when_to_fill}; cat /dev/zero > disk/fill; for n in $(seq 200); do sleep 0.002; done'
+             $P replay disk/r --format json"
+        );
+        std::fs::write(folder.path().join("script"), script).unwrap();
+        let replayed = run_in(&folder, "mkdir disk; unshare -m sh script");
+        assert_eq!(replayed.json()["ended"], "the command ended (exit status: 0)", "{replayed:?}");
+        assert_eq!(replayed.json()["duration_s"], run_in(&folder, "cat live").json()["duration_s"]);
+        assert!(!replayed.err.contains("damaged") && !replayed.err.contains("cut short"), "{replayed:?}");
+    }
+}
+
+/// When the command is told to end, it copies the results as they are then, and goes on.
+#[test]
+#[ignore = "needs root"]
+fn after_a_hang_up_the_results_are_written_before_the_command_is_ended() {
+    for mode in ["", "-b"] {
+        let folder = folder();
+        let command =
+            "trap '' HUP; trap 'cp r early; cp report early-report' TERM; : > up; while :; do sleep 0.05 & wait; done";
+        std::fs::write(folder.path().join("command"), command).unwrap();
+        let flags = format!("-C 1 -d 0.1 --record r -o report {mode}");
+        let mut terminal =
+            Terminal::start(&format!("cd {}; exec $P watch {flags} -- sh command", folder.path().display()));
+        terminal.expect("preemption");
+        eventually("the command", || folder.path().join("up").exists().then_some(()));
+        terminal.hang_up();
+        terminal.status();
+        // Without a terminal, pmctop may kill the command before it has made its copies.
+        let has_copies = run_in(&folder, "test -s early-report").status == 0;
+        assert!(has_copies || mode.is_empty());
+        let line = if has_copies { "$P replay early -b; cat early-report" } else { "$P replay r -b; cat report" };
+        let results = run_in(&folder, line);
+        assert_eq!(results.out.matches("It ended because").count(), 2, "{results:?}");
+    }
+}

@@ -9,6 +9,7 @@ mod generate;
 mod interrupt;
 mod lookup;
 mod monitor;
+mod output_file;
 mod progress;
 mod replay;
 mod serve;

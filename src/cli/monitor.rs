@@ -10,6 +10,7 @@ use super::{
 use crate::{
     base::{
         error::{Status, is_closed_pipe},
+        file::is_redirected_to,
         text::counted,
         units::{nanos, span},
     },
@@ -20,7 +21,7 @@ use crate::{
     sample::{Context, Record, Subject},
     ui::{self, Live},
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::{io, ops::ControlFlow};
 
 fn setup(args: &MonitorArgs) -> Result<Setup> {
@@ -127,7 +128,7 @@ pub fn run(args: &MonitorArgs) -> Result<Status> {
     view.ask_for(&mut setup.options, &setup.machine);
     let live = Live { collector: setup.start(None)?, recorder: None, refreshes: args.count, grouping: args.group_by };
     // A watch that was begun with a key leaves its report too.
-    match ui::run_live(live, theme, view)? {
+    match ui::run_live(live, theme, view, |report| report)? {
         Some(report) => print(&report, &args.display.format),
         None => Ok(Status::FINE),
     }
@@ -136,5 +137,7 @@ pub fn run(args: &MonitorArgs) -> Result<Status> {
 pub fn record(args: &RecordArgs) -> Result<Status> {
     Recorder::check(&args.output, args.force)?;
     let display = &args.monitor.display;
+    let is_printed_into = display.is_batch() && is_redirected_to(&args.output);
+    ensure!(!is_printed_into, "the reports would be printed into the recording: redirect them elsewhere");
     batch(&args.monitor, display.is_batch().then(|| display.format.format.unwrap_or_default()), Some(args))
 }

@@ -4,9 +4,10 @@ use super::{
     args::ReplayArgs,
     console::{print, warn},
     monitor::warn_if_reduced,
+    output_file::OutputFile,
 };
 use crate::{
-    base::error::Status,
+    base::{error::Status, file::is_same_file},
     config::{Config, View},
     output::{Format, Printer, watch::ChromeTrace},
     recording::Recording,
@@ -15,10 +16,8 @@ use crate::{
 };
 use anyhow::{Context as _, Result, ensure};
 use std::{
-    fs::File,
-    io::{self, BufWriter},
-    os::unix::fs::MetadataExt,
-    path::Path,
+    io,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -92,14 +91,15 @@ fn print_watches(recording: &mut Recording, args: &ReplayArgs) -> Result<Status>
 }
 
 /// Writes the file's first watch.
-fn write_trace(recording: &mut Recording, source: &Path, path: &Path) -> Result<Status> {
+fn write_trace(recording: &mut Recording, source: &Path, file: OutputFile) -> Result<Status> {
     let no_watch = || format!("{} holds no watch: record one with 'pmctop watch --record'", source.display());
     let watch = recording.watches().into_iter().next().with_context(no_watch)?;
     let report = watch.report(recording).with_context(no_watch)?;
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    ensure!(identity(path).is_none() || identity(path) != identity(source), "--trace would overwrite the recording");
-    let write = || {
-        let mut chrome = ChromeTrace::begin(BufWriter::new(File::create(path)?))?;
+    if watch.stored_report.is_some() {
+        warn(&format!("{} holds the events of only a part of its watch, and so does the trace", source.display()));
+    }
+    file.write(|out| {
+        let mut chrome = ChromeTrace::begin(out)?;
         let mut first_start = None;
         for (setup, trace) in watch.traces.filter_map(|index| recording.trace(index)) {
             if *first_start.get_or_insert(setup.unix_time) == setup.unix_time {
@@ -107,8 +107,7 @@ fn write_trace(recording: &mut Recording, source: &Path, path: &Path) -> Result<
             }
         }
         chrome.finish(&report)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))?;
+    })?;
     Ok(Status::FINE)
 }
 
@@ -129,9 +128,12 @@ pub fn print_recording(recording: &mut Recording, args: &ReplayArgs) -> Result<S
 }
 
 pub fn run(args: &ReplayArgs) -> Result<Status> {
+    let is_input = |path: &PathBuf| is_same_file(path, &args.file);
+    ensure!(!args.trace.as_ref().is_some_and(is_input), "--trace would overwrite the recording");
+    let trace = args.trace.as_deref().map(|path| OutputFile::open(path, args.force)).transpose()?;
     let mut recording = Recording::open(&args.file)?;
-    let result = if let Some(path) = &args.trace {
-        write_trace(&mut recording, &args.file, path)
+    let result = if let Some(file) = trace {
+        write_trace(&mut recording, &args.file, file)
     } else if args.display.wants_screen() {
         let config = Config::load(args.config.as_deref())?;
         let implied = if args.group_by.is_some() { Some(View::Tasks) } else { implied_view(&mut recording) };

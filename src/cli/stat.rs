@@ -2,8 +2,8 @@
 
 use super::{
     args::{SamplingArgs, StatArgs},
-    console::OutputFile,
     interrupt::unless_ignored,
+    output_file::OutputFile,
     setup::Setup,
 };
 use crate::{
@@ -126,9 +126,9 @@ impl Series {
 pub fn run(args: &StatArgs) -> Result<Status> {
     let has_end = args.duration.is_some() || !args.command.is_empty();
     ensure!(has_end || (args.runs == 1 && args.warmup == 0), "-r and --warmup need a command or --for");
+    let file = args.output.as_deref().map(|path| OutputFile::open(path, args.force)).transpose()?;
     let counter = plan(args)?;
     let context = counter.context.clone();
-    let file = args.output.as_deref().map(OutputFile::open).transpose()?;
     let (runs, status) = Series::new(args, counter)?.run_all(args)?;
 
     let command = args.command.join(" ".as_ref()).to_string_lossy().into_owned();
@@ -137,7 +137,10 @@ pub fn run(args: &StatArgs) -> Result<Status> {
     result.about.status = status.0;
     let format = args.format.format.unwrap_or_default();
     let printed = match file {
-        Some(file) => file.replace_with(&result, format),
+        Some(file) => file.write(|out| result.print(format, out)).inspect_err(|_| {
+            // The runs may have taken all night.
+            let _ = result.print(format, &mut io::stderr());
+        }),
         None => result.print(format, &mut io::stderr()),
     };
     match printed {

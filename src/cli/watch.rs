@@ -2,14 +2,16 @@
 
 use super::{
     args::WatchArgs,
-    console::{OutputFile, print, warn},
+    console::{print, warn},
     interrupt::Driver,
+    output_file::OutputFile,
     progress::Progress,
     setup::Setup,
 };
 use crate::{
     base::{
         error::{Status, unmeasurable},
+        file::{is_redirected_to, is_same_file},
         text::counted,
         units::{Nanos, nanos, span},
     },
@@ -17,6 +19,7 @@ use crate::{
     config::View,
     events::spelling,
     machine::CpuChoice,
+    output::Document,
     recording::{DEFAULT_MAX_SIZE, Recorder},
     sample::{
         Record,
@@ -46,10 +49,9 @@ fn status_line(watch: &Watch) -> String {
 }
 
 /// A full disk must not cost the verdict.
-fn write_or_give_up(recorder: &mut Option<Recorder>, write: impl FnOnce(&mut Recorder) -> Result<()>) {
+fn write_or_warn(recorder: &mut Option<Recorder>, write: impl FnOnce(&mut Recorder) -> Result<()>) {
     if let Some(Err(error)) = recorder.as_mut().map(write) {
         warn(&format!("{error:#}"));
-        *recorder = None;
     }
 }
 
@@ -65,7 +67,7 @@ struct Follower {
 impl Follower {
     /// Breaks when `--stop-on-breach` ends the watch.
     fn take(&mut self, record: Record) -> ControlFlow<()> {
-        write_or_give_up(&mut self.recorder, |recorder| recorder.write(&record));
+        write_or_warn(&mut self.recorder, |recorder| recorder.write(&record));
         match (record, &mut self.watch) {
             (Record::WatchStart(setup), _) => self.watch = Some(Watch::new(setup)),
             (Record::Trace(trace), Some(watch)) => {
@@ -76,7 +78,7 @@ impl Follower {
             }
             (Record::Sample(_), Some(watch)) => {
                 if self.recorder.as_ref().is_some_and(|recorder| recorder.is_report_due(watch)) {
-                    write_or_give_up(&mut self.recorder, |recorder| recorder.write_report(watch));
+                    write_or_warn(&mut self.recorder, |recorder| recorder.write_report(watch));
                 }
                 let share = self.duration.map(|duration| watch.elapsed() as f64 / duration as f64);
                 self.progress.show(share, || status_line(watch));
@@ -110,12 +112,21 @@ fn check_flags(args: &WatchArgs, limits: &Limits) -> Result<()> {
         );
         args.limits.check_within(duration, args.warmup)?;
     }
-    if let Some(path) = &args.record {
-        let absolute = |path| std::path::absolute(path).ok();
-        ensure!(args.output.as_ref().and_then(absolute) != absolute(path), "-o and --record name the same file");
-        Recorder::check(path, args.force)?;
-    }
     Ok(())
+}
+
+/// Call it before the command starts, so that a file in the way costs no run.
+fn open_output(args: &WatchArgs) -> Result<Option<OutputFile>> {
+    if let Some(path) = &args.record {
+        Recorder::check(path, args.force)?;
+        let is_printed_into = args.output.is_none() && is_redirected_to(path);
+        ensure!(!is_printed_into, "the report would be printed into the recording: give it a file of its own with -o");
+    }
+    let Some(path) = &args.output else { return Ok(None) };
+    let file = OutputFile::open(path, args.force)?;
+    let is_recording = args.record.as_ref().is_some_and(|recording| is_same_file(path, recording));
+    ensure!(!is_recording, "-o and --record name the same file");
+    Ok(Some(file))
 }
 
 pub fn run(args: WatchArgs) -> Result<Status> {
@@ -123,9 +134,8 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     let limits = args.limits();
     let choice = args.sampling.cpus.clone().unwrap_or(CpuChoice::Isolated);
     let cpus = WatchRequest::cpus_of(&setup.machine, "-C", &choice)?;
-    // Before the command starts, so that a file in the way costs no run.
     check_flags(&args, &limits)?;
-    let output = args.output.as_deref().map(OutputFile::open).transpose()?;
+    let output = open_output(&args)?;
     for warning in args.limits.warnings() {
         warn(&warning);
     }
@@ -170,25 +180,31 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     let mut collector = setup.start(Some(request))?;
     let recorder = args.record.as_ref().map(|path| Recorder::create(path, args.force)).transpose()?;
     let recorder = recorder.map(|recorder| recorder.with_max_size(args.max_size.unwrap_or(DEFAULT_MAX_SIZE)));
-    let report = match &driver {
+    let format = args.display.format.format.unwrap_or_default();
+    // The file is written first: the command may be slow to end, and the terminal may be gone.
+    let save = move |report: Option<Report>| {
+        let saved = output.zip(report.as_ref()).map(|(file, report)| file.write(|out| report.print(format, out)));
+        (report, saved)
+    };
+    let (report, saved) = match &driver {
         Some(driver) => {
             let breach_stop = args.stop_on_breach.then(BreachStop::default);
             let duration = args.sampling.duration.map(nanos);
-            Follower { recorder, watch: None, breach_stop, progress: Progress::new(true), duration }
-                .follow(driver, &mut collector)?
+            let follower = Follower { recorder, watch: None, breach_stop, progress: Progress::new(true), duration };
+            let result = save(follower.follow(driver, &mut collector)?);
+            collector.end_command();
+            result
         }
-        None => ui::run_live(Live { collector, recorder, refreshes: None, grouping: None }, theme, view)?,
+        None => ui::run_live(Live { collector, recorder, refreshes: None, grouping: None }, theme, view, save)?,
     };
     if let Some(capture) = &mut capture {
         capture.rewind()?;
         io::copy(capture, &mut io::stdout())?;
     }
     let report = report.ok_or_else(|| unmeasurable("the watch ended before it began"))?;
-    match output {
-        Some(file) => file
-            .replace_with(&report, args.display.format.format.unwrap_or_default())
-            .map_err(|error| unmeasurable(format!("cannot write the report: {error:#}")))?,
-        None => _ = print(&report, &args.display.format)?,
+    if !matches!(saved, Some(Ok(()))) {
+        print(&report, &args.display.format)?;
     }
+    saved.transpose().map_err(|error| unmeasurable(format!("{error:#}")))?;
     Ok(report.status())
 }

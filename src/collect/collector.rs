@@ -45,6 +45,8 @@ pub struct Collector {
     machine: Machine,
     catalog: Arc<Catalog>,
     watched: CpuSet,
+    /// Its command may be slow to die, so it is kept until the results are out. It is dropped before `open`.
+    ended_watcher: Option<Watcher>,
     open: Option<Open>,
     watcher: Option<Watcher>,
     schedule: Schedule,
@@ -89,6 +91,7 @@ impl Collector {
             catalog: Arc::new(Catalog::for_machine(&machine, &options.vendor_events)),
             schedule: Schedule::starting(0, options.delay),
             watched: CpuSet::default(),
+            ended_watcher: None,
             open: None,
             watcher: None,
             deadline: None,
@@ -273,6 +276,7 @@ impl Collector {
     /// Returns when the watch began.
     pub fn start_watch(&mut self, request: WatchRequest) -> Result<Nanos> {
         self.end_watch(Ending::Replaced);
+        self.end_command();
         self.watched = request.cpus.clone();
         match self.open_watcher(request) {
             Ok(watcher) => {
@@ -308,9 +312,15 @@ impl Collector {
         }
     }
 
+    /// Ends the command of a watch that has ended, and closes its events. Dropping the collector does so too.
+    pub fn end_command(&mut self) {
+        self.ended_watcher = None;
+    }
+
     /// Ends the watch, and goes on monitoring.
     pub fn stop_watch(&mut self, why: Ending) -> Result<()> {
         self.end_watch(why);
+        self.end_command();
         self.watched = CpuSet::default();
         self.change(|_| ())
     }
@@ -330,7 +340,8 @@ impl Collector {
         let sample = session.sample(&*self.perf, &self.root, context);
         let mut trace = self.watcher.as_mut().map(|watcher| watcher.refresh(&context.plan, &sample.readings));
         if let Some(why) = watch_ending {
-            trace = self.watcher.take().zip(trace).map(|(watcher, trace)| watcher.finish(trace, why));
+            self.ended_watcher = self.watcher.take();
+            trace = self.ended_watcher.as_mut().zip(trace).map(|(watcher, trace)| watcher.finish(trace, why));
         }
         self.flushed = clock::now();
         self.has_ended |= session.process_has_exited();

@@ -11,15 +11,27 @@ use signal_hook::{
     iterator::Signals,
     low_level,
 };
-use std::{io, sync::Arc, thread, time::Duration};
+use std::{
+    io,
+    sync::{Arc, atomic::Ordering},
+    thread,
+    time::Duration,
+};
 
 /// How long an orderly exit may take once the terminal is gone or stuck.
 const GRACE: Duration = Duration::from_millis(600);
+/// Saving a night's result may take this many times as long, on a slow disk or a busy CPU.
+const GRACES_TO_SAVE: u32 = 100;
 
 fn ask_all_to_end(shared: &Shared) {
     shared.quit();
     shared.request(Request::Stop);
-    thread::sleep(GRACE);
+    for _ in 0..GRACES_TO_SAVE {
+        thread::sleep(GRACE);
+        if !shared.flags.has_unsaved.load(Ordering::SeqCst) {
+            break;
+        }
+    }
 }
 
 fn exit_now() -> ! {

@@ -19,7 +19,7 @@ use crate::{
     watch::{Report, Watch},
 };
 use anyhow::Result;
-use std::path::Path;
+use std::{path::Path, sync::atomic::Ordering};
 
 /// What `+` and `-` step through.
 const DELAYS_MS: [Nanos; 10] = [50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000];
@@ -229,8 +229,14 @@ impl Monitor<'_> {
     }
 }
 
-/// The collector must have what `view` asks for. Returns the report of the last watch, if there was one.
-pub fn run_live(mut live: Live, theme: Theme, view: View) -> Result<Option<Report>> {
+/// The collector must have what `view` asks for. `save` gets the report of the last watch, if there was one. It runs
+/// whatever has become of the terminal, and before the watch's command is ended.
+pub fn run_live<T: Send + 'static>(
+    mut live: Live,
+    theme: Theme,
+    view: View,
+    save: impl FnOnce(Option<Report>) -> T + Send + 'static,
+) -> Result<T> {
     let mut model = Model::default();
     model.catalog = Some(live.collector.catalog().clone());
     model.recording_to = live.recorder.as_ref().map(|recorder| recorder.path.display().to_string());
@@ -253,7 +259,11 @@ pub fn run_live(mut live: Live, theme: Theme, view: View) -> Result<Option<Repor
             preset: None,
             went_down_from_initial: false,
         };
-        monitor.run(queue)?;
-        Ok(shared.model().watch.as_ref().map(Watch::report))
+        shared.flags.has_unsaved.store(true, Ordering::SeqCst);
+        let ended = monitor.run(queue);
+        let report = shared.model().watch.as_ref().map(Watch::report);
+        let saved = ended.map(|()| save(report));
+        shared.flags.has_unsaved.store(false, Ordering::SeqCst);
+        saved
     })
 }

@@ -56,6 +56,8 @@ pub struct Flags {
     pub quit: AtomicBool,
     pub suspend: AtomicBool,
     pub resumed: AtomicBool,
+    /// The data thread has yet to end its recording and save its report.
+    pub has_unsaved: AtomicBool,
 }
 
 pub struct Shared {

@@ -123,3 +123,55 @@ fn a_recording_outlives_the_reader_of_its_output() {
     assert!(full.err.contains("No space left"), "{}", full.err);
     assert_eq!(run_in(&folder, "$P replay s --format json").lines().len(), 3);
 }
+
+#[test]
+fn a_banner_hides_no_recording_and_a_copy_of_one_counts_once() {
+    let folder = folder();
+    run_in(&folder, &format!("cp {FIXTURES}/v2-tasks.pmc r; gzip -k r; (echo Welcome; cat r) > greeted"));
+    let compared = run_in(&folder, "$P diff greeted r r.gz --format json").with_status(0).json();
+    assert_eq!(compared["duplicates"].as_array().unwrap().len(), 2, "{compared}");
+}
+
+#[test]
+fn no_output_replaces_a_recording_unless_forced() {
+    let folder = folder();
+    run_in(&folder, &format!("cp {FIXTURES}/v2-watch.pmc w; cp w r; cp w kept; gzip -k r; ln -s r soft; ln r hard"));
+    for name in ["r", "r.gz", "soft", "hard"] {
+        for line in ["stat -o $F -- touch ran", "watch -C 0 -o $F -- touch ran", "replay w --trace $F", "record -o $F"]
+        {
+            let refused = run_in(&folder, &format!("F={name}; $P {line}")).with_status(2);
+            assert!(refused.err.contains("--force"), "{refused:?}");
+        }
+    }
+    for line in [
+        "replay r --trace soft --force",
+        "watch -C 0 -o soft --record hard --force -- touch ran",
+        "watch -C 0 -o new --record ./new -- touch ran",
+        "watch -C 0 --record r --force -- touch ran >> r",
+        "record -o r --force -b >> r",
+    ] {
+        run_in(&folder, &format!("$P {line}")).with_status(2);
+    }
+    run_in(&folder, "cmp r kept && zcat r.gz | cmp - kept && test ! -e ran -a ! -e new").with_status(0);
+    run_in(&folder, "$P stat -o soft --force -- true && test -L soft && grep -q elapsed r").with_status(0);
+    run_in(&folder, "$P replay w --trace kept --force && grep -q traceEvents kept").with_status(0);
+}
+
+#[test]
+fn an_earlier_result_stays_until_the_new_one_is_whole() {
+    let folder = folder();
+    run_in(&folder, "echo earlier > result; chmod 640 result; $P stat -o result -- ./absent").with_status(127);
+    let full = run_in(&folder, "ulimit -f 1; $P stat --format json -o result -- true").with_status(2);
+    assert!(full.err.contains("elapsed_s") && full.err.contains("cannot write result"), "{full:?}");
+    assert_eq!(run_in(&folder, "cat result; ls -A").out, "earlier\nresult\n");
+    let replaced = run_in(&folder, "$P stat -o result -- true; grep -c earlier result; stat -c %a result");
+    assert_eq!(replaced.out, "0\n640\n");
+    assert!(run_in(&folder, "$P stat -o /dev/stdout -- echo own > log; cat log").out.starts_with("own\n"));
+}
+
+#[test]
+fn only_its_owner_can_read_a_recording() {
+    let line = "umask 022; echo > old; echo > target; ln -s target link
+                for file in new old link; do $P record -o $file --force -n 1 -d 0.02; done; stat -c %a new old target";
+    assert_eq!(run_in(&folder(), line).out, "600\n600\n600\n");
+}

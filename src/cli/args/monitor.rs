@@ -63,6 +63,9 @@ pub struct ReplayArgs {
     /// Write a recorded watch to this file as Chrome's trace-event JSON, which Perfetto opens
     #[arg(long, value_name = "OUT.json", conflicts_with = "samples")]
     pub trace: Option<PathBuf>,
+    /// Overwrite that file even if it is another recording
+    #[arg(long, requires = "trace")]
+    pub force: bool,
     /// Take the theme and the first view from this file
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,

@@ -28,6 +28,9 @@ pub struct StatArgs {
     /// Write the result here in place of standard error
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Overwrite that file even if it is a recording
+    #[arg(long, requires = "output")]
+    pub force: bool,
     #[command(flatten)]
     pub columns: ColumnArgs,
     #[command(flatten)]

@@ -171,11 +171,11 @@ pub struct WatchArgs {
     /// Also record the watch
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
-    /// Keep the recording within this size, such as 10M; its report stays exact
+    /// Keep the recording within this size, such as 10M; its report stays exact [default: 100M]
     #[arg(long, value_name = "SIZE", requires = "record", value_parser = parse_size)]
     pub max_size: Option<u64>,
-    /// Overwrite the recording if it exists
-    #[arg(long, requires = "record")]
+    /// Overwrite the file of --record if it exists, and that of -o even if it is a recording
+    #[arg(long)]
     pub force: bool,
     /// Time each interrupt handler, which costs the CPU a microsecond or two for each
     #[arg(long)]

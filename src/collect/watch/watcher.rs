@@ -226,7 +226,7 @@ impl Watcher {
     }
 
     /// Turns the trace of the last refresh into the final one, with the second read of the counters.
-    pub fn finish(mut self, mut trace: Trace, ending: Ending) -> Trace {
+    pub fn finish(&mut self, mut trace: Trace, ending: Ending) -> Trace {
         self.counters.finish(&mut trace.refreshes);
         Trace { ending: Some(ending), ..trace }
     }
