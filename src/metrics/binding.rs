@@ -2,7 +2,6 @@
 
 use super::{
     channels::{self, BoundChannel},
-    evaluate::Shortcuts,
     inputs::Input,
     rows::{self, Row},
     set::{Metric, MetricSet, ParsedFormula, Term},
@@ -78,8 +77,6 @@ pub struct Evaluator {
     /// By metric and kind of core, the slots behind it; `None` where it cannot be had.
     pub(super) slots_used: Vec<Vec<Option<Vec<usize>>>>,
     /// By kind of core.
-    pub(super) shortcuts: Vec<Shortcuts>,
-    /// By kind of core.
     pub(super) key_counters: Vec<KeyCounters>,
     /// By kind of core.
     pub(super) pipeline_widths: Vec<Option<f64>>,
@@ -121,7 +118,6 @@ impl Evaluator {
             pipeline_widths: context.machine.kinds.iter().map(pipeline_width).collect(),
             bound: Vec::new(),
             slots_used: Vec::new(),
-            shortcuts: Vec::new(),
             key_counters: Vec::new(),
             context,
         };
@@ -133,7 +129,6 @@ impl Evaluator {
             let slots_used = evaluator.kinds().map(|kind| evaluator.find_slots_used(metric, kind)).collect();
             evaluator.slots_used.push(slots_used);
         }
-        evaluator.shortcuts = evaluator.kinds().map(|kind| evaluator.find_shortcuts(kind)).collect();
         Ok(evaluator)
     }
 

@@ -1,9 +1,5 @@
 //! One metric over one set of CPUs, or over one task. Every figure of every command is worked out here.
 
-mod shortcut;
-
-pub(super) use shortcut::Shortcuts;
-
 use super::{
     binding::{BoundFormula, Evaluator, Operand},
     figure::{Figure, Flags},
@@ -107,14 +103,6 @@ pub struct Terms {
     scale_cancels: bool,
 }
 
-/// What goes with the bare numbers of a formula's terms.
-struct Choice {
-    formula: usize,
-    /// Those of all the terms together.
-    flags: Flags,
-    scale_cancels: bool,
-}
-
 impl Evaluator {
     /// The first formula that a kind of core can follow. If it can follow none, the one whose absence says most.
     fn best_formula(&self, metric: usize, kind: usize, row_type: RowType) -> Option<usize> {
@@ -181,50 +169,39 @@ impl Evaluator {
         Ok(terms)
     }
 
-    fn numbers(&self, metric: usize, over: &Aggregate, numbers: &mut [f64; MOST_TERMS]) -> Result<Choice, Reason> {
-        let terms = self.terms(metric, over)?;
+    /// The metric's formula, applied to the sums of its terms over the members.
+    pub(super) fn apply_formula(&self, metric: usize, over: &Aggregate) -> Figure {
+        let terms = match self.terms(metric, over) {
+            Ok(terms) => terms,
+            Err(reason) => return Figure::absent(reason),
+        };
+        let definition = &self.metrics[metric].definition;
         // One thread's instructions over the cycles of both would be a wrong number, not a partial one.
-        if terms.partial && over.row_type == RowType::Core && self.metrics[metric].definition.core.is_some() {
-            return Err(Reason::NotCounted);
+        if terms.partial && over.row_type == RowType::Core && definition.core.is_some() {
+            return Figure::absent(Reason::NotCounted);
         }
+        let formula = &self.metrics[metric].formulas[terms.formula];
+        let mut numbers = [0.0; MOST_TERMS];
         let mut flags = if terms.partial { Flags::PARTIAL } else { Flags::NONE };
-        for (number, sum) in numbers.iter_mut().zip(terms.sums) {
+        for (number, sum) in numbers.iter_mut().zip(&terms.sums[..formula.terms.len()]) {
             *number = sum.value().unwrap_or(f64::NAN);
             flags = flags.with(sum.flags);
         }
-        Ok(Choice { formula: terms.formula, flags, scale_cancels: terms.scale_cancels })
-    }
-
-    /// The metric's formula, applied to the sums of its terms over the members.
-    pub(super) fn apply_formula(&self, metric: usize, over: &Aggregate) -> Figure {
-        let mut numbers = [0.0; MOST_TERMS];
-        match self.numbers(metric, over, &mut numbers) {
-            Ok(choice) => self.result(metric, over, &choice, &numbers),
-            Err(reason) => Figure::absent(reason),
-        }
-    }
-
-    /// The figure that the numbers of the chosen formula's terms give.
-    #[inline(always)]
-    fn result(&self, metric: usize, over: &Aggregate, choice: &Choice, numbers: &[f64; MOST_TERMS]) -> Figure {
-        let formula = &self.metrics[metric].formulas[choice.formula];
         if formula.minimums.iter().any(|minimum| numbers[minimum.term] < minimum.value) {
             return Figure::absent(Reason::Idle);
         }
-        let Some(value) = formula.expression.value(numbers) else { return Figure::absent(Reason::Idle) };
+        let Some(value) = formula.expression.value(&numbers) else { return Figure::absent(Reason::Idle) };
 
-        let mut flags = choice.flags.without(Flags::MULTIPLEXED);
-        if choice.flags.has(Flags::MULTIPLEXED) && (!choice.scale_cancels || sums_unlike_scales(over)) {
+        if flags.has(Flags::MULTIPLEXED) && (!terms.scale_cancels || sums_unlike_scales(over)) {
             flags = flags.with(Flags::SCALED);
         }
         if formula.estimated {
             flags = flags.with(Flags::APPROXIMATE_FORMULA);
         }
         // A task's own formula measures it against one CPU, and a process can use several.
-        let definition = &self.metrics[metric].definition;
         let is_share =
             definition.unit == Quantity::Percent && !(over.row_type == RowType::Task && definition.task.is_some());
-        plausibility::check_result(value, formula.highest, is_share).with_flags(flags)
+        plausibility::check_result(value, formula.highest, is_share).with_flags(flags.without(Flags::MULTIPLEXED))
     }
 }
 

@@ -49,17 +49,14 @@ impl Flags {
     pub const INDEPENDENT_SIBLINGS: Self = Self(8);
     pub const PARTIAL: Self = Self(16);
 
-    #[inline]
     pub fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
-    #[inline]
     pub fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }
 
-    #[inline]
     pub fn has(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -74,27 +71,22 @@ pub struct Figure {
 }
 
 impl Figure {
-    #[inline]
     pub fn exact(number: f64) -> Self {
         Self { number, missing: None, flags: Flags::NONE }
     }
 
-    #[inline]
     pub fn absent(reason: Reason) -> Self {
         Self { missing: Some(reason), ..Self::exact(0.0) }
     }
 
-    #[inline]
     pub fn or_absent(number: Option<f64>, reason: Reason) -> Self {
         number.map_or(Self::absent(reason), Self::exact)
     }
 
-    #[inline]
     pub fn value(self) -> Option<f64> {
         if self.missing.is_none() { Some(self.number) } else { None }
     }
 
-    #[inline]
     pub fn missing(self) -> Option<Reason> {
         self.missing
     }
@@ -125,13 +117,11 @@ impl Figure {
         self.with_flags(mark.flags())
     }
 
-    #[inline]
     pub(super) fn with_flags(self, flags: Flags) -> Self {
         Self { flags: self.flags.with(flags), ..self }
     }
 
     /// The sum, with the marks of both. It is absent if either is.
-    #[inline]
     pub(super) fn plus(self, other: Self) -> Self {
         Self {
             number: self.number + other.number,
@@ -141,7 +131,6 @@ impl Figure {
     }
 
     /// Changes the number, and keeps the marks or the reason.
-    #[inline]
     pub(super) fn map(self, change: impl FnOnce(f64) -> f64) -> Self {
         Self { number: change(self.number), ..self }
     }

@@ -34,7 +34,6 @@ impl Node {
     }
 
     /// Most operands are leaves, which are not worth a call.
-    #[inline(always)]
     fn operand(&self, terms: &[f64]) -> f64 {
         match self {
             Self::Number(number) => *number,

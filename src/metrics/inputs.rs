@@ -55,7 +55,6 @@ impl Input {
     ];
 
     /// Its place among the values of a CPU or task, which start with the inputs.
-    #[inline]
     pub fn slot(self) -> usize {
         self as usize
     }
@@ -65,7 +64,6 @@ impl Input {
     }
 
     /// Times and rates are the same for every CPU, so a roll-up averages them.
-    #[inline]
     pub fn is_averaged(self) -> bool {
         matches!(
             self,

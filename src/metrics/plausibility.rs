@@ -136,7 +136,6 @@ pub fn fits_threads(core_cycles: f64, busiest_thread: f64, all_threads: f64) -> 
 }
 
 /// A formula's result, if it is no more than the highest that the metric table allows. A share is kept in 0 to 100.
-#[inline]
 pub fn check_result(value: f64, highest: Option<f64>, is_share: bool) -> Figure {
     if highest.is_some_and(|highest| value > highest)
         || (is_share && !(LOWEST_PERCENT..HIGHEST_PERCENT).contains(&value))

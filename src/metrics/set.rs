@@ -38,7 +38,6 @@ pub enum Term {
 }
 
 impl Term {
-    #[inline]
     pub fn is_averaged(&self) -> bool {
         matches!(self, Self::Input(input) if input.is_averaged())
     }
@@ -113,7 +112,6 @@ impl Metric {
         &self.definition.key
     }
 
-    #[inline]
     pub fn is_event(&self) -> bool {
         self.origin == Origin::Event
     }
@@ -141,7 +139,6 @@ impl Metric {
     }
 
     /// The indices of the formulas that serve a type of row, best first.
-    #[inline]
     pub(super) fn formulas_for(&self, row_type: RowType) -> Range<usize> {
         let alternatives = self.definition.formulas.len();
         match row_type {

@@ -23,7 +23,6 @@ impl Slots {
         self.group_starts[self.group_starts.len() - 1]
     }
 
-    #[inline]
     pub fn of_group(&self, group: usize) -> Range<usize> {
         self.group_starts[group]..self.group_starts[group + 1]
     }

@@ -84,7 +84,6 @@ pub struct Count<'a> {
 }
 
 impl Row {
-    #[inline]
     fn aggregate<'a>(&'a self, values: &'a [Values], channels: &'a [Figure], earlier: &'a [Figure]) -> Aggregate<'a> {
         let row_type = if matches!(self.scope, Scope::Core(_)) { RowType::Core } else { RowType::Cpus };
         Aggregate { values, members: &self.members, row_type, event_scope: self.event_scope, channels, earlier }
@@ -101,22 +100,15 @@ impl Evaluator {
             plausibility::check_awake_time(self, cpu);
         }
         values::spread_shared_counts(self, &mut cpus);
-        let mut busy = Vec::new();
-        let mut totals = Vec::new();
         for core in self.rows.iter().filter(|row| matches!(row.scope, Scope::Core(_))) {
-            busy.clear();
-            for &cpu in &core.members {
-                let over = self.rows[cpu].aggregate(&cpus, &[], &[]);
-                let usual = self.usual_row(&over, &mut totals).and_then(|row| self.take_shortcut(BUSY, &row, &over));
-                busy.push(usual.unwrap_or_else(|| self.apply_formula(BUSY, &over)));
-            }
+            let busy_of = |&cpu: &usize| self.apply_formula(BUSY, &self.rows[cpu].aggregate(&cpus, &[], &[]));
+            let busy: Vec<Figure> = core.members.iter().map(busy_of).collect();
             core_activity::set_inputs(self, &core.members, &busy, &mut cpus);
         }
         cpus
     }
 
     /// Whether a row takes the metric from its CPUs' figures, not from their counts.
-    #[inline]
     pub(super) fn rolls_up_figures(&self, metric: usize, row: &Row) -> bool {
         let definition = &self.metrics[metric].definition;
         match row.scope {
@@ -127,7 +119,6 @@ impl Evaluator {
     }
 
     /// Whether the row is the CPU that reads an `-e` event.
-    #[inline]
     fn reads_event(&self, metric: usize, row: &Row) -> bool {
         let Scope::Cpu(cpu) = row.scope else { return false };
         if !self.metrics[metric].is_event() {
@@ -152,24 +143,17 @@ impl Evaluator {
         let width = self.metrics.len();
         let by_place: Vec<_> = (0..width).map(|metric| self.place_figures(metric, cpus, &sample.channels)).collect();
         let mut figures = vec![Figure::absent(Reason::NotCounted); self.rows.len() * width];
-        let mut totals = Vec::new();
         for (index, row) in self.rows.iter().enumerate() {
             let channels = &channels[index * self.channels.len()..][..self.channels.len()];
             let (rows_above, own) = figures.split_at_mut(index * width);
-            let whole = row.aggregate(cpus, channels, &[]);
-            let usual = self.usual_row(&whole, &mut totals);
             for (metric, by_place) in by_place.iter().enumerate() {
                 if let Some(by_place) = by_place {
                     own[metric] = self.roll_up_places(metric, index, by_place);
                 } else if self.rolls_up_figures(metric, row) {
                     let of_cpus = row.members.iter().map(|cpu| rows_above[cpu * width + metric]);
                     own[metric] = roll_up(self.metrics[metric].definition.rollup, of_cpus);
-                } else if let Some(usual) = &usual
-                    && let Some(figure) = self.take_shortcut(metric, usual, &whole)
-                {
-                    own[metric] = figure;
                 } else {
-                    let mut over = Aggregate { earlier: &own[..metric], ..whole };
+                    let mut over = row.aggregate(cpus, channels, &own[..metric]);
                     // The CPU that reads a core's or a package's event shows its count, as in perf.
                     if self.reads_event(metric, row) {
                         over.event_scope = EventScope::Package;
@@ -210,7 +194,6 @@ impl Snapshot {
     }
 
     /// A row's figures, one for each of `Evaluator::metrics`.
-    #[inline]
     pub fn row(&self, row: usize) -> &[Figure] {
         let width = self.evaluator.metrics.len();
         &self.figures[row * width..][..width]

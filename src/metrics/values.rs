@@ -10,7 +10,6 @@ use crate::{
     events::EventScope,
     sample::{Accounting, AccountingChannels, Reading, Reason, Sample},
 };
-use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeMap;
 
 /// Switching a group in and out costs a few microseconds of coverage even when nothing competes with it.
@@ -34,7 +33,7 @@ pub struct Values {
     /// Why its counters are not read.
     pub unread: Option<Reason>,
     /// For each group of the plan, the share of the interval that it ran.
-    pub coverages: SmallVec<[Option<f64>; 2]>,
+    pub coverages: Vec<Option<f64>>,
     /// Some of its counts were withheld as implausible.
     pub implausible: bool,
     /// It counted more cycles than its busy time could hold, so it did not halt when idle.
@@ -52,7 +51,7 @@ impl Values {
             domains: None,
             figures: vec![Figure::absent(unread.unwrap_or(Reason::NotCounted)); evaluator.slots.len()],
             unread,
-            coverages: smallvec![None; evaluator.context.plan.groups.len()],
+            coverages: vec![None; evaluator.context.plan.groups.len()],
             implausible: false,
             cycles_while_idle: false,
             sibling: None,
