@@ -203,15 +203,18 @@ fn a_table_says_why_each_column_that_was_asked_for_is_left_out() {
 }
 
 #[test]
-fn a_later_built_in_takes_no_key_and_moves_no_column() {
+fn a_users_metric_keeps_its_key_and_columns_come_as_asked_for() {
     let bench = Bench::new(&["made_up_load = 7", "made_up_preset = 8"]).with_load();
     assert!(bench.column("made_up_load").starts_with("cpu0: 7, "));
     assert!(bench.column("made_up_preset").starts_with("cpu0: 8, "));
+
+    assert!(Bench::new(&["power = 9"]).column("power").starts_with("cpu0: 9, "));
+    assert!(Bench::new(&["uops", "ipc = 5"]).column("ipc").starts_with("cpu0: 5, "));
 
     let header = |metrics| {
         let bench = Bench::new(metrics);
         printed(Format::Csv, &bench.context, &bench.sample).lines().next().unwrap().to_owned()
     };
-    assert!(header(&["power", "made_up_load", "own = 1"]).ends_with(",package_c6_pct,own,made_up_load,marks"));
+    assert!(header(&["power", "made_up_load", "own = 1"]).ends_with(",package_c6_pct,made_up_load,own,marks"));
     assert_eq!(header(&["made_up_load", "ipc"]), "time,scope,cpus,made_up_load,ipc,marks");
 }

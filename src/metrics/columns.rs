@@ -1,6 +1,6 @@
 //! Which metrics a table shows, under which headings, and what each of them counts.
 
-use super::{binding::Evaluator, first_release, registry::Rollup, set::Origin};
+use super::{binding::Evaluator, registry::Rollup, set::Origin};
 use crate::{
     events::{Event, Modes, PmuRole},
     sample::ChannelScope,
@@ -104,13 +104,6 @@ impl Evaluator {
 
     pub fn uses_channels(&self, metric: usize) -> bool {
         !self.metrics[metric].channels.is_empty()
-    }
-
-    /// Whether the metric is shown beside a preset of the first release, and is itself a later built-in.
-    pub fn is_addition(&self, metric: usize) -> bool {
-        let metric = &self.metrics[metric];
-        let has_old_preset = self.context.plan.columns.presets.iter().any(|name| first_release::is_preset(name));
-        has_old_preset && metric.origin == Origin::Builtin && !first_release::is_metric(metric.key())
     }
 
     /// The unit that every kind of core counts the metric in.

@@ -18,7 +18,6 @@ mod derivation;
 mod evaluate;
 mod figure;
 mod finding;
-mod first_release;
 pub mod formula;
 mod inputs;
 mod keys;

@@ -1,6 +1,6 @@
 //! From `-m`, `-e` and the config file to columns.
 
-use super::{first_release, formula::Formula, inputs::Input, registry};
+use super::{formula::Formula, inputs::Input, registry};
 use crate::{
     base::text::{listed, nearest},
     events::{Catalog, Lookup, spelling},
@@ -26,8 +26,8 @@ impl Defined {
             "{place}: a metric's key is up to 64 letters, digits and _, and starts with no digit"
         );
         ensure!(
-            !first_release::is_preset(key) && !CSV_FIELDS.contains(&key),
-            "{place}: '{key}' is taken by a preset or a CSV field"
+            !key.eq_ignore_ascii_case(registry::DEFAULT_PRESET) && !CSV_FIELDS.contains(&key),
+            "{place}: '{key}' is taken by the default preset or a CSV field"
         );
         Formula::parse(formula).context(place.clone())?;
         Ok(Self { metric: UserMetric { key: key.into(), formula: formula.trim().into() }, place })
@@ -180,11 +180,7 @@ impl Selection {
             };
             columns.presets.push(preset.name.clone());
             for key in &preset.metrics {
-                // Nor does a user's metric move into a preset because that has gained its key.
-                let is_gained = first_release::is_preset(&preset.name) && !first_release::is_metric(key);
-                if !is_gained || self.definition(key).is_none() {
-                    self.add_column(key, preset.name != registry::DEFAULT_PRESET, catalog, &mut columns)?;
-                }
+                self.add_column(key, preset.name != registry::DEFAULT_PRESET, catalog, &mut columns)?;
             }
         }
         for key in &self.extras {

@@ -85,9 +85,7 @@ impl CsvTable {
             None => Vec::new(),
         };
         let of_tasks = !groupings.is_empty();
-        let mut metrics = if of_tasks { evaluator.task_columns() } else { evaluator.shown.clone() };
-        // A script may pick columns by position, so what a preset has gained goes after everything else.
-        metrics.sort_by_key(|&metric| evaluator.is_addition(metric));
+        let metrics = if of_tasks { evaluator.task_columns() } else { evaluator.shown.clone() };
 
         let mut keys = UniqueKeys::default();
         let marks_heading = keys.claim(MARKS_FIELD);

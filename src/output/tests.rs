@@ -58,7 +58,7 @@ fn two_columns_never_share_a_key() {
 }
 
 #[test]
-fn the_default_columns_start_as_first_released() {
+fn the_default_columns_come_in_the_order_of_their_preset() {
     let mut context = nehalem(&[], &["cs"]);
     let of_cpus = "time,scope,cpus,busy_pct,ghz,avg_ghz,ipc,uops_per_inst,smt_pct,cache_mpki,branch_mpki,user_pct,\
                    system_pct,idle_pct,steal_pct,ctx_per_s,irq_per_s,smi,cs";
