@@ -1,7 +1,7 @@
 //! Writing JSON.
 
 use crate::base::text::is_active;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::ser::Formatter;
 use std::io::{self, Write};
 
@@ -28,27 +28,4 @@ pub fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     value
         .serialize(&mut serde_json::Serializer::with_formatter(out, EscapeControls))
         .expect("our maps have text for keys, and a Vec takes any write");
-}
-
-/// An object whose keys keep their order. It is only ever written, so it needs none of a map's hashing.
-pub struct Object<'a, V>(Vec<(&'a str, V)>);
-
-impl<'a, V> Object<'a, V> {
-    pub fn new() -> Self {
-        Self(Vec::new())
-    }
-
-    pub fn add(&mut self, key: &'a str, value: V) {
-        self.0.push((key, value));
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl<V: Serialize> Serialize for Object<'_, V> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-    }
 }

@@ -40,10 +40,7 @@ impl Printer {
         if self.evaluator.as_ref().is_some_and(|evaluator| Arc::ptr_eq(context, &evaluator.context)) {
             return Ok(());
         }
-        let evaluator = self.evaluator.insert(Arc::new(Evaluator::new(context.clone())?));
-        if let Some(table) = &mut self.csv {
-            table.change_plan(evaluator)?;
-        }
+        self.evaluator = Some(Arc::new(Evaluator::new(context.clone())?));
         Ok(())
     }
 
@@ -53,10 +50,7 @@ impl Printer {
             Format::Table => monitor_table::write(&mut self.buffer, snapshot, self.grouping)?,
             Format::Json => monitor_json::write(&mut self.buffer, snapshot, self.grouping),
             Format::Csv => {
-                let table = match &mut self.csv {
-                    Some(table) => table,
-                    None => self.csv.insert(CsvTable::new(snapshot, self.grouping)?),
-                };
+                let table = self.csv.get_or_insert_with(|| CsvTable::new(&snapshot.evaluator, self.grouping));
                 table.write(&mut self.buffer, snapshot)?;
             }
         }

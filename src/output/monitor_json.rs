@@ -1,9 +1,6 @@
 //! A snapshot as one line of JSON.
 
-use super::{
-    SCHEMA,
-    json::{self, Object},
-};
+use super::{SCHEMA, json};
 use crate::{
     base::units::{seconds, timestamp},
     machine::{CpuId, CpuSet},
@@ -12,7 +9,8 @@ use crate::{
     },
     sample::{Pid, Reason},
 };
-use serde::{Serialize, Serializer};
+use indexmap::IndexMap;
+use serde::Serialize;
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -21,11 +19,11 @@ struct Report<'a> {
     interval_s: f64,
     source: AccessLevel,
     system: Row<'a>,
-    packages: Rows<'a>,
-    #[serde(skip_serializing_if = "Rows::is_empty")]
-    caches: Rows<'a>,
-    cores: Rows<'a>,
-    cpus: Rows<'a>,
+    packages: Vec<Row<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    caches: Vec<Row<'a>>,
+    cores: Vec<Row<'a>>,
+    cpus: Vec<Row<'a>>,
     #[serde(flatten)]
     tasks: Option<Tasks<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,7 +31,7 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     cgroups: Vec<Cgroup<'a>>,
     /// By kind of core and metric.
-    basis: Object<'a, Object<'a, Basis>>,
+    basis: IndexMap<&'a str, IndexMap<&'a str, Basis>>,
     findings: &'a [Finding],
 }
 
@@ -59,21 +57,21 @@ enum Identity<'a> {
 
 #[derive(Serialize)]
 struct Figures<'a> {
-    metrics: Object<'a, Option<f64>>,
-    missing: Object<'a, Reason>,
+    metrics: IndexMap<&'a str, Option<f64>>,
+    missing: IndexMap<&'a str, Reason>,
     estimated: Vec<&'a str>,
     partial: Vec<&'a str>,
-    #[serde(skip_serializing_if = "Object::is_empty")]
-    marks: Object<'a, Vec<Mark>>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    marks: IndexMap<&'a str, Vec<Mark>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    counts: Option<Object<'a, Option<Count>>>,
+    counts: Option<IndexMap<&'a str, Option<Count>>>,
 }
 
 #[derive(Serialize)]
 struct Coverage<'a> {
     coverage: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    coverages: Option<Object<'a, Option<f64>>>,
+    coverages: Option<IndexMap<&'a str, Option<f64>>>,
 }
 
 #[derive(Serialize)]
@@ -129,54 +127,32 @@ impl Count {
     }
 }
 
-/// The shown rows of one scope. Each is built as it is written, so that a large machine's are never all in memory.
-struct Rows<'a> {
-    snapshot: &'a Snapshot,
-    indices: Vec<usize>,
-}
-
-impl<'a> Rows<'a> {
-    fn new(snapshot: &'a Snapshot, is_wanted: fn(Scope) -> bool) -> Self {
-        let wanted = snapshot.shown_rows().filter(|(_, row)| is_wanted(row.scope));
-        Self { snapshot, indices: wanted.map(|(index, _)| index).collect() }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.indices.is_empty()
-    }
-}
-
-impl Serialize for Rows<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.indices.iter().map(|&index| Row::new(self.snapshot, index)))
-    }
-}
-
 impl<'a> Figures<'a> {
     /// The `-e` events among the columns are added to `counts`, under the text that was typed.
     fn new(
         evaluator: &'a Evaluator,
         columns: &[usize],
         row: &[Figure],
-        counts: Option<Object<'a, Option<Count>>>,
+        counts: Option<IndexMap<&'a str, Option<Count>>>,
     ) -> Self {
         let mut figures = Self {
-            metrics: Object::new(),
-            missing: Object::new(),
+            metrics: IndexMap::new(),
+            missing: IndexMap::new(),
             estimated: Vec::new(),
             partial: Vec::new(),
-            marks: Object::new(),
+            marks: IndexMap::new(),
             counts,
         };
         for &column in columns {
             let figure = row[column];
             let key = evaluator.metrics[column].key();
-            match evaluator.metrics[column].event() {
-                Some(text) => figures.counts.get_or_insert_with(Object::new).add(text, figure.value().map(Count::new)),
-                None => figures.metrics.add(key, figure.value()),
+            if let Some(text) = evaluator.metrics[column].event() {
+                figures.counts.get_or_insert_default().insert(text, figure.value().map(Count::new));
+            } else {
+                figures.metrics.insert(key, figure.value());
             }
             if let Some(reason) = figure.missing() {
-                figures.missing.add(key, reason);
+                figures.missing.insert(key, reason);
             }
             if figure.is_approximate() {
                 figures.estimated.push(key);
@@ -185,7 +161,7 @@ impl<'a> Figures<'a> {
                 figures.partial.push(key);
             }
             if figure.is_marked() {
-                figures.marks.add(key, figure.marks());
+                figures.marks.insert(key, figure.marks());
             }
         }
         figures
@@ -212,12 +188,12 @@ impl<'a> Row<'a> {
         let evaluator = &snapshot.evaluator;
         let machine = &snapshot.context().machine;
         let cpu = &machine.cpus[index];
-        let mut counts = Object::new();
-        let mut coverages = Object::new();
+        let mut counts = IndexMap::new();
+        let mut coverages = IndexMap::new();
         for count in snapshot.counts(index) {
-            coverages.add(count.name, count.coverage);
+            coverages.insert(count.name, count.coverage);
             if !evaluator.shown.iter().any(|&column| evaluator.metrics[column].event() == Some(count.name)) {
-                counts.add(count.name, count.value.map(Count::new));
+                counts.insert(count.name, count.value.map(Count::new));
             }
         }
         let coverage = snapshot.coverage(index);
@@ -254,6 +230,11 @@ impl<'a> Task<'a> {
     }
 }
 
+fn rows(snapshot: &Snapshot, is_wanted: fn(Scope) -> bool) -> Vec<Row<'_>> {
+    let wanted = snapshot.shown_rows().filter(|(_, row)| is_wanted(row.scope));
+    wanted.map(|(index, _)| Row::new(snapshot, index)).collect()
+}
+
 fn groups(snapshot: &Snapshot, grouping: Grouping) -> Vec<Group<'_>> {
     let columns = snapshot.evaluator.task_columns();
     let group = |row: TaskRow| Group {
@@ -288,16 +269,16 @@ fn cgroups(snapshot: &Snapshot) -> Vec<Cgroup<'_>> {
     cgroups
 }
 
-fn basis(evaluator: &Evaluator) -> Object<'_, Object<'_, Basis>> {
-    let mut kinds = Object::new();
+fn basis(evaluator: &Evaluator) -> IndexMap<&str, IndexMap<&str, Basis>> {
+    let mut kinds = IndexMap::new();
     for (index, kind) in evaluator.context.machine.kinds.iter().enumerate() {
-        let mut metrics = Object::new();
+        let mut metrics = IndexMap::new();
         for &metric in &evaluator.shown {
             if let Some(basis) = evaluator.basis(metric, index) {
-                metrics.add(evaluator.metrics[metric].key(), basis);
+                metrics.insert(evaluator.metrics[metric].key(), basis);
             }
         }
-        kinds.add(&kind.name, metrics);
+        kinds.insert(kind.name.as_str(), metrics);
     }
     kinds
 }
@@ -310,10 +291,10 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>)
         interval_s: seconds(snapshot.interval),
         source: context.access_level(),
         system: Row::new(snapshot, snapshot.system_row()),
-        packages: Rows::new(snapshot, |scope| matches!(scope, Scope::Package(_))),
-        caches: Rows::new(snapshot, |scope| matches!(scope, Scope::Cache(_))),
-        cores: Rows::new(snapshot, |scope| matches!(scope, Scope::Core(_))),
-        cpus: Rows::new(snapshot, |scope| matches!(scope, Scope::Cpu(_))),
+        packages: rows(snapshot, |scope| matches!(scope, Scope::Package(_))),
+        caches: rows(snapshot, |scope| matches!(scope, Scope::Cache(_))),
+        cores: rows(snapshot, |scope| matches!(scope, Scope::Core(_))),
+        cpus: rows(snapshot, |scope| matches!(scope, Scope::Cpu(_))),
         tasks: (context.plan.subject.lists_tasks() || grouping.is_some()).then(|| tasks(snapshot)),
         groups: grouping.map(|grouping| groups(snapshot, grouping)),
         cgroups: cgroups(snapshot),
