@@ -55,7 +55,7 @@ fn json_has_a_line_for_each_report_and_a_reason_for_each_null() {
     let outcome = run("taskset 1 $P -n 3 -d 50ms --format json").with_status(0);
     assert!(outcome.lines().len() == 3 && outcome.err.lines().count() <= 1);
     let (report, online) = (outcome.json(), run("$P topology --format json").json()["cpus"].as_array().unwrap().len());
-    assert_eq!((report["schema"].as_u64(), report["cpus"].as_array().unwrap().len()), (Some(1), online));
+    assert_eq!((report["schema"].as_u64(), report["cpus"].as_array().unwrap().len()), (Some(2), online));
     let cpu = &report["cpus"][0];
     assert!(
         cpu["metrics"]

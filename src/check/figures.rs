@@ -2,7 +2,7 @@
 
 use crate::{
     machine::{CpuSet, Machine},
-    metrics::{Figure, Mark, peers},
+    metrics::{Figure, Marks, peers},
     sample::Reason,
 };
 use indexmap::IndexMap;
@@ -22,9 +22,8 @@ pub struct PartFigures {
     pub rated_lower: bool,
     pub metrics: IndexMap<String, Option<f64>>,
     pub missing: IndexMap<String, Reason>,
-    /// The keys of the figures that are scaled or estimated, such as a clock that was timed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub estimated: Vec<String>,
+    #[serde(flatten)]
+    pub marks: Marks,
 }
 
 impl PartFigures {
@@ -39,9 +38,8 @@ impl PartFigures {
         self.metrics.insert(key.into(), figure.value());
         if let Some(reason) = figure.missing() {
             self.missing.insert(key.into(), reason);
-        } else if figure.is_approximate() {
-            self.estimated.push(key.into());
         }
+        self.marks.set(key, figure.marks());
     }
 
     pub fn value(&self, key: &str) -> Option<f64> {
@@ -49,12 +47,11 @@ impl PartFigures {
     }
 
     pub fn is_estimated(&self, key: &str) -> bool {
-        self.estimated.iter().any(|own| own == key)
+        self.figure(key).is_some_and(Figure::is_approximate)
     }
 
     /// If it has a value.
     pub fn figure(&self, key: &str) -> Option<Figure> {
-        let figure = Figure::exact(self.value(key)?);
-        Some(if self.is_estimated(key) { figure.with_mark(Mark::Estimated) } else { figure })
+        Some(self.marks.figure(key, self.value(key)?))
     }
 }

@@ -108,7 +108,7 @@ impl Figure {
         self.marks().into_iter().map(Mark::id).collect::<Vec<_>>().join(" ")
     }
 
-    /// Scaled or estimated: what `~` stands for in a table, and `estimated` in JSON.
+    /// Scaled or estimated: what `~` stands for in a table.
     pub fn is_approximate(self) -> bool {
         self.has(Mark::Scaled) || self.has(Mark::Estimated)
     }

@@ -6,6 +6,7 @@ use crate::{
     base::units::{compact, grouped, span},
     check::{Check, CheckReport, Grade, PartFigures, SoakLength},
     machine::HostIdentity,
+    metrics::Figure,
 };
 use serde::Serialize;
 
@@ -71,8 +72,8 @@ impl CheckReport {
             for part in parts {
                 for (key, value) in &part.metrics {
                     let why = part.missing.get(key).map_or("", |reason| reason.sentence());
-                    let text = if part.is_estimated(key) { "estimated" } else { why };
-                    records.push(strings([scope, &part.cpus.to_string(), "", "", &or_empty(*value), key, text]));
+                    let text = part.figure(key).map_or(why.into(), Figure::mark_ids);
+                    records.push(strings([scope, &part.cpus.to_string(), "", "", &or_empty(*value), key, &text]));
                 }
             }
         }

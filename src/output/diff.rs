@@ -52,7 +52,6 @@ struct MetricJson<'a> {
     b: Option<f64>,
     change_pct: Option<f64>,
     comparable: bool,
-    estimated: bool,
     note: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     a_marks: Vec<Mark>,
@@ -253,7 +252,6 @@ impl Document for Difference<'_> {
                 b: value(line.b),
                 change_pct: line.change_pct,
                 comparable: line.note.is_none(),
-                estimated: is_marked(line),
                 note: line.note.as_deref(),
                 a_marks: line.a.map(Figure::marks).unwrap_or_default(),
                 b_marks: line.b.map(Figure::marks).unwrap_or_default(),

@@ -25,13 +25,13 @@ pub mod watch;
 
 pub use monitor::Printer;
 
+pub use crate::base::SCHEMA;
 use crate::base::text::inert;
 use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 use std::io::Write;
 
-pub const SCHEMA: u32 = 1;
 /// Sentences are wrapped to fit the smallest usual terminal.
 const TEXT_WIDTH: usize = 80;
 

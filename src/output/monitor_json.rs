@@ -5,7 +5,7 @@ use crate::{
     base::units::{seconds, timestamp},
     machine::{CpuId, CpuSet},
     metrics::{
-        AccessLevel, Basis, ContainerKind, Evaluator, Figure, Finding, Grouping, Mark, Scope, Snapshot, TaskRow,
+        AccessLevel, Basis, ContainerKind, Evaluator, Figure, Finding, Grouping, Marks, Scope, Snapshot, TaskRow,
     },
     sample::{Pid, Reason},
 };
@@ -59,10 +59,8 @@ enum Identity<'a> {
 struct Figures<'a> {
     metrics: IndexMap<&'a str, Option<f64>>,
     missing: IndexMap<&'a str, Reason>,
-    estimated: Vec<&'a str>,
-    partial: Vec<&'a str>,
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    marks: IndexMap<&'a str, Vec<Mark>>,
+    #[serde(flatten)]
+    marks: Marks,
     #[serde(skip_serializing_if = "Option::is_none")]
     counts: Option<IndexMap<&'a str, Option<Count>>>,
 }
@@ -135,14 +133,7 @@ impl<'a> Figures<'a> {
         row: &[Figure],
         counts: Option<IndexMap<&'a str, Option<Count>>>,
     ) -> Self {
-        let mut figures = Self {
-            metrics: IndexMap::new(),
-            missing: IndexMap::new(),
-            estimated: Vec::new(),
-            partial: Vec::new(),
-            marks: IndexMap::new(),
-            counts,
-        };
+        let mut figures = Self { metrics: IndexMap::new(), missing: IndexMap::new(), marks: Marks::default(), counts };
         for &column in columns {
             let figure = row[column];
             let key = evaluator.metrics[column].key();
@@ -154,15 +145,7 @@ impl<'a> Figures<'a> {
             if let Some(reason) = figure.missing() {
                 figures.missing.insert(key, reason);
             }
-            if figure.is_approximate() {
-                figures.estimated.push(key);
-            }
-            if figure.has(Mark::Partial) {
-                figures.partial.push(key);
-            }
-            if figure.is_marked() {
-                figures.marks.insert(key, figure.marks());
-            }
+            figures.marks.set(key, figure.marks());
         }
         figures
     }

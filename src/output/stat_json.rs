@@ -5,7 +5,7 @@ use crate::{
     events::Modes,
     machine::{CpuSet, HostIdentity},
     metrics::{
-        Basis, Evaluator, Figure, Mark, UniqueKeys,
+        Basis, Evaluator, Figure, Marks, UniqueKeys,
         command::{CommandFigures, MetricAverage},
         compare::{KindBasis, Summary, SummaryLine},
         statistics::Spread,
@@ -37,11 +37,8 @@ pub struct Figures {
     pub counts: IndexMap<String, Option<f64>>,
     #[serde(default)]
     pub missing: IndexMap<String, Reason>,
-    /// The figures that have any mark.
-    #[serde(default)]
-    pub estimated: Vec<String>,
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub marks: IndexMap<String, Vec<Mark>>,
+    #[serde(flatten)]
+    pub marks: Marks,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -100,11 +97,9 @@ impl Figures {
         }
         for (key, own) in figures.keys().into_iter().zip(averages) {
             let figure = own.average.mean;
+            figures.marks.set(&key, figure.marks());
             if let Some(reason) = figure.missing() {
                 figures.missing.insert(key, reason);
-            } else if figure.is_marked() {
-                figures.estimated.push(key.clone());
-                figures.marks.insert(key, figure.marks());
             }
         }
         figures
@@ -117,13 +112,10 @@ impl Figures {
         self.metrics.keys().chain(self.counts.keys()).map(|name| keys.claim(name)).collect()
     }
 
-    fn figure(&self, key: &String, value: Option<f64>) -> Figure {
-        let figure = Figure::or_absent(value, self.missing.get(key).copied().unwrap_or(Reason::NotCounted));
-        match self.marks.get(key) {
-            Some(marks) => marks.iter().fold(figure, |figure, mark| figure.with_mark(*mark)),
-            // The first release wrote no `marks`.
-            None if self.estimated.contains(key) => figure.with_mark(Mark::Estimated),
-            None => figure,
+    fn figure(&self, key: &str, value: Option<f64>) -> Figure {
+        match value {
+            Some(value) => self.marks.figure(key, value),
+            None => Figure::absent(self.missing.get(key).copied().unwrap_or(Reason::NotCounted)),
         }
     }
 

@@ -3,9 +3,9 @@
 pub use super::{gap_report::*, length::Length, limit_report::*, spike_report::*};
 use super::{gaps::GapKind, throttle::Throttle};
 use crate::{
-    base::error::Status,
+    base::{SCHEMA, error::Status},
     machine::{CpuId, CpuSet, HostIdentity, Vendor},
-    metrics::{Finding, Severity},
+    metrics::{Finding, Marks, Severity},
     sample::Pid,
 };
 use serde::{Deserialize, Deserializer, Serialize};
@@ -31,6 +31,8 @@ impl Verdict {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Report {
+    /// A report that was stored in an earlier schema is printed in the present one.
+    #[serde(skip_deserializing, default = "present_schema")]
     pub schema: u32,
     pub started: String,
     pub duration_s: f64,
@@ -46,6 +48,10 @@ pub struct Report {
     pub host: Option<HostIdentity>,
     /// It lies before `started`, and outside the duration.
     pub warmup_s: Option<f64>,
+}
+
+fn present_schema() -> u32 {
+    SCHEMA
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -88,9 +94,9 @@ pub struct CpuReport {
     /// The events of `-e`, over the whole watch. They are read at its end.
     #[serde(default)]
     pub counts: BTreeMap<String, Option<f64>>,
-    /// The keys of the figures and the events that are estimates.
-    #[serde(default)]
-    pub estimated: Vec<String>,
+    /// Of the figures above, and of the events.
+    #[serde(flatten)]
+    pub marks: Marks,
     /// The `throttles` and `overruns`, by cause.
     #[serde(default)]
     pub throttled_by: Vec<ThrottleReport>,

@@ -15,7 +15,10 @@ use super::{
     throttle::Throttle,
     verdict, workload,
 };
-use crate::base::units::{Nanos, seconds, timestamp};
+use crate::base::{
+    SCHEMA,
+    units::{Nanos, seconds, timestamp},
+};
 
 impl Watch {
     pub fn report(&self) -> Report {
@@ -44,7 +47,7 @@ impl Watch {
             cpus.push(cpu);
         }
         Report {
-            schema: 1,
+            schema: SCHEMA,
             started: timestamp(self.started()),
             duration_s: seconds(self.until),
             ended: self.ending.as_ref().map(ToString::to_string),
@@ -101,7 +104,7 @@ impl Watch {
             own_interrupts: totals.own_interrupts,
             counter_interrupts: totals.counter_interrupts,
             counts: totals.counts_of(&self.setup.events),
-            estimated: totals.estimated_figures(&self.setup.events),
+            marks: totals.marks(&self.setup.events),
             governor: totals.governor.clone(),
             vendor: self.setup.vendor,
             latency: latency.of_process(process),

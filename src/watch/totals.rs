@@ -4,6 +4,7 @@ use super::report::{HandlerReport, Length, Named, Sibling};
 use crate::{
     base::units::{Nanos, seconds},
     machine::CpuId,
+    metrics::{Mark, Marks},
     sample::{
         Ticks,
         trace::{CpuRefresh, Handler, WatchedCpu, is_tallied_elsewhere},
@@ -168,27 +169,24 @@ impl CpuTotals {
         self.estimated.contains(event)
     }
 
-    /// The keys of the figures that are estimates, and those of `events` that are.
-    pub fn estimated_figures(&self, events: &[String]) -> Vec<String> {
+    /// The marks of the report's figures, and of `events`.
+    pub fn marks(&self, events: &[String]) -> Marks {
         let any_estimated = |events: &[&str]| events.iter().any(|event| self.is_estimated(event));
         let clocks = ["cycles", "ref_cycles", "aperf", "mperf", "p0_cycles"];
-        let mut keys = Vec::new();
-        for (key, is_estimated) in [
-            ("smi", self.smi().is_some() && self.is_estimated("smi")),
-            ("ipc", self.ipc().is_some() && any_estimated(&["instructions", "cycles"])),
-            ("thread_per_ref", self.thread_per_ref().is_some() && any_estimated(&clocks)),
-            ("own_interrupts", self.counter_interrupts > 0),
-        ] {
-            if is_estimated {
-                keys.push(key.to_owned());
+        let figures = [
+            ("smi", Mark::Scaled, self.smi().is_some() && self.is_estimated("smi")),
+            ("ipc", Mark::Scaled, self.ipc().is_some() && any_estimated(&["instructions", "cycles"])),
+            ("thread_per_ref", Mark::Scaled, self.thread_per_ref().is_some() && any_estimated(&clocks)),
+            ("own_interrupts", Mark::Estimated, self.counter_interrupts > 0),
+        ];
+        let events = events.iter().map(|event| (event.as_str(), Mark::Scaled, self.is_estimated(event)));
+        let mut marks = Marks::default();
+        for (key, mark, applies) in figures.into_iter().chain(events) {
+            if applies {
+                marks.set(key, vec![mark]);
             }
         }
-        for event in events {
-            if self.is_estimated(event) && !keys.contains(event) {
-                keys.push(event.clone());
-            }
-        }
-        keys
+        marks
     }
 
     fn per_cycle(&self, event: &str, cycle_event: &str) -> Option<f64> {

@@ -1,7 +1,6 @@
 //! CPUs that come and go, and a clock that is set.
 
 use crate::{common::*, harness::Guest};
-use serde_json::json;
 
 #[test]
 #[ignore = "boots a guest"]
@@ -23,7 +22,7 @@ fn hotplug_smt_and_clock_steps_are_survived() {
     // A host that stalls the guest can cost any one report its ticks.
     let is_whole = |report: &&serde_json::Value| {
         report["time"].as_str().unwrap().starts_with("2001-")
-            && report["system"]["partial"] == json!([])
+            && !report["system"]["marks"].to_string().contains("partial")
             && report["cpus"].as_array().unwrap().len() == 8
     };
     assert!(reports.iter().any(is_whole));

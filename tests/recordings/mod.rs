@@ -28,9 +28,10 @@ fn with_marks_of_schema_1(row: &Value, pinned: &Value) -> Value {
 fn assert_same_figures(expected: &Value, found: &Value, place: &str) {
     match expected {
         Value::Object(fields) => {
-            let has_marks = fields.contains_key("partial");
+            let has_marks = fields.contains_key("estimated");
             let found = if has_marks { &with_marks_of_schema_1(found, expected) } else { found };
             for (name, value) in fields {
+                let value = if name == "schema" { &2.into() } else { value };
                 assert_same_figures(value, &found[name], &format!("{place}.{name}"));
             }
         }

@@ -83,7 +83,7 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
         rows.push(Row { total: Some(handler.total_us), max: Some(handler.max_us), ..row });
     }
     for (name, &count) in &cpu.counts {
-        let note = if cpu.estimated.contains(name) { "estimated" } else { "" };
+        let note = cpu.marks.of(name).first().map_or("", |mark| mark.id());
         rows.push(Row { count, ..Row::worded("event", name, note) });
     }
     rows

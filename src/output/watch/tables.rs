@@ -233,7 +233,7 @@ pub fn spike_timeline(spike: &SpikeReport) -> [Table; 2] {
 /// A figure, with `~` before it if it is an estimate.
 fn marked(cpu: &CpuReport, key: &str, figure: Option<String>) -> String {
     match figure {
-        Some(figure) if cpu.estimated.iter().any(|estimated| estimated == key) => format!("~{figure}"),
+        Some(figure) if !cpu.marks.of(key).is_empty() => format!("~{figure}"),
         Some(figure) => figure,
         None => "-".into(),
     }
@@ -270,7 +270,7 @@ pub fn remarks(cpu: &CpuReport) -> String {
     if let Some(why) = cpu.latency_missing.as_ref().filter(|_| cpu.sleeps.count > 0) {
         text += &format!(" Wake-up latency is missing, as {why}.");
     }
-    if !cpu.estimated.is_empty() {
+    if !cpu.marks.is_empty() {
         text += " Figures marked ~ are estimates.";
     }
     text

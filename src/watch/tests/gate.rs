@@ -116,12 +116,13 @@ fn figures_from_counters_that_took_turns_are_marked_and_pass_no_limit() {
     scene.setup.limits.smi = Some(0);
     scene.refresh.counts = vec![("instructions".into(), 4e9), ("cycles".into(), 2e9), ("smi".into(), 0.0)];
     let report = scene.watch(1000).report();
-    assert!(report.status() == Status::FINE && report.cpus[0].estimated.is_empty());
+    assert!(report.status() == Status::FINE && report.cpus[0].marks.is_empty());
 
     scene.refresh.estimated = vec!["instructions".into(), "cycles".into(), "smi".into()];
     scene.refresh.own_interrupts = 2;
     scene.refresh.counter_interrupts = 250;
     let report = scene.watch(1000).report();
     assert_eq!((report.status(), report.cpus[0].own_interrupts), (Status::UNMEASURABLE, 252));
-    assert_eq!(report.cpus[0].estimated, ["smi", "ipc", "own_interrupts"]);
+    let marks = serde_json::json!({"smi": ["scaled"], "ipc": ["scaled"], "own_interrupts": ["estimated"]});
+    assert_eq!(serde_json::json!(report.cpus[0])["marks"], marks);
 }

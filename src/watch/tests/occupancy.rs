@@ -151,8 +151,8 @@ fn the_events_that_were_asked_for_are_reported_or_absent() {
     scene.refresh.counts = vec![("cycles".into(), 9.0), ("branches".into(), 7.0)];
     scene.refresh.estimated = vec!["cycles".into(), "branches".into()];
     let cpu = scene.until(1000);
-    assert_eq!(Vec::from_iter(cpu.counts), [("branches".into(), Some(7.0)), ("r10".into(), None)]);
-    assert_eq!(cpu.estimated, ["branches"]);
+    assert_eq!(Vec::from_iter(cpu.counts.clone()), [("branches".into(), Some(7.0)), ("r10".into(), None)]);
+    assert_eq!(serde_json::json!(cpu)["marks"], serde_json::json!({"branches": ["scaled"]}));
 }
 
 #[test]
