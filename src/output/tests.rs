@@ -187,3 +187,15 @@ fn serve_leaves_out_a_guests_cache_event_that_never_counts() {
     assert!(served(&context, &silent).contains(r#"pmctop_events_total{event="cycles""#));
     assert!(served(&context, &counting).contains(series));
 }
+
+#[test]
+fn a_watch_of_schema_1_is_printed_in_the_present_one_with_its_marks() {
+    let report: crate::watch::Report =
+        serde_json::from_str(include_str!("../../tests/fixtures/schema1-watch.json")).unwrap();
+    let printed = json!(report);
+    let cpu = &printed["cpus"][0];
+    assert_eq!(
+        [&printed["schema"], &cpu["marks"]["ipc"], &cpu["estimated"]],
+        [&json!(2), &json!(["estimated"]), &Value::Null]
+    );
+}

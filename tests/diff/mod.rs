@@ -1,7 +1,7 @@
 //! `diff` on results that the binary itself wrote.
 
 use crate::common::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Each is a name, the flags of `stat`, and a command.
 fn results(runs: &[(&str, &str, &str)]) -> tempfile::TempDir {
@@ -75,4 +75,25 @@ fn among_many_an_unreadable_file_is_named_and_a_copy_counts_once() {
     }
     diff("a b slow empty --max-change elapsed_s=3", 1);
     diff("empty cut absent", 3);
+}
+
+/// Release 0.1.0 wrote these on emulated machines.
+#[test]
+fn results_of_schema_1_open_with_their_figures_and_marks() {
+    let path = |name: &str| format!("{}/tests/fixtures/schema1-{name}.json", env!("CARGO_MANIFEST_DIR"));
+    let stored = |name: &str| -> Value { std::fs::read_to_string(path(name)).unwrap().parse().unwrap() };
+    let line = |name: &str, key: &str| {
+        let difference = run(&format!("$P diff {0} {0} --format json", path(name))).json();
+        find(&difference["metrics"], "key", key).clone()
+    };
+
+    let stat = stored("stat");
+    assert_eq!(line("stat", "ipc")["a"], stat["metrics"]["ipc"]);
+    assert_eq!(line("stat", "ipc")["a_marks"], Value::Null);
+    assert_eq!(line("stat", "branches")["a"], stat["counts"]["branches"]);
+    assert_eq!(line("stat", "branches")["a_marks"], json!(["scaled"]));
+    assert_eq!(line("watch", "preemption_max_us")["a"], stored("watch")["cpus"][0]["preemptions"]["max_us"]);
+    assert_eq!(line("check", "ghz")["a"], stored("check")["cores"][0]["metrics"]["ghz"]);
+    assert_eq!(line("soak", "ghz")["a_marks"], json!(["estimated"]));
+    assert_eq!(line("soak", "rounds_per_s")["a_marks"], Value::Null);
 }
