@@ -47,38 +47,36 @@ fn parts_table(noun: &str, parts: &[PartFigures]) -> Vec<String> {
     grid.lines()
 }
 
-impl CheckReport {
-    fn soak_lines(&self, soak: SoakLength) -> Vec<String> {
-        let [length, planned] = [soak.duration_s, soak.planned_s].map(|seconds| span((seconds * 1e9) as u64));
-        let mut lines = vec![match soak.complete {
-            true => format!("A soak of {planned}, half of compute and half of memory."),
-            false => format!("The soak was interrupted after {length} of {planned}, so it cannot pass."),
-        }];
-        for (noun, parts) in [("core", &self.cores), ("package", &self.packages)] {
-            lines.push(String::new());
-            lines.extend(parts_table(noun, parts));
-        }
-        if self.cores.iter().any(|core| core.is_estimated("ghz")) {
-            lines.push("A clock marked ~ is an estimate: without counters, it comes from timing a loop.".into());
-        }
+fn soak_lines(report: &CheckReport, soak: SoakLength) -> Vec<String> {
+    let [length, planned] = [soak.duration_s, soak.planned_s].map(|seconds| span((seconds * 1e9) as u64));
+    let mut lines = vec![match soak.complete {
+        true => format!("A soak of {planned}, half of compute and half of memory."),
+        false => format!("The soak was interrupted after {length} of {planned}, so it cannot pass."),
+    }];
+    for (noun, parts) in [("core", &report.cores), ("package", &report.packages)] {
         lines.push(String::new());
-        lines
+        lines.extend(parts_table(noun, parts));
     }
+    if report.cores.iter().any(|core| core.is_estimated("ghz")) {
+        lines.push("A clock marked ~ is an estimate: without counters, it comes from timing a loop.".into());
+    }
+    lines.push(String::new());
+    lines
+}
 
-    /// A soak's figures, as rows without a status.
-    fn figure_records(&self) -> Vec<Vec<String>> {
-        let mut records = Vec::new();
-        for (scope, parts) in [("core", &self.cores), ("package", &self.packages)] {
-            for part in parts {
-                for (key, value) in &part.metrics {
-                    let why = part.missing.get(key).map_or("", |reason| reason.sentence());
-                    let text = part.figure(key).map_or(why.into(), Figure::mark_ids);
-                    records.push(strings([scope, &part.cpus.to_string(), "", "", &or_empty(*value), key, &text]));
-                }
+/// A soak's figures, as rows without a status.
+fn figure_records(report: &CheckReport) -> Vec<Vec<String>> {
+    let mut records = Vec::new();
+    for (scope, parts) in [("core", &report.cores), ("package", &report.packages)] {
+        for part in parts {
+            for (key, value) in &part.metrics {
+                let why = part.missing.get(key).map_or("", |reason| reason.sentence());
+                let text = part.figure(key).map_or(why.into(), Figure::mark_ids);
+                records.push(strings([scope, &part.cpus.to_string(), "", "", &or_empty(*value), key, &text]));
             }
         }
-        records
     }
+    records
 }
 
 fn number(value: f64) -> String {
@@ -102,7 +100,7 @@ impl Document for CheckReport {
         let mut lines = hanging("", &self.processor);
         lines.extend(host::lines(&self.host));
         lines.push(String::new());
-        lines.extend(self.soak.map(|soak| self.soak_lines(soak)).unwrap_or_default());
+        lines.extend(self.soak.map(|soak| soak_lines(self, soak)).unwrap_or_default());
         for check in &self.checks {
             let label = format!("{:<8} {:<15} ", check.status.word(), check.id.word());
             lines.extend(hanging(&label, &cpus_and_figures(check)));
@@ -130,7 +128,7 @@ impl Document for CheckReport {
             ]));
         }
         if self.soak.is_some() {
-            records.extend(self.figure_records());
+            records.extend(figure_records(self));
         }
         records
     }

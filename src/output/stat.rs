@@ -19,84 +19,87 @@ use crate::{
 };
 use serde::Serialize;
 
-impl StatResult {
-    /// What was counted.
-    fn subject(&self) -> String {
-        let command = &self.about.command;
-        let subject = match (&self.about.cpus, self.about.pid) {
-            (Some(cpus), _) => cpus.phrase(),
-            (None, Some(pid)) => format!("Process {pid}"),
-            (None, None) => return format!("'{command}'"),
+/// What was counted.
+fn subject(result: &StatResult) -> String {
+    let command = &result.about.command;
+    let subject = match (&result.about.cpus, result.about.pid) {
+        (Some(cpus), _) => cpus.phrase(),
+        (None, Some(pid)) => format!("Process {pid}"),
+        (None, None) => return format!("'{command}'"),
+    };
+    if command.is_empty() { subject } else { format!("{subject} during '{command}'") }
+}
+
+fn cell(result: &StatResult, line: &Line) -> String {
+    line.figure.marked(|value| match registry::metric(line.name) {
+        _ if line.is_count => grouped(value),
+        Some(metric) if result.is_builtin(line) => metric.unit.format(value),
+        _ => compact(value),
+    })
+}
+
+/// The events behind a line, where they say more than its name.
+fn events(result: &StatResult, line: &Line) -> String {
+    let mut descriptions = Vec::new();
+    for own in result.bases(&line.key) {
+        let mut text = own.basis.events.join(", ");
+        if let Some(unit) = &own.basis.unit {
+            text += &format!(" ({})", unit_noun(unit).unwrap_or(unit));
+        }
+        if text != line.name {
+            descriptions.push(text);
+        }
+    }
+    descriptions.dedup();
+    descriptions.join("; ")
+}
+
+/// The standard deviation as a percentage of the mean.
+fn deviation(result: &StatResult, key: &str, mean: Option<f64>) -> String {
+    match (result.about.spread.get(key), mean) {
+        (Some(spread), Some(mean)) if mean != 0.0 => format!("+-{:.1}%", 100.0 * spread.stddev / mean.abs()),
+        _ => String::new(),
+    }
+}
+
+fn main_table(result: &StatResult) -> Grid {
+    let mut grid = Grid::new("<<>><");
+    grid.row([
+        "",
+        "elapsed",
+        &span((result.elapsed_s * 1e9) as u64),
+        &deviation(result, ELAPSED, Some(result.elapsed_s)),
+    ]);
+    for line in result.figures.lines() {
+        let detail = match line.figure.missing() {
+            // A note below says it once.
+            Some(Reason::NoPmu | Reason::NoPermission) => continue,
+            // Nobody asked for them.
+            Some(Reason::NotSupported) if line.key == "joules" => continue,
+            Some(reason) => reason.sentence().to_owned(),
+            None => events(result, &line),
         };
-        if command.is_empty() { subject } else { format!("{subject} during '{command}'") }
+        grid.row(["", &line.key, &cell(result, &line), &deviation(result, &line.key, line.figure.value()), &detail]);
     }
+    grid
+}
 
-    fn cell(&self, line: &Line) -> String {
-        line.figure.marked(|value| match registry::metric(line.name) {
-            _ if line.is_count => grouped(value),
-            Some(metric) if self.is_builtin(line) => metric.unit.format(value),
-            _ => compact(value),
-        })
+fn kinds_table(result: &StatResult) -> Option<Grid> {
+    let first = result.about.kinds.first()?;
+    let mut grid = Grid::new("<<>");
+    grid.row(["", "kind", "time"].into_iter().chain(first.figures.metrics.keys().map(String::as_str)));
+    for kind in &result.about.kinds {
+        let mut cells = vec![String::new(), kind.kind.clone(), format!("{:.1}%", kind.share_pct)];
+        cells.extend(kind.figures.lines().iter().filter(|line| !line.is_count).map(|line| cell(result, line)));
+        grid.row(cells);
     }
-
-    /// The events behind a line, where they say more than its name.
-    fn events(&self, line: &Line) -> String {
-        let mut descriptions = Vec::new();
-        for own in self.bases(&line.key) {
-            let mut text = own.basis.events.join(", ");
-            if let Some(unit) = &own.basis.unit {
-                text += &format!(" ({})", unit_noun(unit).unwrap_or(unit));
-            }
-            if text != line.name {
-                descriptions.push(text);
-            }
-        }
-        descriptions.dedup();
-        descriptions.join("; ")
-    }
-
-    /// The standard deviation as a percentage of the mean.
-    fn deviation(&self, key: &str, mean: Option<f64>) -> String {
-        match (self.about.spread.get(key), mean) {
-            (Some(spread), Some(mean)) if mean != 0.0 => format!("+-{:.1}%", 100.0 * spread.stddev / mean.abs()),
-            _ => String::new(),
-        }
-    }
-
-    fn main_table(&self) -> Grid {
-        let mut grid = Grid::new("<<>><");
-        grid.row(["", "elapsed", &span((self.elapsed_s * 1e9) as u64), &self.deviation(ELAPSED, Some(self.elapsed_s))]);
-        for line in self.figures.lines() {
-            let detail = match line.figure.missing() {
-                // A note below says it once.
-                Some(Reason::NoPmu | Reason::NoPermission) => continue,
-                // Nobody asked for them.
-                Some(Reason::NotSupported) if line.key == "joules" => continue,
-                Some(reason) => reason.sentence().to_owned(),
-                None => self.events(&line),
-            };
-            grid.row(["", &line.key, &self.cell(&line), &self.deviation(&line.key, line.figure.value()), &detail]);
-        }
-        grid
-    }
-
-    fn kinds_table(&self) -> Option<Grid> {
-        let first = self.about.kinds.first()?;
-        let mut grid = Grid::new("<<>");
-        grid.row(["", "kind", "time"].into_iter().chain(first.figures.metrics.keys().map(String::as_str)));
-        for kind in &self.about.kinds {
-            let mut cells = vec![String::new(), kind.kind.clone(), format!("{:.1}%", kind.share_pct)];
-            cells.extend(kind.figures.lines().iter().filter(|line| !line.is_count).map(|line| self.cell(line)));
-            grid.row(cells);
-        }
-        Some(grid)
-    }
+    Some(grid)
 }
 
 impl Document for StatResult {
     fn text(&self) -> Vec<String> {
         let about = &self.about;
-        let mut title = format!("{} on {}, {}", self.subject(), about.processor, about.mode.phrase());
+        let mut title = format!("{} on {}, {}", subject(self), about.processor, about.mode.phrase());
         if about.runs > 1 {
             title += &format!(", mean of {} runs", about.runs);
         }
@@ -106,8 +109,8 @@ impl Document for StatResult {
         let mut lines = vec![String::new()];
         lines.extend(hanging("", &title));
         lines.push(String::new());
-        lines.extend(self.main_table().lines());
-        if let Some(grid) = self.kinds_table() {
+        lines.extend(main_table(self).lines());
+        if let Some(grid) = kinds_table(self) {
             lines.push(String::new());
             lines.extend(grid.lines());
         }
@@ -131,7 +134,7 @@ impl Document for StatResult {
                 &line.key,
                 &value,
                 &stddev(&line.key),
-                &self.events(&line),
+                &events(self, &line),
                 &line.figure.mark_ids(),
             ]));
         }

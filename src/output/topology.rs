@@ -1,6 +1,9 @@
 //! The machine, as a tree or as CSV.
 
-use super::{Document, hanging, or_empty, strings, topology_json::Topology};
+use super::{
+    Document, hanging, or_empty, strings,
+    topology_json::{Topology, node_of},
+};
 use crate::{
     base::text::{counted, printable},
     machine::{Cache, CpuSet, Kind, Machine},
@@ -129,7 +132,7 @@ impl Document for Machine {
             records.push(vec![
                 cpu.id.to_string(),
                 cpu.package.to_string(),
-                or_empty(self.node_of(cpu.id)),
+                or_empty(node_of(self, cpu.id)),
                 cpu.core.to_string(),
                 self.siblings(cpu.id).to_string(),
                 self.kinds[cpu.kind].name.clone(),

@@ -49,10 +49,8 @@ struct Node<'a> {
     cpus: &'a CpuSet,
 }
 
-impl Machine {
-    pub(super) fn node_of(&self, cpu: CpuId) -> Option<u32> {
-        self.nodes.iter().find(|node| node.cpus.contains(cpu)).map(|node| node.id)
-    }
+pub fn node_of(machine: &Machine, cpu: CpuId) -> Option<u32> {
+    machine.nodes.iter().find(|node| node.cpus.contains(cpu)).map(|node| node.id)
 }
 
 impl<'a> Topology<'a> {
@@ -62,7 +60,7 @@ impl<'a> Topology<'a> {
             package: cpu.package,
             siblings: machine.siblings(cpu.id),
             core: cpu.core,
-            node: machine.node_of(cpu.id),
+            node: node_of(machine, cpu.id),
             kind: &machine.kinds[cpu.kind].name,
         });
         let cores = machine.cores.iter().map(|core| Core {
