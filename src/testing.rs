@@ -144,8 +144,13 @@ impl FakeRoot {
         let (columns, hands_off) = (selection.columns(&catalog).unwrap(), machine.nohz_full.clone());
         let counted = machine.online().without(&hands_off);
         let counting = CountTarget::Cpus { counted: &counted, hands_off: &hands_off, for_trials: &counted };
-        let outcome = Planner { perf: pmu, root: &self.dir(), machine: &machine, catalog: &catalog, counting }
-            .plan(&[needs::of_columns(&columns).unwrap(), needs::of_pipeline_findings(&columns).unwrap()].concat());
+        let outcome = Planner { perf: pmu, root: &self.dir(), machine: &machine, catalog: &catalog, counting }.plan(
+            &[
+                needs::of_columns(&columns).unwrap(),
+                needs::of_unshown(&crate::metrics::finding_needs::METRICS).unwrap(),
+            ]
+            .concat(),
+        );
         let plan = Plan { columns, shown: machine.online(), hands_off, reads_interrupts: true, ..outcome.plan };
         let channels = declare_accounting(&machine);
         Arc::new(Context {

@@ -84,7 +84,11 @@ impl Outputs {
 
 fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>) -> Result<Status> {
     let driver = Driver::new()?;
-    let mut collector = setup(args)?.start(None)?;
+    let mut setup = setup(args)?;
+    if record.is_some() {
+        setup.options.for_every_view(&setup.machine);
+    }
+    let mut collector = setup.start(None)?;
     let recorder = record.map(|record| Recorder::create(&record.output, record.force)).transpose()?;
     let recorder = recorder.map(|recorder| recorder.keeping_commands(args.tasks));
     let printer = format.map(|format| Printer::new(format).grouped_by(args.group_by));
@@ -125,7 +129,7 @@ pub fn run(args: &MonitorArgs) -> Result<Status> {
     let theme = args.display.theme(&setup.config);
     let is_about_tasks = setup.options.surveys_tasks || setup.options.subject.lists_tasks();
     let view = args.display.view(is_about_tasks.then_some(View::Tasks), &setup.config);
-    view.ask_for(&mut setup.options, &setup.machine);
+    setup.options.for_every_view(&setup.machine);
     let live = Live { collector: setup.start(None)?, recorder: None, refreshes: args.count, grouping: args.group_by };
     // A watch that was begun with a key leaves its report too.
     match ui::run_live(live, theme, view, |report| report)? {

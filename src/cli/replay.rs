@@ -37,7 +37,7 @@ fn print_samples(recording: &mut Recording, args: &ReplayArgs) -> Result<Status>
     let mut printed = 0;
     for index in 0..recording.len() {
         let Some((context, sample)) = recording.sample(index) else { continue };
-        // The screen records tasks only while it shows them.
+        // Of joined recordings, only some may hold tasks.
         if args.group_by.is_some() && !context.plan.follows_tasks() {
             continue;
         }
@@ -54,7 +54,7 @@ fn print_samples(recording: &mut Recording, args: &ReplayArgs) -> Result<Status>
         }
     }
     let name = args.file.display();
-    ensure!(printed > 0 || args.group_by.is_none(), "{name} holds no tasks: 'pmctop record --tasks' records them");
+    ensure!(printed > 0 || args.group_by.is_none(), "{name} holds no tasks: 'pmctop record' records them");
     if loses_columns {
         warn("the recording's columns change, and CSV has only those of its start: --format json gives them all");
     }

@@ -3,11 +3,10 @@
 use super::args::{ColumnArgs, DisplayArgs, SamplingArgs};
 use crate::{
     base::units::{SECOND, nanos},
-    collect::{Collector, LeaveCounters, Options, WatchRequest, perf::Kernel},
+    collect::{Collector, Options, WatchRequest, perf::Kernel},
     config::{Config, View},
     events::{Catalog, VendorEvents},
     machine::{CpuChoice, Machine, SysDir},
-    sample::Subject,
     ui::Theme,
 };
 use anyhow::Result;
@@ -61,13 +60,9 @@ impl Setup {
             duration: args.duration.map(nanos),
             cpus: args.cpus.clone().unwrap_or(CpuChoice::All),
             hands_off: args.hands_off.clone(),
-            subject: Subject::Cpus,
-            surveys_tasks: false,
             selection: config.selection.clone(),
             vendor_events: Arc::new(vendor_events),
-            quick_start: false,
-            leave_counters: LeaveCounters::None,
-            reads_all_sensors: false,
+            ..Options::default()
         };
         Ok(Self { config, machine: Machine::read(&SysDir::live())?, options })
     }

@@ -173,7 +173,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     let theme = args.display.theme(&setup.config);
     let view = args.display.view(Some(View::Watch), &setup.config);
     if on_screen {
-        view.ask_for(&mut setup.options, &setup.machine);
+        setup.options.for_every_view(&setup.machine);
     }
     // Signals are caught before the command starts, so that none can leave it behind.
     let driver = if on_screen { None } else { Some(Driver::new()?) };

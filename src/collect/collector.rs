@@ -12,7 +12,7 @@ use super::{
     perf::{Mode, Perf, Target},
     process,
     session::Session,
-    sources::{self, Host},
+    sources::{self, Host, Wanted},
     tasks::task_files,
     watch::{request::WatchRequest, watcher::Watcher},
 };
@@ -24,10 +24,13 @@ use crate::{
     events::Catalog,
     machine::{CpuSet, HostIdentity, Machine, SysDir},
     metrics::{
-        advice,
+        advice, finding_needs,
         needs::{self, Need, Priority},
     },
-    sample::{Absent, Context, Denial, Plan, ReadWhen, Reason, Record, Sample, Subject, trace::Ending},
+    sample::{
+        Absent, Columns, Context, Denial, INTERRUPTS_CHANNEL, Plan, ReadWhen, Reason, Record, Sample, Subject,
+        trace::Ending,
+    },
 };
 use anyhow::Result;
 use std::{collections::VecDeque, sync::Arc};
@@ -166,6 +169,42 @@ impl Collector {
         None
     }
 
+    fn needs_of_cpus(&self, columns: &Columns) -> Result<Vec<Need>> {
+        let Options { subject, surveys_tasks, measures_findings, leave_counters, .. } = self.options;
+        let mut needs = needs::of_columns(columns)?;
+        if subject == Subject::CpusAndTasks || surveys_tasks {
+            needs.push(Need::builtin(&[&["context_switches"]], Priority::Essential));
+        }
+        // Few counters are spare then, and the dashboard of `serve` has a panel for these.
+        if matches!(leave_counters, LeaveCounters::IfSpare(_)) && columns.metrics.iter().any(|key| key == "cache_mpki")
+        {
+            needs.insert(0, Need::builtin(&[&["cache_misses", "instructions"]], Priority::Preferred));
+        }
+        if measures_findings {
+            let shares_all = matches!(leave_counters, LeaveCounters::Always(_));
+            let of_findings = needs::of_unshown(&finding_needs::METRICS)?.into_iter();
+            needs.extend(of_findings.filter(|need| !(shares_all && need.takes_topdown_register())));
+        }
+        Ok(needs)
+    }
+
+    fn wanted_channels(&self, columns: &Columns) -> Result<Wanted> {
+        let cpus = self.machine.cpus.len();
+        let mut wanted = Wanted { shown: needs::channels(columns)?, for_findings: Vec::new() };
+        if needs::interrupts(columns, cpus)? {
+            wanted.shown.push(INTERRUPTS_CHANNEL.name.into());
+        }
+        if self.options.reads_all_sensors {
+            let all = sources::ALL.iter().flat_map(|source| (source.channels)());
+            wanted.shown.extend(all.filter(|info| info.read == ReadWhen::OnNeed).map(|info| info.name.to_owned()));
+        }
+        if self.options.measures_findings {
+            wanted.for_findings.extend(finding_needs::CHANNELS.map(|info| info.name));
+            wanted.for_findings.extend((cpus <= needs::MOST_CPUS_FOR_INTERRUPTS).then_some(INTERRUPTS_CHANNEL.name));
+        }
+        Ok(wanted)
+    }
+
     /// Plans the groups for the present options and machine, and opens them in place of the old ones.
     fn reopen(&mut self, if_uncountable: IfUncountable) -> Result<()> {
         let roles = self.roles();
@@ -177,7 +216,7 @@ impl Collector {
         if self.options.subject.lists_tasks() && if_uncountable == IfUncountable::Fail {
             grace_period::require(&self.root, &self.machine)?;
         }
-        let columns = self.options.selection.columns(&self.catalog)?;
+        let columns = Columns { extras: self.options.extras.clone(), ..self.options.selection.columns(&self.catalog)? };
         let descriptor_limit = process::raise_descriptor_limit();
         let _stand_in = self.open_stand_in(&roles);
         // Our own groups would take the counters that the trials look for.
@@ -187,25 +226,13 @@ impl Collector {
         let outcome = if let Subject::Process(pid) = subject {
             self.planner(CountTarget::Process(pid)).plan_leaving(&needs::of_tasks(&columns)?, leave_counters)
         } else {
-            let mut needs = needs::of_columns(&columns)?;
-            if subject == Subject::CpusAndTasks || surveys_tasks {
-                needs.push(Need::builtin(&[&["context_switches"]], Priority::Essential));
-            } else if !matches!(leave_counters, LeaveCounters::Always(_)) {
-                // Intel's top-down registers are slow to read at each switch, and only one program can have them.
-                needs.extend(needs::of_pipeline_findings(&columns)?);
-            }
-            // Few counters are spare then, and the dashboard of `serve` has a panel for these.
-            if matches!(leave_counters, LeaveCounters::IfSpare(_))
-                && columns.metrics.iter().any(|key| key == "cache_mpki")
-            {
-                needs.insert(0, Need::builtin(&[&["cache_misses", "instructions"]], Priority::Preferred));
-            }
-            self.planner(count_on(&roles.counted, &roles)).plan_leaving(&needs, leave_counters)
+            self.planner(count_on(&roles.counted, &roles)).plan_leaving(&self.needs_of_cpus(&columns)?, leave_counters)
         };
         if if_uncountable == IfUncountable::Fail {
             outcome.require_events(&columns)?;
         }
-        let reads_interrupts = needs::interrupts(&columns, self.machine.cpus.len())?;
+        let wanted = self.wanted_channels(&columns)?;
+        let reads_interrupts = wanted.contains(INTERRUPTS_CHANNEL.name);
         let spared = roles.online.without(&roles.housekeeping.intersection(&roles.counted));
         let identity = HostIdentity::with_tuning(&self.root, &self.machine, &spared);
         let CpuRoles { shown, hands_off, .. } = roles;
@@ -224,12 +251,7 @@ impl Collector {
         let settings = isolation::settings(&self.root, &self.machine, self.options.delay);
         self.governor_changes.follow(&self.root, &settings.governors);
         let host = Host { perf: &*self.perf, root: &self.root, machine: &self.machine, plan: &plan };
-        let mut wanted = needs::channels(&plan.columns)?;
-        if self.options.reads_all_sensors {
-            let all = sources::ALL.iter().flat_map(|source| (source.channels)());
-            wanted.extend(all.filter(|info| info.read == ReadWhen::OnNeed).map(|info| info.name.to_owned()));
-        }
-        let session = Session::open(&host, wanted);
+        let session = Session::open(&host, &wanted);
         let channels = session.sources.channels.clone();
         let context =
             Arc::new(Context { machine: self.machine.clone(), plan, settings, channels, host: Some(identity) });

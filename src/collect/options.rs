@@ -4,7 +4,7 @@ use super::counters::planner::LeaveCounters;
 use crate::{
     base::units::{Nanos, SECOND},
     events::VendorEvents,
-    machine::CpuChoice,
+    machine::{CpuChoice, Machine, Vendor},
     metrics::selection::Selection,
     sample::Subject,
 };
@@ -22,12 +22,41 @@ pub struct Options {
     /// Also says who runs, as far as that is cheap and allowed. Unlike `Subject::CpusAndTasks`, it never fails.
     pub surveys_tasks: bool,
     pub selection: Selection,
+    /// Built-in metrics that are measured beside the columns.
+    pub extras: Vec<String>,
+    /// Also measures what the findings need. Only `stat` has none.
+    pub measures_findings: bool,
     pub vendor_events: Arc<VendorEvents>,
     /// A screen shows figures at once, from a short first interval.
     pub quick_start: bool,
     pub leave_counters: LeaveCounters,
     /// Also the sensors that are otherwise read only when a core is slow.
     pub reads_all_sensors: bool,
+}
+
+impl Options {
+    /// Measures all that any view of the screen draws, live or in a replay. Each CPU is interrupted once for its
+    /// counters, and this adds nothing to that.
+    pub fn for_every_view(&mut self, machine: &Machine) {
+        self.surveys_tasks = self.subject == Subject::Cpus;
+        let mut keys = vec![
+            "load1",
+            "runnable",
+            "cpu_pressure_pct",
+            "memory_pressure_pct",
+            "io_pressure_pct",
+            "quota_throttled_pct",
+        ];
+        // Any CPU can read the energy meter of its own package.
+        if machine.packages.len() == 1 {
+            keys.push("watts");
+        }
+        // Intel's sensor is a register, which the kernel reads on one certain CPU.
+        if machine.processor.vendor != Vendor::Intel {
+            keys.push("package_celsius");
+        }
+        self.extras = keys.into_iter().map(str::to_owned).collect();
+    }
 }
 
 impl Default for Options {
@@ -41,6 +70,8 @@ impl Default for Options {
             subject: Subject::Cpus,
             surveys_tasks: false,
             selection: Selection::default(),
+            extras: Vec::new(),
+            measures_findings: true,
             vendor_events: Arc::default(),
             quick_start: false,
             leave_counters: LeaveCounters::None,

@@ -5,14 +5,14 @@ use super::{
     counters::starvation::Starvation,
     perf::Perf,
     ring::Ring,
-    sources::{self, Host, PerfGroups, Refresh, Source, Sources},
+    sources::{self, Host, PerfGroups, Refresh, Source, Sources, Wanted},
     tasks::following::Following,
 };
 use crate::{
     base::units::Nanos,
     machine::SysDir,
     metrics::Triage,
-    sample::{Context, INTERRUPTS_CHANNEL, Sample},
+    sample::{Context, Sample},
 };
 use std::os::fd::BorrowedFd;
 
@@ -30,15 +30,11 @@ pub struct Session {
 }
 
 impl Session {
-    /// `shown_channels` are those that the formulas of the plan's columns name.
-    pub fn open(host: &Host, mut shown_channels: Vec<String>) -> Self {
+    pub fn open(host: &Host, wanted: &Wanted) -> Self {
         let Host { perf, plan, .. } = *host;
-        if plan.reads_interrupts {
-            shown_channels.push(INTERRUPTS_CHANNEL.name.into());
-        }
         let starvation = Starvation::new(perf, plan);
         // All is opened before any baseline is read, so that the first interval starts together for all.
-        let mut sources = Sources::open(sources::ALL, host, &shown_channels);
+        let mut sources = Sources::open(sources::ALL, host, wanted);
         let mut groups = PerfGroups::new(host);
         let read_at = clock::now();
         sources.read_baseline();

@@ -1,8 +1,7 @@
 use super::{counters::reader::classify, perf::Target, ring::*, *};
 use crate::{
-    machine::{CpuChoice, CpuSet},
-    metrics::selection::Selection,
-    sample::{Context, Counts, Denial, Reason, Record, Sample, Subject, trace::Departure},
+    machine::CpuSet,
+    sample::{Context, Counts, Denial, Reason, Record, Sample, trace::Departure},
     testing::{FakeRoot, ScriptedPmu},
 };
 use std::sync::Arc;
@@ -69,20 +68,7 @@ fn reads_are_classed_by_the_one_before() {
 }
 
 fn start(root: &FakeRoot, pmu: &ScriptedPmu) -> impl FnMut() -> Sample + use<> {
-    let (selection, vendor_events) = (Selection::default(), Arc::default());
-    let options = Options {
-        delay: 1_000_000,
-        duration: None,
-        cpus: CpuChoice::All,
-        hands_off: None,
-        subject: Subject::Cpus,
-        surveys_tasks: false,
-        selection,
-        vendor_events,
-        quick_start: false,
-        leave_counters: Default::default(),
-        reads_all_sensors: false,
-    };
+    let options = Options { delay: 1_000_000, ..Options::default() };
     let (mut collector, poller) = (
         Collector::start(Arc::new(pmu.clone()), root.dir(), root.machine(), options, None).unwrap(),
         Poller::new().unwrap(),
@@ -139,4 +125,23 @@ fn a_switch_is_taken_from_either_of_its_records_once() {
         Some((90, RingRecord::Switch { from: id(2), to: id(1), departure: Departure::Unrecorded }))
     );
     assert_eq!(decoder.decode(15, 0, &[0; 9]), None);
+}
+
+#[test]
+fn what_findings_need_is_measured_whatever_is_shown_and_whether_or_not_tasks_are_followed() {
+    let root = FakeRoot::sapphire_rapids();
+    for (metrics, surveys_tasks) in [("default", false), ("default", true), ("ipc", false), ("thermal", true)] {
+        let mut options = Options { surveys_tasks, ..Options::default() };
+        options.selection.apply_flags(&[metrics.into()], &[]).unwrap();
+        let perf = Arc::new(ScriptedPmu::with(8));
+        let context = Collector::start(perf, root.dir(), root.machine(), options, None).unwrap().context().unwrap();
+        let on_cores = Vec::from_iter(context.plan.groups.iter().filter(|group| group.kind.is_some()));
+        assert_eq!(on_cores.len(), 1, "{metrics}");
+        for event in ["topdown-fe-bound", "topdown-mem-bound", "cache_misses", "branch_misses"] {
+            assert!(on_cores[0].position(event).is_some(), "{metrics}: {event}");
+        }
+        for name in ["throttled_seconds", "cpu_stall_seconds", "interrupts"] {
+            assert!(context.channels.iter().any(|channel| channel.name == name), "{metrics}: {name}");
+        }
+    }
 }

@@ -65,6 +65,8 @@ pub struct Evaluator {
     pub metrics: Vec<Metric>,
     /// Indices into `metrics`, in column order.
     pub shown: Vec<usize>,
+    /// Those of `Columns::extras`.
+    pub extras: Vec<usize>,
     pub rows: Vec<Row>,
     /// Indices into `metrics` of the columns with which a list of tasks starts.
     pub(super) leading_task_columns: Vec<usize>,
@@ -110,6 +112,7 @@ impl Evaluator {
             channels: channels::bind(&context, &set.metrics, &rows),
             metrics: set.metrics,
             shown: set.shown,
+            extras: set.extras,
             leading_task_columns: set.leading_task_columns,
             task_share: set.task_share,
             rows,

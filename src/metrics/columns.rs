@@ -64,7 +64,16 @@ impl Evaluator {
 
     /// The shown metrics that describe cgroups.
     pub fn cgroup_columns(&self) -> Vec<usize> {
-        self.shown.iter().copied().filter(|&metric| self.has_only_channels_of(metric, ChannelScope::Cgroup)).collect()
+        self.shown.iter().copied().filter(|&metric| self.describes_cgroups(metric)).collect()
+    }
+
+    pub fn describes_cgroups(&self, metric: usize) -> bool {
+        self.has_only_channels_of(metric, ChannelScope::Cgroup)
+    }
+
+    /// The shown metrics, and then the extras that are not among them.
+    pub fn shown_and_extras(&self) -> impl Iterator<Item = usize> {
+        self.shown.iter().chain(self.extras.iter().filter(|extra| !self.shown.contains(extra))).copied()
     }
 
     /// Whether a task's own counts and channels give the metric.

@@ -51,7 +51,7 @@ pub use inputs::Input;
 pub use keys::UniqueKeys;
 pub use marks::Marks;
 pub use rows::{Row, Scope};
-pub use rules::{FindingTracker, Triage, peers};
+pub use rules::{FindingTracker, Triage, needs as finding_needs, peers};
 pub use snapshot::{AccessLevel, Snapshot};
 pub use task_rows::{Grouping, TaskRow};
 pub use values::FULL_COVERAGE;

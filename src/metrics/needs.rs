@@ -2,14 +2,13 @@
 
 use super::{
     inputs::Input,
-    registry::DEFAULT_PRESET,
     set::{ESSENTIAL, Metric, MetricSet, Origin, RowType, Term},
 };
 use crate::{events::Lookup, machine::TopdownMethod, sample::Columns};
 use anyhow::Result;
 
 /// `/proc/interrupts` grows with the square of the machine.
-const MOST_CPUS_FOR_INTERRUPTS: usize = 64;
+pub const MOST_CPUS_FOR_INTERRUPTS: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
@@ -19,8 +18,10 @@ pub enum Priority {
     Preferred,
     /// Worth multiplexing for.
     Requested,
-    /// Takes what is left.
+    /// Takes what is left, and another group only where groups take turns already.
     Optional,
+    /// No column shows it. It takes what is left while no groups take turns, and is not missed otherwise.
+    Spare,
 }
 
 /// Events that should share a group. The first alternative that the core has is taken.
@@ -40,6 +41,11 @@ impl Need {
         let alternatives =
             alternatives.iter().map(|names| names.iter().map(|&name| name.to_owned()).collect()).collect();
         Self { alternatives, priority, lookup: Lookup::Builtin, smt_only: false, method: None }
+    }
+
+    /// Whether it may take Intel's top-down register, which only one program can have.
+    pub fn takes_topdown_register(&self) -> bool {
+        self.method == Some(TopdownMethod::Kernel)
     }
 }
 
@@ -105,19 +111,10 @@ pub fn of_columns(columns: &Columns) -> Result<Vec<Need>> {
     Ok(needs)
 }
 
-/// What the findings about the pipeline can use beyond the columns. It never causes multiplexing.
-pub fn of_pipeline_findings(columns: &Columns) -> Result<Vec<Need>> {
-    // Where there is a `slots` event, these come from registers of their own and take no general counter.
-    const REGISTERS: [&str; 6] =
-        ["slots", "topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound", "topdown-mem-bound"];
-    let registers = Need::builtin(&[&REGISTERS, &REGISTERS[..5]], Priority::Optional);
-    Ok(if MetricSet::new(columns)?.has_topdown() {
-        vec![registers, Need::builtin(&[&["cache_misses", "instructions"]], Priority::Optional)]
-    } else if columns.presets.iter().any(|preset| preset == DEFAULT_PRESET) {
-        vec![registers]
-    } else {
-        Vec::new()
-    })
+/// What some built-in metrics need that no column shows.
+pub fn of_unshown(keys: &[&str]) -> Result<Vec<Need>> {
+    let set = MetricSet::new(&Columns { metrics: keys.iter().map(|&key| key.into()).collect(), ..Columns::default() })?;
+    Ok(set.shown.iter().flat_map(|&metric| of_metric(&set.metrics[metric], Priority::Spare)).collect())
 }
 
 /// A task has no core to itself, and a register read at each of its switches would only slow it.

@@ -40,8 +40,6 @@ pub struct Selection {
     names: Vec<String>,
     defined: Vec<Defined>,
     events: Vec<Vec<String>>,
-    /// Built-in metrics that a view adds where they can be had.
-    pub extras: Vec<&'static str>,
 }
 
 fn is_input_or_channel(name: &str) -> bool {
@@ -181,11 +179,6 @@ impl Selection {
             columns.presets.push(preset.name.clone());
             for key in &preset.metrics {
                 self.add_column(key, preset.name != registry::DEFAULT_PRESET, catalog, &mut columns)?;
-            }
-        }
-        for key in &self.extras {
-            if registry::metric(key).is_some() && self.definition(key).is_none() && columns.count() < Columns::MOST {
-                self.add_column(key, false, catalog, &mut columns)?;
             }
         }
         ensure!(columns.count() <= Columns::MOST, "at most {} columns can be shown", Columns::MOST);

@@ -21,9 +21,6 @@ pub const IPC: usize = 0;
 pub const BUSY: usize = 1;
 pub const GHZ: usize = 2;
 pub const SMI: usize = 3;
-/// The findings about the pipeline rest on these, wherever top-down is counted.
-const PIPELINE_EVIDENCE: [&str; 5] =
-    ["bad_speculation_pct", "frontend_bound_pct", "backend_bound_pct", "memory_bound_pct", "cache_mpki"];
 /// Tasks are ranked by this metric.
 const TASK_SHARE: &str = "share_pct";
 
@@ -158,6 +155,8 @@ pub struct MetricSet {
     pub metrics: Vec<Metric>,
     /// Indices into `metrics`, in column order.
     pub shown: Vec<usize>,
+    /// Those of `Columns::extras`.
+    pub extras: Vec<usize>,
     /// These two are filled in only for a context that follows tasks.
     pub leading_task_columns: Vec<usize>,
     pub task_share: Option<usize>,
@@ -178,6 +177,10 @@ impl MetricSet {
                 set.shown.push(index);
             }
         }
+        for key in &columns.extras {
+            let index = set.find_or_add_builtin(key)?;
+            set.extras.extend(index);
+        }
         let mut keys = UniqueKeys::default();
         for &index in &set.shown {
             keys.claim(set.metrics[index].key());
@@ -190,8 +193,8 @@ impl MetricSet {
 
     pub fn of_context(context: &Context) -> Result<Self> {
         let mut set = Self::new(&context.plan.columns)?;
-        if set.has_topdown() || context.plan.groups.iter().any(|group| group.position("slots").is_some()) {
-            for key in PIPELINE_EVIDENCE {
+        if context.plan.access.has_pmu {
+            for key in super::rules::needs::METRICS {
                 set.find_or_add_builtin(key)?;
             }
         }
@@ -203,10 +206,6 @@ impl MetricSet {
             set.task_share = set.find_or_add_builtin(TASK_SHARE)?;
         }
         Ok(set)
-    }
-
-    pub fn has_topdown(&self) -> bool {
-        self.metrics.iter().any(|metric| metric.definition.is_topdown())
     }
 
     /// The user's own metric with this key, or else the built-in one.

@@ -243,7 +243,7 @@ fn tasks(snapshot: &Snapshot) -> Tasks<'_> {
 fn cgroups(snapshot: &Snapshot) -> Vec<Cgroup<'_>> {
     let columns = snapshot.evaluator.cgroup_columns();
     let mut cgroups = Vec::new();
-    for row in snapshot.cgroups() {
+    for row in snapshot.cgroups().into_iter().filter(|_| !columns.is_empty()) {
         cgroups.push(Cgroup {
             cgroup: row.path,
             figures: Figures::new(&snapshot.evaluator, &columns, &row.figures, None),

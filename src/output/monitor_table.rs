@@ -86,10 +86,10 @@ fn groups(snapshot: &Snapshot, grouping: Grouping) -> Grid {
 fn cgroups(snapshot: &Snapshot) -> Option<Grid> {
     let evaluator = &snapshot.evaluator;
     let rows = snapshot.cgroups();
-    if rows.is_empty() {
+    let columns = evaluator.cgroup_columns();
+    if rows.is_empty() || columns.is_empty() {
         return None;
     }
-    let columns = evaluator.cgroup_columns();
     let mut headings = vec!["cgroup".to_owned()];
     headings.extend(columns.iter().map(|&metric| evaluator.heading(metric)));
     let mut grid = Grid::new("<>");

@@ -58,6 +58,9 @@ pub struct Columns {
     pub user_metrics: Vec<UserMetric>,
     /// As typed; the events of one inner list are counted together.
     pub events: Vec<Vec<String>>,
+    /// Built-in metrics that are measured for the screen's totals, and have no column.
+    #[serde(default)]
+    pub extras: Vec<String>,
 }
 
 impl Columns {

@@ -80,14 +80,11 @@ impl State {
         self.overlay_line = 0;
     }
 
-    pub(super) fn show(&mut self, view: View) -> Option<Effect> {
-        let earlier = std::mem::replace(&mut self.view, view);
+    pub(super) fn show(&mut self, view: View) {
+        self.view = view;
         self.overlay = None;
         self.cursor = 0;
         self.clear_search();
-        // The Overview alone has totals, and following tasks costs each CPU a little.
-        let needs = |view: View| (view == View::Overview, view.shows_tasks());
-        (needs(earlier) != needs(view)).then_some(Effect::Request(Request::Collect(view)))
     }
 
     fn move_focus(&mut self, snapshot: &Snapshot, by: usize, direction: Direction) {
@@ -109,14 +106,14 @@ impl State {
             self.toggle(Overlay::Findings);
             return None;
         }
-        let effect = self.show(if self.view.shows_rows() { self.view } else { View::default() });
+        self.show(if self.view.shows_rows() { self.view } else { View::default() });
         let list = self.row_list(snapshot);
         let start = if self.focus.is_some() { list.place + 1 } else { 0 };
         let (before, after) = list.rows.split_at(start.min(list.rows.len()));
         if let Some(listed) = after.iter().chain(before).find(|listed| is_marked(listed.row)) {
             self.focus = Some(rows[listed.row].scope);
         }
-        effect
+        None
     }
 
     fn spikes<'a>(&self, model: &'a Model) -> &'a [SpikeReport] {
@@ -216,7 +213,6 @@ impl State {
             return Request::StopWatch;
         }
         let cpus = self.cpus_to_watch(snapshot);
-        // Starting a watch also stops following tasks, so the request that this returns is not needed.
         self.show(View::Watch);
         self.watch_cpu = 0;
         self.watch_line = 0;
@@ -267,8 +263,8 @@ impl State {
             Action::Quit => return Some(Effect::Quit),
             Action::Suspend => return Some(Effect::Suspend),
             Action::Redraw => return Some(Effect::Redraw),
-            Action::Show(view) => return self.show(view),
-            Action::Cycle(direction) => return self.show(self.view.next(direction)),
+            Action::Show(view) => self.show(view),
+            Action::Cycle(direction) => self.show(self.view.next(direction)),
             Action::Pause => return ask(Request::Pause),
             Action::Faster => return ask(Request::Faster),
             Action::Slower => return ask(Request::Slower),
@@ -311,7 +307,7 @@ impl State {
             Action::Threads => self.grouping = Grouping::Thread,
             Action::GroupBy => {
                 self.grouping = self.grouping.next();
-                return self.show(View::Tasks);
+                self.show(View::Tasks);
             }
             Action::Invert => self.invert_sorting(),
             Action::Move(step, direction) => self.move_vertically(model, snapshot?, step, direction),

@@ -59,15 +59,15 @@ impl State {
     }
 
     fn click_process(&mut self, pid: Pid, model: &Model) -> Option<Effect> {
-        let effect = self.show(View::Tasks);
+        self.show(View::Tasks);
         self.grouping = Grouping::Process;
         self.cursor = self.tasks(model.snapshot.as_ref()?).iter().position(|task| task.pid == Some(pid)).unwrap_or(0);
-        effect
+        None
     }
 
     pub fn click(&mut self, target: Option<Target>, model: &Model) -> Option<Effect> {
         match target {
-            Some(Target::Tab(view)) => return self.show(view),
+            Some(Target::Tab(view)) => self.show(view),
             // Whatever else was drawn may be hidden by it.
             _ if self.overlay.is_some() => self.overlay = None,
             Some(Target::Row(scope)) => self.focus = Some(scope),

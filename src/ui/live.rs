@@ -166,11 +166,6 @@ impl Monitor<'_> {
         Ok(())
     }
 
-    fn collect_for(&mut self, view: View) -> Result<()> {
-        let Some(evaluator) = self.shared.model().evaluator.clone() else { return Ok(()) };
-        self.live.collector.change(|options| view.ask_for(options, &evaluator.context.machine))
-    }
-
     fn carry_out(&mut self, request: Request) -> Result<()> {
         let collector = &mut self.live.collector;
         let delay = collector.options().delay;
@@ -194,11 +189,7 @@ impl Monitor<'_> {
                 collector.change(|options| is_added = options.selection.toggle_event(&name))?;
                 self.shared.notify(format!("{} the column {name}.", if is_added { "Added" } else { "Removed" }));
             }
-            Request::Collect(view) => self.collect_for(view)?,
-            Request::Watch(cpus) => {
-                self.collect_for(View::Watch)?;
-                self.live.collector.start_watch(WatchRequest { cpus, ..WatchRequest::default() })?;
-            }
+            Request::Watch(cpus) => _ = collector.start_watch(WatchRequest { cpus, ..WatchRequest::default() })?,
             Request::StopWatch => collector.stop_watch(Ending::Stopped)?,
             // These keys exist only in a replay.
             Request::Step(_) | Request::Seek(_) | Request::NextFinding(_) | Request::WorstGap | Request::NextDemo => {}
@@ -229,8 +220,8 @@ impl Monitor<'_> {
     }
 }
 
-/// The collector must have what `view` asks for. `save` gets the report of the last watch, if there was one. It runs
-/// whatever has become of the terminal, and before the watch's command is ended.
+/// `save` gets the report of the last watch, if there was one. It runs whatever has become of the terminal, and
+/// before the watch's command is ended.
 pub fn run_live<T: Send + 'static>(
     mut live: Live,
     theme: Theme,

@@ -1,6 +1,6 @@
 //! What the screen's thread shares with the data thread, which samples the machine or plays a recording.
 
-use super::{direction::Direction, model::Model, panes::topdown_bar::Level, view::View};
+use super::{direction::Direction, model::Model, panes::topdown_bar::Level};
 use crate::{
     collect::clock::{Poller, Waker},
     machine::CpuSet,
@@ -29,8 +29,6 @@ pub enum Request {
     HandsOff,
     /// Adds this event's column, or removes it.
     Column(String),
-    /// Collects what this view needs, and no more.
-    Collect(View),
     Watch(CpuSet),
     StopWatch,
     /// To a file of this name.

@@ -210,13 +210,10 @@ fn plain_themes_send_no_colours_that_the_terminal_lacks() {
 }
 
 #[test]
-fn keys_ask_the_source_for_what_the_view_needs() {
+fn a_change_of_view_asks_nothing_of_the_source_and_a_change_of_columns_does() {
     let model = busy_model();
     let ask = Effect::Request;
-    assert_eq!(
-        press(&mut State::default(), &model, "512"),
-        [View::Tasks, View::Cores].map(|view| ask(Request::Collect(view)))
-    );
+    assert_eq!(press(&mut State::default(), &model, "512346\t\t"), []);
     assert_eq!(press(&mut State::default(), &model, "jw"), [ask(Request::Watch(vec![0, 2].into()))]);
     let on_cores = || State::at_start(View::Cores, Subject::Cpus);
     assert_eq!(press(&mut on_cores(), &model, "6/page-faults\n"), [ask(Request::Column("page-faults".into()))]);

@@ -85,6 +85,10 @@ impl<'a> Packer<'a> {
 
     /// Counts the first of the need's alternatives that this kind of core has, and has room for.
     pub fn place(&mut self, need: &Need) {
+        // Larger groups would get fewer turns.
+        if need.priority == Priority::Spare && self.groups.len() > 1 {
+            return;
+        }
         for names in &need.alternatives {
             let counters = self.countable(names, need.lookup);
             // A part of a built-in formula is of no use, but the user's own events count without their companions.
@@ -109,7 +113,7 @@ impl<'a> Packer<'a> {
             if is_requested && !self.leaves_counters {
                 return self.add_apart(&on_core);
             }
-            for counter in &on_core {
+            for counter in on_core.iter().filter(|_| need.priority != Priority::Spare) {
                 self.refuse_for_room(counter, no_room);
             }
         }

@@ -11,7 +11,7 @@ mod source;
 mod tests;
 
 pub use perf_groups::PerfGroups;
-pub use set::{Listed, Sources};
+pub use set::{Listed, Sources, Wanted};
 pub use source::{Host, Refresh, Source};
 
 /// Declares each source's module, and lists the source in `ALL`.

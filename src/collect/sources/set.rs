@@ -2,9 +2,26 @@
 
 use super::source::{Host, OpenChannel, Place, Refresh, Source};
 use crate::{
+    base::units::{Nanos, SECOND},
     machine::CpuSet,
     sample::{Channel, ChannelInfo, ChannelKind, ChannelScope, ReadWhen, Reason, Sample},
 };
+
+/// A source that only findings need is read about once a second, however short the delay.
+const LEAST_TIME_UNREAD: Nanos = SECOND * 9 / 10;
+
+/// The names of the channels to open, beside those that are always read or read on need.
+#[derive(Default)]
+pub struct Wanted {
+    pub shown: Vec<String>,
+    pub for_findings: Vec<&'static str>,
+}
+
+impl Wanted {
+    pub fn contains(&self, name: &str) -> bool {
+        self.shown.iter().any(|shown| shown == name) || self.for_findings.contains(&name)
+    }
+}
 
 /// A source that is not open yet.
 pub struct Listed {
@@ -26,11 +43,36 @@ struct OpenSource {
     on_need: Vec<OpenChannel>,
     /// It describes the sample's tasks, so it is read once they are known.
     is_of_tasks: bool,
+    /// Only for a source that nothing but findings need.
+    latest: Option<LatestRead>,
+}
+
+#[derive(Default)]
+struct LatestRead {
+    /// Its interval is the time since the read before.
+    sample: Sample,
+    age: Nanos,
 }
 
 impl OpenSource {
-    fn read(&mut self, sample: &mut Sample) {
-        read_channels(&mut *self.source, &mut self.channels, sample);
+    fn read(&mut self, declared: &[Channel], sample: &mut Sample) {
+        let Some(latest) = &mut self.latest else {
+            return read_channels(&mut *self.source, &mut self.channels, sample);
+        };
+        latest.age += sample.interval;
+        if latest.sample.interval == 0 || latest.age >= LEAST_TIME_UNREAD {
+            let channels = vec![Vec::new(); declared.len()];
+            latest.sample = Sample { interval: std::mem::take(&mut latest.age), channels, ..Sample::default() };
+            read_channels(&mut *self.source, &mut self.channels, &mut latest.sample);
+        }
+        // Until the next read, a gauge keeps its level and a counter its rate.
+        let share = sample.interval as f64 / latest.sample.interval.max(1) as f64;
+        for &OpenChannel { index, .. } in &self.channels {
+            let scale = if declared[index].kind == ChannelKind::Counter { share } else { 1.0 };
+            let values = latest.sample.channels[index].iter();
+            sample.channels[index] = values.map(|value| value.map(|value| value * scale)).collect();
+        }
+        sample.cgroups.extend_from_slice(&latest.sample.cgroups);
     }
 }
 
@@ -50,11 +92,10 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// `shown` names the channels that the shown metrics need.
-    pub fn open(listed: &[Listed], host: &Host, shown: &[String]) -> Self {
+    pub fn open(listed: &[Listed], host: &Host, wanted: &Wanted) -> Self {
         let mut sources = Self::default();
         for entry in listed {
-            sources.add(entry, host, shown);
+            sources.add(entry, host, wanted);
         }
         sources
     }
@@ -68,10 +109,10 @@ impl Sources {
         self.read_tasks(&mut dropped);
     }
 
-    fn add(&mut self, entry: &Listed, host: &Host, shown: &[String]) {
-        let is_shown = |info: &ChannelInfo| shown.iter().any(|name| name == info.name);
+    fn add(&mut self, entry: &Listed, host: &Host, wanted: &Wanted) {
+        let is_shown = |info: &ChannelInfo| wanted.shown.iter().any(|name| name == info.name);
         let is_needed = |info: &&ChannelInfo| match info.read {
-            ReadWhen::Shown => is_shown(info),
+            ReadWhen::Shown => wanted.contains(info.name),
             // They explain the clocks of CPUs, which are not known when only a process is counted.
             ReadWhen::OnNeed => is_shown(info) || host.plan.subject.counts_cpus(),
             ReadWhen::Always => true,
@@ -98,7 +139,9 @@ impl Sources {
             self.channels.push(channel);
         }
         let is_of_tasks = needed.iter().any(|info| info.scope == ChannelScope::Task);
-        self.open.push(OpenSource { source, channels, on_need, is_of_tasks });
+        let is_for_findings = needed.iter().all(|info| info.read == ReadWhen::Shown && !is_shown(info));
+        let latest = is_for_findings.then(LatestRead::default);
+        self.open.push(OpenSource { source, channels, on_need, is_of_tasks, latest });
     }
 
     /// Whether the machine has any channel that is read on need.
@@ -129,14 +172,14 @@ impl Sources {
     pub fn read_machine(&mut self, sample: &mut Sample) {
         sample.channels = vec![Vec::new(); self.channels.len()];
         for open in self.open.iter_mut().filter(|open| !open.is_of_tasks) {
-            open.read(sample);
+            open.read(&self.channels, sample);
         }
     }
 
     /// Reads the rest, and completes the sample's channels.
     pub fn read_tasks(&mut self, sample: &mut Sample) {
         for open in self.open.iter_mut().filter(|open| open.is_of_tasks) {
-            open.read(sample);
+            open.read(&self.channels, sample);
         }
         // A source that could not read its file may simply return.
         for (index, channel) in self.channels.iter().enumerate() {

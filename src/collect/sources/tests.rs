@@ -71,7 +71,11 @@ impl Source for Totals {
 fn open(root: &FakeRoot, listed: &[Listed], shown: &[&str]) -> Sources {
     let plan = Plan { shown: (0..3).collect(), hands_off: CpuSet::one(2), ..Plan::default() };
     let host = Host { perf: &ScriptedPmu::with(4), root: &root.dir(), machine: &root.machine(), plan: &plan };
-    let mut sources = Sources::open(listed, &host, &shown.iter().map(|&name| name.to_owned()).collect::<Vec<_>>());
+    let mut sources = Sources::open(
+        listed,
+        &host,
+        &Wanted { shown: shown.iter().map(|&name| name.to_owned()).collect(), ..Wanted::default() },
+    );
     sources.read_baseline();
     sources
 }
@@ -183,9 +187,30 @@ fn a_cpu_that_came_online_before_the_first_read_makes_the_sources_stale() {
         root.set_cpus("online", online);
         root.set("proc/stat", "cpu0 0 0 0 0\ncpu1 0 0 0 0\ncpu2 0 0 0 0");
         let host = Host { perf: &ScriptedPmu::with(4), root: &root.dir(), machine: &machine, plan: &Plan::default() };
-        let mut sources = Sources::open(ALL, &host, &[]);
+        let mut sources = Sources::open(ALL, &host, &Wanted::default());
         sources.read_baseline();
         read(&mut sources);
         assert_eq!(sources.is_stale(), is_stale, "{online}");
     }
+}
+
+#[test]
+fn a_source_that_only_findings_need_is_read_once_a_second_and_keeps_its_rate_between() {
+    let root = FakeRoot::nehalem(1, 1);
+    root.set("stall", "0");
+    root.set("cgroups/job", "");
+    let host =
+        Host { perf: &ScriptedPmu::with(4), root: &root.dir(), machine: &root.machine(), plan: &Plan::default() };
+    let wanted = Wanted { for_findings: vec![STALL.name, QUOTA.name], ..Wanted::default() };
+    let mut sources = Sources::open(&[Listed::of::<Totals>()], &host, &wanted);
+    sources.read_baseline();
+    let mut stalls = Vec::new();
+    for total in ["1", "2", "4", "6", "13", "99"] {
+        root.set("stall", total);
+        let mut sample = Sample { interval: 250_000_000, ..Sample::default() };
+        sources.read_machine(&mut sample);
+        assert_eq!((&sample.cgroups[..], &sample.channels[1][..]), (&["job".to_owned()][..], &[Ok(3.0)][..]));
+        stalls.push(sample.channels[0][0].unwrap());
+    }
+    assert_eq!(stalls, [1.0, 1.0, 1.0, 1.0, 3.0, 3.0]);
 }

@@ -73,6 +73,7 @@ impl StatCounter {
             };
             return Ok(Self { perf, root, context, collector: None, process });
         }
+        let options = Options { measures_findings: false, ..options };
         let collector = Collector::start(perf.clone(), root.clone(), machine, options, None)?;
         let context = collector.context().context("the counters did not open")?;
         Ok(Self { perf, root, context, collector: Some(collector), process: None })

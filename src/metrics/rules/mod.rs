@@ -12,6 +12,7 @@ mod implausible;
 mod irq_storm;
 mod memory_bound;
 mod multiplexed;
+pub mod needs;
 pub mod peers;
 #[cfg(test)]
 mod pipeline_tests;

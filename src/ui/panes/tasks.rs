@@ -95,7 +95,7 @@ fn wanted_columns(snapshot: &Snapshot, state: &State, tasks: &[TaskRow]) -> Vec<
         columns.push(Column::of_figures(Content::Metric { metric, is_sorted }, evaluator.heading(metric), priority));
     }
     if state.grouping == Grouping::Cgroup && !snapshot.cgroups().is_empty() {
-        for metric in evaluator.cgroup_columns() {
+        for metric in evaluator.shown_and_extras().filter(|&metric| evaluator.describes_cgroups(metric)) {
             let priority = 2 * evaluator.metrics[metric].definition.priority;
             columns.push(Column::of_figures(Content::OfCgroup(metric), evaluator.heading(metric), priority));
         }

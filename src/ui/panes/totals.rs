@@ -54,7 +54,8 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot) {
     let evaluator = &snapshot.evaluator;
     let row = snapshot.system_row();
     let mut x = VERDICT_WIDTH;
-    for metric in KEYS.into_iter().filter_map(|key| evaluator.column_of(key)) {
+    let measured = |key| evaluator.shown_and_extras().find(|&metric| evaluator.metrics[metric].key() == key);
+    for metric in KEYS.into_iter().filter_map(measured) {
         let figure = snapshot.row(row)[metric];
         if figure.value().is_none() {
             continue;

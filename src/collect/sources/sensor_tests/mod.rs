@@ -7,7 +7,7 @@ mod powercap;
 mod temperature;
 mod thermal_throttle;
 
-use super::{Host, Source, Sources, set::Listed};
+use super::{Host, Source, Sources, Wanted, set::Listed};
 use crate::{
     base::units::SECOND,
     sample::{ChannelInfo, Plan, Sample},
@@ -45,7 +45,7 @@ impl Opened {
         let plan = Plan { shown: machine.online(), hands_off: hands_off.parse().unwrap(), ..Plan::default() };
         let host = Host { perf: &pmu, root: &root.dir(), machine: &machine, plan: &plan };
         let shown: Vec<String> = S::channels().iter().map(|channel| channel.name.into()).collect();
-        let mut sources = Sources::open(&[Listed::of::<S>()], &host, &shown);
+        let mut sources = Sources::open(&[Listed::of::<S>()], &host, &Wanted { shown, for_findings: Vec::new() });
         sources.read_baseline();
         Self { sources, pmu }
     }
