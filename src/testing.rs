@@ -304,5 +304,5 @@ pub fn uneven(cpu: CpuId) -> Load {
 }
 
 pub fn snapshot(context: &Arc<Context>, sample: &Sample) -> Snapshot {
-    Snapshot::new(&Arc::new(Evaluator::new(context.clone()).unwrap()), sample)
+    Snapshot::new(&Arc::new(Evaluator::new(context.clone(), &[]).unwrap()), sample)
 }

@@ -3,21 +3,20 @@
 use super::{
     channels::{self, BoundChannel},
     inputs::Input,
-    rows::{self, Row},
-    set::{Metric, MetricSet, ParsedFormula, Term},
+    rows::Row,
+    set::{Metric, ParsedFormula, Term},
     slots::Slots,
 };
 use crate::{
     events::{Event, EventScope, PmuRole},
-    machine::{Kind, Machine, TopdownMethod},
+    machine::TopdownMethod,
     sample::{Channel, Context, Reason},
 };
-use anyhow::Result;
 use std::{ops::Range, sync::Arc};
 
 /// Where a term's value is found.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Operand {
+pub enum Operand {
     /// An input or a counter.
     Value {
         slot: usize,
@@ -25,7 +24,7 @@ pub(super) enum Operand {
         /// It is counted by a PMU of whole cores or packages, and means nothing for a part of one.
         shared: bool,
     },
-    /// Index into `Evaluator::channels`.
+    /// Index into `Binding::channels`.
     Channel(usize),
     Metric(usize),
     Absent(Reason),
@@ -33,7 +32,7 @@ pub(super) enum Operand {
 
 /// A formula as one kind of core can follow it.
 #[derive(Debug, Clone)]
-pub(super) struct BoundFormula {
+pub struct BoundFormula {
     /// One for each term.
     pub operands: Vec<Operand>,
     /// Why this kind can never follow it.
@@ -48,7 +47,7 @@ pub(super) struct BoundFormula {
 
 /// The slots of the counters that plausibility and a core's activity rest on, for one kind of core.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct KeyCounters {
+pub struct KeyCounters {
     pub cycles: Option<usize>,
     pub instructions: Option<usize>,
     pub uops: Option<usize>,
@@ -58,84 +57,41 @@ pub(super) struct KeyCounters {
     pub distributed_cycles: Option<usize>,
 }
 
-/// The metrics of a context, ready to be applied to its samples.
 #[derive(Debug)]
-pub struct Evaluator {
-    pub context: Arc<Context>,
-    pub metrics: Vec<Metric>,
-    /// Indices into `metrics`, in column order.
-    pub shown: Vec<usize>,
-    /// Those of `Columns::extras`.
-    pub extras: Vec<usize>,
-    pub rows: Vec<Row>,
-    /// Indices into `metrics` of the columns with which a list of tasks starts.
-    pub(super) leading_task_columns: Vec<usize>,
-    /// The index of the built-in `share_pct`, if tasks are listed.
-    pub(super) task_share: Option<usize>,
-    pub(super) slots: Slots,
-    pub(super) channels: Vec<BoundChannel>,
+pub struct Binding {
+    context: Arc<Context>,
+    pub slots: Slots,
+    pub channels: Vec<BoundChannel>,
     /// By metric, formula and kind of core.
-    pub(super) bound: Vec<Vec<Vec<BoundFormula>>>,
+    pub formulas: Vec<Vec<Vec<BoundFormula>>>,
     /// By metric and kind of core, the slots behind it; `None` where it cannot be had.
-    pub(super) slots_used: Vec<Vec<Option<Vec<usize>>>>,
+    pub slots_used: Vec<Vec<Option<Vec<usize>>>>,
     /// By kind of core.
-    pub(super) key_counters: Vec<KeyCounters>,
-    /// By kind of core.
-    pub(super) pipeline_widths: Vec<Option<f64>>,
-    /// For each CPU, a number that it has in common with the CPUs that share its L2.
-    pub(super) l2_of: Vec<usize>,
+    pub key_counters: Vec<KeyCounters>,
 }
 
-fn l2_of_cpus(machine: &Machine) -> Vec<usize> {
-    // Where sysfs describes no L2, each core is taken to have its own.
-    let mut l2_of: Vec<usize> = machine.cpus.iter().map(|cpu| machine.caches.len() + cpu.core).collect();
-    for (index, cache) in machine.caches.iter().enumerate().filter(|(_, cache)| cache.level == 2) {
-        for cpu in cache.cpus.iter().filter_map(|cpu| machine.index_of(cpu)) {
-            l2_of[cpu] = index;
-        }
-    }
-    l2_of
-}
-
-fn pipeline_width(kind: &Kind) -> Option<f64> {
-    Some(kind.design()?.pipeline_width?.into())
-}
-
-impl Evaluator {
-    pub fn new(context: Arc<Context>) -> Result<Self> {
-        let mut set = MetricSet::of_context(&context)?;
-        for metric in &mut set.metrics {
-            metric.definition.use_terms_of(context.machine.processor.vendor);
-        }
-        let rows = rows::of(&context);
-        let mut evaluator = Self {
-            channels: channels::bind(&context, &set.metrics, &rows),
-            metrics: set.metrics,
-            shown: set.shown,
-            extras: set.extras,
-            leading_task_columns: set.leading_task_columns,
-            task_share: set.task_share,
-            rows,
+impl Binding {
+    pub fn new(context: &Arc<Context>, metrics: &[Metric], rows: &[Row]) -> Self {
+        let mut binding = Self {
+            context: context.clone(),
             slots: Slots::new(&context.plan),
-            l2_of: l2_of_cpus(&context.machine),
-            pipeline_widths: context.machine.kinds.iter().map(pipeline_width).collect(),
-            bound: Vec::new(),
+            channels: channels::bind(context, metrics, rows),
+            formulas: Vec::new(),
             slots_used: Vec::new(),
             key_counters: Vec::new(),
-            context,
         };
-        evaluator.key_counters = evaluator.kinds().map(|kind| evaluator.find_key_counters(kind)).collect();
-        for metric in 0..evaluator.metrics.len() {
-            let on_each_kind = |formula| evaluator.kinds().map(|kind| evaluator.bind(formula, kind)).collect();
-            let bound = evaluator.metrics[metric].formulas.iter().map(on_each_kind).collect();
-            evaluator.bound.push(bound);
-            let slots_used = evaluator.kinds().map(|kind| evaluator.find_slots_used(metric, kind)).collect();
-            evaluator.slots_used.push(slots_used);
+        binding.key_counters = binding.kinds().map(|kind| binding.find_key_counters(kind)).collect();
+        for (index, metric) in metrics.iter().enumerate() {
+            let on_each_kind = |formula| binding.kinds().map(|kind| binding.bind(formula, kind)).collect();
+            let formulas = metric.formulas.iter().map(on_each_kind).collect();
+            binding.formulas.push(formulas);
+            let slots_used = binding.kinds().map(|kind| binding.find_slots_used(index, metric, kind)).collect();
+            binding.slots_used.push(slots_used);
         }
-        Ok(evaluator)
+        binding
     }
 
-    pub(super) fn kinds(&self) -> Range<usize> {
+    pub fn kinds(&self) -> Range<usize> {
         0..self.context.machine.kinds.len()
     }
 
@@ -150,11 +106,11 @@ impl Evaluator {
     }
 
     /// The slot of the first counter with this name.
-    pub(super) fn slot_of(&self, kind: usize, event: &str) -> Option<usize> {
+    pub fn slot_of(&self, kind: usize, event: &str) -> Option<usize> {
         self.groups_of(kind).find_map(|group| self.slot_in(group, event))
     }
 
-    pub(super) fn event_at(&self, slot: usize) -> Option<&Event> {
+    pub fn event_at(&self, slot: usize) -> Option<&Event> {
         let group = self.slots.group_at(slot)?;
         Some(&self.context.plan.groups[group].counters[slot - self.slots.of_group(group).start].event)
     }
@@ -183,7 +139,7 @@ impl Evaluator {
     }
 
     /// What the context says of one of `channels`.
-    pub(super) fn declared(&self, channel: usize) -> &Channel {
+    pub fn declared(&self, channel: usize) -> &Channel {
         &self.context.channels[self.channels[channel].index]
     }
 
@@ -260,8 +216,8 @@ impl Evaluator {
     }
 
     /// Each metric builds on the lists of earlier ones, which keeps a long chain of user metrics linear.
-    fn find_slots_used(&self, metric: usize, kind: usize) -> Option<Vec<usize>> {
-        let candidates = &self.bound[metric][self.metrics[metric].formulas_for_cpus_and_cores()];
+    fn find_slots_used(&self, index: usize, metric: &Metric, kind: usize) -> Option<Vec<usize>> {
+        let candidates = &self.formulas[index][metric.formulas_for_cpus_and_cores()];
         let bound = candidates.iter().map(|kinds| &kinds[kind]).find(|bound| bound.absent.is_none())?;
         let mut used = Vec::new();
         for operand in &bound.operands {

@@ -1,6 +1,6 @@
 //! Made-up channels, which have nothing but an entry in the metric table, reach every row and output.
 
-use super::{Snapshot, compare::Summary, needs};
+use super::{Snapshot, compare::Summary, derivation, needs};
 use crate::{
     base::units::SECOND,
     output::{
@@ -85,7 +85,7 @@ fn a_gauge_of_the_system_is_on_its_row_only_in_every_output() {
 
     let snapshot = bench.snapshot();
     assert_eq!(Summary::of_snapshot(&snapshot).lines[0].value.value(), Some(1.5));
-    let derivation = snapshot.derivation(snapshot.system_row(), snapshot.evaluator.shown[0]);
+    let derivation = derivation::of(&snapshot, snapshot.system_row(), snapshot.evaluator.shown[0]);
     assert_eq!(derivation.terms[0].value.value(), Some(1.5));
 }
 

@@ -1,13 +1,13 @@
 //! The figures of `stat`, from one run or several.
 
 use super::{
-    binding::Evaluator,
+    evaluator::Evaluator,
     figure::{Figure, Mark},
     plausibility,
     set::Origin,
     snapshot::Snapshot,
     statistics::Average,
-    tasks::TaskUsage,
+    tasks::{self, TaskUsage},
     values::FULL_COVERAGE,
 };
 use crate::{
@@ -112,97 +112,100 @@ fn average(metric: usize, each_run: &[Vec<Figure>]) -> MetricAverage {
     MetricAverage { metric, average: Average::of(&figures) }
 }
 
-impl Evaluator {
-    fn is_joules(&self, metric: usize) -> bool {
-        self.metrics[metric].origin == Origin::Builtin && self.metrics[metric].key() == JOULES
-    }
+fn is_joules(evaluator: &Evaluator, metric: usize) -> bool {
+    evaluator.metrics[metric].origin == Origin::Builtin && evaluator.metrics[metric].key() == JOULES
+}
 
-    fn uses_topdown_register(&self, metric: usize) -> bool {
-        let mut slots = self.slots_used[metric].iter().flatten().flatten();
-        slots.any(|&slot| self.event_at(slot).is_some_and(|event| event.encoding.is_topdown_share()))
-    }
+fn uses_topdown_register(evaluator: &Evaluator, metric: usize) -> bool {
+    let mut events = evaluator.binding.kinds().filter_map(|kind| evaluator.events(metric, kind)).flatten();
+    events.any(|event| event.encoding.is_topdown_share())
+}
 
-    /// Shares that may have stuck at their early values are marked.
-    fn marked_for(&self, run: &CommandRun, mut figures: Vec<Figure>) -> Vec<Figure> {
-        if run.topdown_is_uncleared && run.switches > TOPDOWN_STEPS {
-            for metric in (0..figures.len()).filter(|&metric| self.uses_topdown_register(metric)) {
-                figures[metric] = figures[metric].with_mark(Mark::Estimated);
-            }
+/// Shares that may have stuck at their early values are marked.
+fn marked_for(evaluator: &Evaluator, run: &CommandRun, mut figures: Vec<Figure>) -> Vec<Figure> {
+    if run.topdown_is_uncleared && run.switches > TOPDOWN_STEPS {
+        for metric in (0..figures.len()).filter(|&metric| uses_topdown_register(evaluator, metric)) {
+            figures[metric] = figures[metric].with_mark(Mark::Estimated);
         }
-        figures
     }
+    figures
+}
 
-    fn run_figures(self: &Arc<Self>, run: &StatRun) -> Vec<Figure> {
-        let mut figures = match &run.counted {
-            Counted::Tasks(run) => self.marked_for(run, self.task_figures(run.readings.iter(), &usage(self, run))),
-            Counted::Cpus(sample) => {
-                let snapshot = Snapshot::new(self, sample);
-                snapshot.row(snapshot.system_row()).to_vec()
-            }
+fn run_figures(evaluator: &Arc<Evaluator>, run: &StatRun) -> Vec<Figure> {
+    let mut figures = match &run.counted {
+        Counted::Tasks(run) => {
+            marked_for(evaluator, run, tasks::figures(evaluator, run.readings.iter(), &usage(evaluator, run)))
+        }
+        Counted::Cpus(sample) => {
+            let snapshot = Snapshot::new(evaluator, sample);
+            snapshot.row(snapshot.system_row()).to_vec()
+        }
+    };
+    if let Some(metric) = (0..figures.len()).find(|&metric| is_joules(evaluator, metric)) {
+        figures[metric] = run.joules.map_or_else(Figure::absent, Figure::exact);
+    }
+    figures
+}
+
+fn whole_runs(evaluator: &Arc<Evaluator>, runs: &[StatRun]) -> Vec<MetricAverage> {
+    let each_run: Vec<_> = runs.iter().map(|run| run_figures(evaluator, run)).collect();
+    let mut metrics = Vec::new();
+    for &metric in &evaluator.shown {
+        let definition = &evaluator.metrics[metric].definition;
+        let mut own = average(metric, &each_run);
+        let is_of_other_rows = matches!(own.average.mean.missing(), Some(Reason::OtherScope | Reason::NoSmt));
+        let applies = match evaluator.context.plan.subject {
+            Subject::Cpus | Subject::CpusAndTasks => !is_of_other_rows || evaluator.metrics[metric].is_event(),
+            _ if definition.task.is_some() => !is_of_other_rows,
+            _ => evaluator.is_counted_for_tasks(metric) || is_joules(evaluator, metric),
         };
-        if let Some(metric) = (0..figures.len()).find(|&metric| self.is_joules(metric)) {
-            figures[metric] = run.joules.map_or_else(Figure::absent, Figure::exact);
+        if !applies {
+            own.average = Average::of(&[Figure::absent(Reason::OtherScope)]);
         }
-        figures
+        // A user who named it should learn why it is not there.
+        if applies || evaluator.context.plan.columns.insisted.contains(&definition.key) {
+            metrics.push(own);
+        }
     }
+    metrics
+}
 
-    fn whole_runs(self: &Arc<Self>, runs: &[StatRun]) -> Vec<MetricAverage> {
-        let each_run: Vec<_> = runs.iter().map(|run| self.run_figures(run)).collect();
-        let mut metrics = Vec::new();
-        for &metric in &self.shown {
-            let definition = &self.metrics[metric].definition;
-            let mut own = average(metric, &each_run);
-            let is_of_other_rows = matches!(own.average.mean.missing(), Some(Reason::OtherScope | Reason::NoSmt));
-            let applies = match self.context.plan.subject {
-                Subject::Cpus | Subject::CpusAndTasks => !is_of_other_rows || self.metrics[metric].is_event(),
-                _ if definition.task.is_some() => !is_of_other_rows,
-                _ => self.is_counted_for_tasks(metric) || self.is_joules(metric),
-            };
-            if !applies {
-                own.average = Average::of(&[Figure::absent(Reason::OtherScope)]);
-            }
-            // A user who named it should learn why it is not there.
-            if applies || self.context.plan.columns.insisted.contains(&definition.key) {
-                metrics.push(own);
-            }
-        }
-        metrics
+fn command_on_kind(evaluator: &Evaluator, runs: &[&CommandRun], kind: usize) -> Vec<MetricAverage> {
+    let groups = &evaluator.context.plan.groups;
+    let mut each_run = Vec::new();
+    for run in runs {
+        let readings = run.readings.iter().filter(|(group, _)| groups[*group].kind == Some(kind));
+        each_run.push(marked_for(evaluator, run, tasks::figures(evaluator, readings, &counted_usage(evaluator, run))));
     }
+    let counted = evaluator
+        .shown
+        .iter()
+        .filter(|&&metric| evaluator.is_counted_for_tasks(metric) && !is_joules(evaluator, metric));
+    counted.map(|&metric| average(metric, &each_run)).collect()
+}
 
-    fn command_on_kind(&self, runs: &[&CommandRun], kind: usize) -> Vec<MetricAverage> {
-        let groups = &self.context.plan.groups;
-        let mut each_run = Vec::new();
-        for run in runs {
-            let readings = run.readings.iter().filter(|(group, _)| groups[*group].kind == Some(kind));
-            each_run.push(self.marked_for(run, self.task_figures(readings, &counted_usage(self, run))));
-        }
-        let counted = self.shown.iter().filter(|&&metric| self.is_counted_for_tasks(metric) && !self.is_joules(metric));
-        counted.map(|&metric| average(metric, &each_run)).collect()
+fn command_by_kind(evaluator: &Evaluator, runs: &[&CommandRun]) -> Vec<KindFigures> {
+    let plan = &evaluator.context.plan;
+    // Each group of a kind is enabled for as long as the command runs on that kind, so the first will do.
+    let time_on = |kind: usize| {
+        let first = plan.groups.iter().position(|group| group.kind == Some(kind));
+        counts_of(runs, move |group| Some(group) == first).fold(0.0, |sum, counts| sum + counts.enabled as f64)
+    };
+    let total: f64 = evaluator.binding.kinds().map(time_on).sum();
+    if evaluator.binding.kinds().len() == 1 || !plan.access.has_pmu || total == 0.0 {
+        return Vec::new();
     }
-
-    fn command_by_kind(&self, runs: &[&CommandRun]) -> Vec<KindFigures> {
-        let plan = &self.context.plan;
-        // Each group of a kind is enabled for as long as the command runs on that kind, so the first will do.
-        let time_on = |kind: usize| {
-            let first = plan.groups.iter().position(|group| group.kind == Some(kind));
-            counts_of(runs, move |group| Some(group) == first).fold(0.0, |sum, counts| sum + counts.enabled as f64)
-        };
-        let total: f64 = self.kinds().map(time_on).sum();
-        if self.kinds().len() == 1 || !plan.access.has_pmu || total == 0.0 {
-            return Vec::new();
-        }
-        let on_kind = |kind| KindFigures {
-            kind,
-            share_pct: 100.0 * time_on(kind) / total,
-            metrics: self.command_on_kind(runs, kind),
-        };
-        self.kinds().map(on_kind).collect()
-    }
+    let on_kind = |kind| KindFigures {
+        kind,
+        share_pct: 100.0 * time_on(kind) / total,
+        metrics: command_on_kind(evaluator, runs, kind),
+    };
+    evaluator.binding.kinds().map(on_kind).collect()
 }
 
 impl CommandFigures {
     pub fn new(context: &Context, runs: &[StatRun]) -> Result<Self> {
-        let evaluator = Arc::new(Evaluator::new(Arc::new(with_all_counts(context)))?);
+        let evaluator = Arc::new(Evaluator::new(Arc::new(with_all_counts(context)), &[])?);
         let mut of_tasks: Vec<&CommandRun> = Vec::new();
         let mut of_cpus: Vec<&Sample> = Vec::new();
         for run in runs {
@@ -216,8 +219,8 @@ impl CommandFigures {
         let counts = counts_of(&of_tasks, |_| true).chain(of_cpus.iter().flat_map(|run| run.readings.iter().flatten()));
         Ok(Self {
             elapsed: Average::of(&elapsed),
-            metrics: evaluator.whole_runs(runs),
-            kinds: evaluator.command_by_kind(&of_tasks),
+            metrics: whole_runs(&evaluator, runs),
+            kinds: command_by_kind(&evaluator, &of_tasks),
             coverage: counts.filter(|counts| counts.enabled > 0).map(Counts::coverage).reduce(f64::min),
             evaluator,
         })
@@ -239,7 +242,7 @@ impl CommandFigures {
             ));
         }
         let has_joules =
-            |own: &MetricAverage| self.evaluator.is_joules(own.metric) && own.average.mean.value().is_some();
+            |own: &MetricAverage| is_joules(&self.evaluator, own.metric) && own.average.mean.value().is_some();
         if self.metrics.iter().any(has_joules) {
             notes
                 .push("The joules are the whole package's: they include all else that ran, and the idle cores.".into());

@@ -1,7 +1,8 @@
 //! When a core was active, that is, when any of its threads ran.
 
 use super::{
-    binding::{Evaluator, KeyCounters},
+    binding::KeyCounters,
+    evaluator::Evaluator,
     figure::{Figure, Flags},
     inputs::Input,
     plausibility,
@@ -130,7 +131,7 @@ fn core_share(own: Figure, sibling: Figure, active: Figure) -> Option<f64> {
 
 /// Sets the core's inputs on each of its threads, which are `members`, and whose `busy_pct` are `busy`.
 pub fn set_inputs(evaluator: &Evaluator, members: &[usize], busy: &[Figure], cpus: &mut [Values]) {
-    let slots = evaluator.key_counters[cpus[members[0]].kind];
+    let slots = evaluator.binding.key_counters[cpus[members[0]].kind];
     let activity = Threads { cpus, members, busy, slots }.activity();
     for (place, &cpu) in members.iter().enumerate() {
         if members.len() == 1 {

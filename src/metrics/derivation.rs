@@ -4,6 +4,7 @@ use super::{
     binding::Operand,
     figure::{Figure, Flags, Mark},
     inputs::Input,
+    place_rollup, row_figures,
     set::Term,
     snapshot::Snapshot,
 };
@@ -53,72 +54,72 @@ fn caveats(figure: Figure, note: Option<&str>) -> Vec<Caveat<'_>> {
     caveats
 }
 
-impl Snapshot {
-    /// The events that one term of a formula is counted by on a row's CPUs, each once.
-    fn events_of_term(&self, row: usize, metric: usize, formula: usize, position: usize) -> Vec<&Event> {
-        let evaluator = &self.evaluator;
-        let term = &evaluator.metrics[metric].formulas[formula].terms[position];
-        let mut events: Vec<&Event> = Vec::new();
-        for &cpu in &evaluator.rows[row].members {
-            let kind = self.cpus[cpu].kind;
-            let slot = match (term, evaluator.bound[metric][formula][kind].operands[position]) {
-                (Term::Input(Input::ActiveCycles | Input::ActiveShare | Input::OverlapShare), _) => {
-                    evaluator.key_counters[kind].distributed_cycles.or(evaluator.key_counters[kind].core_cycles)
+/// The events that one term of a formula is counted by on a row's CPUs, each once.
+fn events_of_term(snapshot: &Snapshot, row: usize, metric: usize, formula: usize, position: usize) -> Vec<&Event> {
+    let evaluator = &snapshot.evaluator;
+    let term = &evaluator.metrics[metric].formulas[formula].terms[position];
+    let mut events: Vec<&Event> = Vec::new();
+    for &cpu in &evaluator.rows[row].members {
+        let kind = snapshot.cpus[cpu].kind;
+        let slot = match (term, evaluator.binding.formulas[metric][formula][kind].operands[position]) {
+            (Term::Input(Input::ActiveCycles | Input::ActiveShare | Input::OverlapShare), _) => {
+                evaluator.binding.key_counters[kind]
+                    .distributed_cycles
+                    .or(evaluator.binding.key_counters[kind].core_cycles)
+            }
+            (_, Operand::Value { slot, .. }) => Some(slot),
+            _ => None,
+        };
+        if let Some(event) = slot.and_then(|slot| evaluator.binding.event_at(slot))
+            && events.iter().all(|known| known.mnemonic != event.mnemonic)
+        {
+            events.push(event);
+        }
+    }
+    events
+}
+
+pub fn of(snapshot: &Snapshot, row: usize, metric: usize) -> Derivation<'_> {
+    let evaluator = &snapshot.evaluator;
+    let figure = snapshot.row(row)[metric];
+    let over = snapshot.aggregate(row);
+    let terms = over.terms(metric).ok();
+    // A figure with no value still shows the formula that it would have had.
+    let first = evaluator.metrics[metric].formulas_for(over.row_type).start;
+    let index = terms.as_ref().map_or(first, |terms| terms.formula);
+    let Some(formula) = evaluator.metrics[metric].formulas.get(index) else {
+        return Derivation { caveats: caveats(figure, None), ..Derivation::default() };
+    };
+
+    let mut derivation = Derivation {
+        formula: formula.expression.text.clone(),
+        terms: Vec::new(),
+        caveats: caveats(figure, formula.note.as_deref()),
+    };
+    let rollup = evaluator.metrics[metric].definition.rollup_phrase();
+    if let Some(channel) = place_rollup::rollup_channel(evaluator, metric) {
+        if evaluator.binding.channels[channel].rows[row].as_ref().is_some_and(|places| places.indices.len() > 1) {
+            derivation.formula += &format!(" for each value, then {rollup}");
+        }
+    } else if row_figures::rolls_up_figures(evaluator, metric, &evaluator.rows[row]) {
+        derivation.formula += &format!(" for each CPU, then {rollup}");
+    }
+    for (position, term) in formula.terms.iter().enumerate() {
+        let value = terms.as_ref().map_or(Figure::absent(Reason::NotCounted), |terms| terms.sums[position]);
+        derivation.terms.push(TermValue {
+            name: &formula.expression.names[position].text,
+            value: if value.flags.has(Flags::MULTIPLEXED) { value.with_mark(Mark::Scaled) } else { value },
+            events: events_of_term(snapshot, row, metric, index, position),
+            about: match term {
+                Term::Input(input) => input.about(),
+                Term::Metric(other) => &evaluator.metrics[*other].definition.title,
+                Term::Channel(name) => {
+                    let declared = snapshot.context().channels.iter().find(|channel| channel.name == *name);
+                    declared.map_or("", |channel| &channel.about)
                 }
-                (_, Operand::Value { slot, .. }) => Some(slot),
-                _ => None,
-            };
-            if let Some(event) = slot.and_then(|slot| evaluator.event_at(slot))
-                && events.iter().all(|known| known.mnemonic != event.mnemonic)
-            {
-                events.push(event);
-            }
-        }
-        events
+                Term::Event(_) => "",
+            },
+        });
     }
-
-    pub fn derivation(&self, row: usize, metric: usize) -> Derivation<'_> {
-        let evaluator = &self.evaluator;
-        let figure = self.row(row)[metric];
-        let over = self.aggregate(row);
-        let terms = evaluator.terms(metric, &over).ok();
-        // A figure with no value still shows the formula that it would have had.
-        let first = evaluator.metrics[metric].formulas_for(over.row_type).start;
-        let index = terms.as_ref().map_or(first, |terms| terms.formula);
-        let Some(formula) = evaluator.metrics[metric].formulas.get(index) else {
-            return Derivation { caveats: caveats(figure, None), ..Derivation::default() };
-        };
-
-        let mut derivation = Derivation {
-            formula: formula.expression.text.clone(),
-            terms: Vec::new(),
-            caveats: caveats(figure, formula.note.as_deref()),
-        };
-        let rollup = evaluator.metrics[metric].definition.rollup_phrase();
-        if let Some(channel) = evaluator.rollup_channel(metric) {
-            if evaluator.channels[channel].rows[row].as_ref().is_some_and(|places| places.indices.len() > 1) {
-                derivation.formula += &format!(" for each value, then {rollup}");
-            }
-        } else if evaluator.rolls_up_figures(metric, &evaluator.rows[row]) {
-            derivation.formula += &format!(" for each CPU, then {rollup}");
-        }
-        for (position, term) in formula.terms.iter().enumerate() {
-            let value = terms.as_ref().map_or(Figure::absent(Reason::NotCounted), |terms| terms.sums[position]);
-            derivation.terms.push(TermValue {
-                name: &formula.expression.names[position].text,
-                value: if value.flags.has(Flags::MULTIPLEXED) { value.with_mark(Mark::Scaled) } else { value },
-                events: self.events_of_term(row, metric, index, position),
-                about: match term {
-                    Term::Input(input) => input.about(),
-                    Term::Metric(other) => &evaluator.metrics[*other].definition.title,
-                    Term::Channel(name) => {
-                        let declared = self.context().channels.iter().find(|channel| channel.name == *name);
-                        declared.map_or("", |channel| &channel.about)
-                    }
-                    Term::Event(_) => "",
-                },
-            });
-        }
-        derivation
-    }
+    derivation
 }

@@ -38,7 +38,7 @@ impl Mark {
 
 /// The marks in detail, as bits, because a large machine adds up thousands of figures for each sample.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Flags(u8);
+pub struct Flags(u8);
 
 impl Flags {
     pub const NONE: Self = Self(0);
@@ -67,7 +67,7 @@ pub struct Figure {
     /// Meaningless while `missing` is set. An enum would be plainer, and slower to add up.
     number: f64,
     missing: Option<Reason>,
-    pub(super) flags: Flags,
+    pub flags: Flags,
 }
 
 impl Figure {
@@ -117,12 +117,12 @@ impl Figure {
         self.with_flags(mark.flags())
     }
 
-    pub(super) fn with_flags(self, flags: Flags) -> Self {
+    pub fn with_flags(self, flags: Flags) -> Self {
         Self { flags: self.flags.with(flags), ..self }
     }
 
     /// The sum, with the marks of both. It is absent if either is.
-    pub(super) fn plus(self, other: Self) -> Self {
+    pub fn plus(self, other: Self) -> Self {
         Self {
             number: self.number + other.number,
             missing: self.missing.or(other.missing),
@@ -131,7 +131,7 @@ impl Figure {
     }
 
     /// Changes the number, and keeps the marks or the reason.
-    pub(super) fn map(self, change: impl FnOnce(f64) -> f64) -> Self {
+    pub fn map(self, change: impl FnOnce(f64) -> f64) -> Self {
         Self { number: change(self.number), ..self }
     }
 

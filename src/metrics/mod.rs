@@ -4,29 +4,28 @@
 //! For each sample, `values` scales the counts, `plausibility` checks them, and `evaluate` applies the formulas.
 
 pub mod advice;
+mod aggregate;
 mod binding;
-mod cgroups;
 #[cfg(test)]
 mod channel_tests;
 mod channels;
-mod columns;
 pub mod command;
 pub mod compare;
 mod container;
 mod core_activity;
-mod derivation;
-mod evaluate;
+pub mod derivation;
+mod evaluator;
 mod figure;
 mod finding;
 pub mod formula;
 mod inputs;
 mod keys;
 mod marks;
-mod missing_columns;
 pub mod needs;
 mod place_rollup;
 mod plausibility;
 pub mod registry;
+mod row_figures;
 mod rows;
 mod rules;
 pub mod selection;
@@ -42,9 +41,8 @@ mod tests;
 pub mod topdown_tests;
 mod values;
 
-pub use binding::Evaluator;
-pub use columns::Basis;
 pub use container::ContainerKind;
+pub use evaluator::{Basis, Evaluator};
 pub use figure::{Figure, Mark};
 pub use finding::{Finding, Severity};
 pub use inputs::Input;
@@ -52,6 +50,6 @@ pub use keys::UniqueKeys;
 pub use marks::Marks;
 pub use rows::{Row, Scope};
 pub use rules::{FindingTracker, Triage, needs as finding_needs, peers};
-pub use snapshot::{AccessLevel, Snapshot};
+pub use snapshot::Snapshot;
 pub use task_rows::{Grouping, TaskRow};
 pub use values::FULL_COVERAGE;

@@ -3,7 +3,7 @@
 //! A virtual PMU can count next to nothing and report perfect times, and a raw code can be dead on some model. What
 //! fails here is withheld.
 
-use super::{binding::Evaluator, figure::Figure, inputs::Input, set::GHZ, values::Values};
+use super::{evaluator::Evaluator, figure::Figure, inputs::Input, set::GHZ, values::Values};
 use crate::{
     events::{Event, PmuRole},
     sample::{Reading, Reason},
@@ -45,7 +45,7 @@ fn is_dead(count: Option<f64>, companion: Option<f64>) -> bool {
 
 /// Withholds the counts that contradict each other or the kernel's busy time.
 pub fn check_counts(evaluator: &Evaluator, values: &mut Values) {
-    let slots = evaluator.key_counters[values.kind];
+    let slots = evaluator.binding.key_counters[values.kind];
     let busy = telling_busy_seconds(values);
     let cycles = values.count(slots.cycles);
     let instructions = values.count(slots.instructions);
@@ -65,7 +65,7 @@ pub fn check_counts(evaluator: &Evaluator, values: &mut Values) {
         matches!((cycles, instructions), (Some(cycles), Some(done)) if done > PLENTY.max(HIGHEST_IPC * cycles));
     if is_too_slow(cycles, busy) || is_dead(instructions, cycles) || too_fast {
         for slot in 0..values.figures.len() {
-            if evaluator.event_at(slot).is_some_and(|event| event.encoding.role == PmuRole::Core) {
+            if evaluator.binding.event_at(slot).is_some_and(|event| event.encoding.role == PmuRole::Core) {
                 broken.push(slot);
             }
         }
@@ -82,11 +82,11 @@ pub fn dead_slots<'a>(evaluator: &Evaluator, readings: impl Iterator<Item = (usi
     if !evaluator.context.machine.processor.virtualised {
         return Vec::new();
     }
-    let may_be_dead = |slot: &usize| evaluator.event_at(*slot).is_some_and(Event::may_be_dead_in_guest);
-    let mut dead: Vec<usize> = (0..evaluator.slots.len()).filter(may_be_dead).collect();
+    let may_be_dead = |slot: &usize| evaluator.binding.event_at(*slot).is_some_and(Event::may_be_dead_in_guest);
+    let mut dead: Vec<usize> = (0..evaluator.binding.slots.len()).filter(may_be_dead).collect();
     for (group, reading) in readings.filter(|(group, _)| *group < evaluator.context.plan.groups.len()) {
         let Ok(counts) = reading else { continue };
-        for (slot, _) in evaluator.slots.of_group(group).zip(&counts.values).filter(|(_, count)| **count > 0) {
+        for (slot, _) in evaluator.binding.slots.of_group(group).zip(&counts.values).filter(|(_, count)| **count > 0) {
             dead.retain(|own| *own != slot);
         }
     }
@@ -108,7 +108,7 @@ pub fn check_awake_time(evaluator: &Evaluator, cpu: &mut Values) {
         None => FASTEST_HZ,
     };
     let busy = cpu.input(Input::BusySeconds);
-    if let Some(cycles) = cpu.count(evaluator.key_counters[cpu.kind].cycles)
+    if let Some(cycles) = cpu.count(evaluator.binding.key_counters[cpu.kind].cycles)
         && let Some(busy) = busy.value()
     {
         cpu.cycles_while_idle = cycles > fastest_hz * (busy + ACCOUNTING_SLACK);

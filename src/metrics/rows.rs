@@ -30,7 +30,7 @@ pub struct Row {
     /// A sibling that `-C` leaves out still has a row, since its core needs it.
     pub shown: bool,
     /// The widest counter that belongs to this row as a whole.
-    pub(super) event_scope: EventScope,
+    pub event_scope: EventScope,
 }
 
 impl Row {

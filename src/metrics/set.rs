@@ -98,9 +98,9 @@ pub struct Metric {
     pub definition: Definition,
     pub origin: Origin,
     /// The channels that it names, itself or through other metrics.
-    pub(super) channels: Vec<String>,
+    pub channels: Vec<String>,
     /// The alternatives, then the formula for cores and the one for tasks, where it has them.
-    pub(super) formulas: Vec<ParsedFormula>,
+    pub formulas: Vec<ParsedFormula>,
 }
 
 impl Metric {
@@ -136,7 +136,7 @@ impl Metric {
     }
 
     /// The indices of the formulas that serve a type of row, best first.
-    pub(super) fn formulas_for(&self, row_type: RowType) -> Range<usize> {
+    pub fn formulas_for(&self, row_type: RowType) -> Range<usize> {
         let alternatives = self.definition.formulas.len();
         match row_type {
             RowType::Core if self.definition.core.is_some() => alternatives..alternatives + 1,
@@ -145,7 +145,7 @@ impl Metric {
         }
     }
 
-    pub(super) fn formulas_for_cpus_and_cores(&self) -> Range<usize> {
+    pub fn formulas_for_cpus_and_cores(&self) -> Range<usize> {
         0..self.formulas_for(RowType::Core).end
     }
 }
@@ -191,12 +191,10 @@ impl MetricSet {
         Ok(set)
     }
 
-    pub fn of_context(context: &Context) -> Result<Self> {
+    pub fn of_context(context: &Context, unshown: &[&str]) -> Result<Self> {
         let mut set = Self::new(&context.plan.columns)?;
-        if context.plan.access.has_pmu {
-            for key in super::rules::needs::METRICS {
-                set.find_or_add_builtin(key)?;
-            }
+        for key in unshown {
+            set.find_or_add_builtin(key)?;
         }
         if context.plan.follows_tasks() {
             for key in registry::leading_task_columns() {

@@ -1,57 +1,25 @@
 //! Every figure of one sample.
 
 use super::{
-    binding::Evaluator,
-    core_activity,
-    evaluate::Aggregate,
-    figure::{Figure, roll_up},
+    aggregate::Aggregate,
+    evaluator::Evaluator,
+    figure::Figure,
     finding::Finding,
     inputs::Input,
     plausibility,
     registry::{Quantity, Rollup},
-    rows::{Row, Scope},
+    row_figures,
+    rows::Row,
     rules::Diagnosis,
-    set::{BUSY, RowType},
-    values::{self, FULL_COVERAGE, Values},
+    set::BUSY,
+    task_rows::Tasks,
+    values::{FULL_COVERAGE, Values},
 };
 use crate::{
     base::units::Nanos,
-    events::EventScope,
-    sample::{Context, Reason, Sample, Value},
+    sample::{AccessLevel, Context, Reason, Sample, Value},
 };
-use serde::Serialize;
 use std::sync::{Arc, OnceLock};
-
-/// The best kind of counter that the kernel gives us.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum AccessLevel {
-    Procfs,
-    Software,
-    Hardware,
-}
-
-impl AccessLevel {
-    pub fn id(self) -> &'static str {
-        match self {
-            Self::Procfs => "procfs",
-            Self::Software => "software",
-            Self::Hardware => "hardware",
-        }
-    }
-}
-
-impl Context {
-    pub fn access_level(&self) -> AccessLevel {
-        if self.plan.access.denial.is_some() {
-            AccessLevel::Procfs
-        } else if self.plan.access.has_pmu {
-            AccessLevel::Hardware
-        } else {
-            AccessLevel::Software
-        }
-    }
-}
 
 #[derive(Debug)]
 pub struct Snapshot {
@@ -59,18 +27,15 @@ pub struct Snapshot {
     pub unix_time: Nanos,
     pub interval: Nanos,
     /// Set by a `FindingTracker`, or worked out when first asked for.
-    pub(super) findings: OnceLock<Vec<Finding>>,
+    pub findings: OnceLock<Vec<Finding>>,
     /// What several rules ask of each CPU's clock, worked out for the first.
-    pub(super) diagnoses: OnceLock<Vec<Option<Diagnosis>>>,
+    pub diagnoses: OnceLock<Vec<Option<Diagnosis>>>,
     /// The sample's channels, for rules that rest on one that no metric names.
-    pub(super) channel_values: Vec<Vec<Value>>,
-    /// The sample without its CPUs: tasks and cgroups are evaluated only when someone looks.
-    pub(super) tasks: Sample,
+    pub channel_values: Vec<Vec<Value>>,
+    pub tasks: Tasks,
     /// In the order of `Machine::cpus`.
-    pub(super) cpus: Vec<Values>,
-    /// See `plausibility::dead_slots`.
-    pub(super) dead_slots: Vec<usize>,
-    /// Row by row, one for each of `Evaluator::channels`.
+    pub cpus: Vec<Values>,
+    /// Row by row, one for each of `Binding::channels`.
     channels: Vec<Figure>,
     /// Row by row, one for each metric.
     figures: Vec<Figure>,
@@ -83,97 +48,13 @@ pub struct Count<'a> {
     pub coverage: Option<f64>,
 }
 
-impl Row {
-    fn aggregate<'a>(&'a self, values: &'a [Values], channels: &'a [Figure], earlier: &'a [Figure]) -> Aggregate<'a> {
-        let row_type = if matches!(self.scope, Scope::Core(_)) { RowType::Core } else { RowType::Cpus };
-        Aggregate { values, members: &self.members, row_type, event_scope: self.event_scope, channels, earlier }
-    }
-}
-
-impl Evaluator {
-    /// Everything that formulas can name, for each CPU.
-    fn cpu_values(&self, sample: &Sample, dead_slots: &[usize]) -> Vec<Values> {
-        let mut cpus = values::of_cpus(self, sample);
-        for cpu in &mut cpus {
-            plausibility::check_counts(self, cpu);
-            plausibility::withhold_dead(cpu, dead_slots);
-            plausibility::check_awake_time(self, cpu);
-        }
-        values::spread_shared_counts(self, &mut cpus);
-        for core in self.rows.iter().filter(|row| matches!(row.scope, Scope::Core(_))) {
-            let busy_of = |&cpu: &usize| self.apply_formula(BUSY, &self.rows[cpu].aggregate(&cpus, &[], &[]));
-            let busy: Vec<Figure> = core.members.iter().map(busy_of).collect();
-            core_activity::set_inputs(self, &core.members, &busy, &mut cpus);
-        }
-        cpus
-    }
-
-    /// Whether a row takes the metric from its CPUs' figures, not from their counts.
-    pub(super) fn rolls_up_figures(&self, metric: usize, row: &Row) -> bool {
-        let definition = &self.metrics[metric].definition;
-        match row.scope {
-            Scope::Cpu(_) => false,
-            Scope::Core(_) if definition.core.is_some() && row.members.len() > 1 => false,
-            _ => definition.rollup != Rollup::Sums,
-        }
-    }
-
-    /// Whether the row is the CPU that reads an `-e` event.
-    fn reads_event(&self, metric: usize, row: &Row) -> bool {
-        let Scope::Cpu(cpu) = row.scope else { return false };
-        if !self.metrics[metric].is_event() {
-            return false;
-        }
-        let cpu = &self.context.machine.cpus[cpu];
-        let Some(&[slot]) = self.slots_used[metric][cpu.kind].as_deref() else { return false };
-        self.slots.group_at(slot).is_some_and(|group| self.context.plan.groups[group].cpus.contains(cpu.id))
-    }
-
-    /// Row by row, one figure for each channel. `values` are a sample's channels.
-    fn channel_figures(&self, values: &[Vec<Value>]) -> Vec<Figure> {
-        let mut figures = Vec::with_capacity(self.rows.len() * self.channels.len());
-        for row in 0..self.rows.len() {
-            figures.extend(self.channels.iter().map(|channel| channel.figure(values, channel.rows[row].as_ref())));
-        }
-        figures
-    }
-
-    /// Row by row, one figure for each metric. The CPUs' rows come first, so the others can use their figures.
-    fn row_figures(&self, cpus: &[Values], channels: &[Figure], sample: &Sample) -> Vec<Figure> {
-        let width = self.metrics.len();
-        let by_place: Vec<_> = (0..width).map(|metric| self.place_figures(metric, cpus, &sample.channels)).collect();
-        let mut figures = vec![Figure::absent(Reason::NotCounted); self.rows.len() * width];
-        for (index, row) in self.rows.iter().enumerate() {
-            let channels = &channels[index * self.channels.len()..][..self.channels.len()];
-            let (rows_above, own) = figures.split_at_mut(index * width);
-            for (metric, by_place) in by_place.iter().enumerate() {
-                if let Some(by_place) = by_place {
-                    own[metric] = self.roll_up_places(metric, index, by_place);
-                } else if self.rolls_up_figures(metric, row) {
-                    let of_cpus = row.members.iter().map(|cpu| rows_above[cpu * width + metric]);
-                    own[metric] = roll_up(self.metrics[metric].definition.rollup, of_cpus);
-                } else {
-                    let mut over = row.aggregate(cpus, channels, &own[..metric]);
-                    // The CPU that reads a core's or a package's event shows its count, as in perf.
-                    if self.reads_event(metric, row) {
-                        over.event_scope = EventScope::Package;
-                    }
-                    own[metric] = self.apply_formula(metric, &over);
-                }
-            }
-            plausibility::check_cap(self, &mut own[..width]);
-        }
-        figures
-    }
-}
-
 impl Snapshot {
     pub fn new(evaluator: &Arc<Evaluator>, sample: &Sample) -> Self {
         let of_cpus = evaluator.context.plan.placements().map(|(group, ..)| group).zip(&sample.readings);
         let of_tasks = sample.tasks.iter().flat_map(|task| &task.readings).map(|(group, reading)| (*group, reading));
         let dead_slots = plausibility::dead_slots(evaluator, of_cpus.chain(of_tasks));
-        let cpus = evaluator.cpu_values(sample, &dead_slots);
-        let channels = evaluator.channel_figures(&sample.channels);
+        let cpus = row_figures::cpu_values(evaluator, sample, &dead_slots);
+        let channels = row_figures::channel_figures(evaluator, &sample.channels);
         Self {
             evaluator: evaluator.clone(),
             unix_time: sample.unix_time,
@@ -181,10 +62,9 @@ impl Snapshot {
             findings: OnceLock::new(),
             diagnoses: OnceLock::new(),
             channel_values: sample.channels.clone(),
-            tasks: evaluator.tasks_part(sample),
-            figures: evaluator.row_figures(&cpus, &channels, sample),
+            tasks: Tasks::new(evaluator, sample, dead_slots),
+            figures: row_figures::row_figures(evaluator, &cpus, &channels, sample),
             cpus,
-            dead_slots,
             channels,
         }
     }
@@ -200,9 +80,13 @@ impl Snapshot {
     }
 
     /// What a row's figures were worked out over.
-    pub(super) fn aggregate(&self, row: usize) -> Aggregate<'_> {
-        let width = self.evaluator.channels.len();
-        self.evaluator.rows[row].aggregate(&self.cpus, &self.channels[row * width..][..width], self.row(row))
+    pub fn aggregate(&self, row: usize) -> Aggregate<'_> {
+        let width = self.evaluator.binding.channels.len();
+        let channels = &self.channels[row * width..][..width];
+        Aggregate {
+            earlier: self.row(row),
+            ..Aggregate::of_row(&self.evaluator, &self.evaluator.rows[row], &self.cpus, channels)
+        }
     }
 
     pub fn system_row(&self) -> usize {
@@ -264,7 +148,7 @@ impl Snapshot {
     }
 
     pub fn access_level(&self, cpu: usize) -> AccessLevel {
-        if self.cpus[cpu].unread.is_some() { AccessLevel::Procfs } else { self.context().access_level() }
+        if self.cpus[cpu].unread.is_some() { AccessLevel::Procfs } else { self.context().plan.access.level() }
     }
 
     /// A CPU's own counters, each name once.
@@ -276,7 +160,7 @@ impl Snapshot {
             if values.unread.is_some() || !group.cpus.contains(id) {
                 continue;
             }
-            for (slot, counter) in self.evaluator.slots.of_group(index).zip(&group.counters) {
+            for (slot, counter) in self.evaluator.binding.slots.of_group(index).zip(&group.counters) {
                 for name in &counter.names {
                     if counts.iter().all(|count| count.name != name) {
                         counts.push(Count {
@@ -289,5 +173,22 @@ impl Snapshot {
             }
         }
         counts
+    }
+
+    /// A table leaves out a column that can never have a value. If the user asked for it, a line says why.
+    /// There is one sentence for each reason, with the metrics that it keeps from being shown.
+    pub fn why_not_shown(&self) -> Vec<String> {
+        let evaluator = &self.evaluator;
+        let asked_for = self.context().plan.columns.insisted.iter().filter_map(|key| evaluator.column_of(key));
+        let mut groups: Vec<(Reason, Vec<&str>)> = Vec::new();
+        for metric in asked_for.filter(|&metric| !evaluator.is_available(metric)) {
+            let Some(reason) = self.row(self.system_row())[metric].missing() else { continue };
+            let key = evaluator.metrics[metric].key();
+            match groups.iter_mut().find(|(known, _)| *known == reason) {
+                Some((_, keys)) => keys.push(key),
+                None => groups.push((reason, vec![key])),
+            }
+        }
+        groups.iter().map(|(reason, keys)| format!("Not shown: {}. {}", keys.join(", "), reason.sentence())).collect()
     }
 }

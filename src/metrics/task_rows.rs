@@ -1,6 +1,12 @@
 //! Lists of who ran: threads, processes, and groups of them by name, user or cgroup.
 
-use super::{channels::Places, container::Container, figure::Figure, snapshot::Snapshot, tasks};
+use super::{
+    channels::Places,
+    container::Container,
+    evaluator::Evaluator,
+    figure::Figure,
+    tasks::{self, TaskUsage},
+};
 use crate::{
     base::units::Nanos,
     machine::{CpuId, CpuSet},
@@ -159,17 +165,63 @@ fn common_owner(sample: &Sample, parts: &[&TaskSample]) -> ProcessInfo {
     }
 }
 
-impl Snapshot {
+pub struct CgroupRow<'a> {
+    pub path: &'a str,
+    /// One for each metric; those of `Evaluator::cgroup_columns` are shown.
+    pub figures: Vec<Figure>,
+}
+
+/// What a sample says of tasks and cgroups. They are evaluated only when someone looks.
+#[derive(Debug)]
+pub struct Tasks {
+    evaluator: Arc<Evaluator>,
+    /// Without its CPUs.
+    pub sample: Sample,
+    /// See `plausibility::dead_slots`.
+    dead_slots: Vec<usize>,
+}
+
+impl Tasks {
+    pub fn new(evaluator: &Arc<Evaluator>, sample: &Sample, dead_slots: Vec<usize>) -> Self {
+        let mut channels = Vec::new();
+        for (channel, values) in evaluator.context.channels.iter().zip(&sample.channels) {
+            channels.push(if channel.has_changing_places() { values.clone() } else { Vec::new() });
+        }
+        let sample = Sample {
+            interval: sample.interval,
+            tasks: sample.tasks.clone(),
+            tasks_incomplete: sample.tasks_incomplete,
+            cgroups: sample.cgroups.clone(),
+            processes: sample.processes.clone(),
+            channels,
+            ..Sample::default()
+        };
+        Self { evaluator: evaluator.clone(), sample, dead_slots }
+    }
+
+    pub fn cgroups(&self) -> Vec<CgroupRow<'_>> {
+        let evaluator = &self.evaluator;
+        let mut rows = Vec::new();
+        for (place, path) in self.sample.cgroups.iter().enumerate() {
+            // A cgroup is evaluated as a task that has channels and no counts.
+            let mut usage = TaskUsage::unknown(evaluator, self.sample.interval);
+            let places = Places { indices: vec![place], partial: false };
+            usage.channels = tasks::channels_at(evaluator, &self.sample, ChannelScope::Cgroup, &places);
+            rows.push(CgroupRow { path, figures: tasks::figures(evaluator, std::iter::empty(), &usage) });
+        }
+        rows
+    }
+
     /// Whether tasks were followed in this interval, be it only by the kernel's accounting.
-    pub fn knows_tasks(&self) -> bool {
-        self.context().plan.follows_tasks()
+    pub fn are_known(&self) -> bool {
+        self.evaluator.context.plan.follows_tasks()
     }
 
     /// The busiest first.
     fn members(&self, grouping: Grouping, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Members<'_>> {
         let mut rows = BTreeMap::new();
-        for (index, task) in self.tasks.tasks.iter().enumerate().filter(|(_, task)| is_wanted(task)) {
-            let key = grouping.key(&self.tasks, task);
+        for (index, task) in self.sample.tasks.iter().enumerate().filter(|(_, task)| is_wanted(task)) {
+            let key = grouping.key(&self.sample, task);
             let members =
                 rows.entry(key).or_insert_with(|| Members { grouping, key, places: Places::default(), run_time: 0 });
             members.places.indices.push(index);
@@ -181,13 +233,13 @@ impl Snapshot {
     }
 
     fn task_row(&self, Members { grouping, key, places, .. }: &Members) -> TaskRow {
-        let (evaluator, sample) = (&self.evaluator, &self.tasks);
+        let (evaluator, sample) = (&self.evaluator, &self.sample);
         let parts: Vec<&TaskSample> = places.indices.iter().map(|&index| &sample.tasks[index]).collect();
         let threads = BTreeSet::from_iter(parts.iter().map(|part| part.tid)).len();
         let mut usage = tasks::usage(evaluator, sample, &parts, key.tid.is_some());
-        usage.channels = evaluator.channels_at(sample, ChannelScope::Task, places);
+        usage.channels = tasks::channels_at(evaluator, sample, ChannelScope::Task, places);
         usage.dead_slots.clone_from(&self.dead_slots);
-        let figures = evaluator.task_figures(parts.iter().flat_map(|part| &part.readings), &usage);
+        let figures = tasks::figures(evaluator, parts.iter().flat_map(|part| &part.readings), &usage);
         TaskRow {
             grouping: *grouping,
             pid: key.pid,
@@ -209,7 +261,7 @@ impl Snapshot {
     }
 
     /// The busiest first, optionally only what they did on some CPUs. A group's ratios are those of its summed counts.
-    pub fn grouped_tasks(&self, within: Option<&CpuSet>, grouping: Grouping) -> Vec<TaskRow> {
+    pub fn grouped(&self, within: Option<&CpuSet>, grouping: Grouping) -> Vec<TaskRow> {
         self.task_rows(grouping, |task| within.is_none_or(|cpus| cpus.contains(task.cpu)))
     }
 
@@ -223,9 +275,9 @@ impl Snapshot {
             Some(_) => (Grouping::Process, Grouping::Thread, ""),
             None => (row.grouping, Grouping::Process, row.name.as_str()),
         };
-        let is_part = |task: &TaskSample| of_whole.key(&self.tasks, task) == Key { pid: row.pid, tid: None, name };
+        let is_part = |task: &TaskSample| of_whole.key(&self.sample, task) == Key { pid: row.pid, tid: None, name };
         let mut cpu_shares = BTreeMap::new();
-        for task in self.tasks.tasks.iter().filter(|task| is_part(task)) {
+        for task in self.sample.tasks.iter().filter(|task| is_part(task)) {
             *cpu_shares.entry(task.cpu).or_default() += self.percent_of_interval(task.run_time);
         }
         Breakdown {
@@ -236,12 +288,7 @@ impl Snapshot {
     }
 
     fn percent_of_interval(&self, time: Nanos) -> f64 {
-        100.0 * time as f64 / self.interval.max(1) as f64
-    }
-
-    /// Threads or processes.
-    pub fn tasks(&self, within: Option<&CpuSet>, by_thread: bool) -> Vec<TaskRow> {
-        self.grouped_tasks(within, if by_thread { Grouping::Thread } else { Grouping::Process })
+        100.0 * time as f64 / self.sample.interval.max(1) as f64
     }
 
     /// Only these are evaluated, however many ran.
@@ -250,10 +297,10 @@ impl Snapshot {
     }
 
     /// The processes of the wanted tasks, the busiest first.
-    pub(super) fn occupants(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Occupant<'_>> {
+    pub fn occupants(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Occupant<'_>> {
         let mut occupants = Vec::new();
         for members in self.members(Grouping::Process, is_wanted) {
-            let first = &self.tasks.tasks[members.places.indices[0]];
+            let first = &self.sample.tasks[members.places.indices[0]];
             let share_pct = self.percent_of_interval(members.run_time);
             occupants.push(Occupant { pid: first.pid, name: &first.process_name, share_pct });
         }
@@ -267,12 +314,12 @@ impl Snapshot {
 
     /// Why the tasks of some CPUs have no ratios, if that is to spare those CPUs.
     pub fn ratios_note(&self) -> Option<String> {
-        if !self.context().plan.groups.iter().any(|group| group.uses_hardware()) {
+        if !self.evaluator.context.plan.groups.iter().any(|group| group.uses_hardware()) {
             return None;
         }
         let lacking_for = |reason| {
             let lacks = |task: &&TaskSample| task.readings.iter().any(|(_, reading)| *reading == Err(reason));
-            let cpus: CpuSet = self.tasks.tasks.iter().filter(lacks).map(|task| task.cpu).collect();
+            let cpus: CpuSet = self.sample.tasks.iter().filter(lacks).map(|task| task.cpu).collect();
             if cpus.is_empty() { None } else { Some(cpus.phrase()) }
         };
         let too_fast = lacking_for(Reason::OverBudget).map(|cpus| format!("no ratios on {cpus}: too many switches"));
@@ -285,6 +332,7 @@ mod tests {
     use super::*;
     use crate::{
         base::units::SECOND,
+        metrics::Snapshot,
         sample::Counts,
         testing::{FakeRoot, ScriptedPmu, snapshot},
     };
@@ -320,7 +368,7 @@ mod tests {
             (Grouping::User, ["dev", UNKNOWN]),
             (Grouping::Cgroup, ["/db.service", UNKNOWN]),
         ] {
-            let rows = snapshot.grouped_tasks(None, grouping);
+            let rows = snapshot.tasks.grouped(None, grouping);
             assert_eq!([&rows[0].name, &rows[1].name], names);
             // The mean of the two workers' figures would be 2.
             assert_eq!((rows[0].threads, rows[0].figures[ipc].value()), (2, Some(1.5)));
@@ -333,9 +381,9 @@ mod tests {
     #[test]
     fn a_cpu_names_what_ran_there() {
         let snapshot = workers();
-        let names: Vec<_> = snapshot.running_on(&CpuSet::one(1)).iter().map(|occupant| occupant.name).collect();
+        let names: Vec<_> = snapshot.tasks.running_on(&CpuSet::one(1)).iter().map(|occupant| occupant.name).collect();
         assert_eq!(names, ["cc", "worker"]);
-        assert_eq!(snapshot.top_processes(2)[1].container().unwrap().id, "db.service");
-        assert_eq!(snapshot.ratios_note().unwrap(), "no ratios on cpu1: too many switches");
+        assert_eq!(snapshot.tasks.top_processes(2)[1].container().unwrap().id, "db.service");
+        assert_eq!(snapshot.tasks.ratios_note().unwrap(), "no ratios on cpu1: too many switches");
     }
 }

@@ -1,9 +1,9 @@
 //! The figures of threads, processes and commands.
 
 use super::{
-    binding::Evaluator,
+    aggregate::Aggregate,
     channels::Places,
-    evaluate::Aggregate,
+    evaluator::Evaluator,
     figure::{Figure, Mark},
     inputs::Input,
     plausibility,
@@ -29,7 +29,7 @@ pub struct TaskUsage {
     pub partial_groups: Vec<usize>,
     /// See `plausibility::dead_slots`.
     pub dead_slots: Vec<usize>,
-    /// Its value of each of `Evaluator::channels`.
+    /// Its value of each of `Binding::channels`.
     pub channels: Vec<Figure>,
 }
 
@@ -45,119 +45,100 @@ impl TaskUsage {
             switches: unknown,
             partial_groups: Vec::new(),
             dead_slots: Vec::new(),
-            channels: vec![unknown; evaluator.channels.len()],
+            channels: vec![unknown; evaluator.binding.channels.len()],
         }
     }
 }
 
-impl Evaluator {
-    /// A copy of what a sample says of tasks and cgroups.
-    pub(super) fn tasks_part(&self, sample: &Sample) -> Sample {
-        let mut channels = Vec::new();
-        for (channel, values) in self.context.channels.iter().zip(&sample.channels) {
-            channels.push(if channel.has_changing_places() { values.clone() } else { Vec::new() });
-        }
-        let tasks = sample.tasks.clone();
-        Sample {
-            interval: sample.interval,
-            tasks,
-            tasks_incomplete: sample.tasks_incomplete,
-            cgroups: sample.cgroups.clone(),
-            processes: sample.processes.clone(),
-            channels,
-            ..Sample::default()
-        }
+/// Each channel's value for a task or a cgroup. Only the channels of that scope have one.
+pub fn channels_at(evaluator: &Evaluator, sample: &Sample, scope: ChannelScope, places: &Places) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    for (index, channel) in evaluator.binding.channels.iter().enumerate() {
+        let places = if evaluator.binding.declared(index).scope == scope { Some(places) } else { None };
+        figures.push(channel.figure(&sample.channels, places));
     }
+    figures
+}
 
-    /// Each channel's value for a task or a cgroup. Only the channels of that scope have one.
-    pub(super) fn channels_at(&self, sample: &Sample, scope: ChannelScope, places: &Places) -> Vec<Figure> {
-        let mut figures = Vec::new();
-        for (index, channel) in self.channels.iter().enumerate() {
-            let places = if self.declared(index).scope == scope { Some(places) } else { None };
-            figures.push(channel.figure(&sample.channels, places));
-        }
-        figures
+/// A task's counts on each kind of core that it ran on. There is always at least one.
+fn task_values<'a>(evaluator: &Evaluator, readings: impl Iterator<Item = &'a (usize, Reading)>) -> Vec<Values> {
+    let groups = &evaluator.context.plan.groups;
+    let mut totals = BTreeMap::<usize, Reading>::new();
+    for (group, reading) in readings.filter(|(group, _)| *group < groups.len()) {
+        add_reading(totals.entry(*group).or_insert(Err(Reason::NotCounted)), reading);
     }
+    let mut kinds: Vec<Values> = Vec::new();
+    for (&group, reading) in &totals {
+        // A kind that the task never ran on has nothing to add, and nothing is missing.
+        if matches!(reading, Ok(counts) if counts.enabled == 0) {
+            continue;
+        }
+        let kind = groups[group].kind.unwrap_or(0);
+        let index = kinds.iter().position(|values| values.kind == kind).unwrap_or(kinds.len());
+        if index == kinds.len() {
+            kinds.push(Values::blank(evaluator, kind, None));
+        }
+        kinds[index].load_group(evaluator, group, reading);
+    }
+    if kinds.is_empty() {
+        kinds.push(Values::blank(evaluator, 0, if totals.is_empty() { None } else { Some(Reason::Idle) }));
+    }
+    kinds
+}
 
-    /// A task's counts on each kind of core that it ran on. There is always at least one.
-    fn task_values<'a>(&self, readings: impl Iterator<Item = &'a (usize, Reading)>) -> Vec<Values> {
-        let groups = &self.context.plan.groups;
-        let mut totals = BTreeMap::<usize, Reading>::new();
-        for (group, reading) in readings.filter(|(group, _)| *group < groups.len()) {
-            add_reading(totals.entry(*group).or_insert(Err(Reason::NotCounted)), reading);
+/// Every metric over a task's readings, each of which comes with its index into the plan's groups.
+pub fn figures<'a>(
+    evaluator: &Evaluator,
+    readings: impl Iterator<Item = &'a (usize, Reading)>,
+    usage: &TaskUsage,
+) -> Vec<Figure> {
+    let mut kinds = task_values(evaluator, readings);
+    for (index, values) in kinds.iter_mut().enumerate() {
+        // This comes before the busy time is set: that is not known for each kind, or for user mode alone.
+        plausibility::check_counts(evaluator, values);
+        plausibility::withhold_dead(values, &usage.dead_slots);
+        // A task's group is enabled only while the task runs. But user-mode cycles over all of that time would give
+        // a clock that is too low.
+        let awake = if evaluator.context.plan.user_only {
+            Figure::absent(Reason::NeedsKernelMode)
+        } else {
+            values.input(Input::Seconds)
+        };
+        values.set(Input::AwakeSeconds, awake);
+        values.set(Input::Seconds, Figure::exact(seconds(usage.interval)));
+        values.set(Input::Interval, Figure::exact(seconds(usage.interval)));
+        // Terms are added up over the kinds, so the first kind holds all of the usage.
+        let once = |amount: Figure| if index == 0 { amount } else { amount.map(|_| 0.0) };
+        values.set(Input::BusySeconds, once(usage.busy_seconds));
+        values.set(Input::UserSeconds, once(usage.user_seconds));
+        values.set(Input::SystemSeconds, once(usage.system_seconds));
+        values.set(Input::TaskSwitches, once(usage.switches));
+        for slot in usage.partial_groups.iter().flat_map(|&group| evaluator.binding.slots.of_group(group)) {
+            values.figures[slot] = values.figures[slot].with_mark(Mark::Partial);
         }
-        let mut kinds: Vec<Values> = Vec::new();
-        for (&group, reading) in &totals {
-            // A kind that the task never ran on has nothing to add, and nothing is missing.
-            if matches!(reading, Ok(counts) if counts.enabled == 0) {
-                continue;
-            }
-            let kind = groups[group].kind.unwrap_or(0);
-            let index = kinds.iter().position(|values| values.kind == kind).unwrap_or(kinds.len());
-            if index == kinds.len() {
-                kinds.push(Values::blank(self, kind, None));
-            }
-            kinds[index].load_group(self, group, reading);
+        for input in Input::OF_CPUS_ONLY {
+            values.set(input, Figure::absent(Reason::OtherScope));
         }
-        if kinds.is_empty() {
-            kinds.push(Values::blank(self, 0, if totals.is_empty() { None } else { Some(Reason::Idle) }));
-        }
-        kinds
     }
-
-    /// Every metric over a task's readings, each of which comes with its index into the plan's groups.
-    pub fn task_figures<'a>(
-        &self,
-        readings: impl Iterator<Item = &'a (usize, Reading)>,
-        usage: &TaskUsage,
-    ) -> Vec<Figure> {
-        let mut kinds = self.task_values(readings);
-        for (index, values) in kinds.iter_mut().enumerate() {
-            // This comes before the busy time is set: that is not known for each kind, or for user mode alone.
-            plausibility::check_counts(self, values);
-            plausibility::withhold_dead(values, &usage.dead_slots);
-            // A task's group is enabled only while the task runs. But user-mode cycles over all of that time would give
-            // a clock that is too low.
-            let awake = if self.context.plan.user_only {
-                Figure::absent(Reason::NeedsKernelMode)
-            } else {
-                values.input(Input::Seconds)
-            };
-            values.set(Input::AwakeSeconds, awake);
-            values.set(Input::Seconds, Figure::exact(seconds(usage.interval)));
-            values.set(Input::Interval, Figure::exact(seconds(usage.interval)));
-            // Terms are added up over the kinds, so the first kind holds all of the usage.
-            let once = |amount: Figure| if index == 0 { amount } else { amount.map(|_| 0.0) };
-            values.set(Input::BusySeconds, once(usage.busy_seconds));
-            values.set(Input::UserSeconds, once(usage.user_seconds));
-            values.set(Input::SystemSeconds, once(usage.system_seconds));
-            values.set(Input::TaskSwitches, once(usage.switches));
-            for slot in usage.partial_groups.iter().flat_map(|&group| self.slots.of_group(group)) {
-                values.figures[slot] = values.figures[slot].with_mark(Mark::Partial);
-            }
-            for input in Input::OF_CPUS_ONLY {
-                values.set(input, Figure::absent(Reason::OtherScope));
-            }
-        }
-        let members: Vec<usize> = (0..kinds.len()).collect();
-        let mut figures = Vec::with_capacity(self.metrics.len());
-        for metric in 0..self.metrics.len() {
-            let over = Aggregate {
-                values: &kinds,
-                members: &members,
-                row_type: RowType::Task,
-                event_scope: EventScope::Thread,
-                channels: &usage.channels,
-                earlier: &figures,
-            };
-            figures.push(self.apply_formula(metric, &over));
-        }
-        figures
+    let members: Vec<usize> = (0..kinds.len()).collect();
+    let mut figures = Vec::with_capacity(evaluator.metrics.len());
+    for metric in 0..evaluator.metrics.len() {
+        let over = Aggregate {
+            evaluator,
+            values: &kinds,
+            members: &members,
+            row_type: RowType::Task,
+            event_scope: EventScope::Thread,
+            channels: &usage.channels,
+            earlier: &figures,
+        };
+        figures.push(over.figure(metric));
     }
+    figures
 }
 
 /// The usage of a thread, process or group, from what each of its threads did on each CPU.
-pub(super) fn usage(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], is_thread: bool) -> TaskUsage {
+pub fn usage(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], is_thread: bool) -> TaskUsage {
     let figure = |amount: f64| {
         if sample.interval == 0 {
             Figure::absent(Reason::TooShort)

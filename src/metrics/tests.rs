@@ -203,14 +203,14 @@ fn only_in_a_guest_is_a_cache_event_that_never_counts_withheld() {
         // A program may well never divide.
         assert_near(&silent, "cpu0", events[2], 0.0);
         let mpki = silent.evaluator.column_of("cache_mpki").unwrap();
-        assert_eq!(silent.tasks(None, false)[0].figures[mpki], expected);
+        assert_eq!(silent.tasks.grouped(None, Grouping::Process)[0].figures[mpki], expected);
 
         // A miss on another CPU shows that the event works.
         let place = context.plan.groups[0].position("cache_misses").unwrap();
         sample.readings[1].as_mut().unwrap().values[place] = 1;
         let counting = snapshot(&context, &sample);
         assert_near(&counting, "cpu0", "cache_mpki", 0.0);
-        assert_eq!(counting.tasks(None, false)[0].figures[mpki].value(), Some(0.0));
+        assert_eq!(counting.tasks.grouped(None, Grouping::Process)[0].figures[mpki].value(), Some(0.0));
 
         Arc::make_mut(&mut context).plan.subject = Subject::Command;
         let run = CommandRun { elapsed: SECOND, readings, ..CommandRun::default() };
@@ -308,7 +308,7 @@ fn an_explanation_names_the_true_cause_of_an_estimate() {
     multiplex(&context, &mut sample, 1);
     let snapshot = snapshot(&context, &sample);
     let causes = |row, key| {
-        let derivation = snapshot.derivation(row, snapshot.evaluator.column_of(key).unwrap());
+        let derivation = derivation::of(&snapshot, row, snapshot.evaluator.column_of(key).unwrap());
         derivation.caveats.iter().map(|caveat| caveat.text).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(causes(0, "ghz"), "It rests on the kernel's accounting, as there are no reference cycles.");
@@ -321,7 +321,7 @@ fn an_explanation_names_the_true_cause_of_an_estimate() {
 fn kinds_that_count_different_caches_get_no_level_in_the_heading() {
     let mut context = (*FakeRoot::alder_lake().context(&ScriptedPmu::with(8), &["cache_mpki"], &[])).clone();
     let heading = |context: &Context| {
-        let evaluator = Evaluator::new(Arc::new(context.clone())).unwrap();
+        let evaluator = Evaluator::new(Arc::new(context.clone()), &[]).unwrap();
         evaluator.heading(evaluator.shown[0])
     };
     assert_eq!(heading(&context), "L2 MPKI");
@@ -359,7 +359,7 @@ fn a_process_is_partial_when_one_of_its_threads_was_not_counted() {
     };
     sample.tasks = vec![thread(7, sample.readings[0].clone()), thread(8, Err(Reason::NoDescriptors))];
     let snapshot = snapshot(&context, &sample);
-    let process = &snapshot.tasks(None, false)[0];
+    let process = &snapshot.tasks.grouped(None, Grouping::Process)[0];
     let evaluator = &snapshot.evaluator;
     let cell = |&metric: &usize| {
         format!("{} {}", evaluator.metrics[metric].key(), evaluator.metrics[metric].cell(process.figures[metric]))

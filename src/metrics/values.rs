@@ -1,7 +1,7 @@
 //! What formulas draw on: the scaled counts and the kernel's accounting of one CPU, or of a task on one kind of core.
 
 use super::{
-    binding::Evaluator,
+    evaluator::Evaluator,
     figure::{Figure, Flags},
     inputs::Input,
 };
@@ -28,7 +28,7 @@ pub struct Values {
     pub kind: usize,
     /// A task has none.
     domains: Option<Domains>,
-    /// One for each slot of `Evaluator::slots`.
+    /// One for each slot of `Binding::slots`.
     pub figures: Vec<Figure>,
     /// Why its counters are not read.
     pub unread: Option<Reason>,
@@ -49,7 +49,7 @@ impl Values {
         let mut values = Self {
             kind,
             domains: None,
-            figures: vec![Figure::absent(unread.unwrap_or(Reason::NotCounted)); evaluator.slots.len()],
+            figures: vec![Figure::absent(unread.unwrap_or(Reason::NotCounted)); evaluator.binding.slots.len()],
             unread,
             coverages: vec![None; evaluator.context.plan.groups.len()],
             implausible: false,
@@ -91,7 +91,7 @@ impl Values {
     }
 
     pub fn load_group(&mut self, evaluator: &Evaluator, group: usize, reading: &Reading) {
-        let slots = evaluator.slots.of_group(group);
+        let slots = evaluator.binding.slots.of_group(group);
         let counts = match reading {
             Ok(counts) => counts,
             Err(reason) => return self.figures[slots].fill(Figure::absent(*reason)),
@@ -108,7 +108,7 @@ impl Values {
         }
         self.coverages[group] = Some(coverage);
         // The TSC runs at a constant rate, so a part of the interval gives that rate exactly.
-        let tsc = evaluator.key_counters[self.kind].tsc;
+        let tsc = evaluator.binding.key_counters[self.kind].tsc;
         if tsc.is_some_and(|slot| slots.contains(&slot)) {
             let rate = self.count(tsc).map(|ticks| ticks / seconds(counts.enabled));
             self.set(Input::TscHz, Figure::or_absent(rate, Reason::NotCounted));
@@ -172,7 +172,7 @@ pub fn spread_shared_counts(evaluator: &Evaluator, cpus: &mut [Values]) {
         if group.kind.is_some() {
             continue;
         }
-        for (slot, counter) in evaluator.slots.of_group(index).zip(&group.counters) {
+        for (slot, counter) in evaluator.binding.slots.of_group(index).zip(&group.counters) {
             let event_scope = counter.event.scope;
             // A package of several dies has one reader for each.
             let mut totals = BTreeMap::new();

@@ -40,7 +40,7 @@ impl Printer {
         if self.evaluator.as_ref().is_some_and(|evaluator| Arc::ptr_eq(context, &evaluator.context)) {
             return Ok(());
         }
-        self.evaluator = Some(Arc::new(Evaluator::new(context.clone())?));
+        self.evaluator = Some(Arc::new(Evaluator::new(context.clone(), &[])?));
         Ok(())
     }
 

@@ -125,7 +125,7 @@ impl CsvTable {
             self.write_row(writer, &[time, scope, &row.cpus.to_string()], snapshot.row(index), no_cgroup)?;
         }
         if self.lists_cgroups {
-            for cgroup in snapshot.cgroups() {
+            for cgroup in snapshot.tasks.cgroups() {
                 self.write_row(writer, &[time, "cgroup", ""], &cgroup.figures, &[cgroup.path])?;
             }
         }
@@ -147,7 +147,7 @@ impl CsvTable {
             self.write_cpus(&mut writer, &time, snapshot)?;
         }
         for &grouping in &self.groupings {
-            for task in snapshot.grouped_tasks(None, grouping) {
+            for task in snapshot.tasks.grouped(None, grouping) {
                 self.write_task(&mut writer, &time, &task)?;
             }
         }

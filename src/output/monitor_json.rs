@@ -4,10 +4,8 @@ use super::{SCHEMA, json};
 use crate::{
     base::units::{seconds, timestamp},
     machine::{CpuId, CpuSet},
-    metrics::{
-        AccessLevel, Basis, ContainerKind, Evaluator, Figure, Finding, Grouping, Marks, Scope, Snapshot, TaskRow,
-    },
-    sample::{Pid, Reason},
+    metrics::{Basis, ContainerKind, Evaluator, Figure, Finding, Grouping, Marks, Scope, Snapshot, TaskRow},
+    sample::{AccessLevel, Pid, Reason},
 };
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -225,25 +223,30 @@ fn groups(snapshot: &Snapshot, grouping: Grouping) -> Vec<Group<'_>> {
         share_pct: row.share_pct.value(),
         task: Task::new(&snapshot.evaluator, &columns, row),
     };
-    snapshot.grouped_tasks(None, grouping).into_iter().map(group).collect()
+    snapshot.tasks.grouped(None, grouping).into_iter().map(group).collect()
 }
 
 fn tasks(snapshot: &Snapshot) -> Tasks<'_> {
     let columns = snapshot.evaluator.task_columns();
-    let list = |by_thread| {
-        snapshot.tasks(None, by_thread).into_iter().map(|row| Task::new(&snapshot.evaluator, &columns, row)).collect()
+    let list = |grouping| {
+        snapshot
+            .tasks
+            .grouped(None, grouping)
+            .into_iter()
+            .map(|row| Task::new(&snapshot.evaluator, &columns, row))
+            .collect()
     };
     Tasks {
         mode: if snapshot.context().plan.user_only { "user" } else { "all" },
-        processes: list(false),
-        threads: list(true),
+        processes: list(Grouping::Process),
+        threads: list(Grouping::Thread),
     }
 }
 
 fn cgroups(snapshot: &Snapshot) -> Vec<Cgroup<'_>> {
     let columns = snapshot.evaluator.cgroup_columns();
     let mut cgroups = Vec::new();
-    for row in snapshot.cgroups().into_iter().filter(|_| !columns.is_empty()) {
+    for row in snapshot.tasks.cgroups().into_iter().filter(|_| !columns.is_empty()) {
         cgroups.push(Cgroup {
             cgroup: row.path,
             figures: Figures::new(&snapshot.evaluator, &columns, &row.figures, None),
@@ -272,7 +275,7 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>)
         schema: SCHEMA,
         time: timestamp(snapshot.unix_time),
         interval_s: seconds(snapshot.interval),
-        source: context.access_level(),
+        source: context.plan.access.level(),
         system: Row::new(snapshot, snapshot.system_row()),
         packages: rows(snapshot, |scope| matches!(scope, Scope::Package(_))),
         caches: rows(snapshot, |scope| matches!(scope, Scope::Cache(_))),

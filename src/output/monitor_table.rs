@@ -50,7 +50,7 @@ fn tasks(snapshot: &Snapshot, grouping: Grouping) -> Grid {
     headings.extend(["user", "container", "command"].map(String::from));
     let mut grid = Grid::new(format!(">><<{}<", ">".repeat(columns.len())));
     grid.row(headings);
-    for task in snapshot.grouped_tasks(None, grouping) {
+    for task in snapshot.tasks.grouped(None, grouping) {
         let mut cells = vec![or_empty(task.pid), or_empty(task.tid), task.name.clone(), task.cpus.to_string()];
         cells.extend(columns.iter().map(|&metric| evaluator.metrics[metric].cell(task.figures[metric])));
         cells.extend([or_empty(task.user()), or_empty(task.container()), shortened(task.command().unwrap_or(""))]);
@@ -74,7 +74,7 @@ fn groups(snapshot: &Snapshot, grouping: Grouping) -> Grid {
     headings.push("container".into());
     let mut grid = Grid::new(format!("<><{}<", ">".repeat(columns.len())));
     grid.row(headings);
-    for group in snapshot.grouped_tasks(None, grouping) {
+    for group in snapshot.tasks.grouped(None, grouping) {
         let mut cells = vec![group.name.clone(), group.threads.to_string(), group.cpus.to_string()];
         cells.extend(columns.iter().map(|&metric| evaluator.metrics[metric].cell(group.figures[metric])));
         cells.push(or_empty(group.container()));
@@ -85,7 +85,7 @@ fn groups(snapshot: &Snapshot, grouping: Grouping) -> Grid {
 
 fn cgroups(snapshot: &Snapshot) -> Option<Grid> {
     let evaluator = &snapshot.evaluator;
-    let rows = snapshot.cgroups();
+    let rows = snapshot.tasks.cgroups();
     let columns = evaluator.cgroup_columns();
     if rows.is_empty() || columns.is_empty() {
         return None;

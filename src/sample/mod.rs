@@ -22,7 +22,7 @@ pub use channel::*;
 pub use context::*;
 pub use counts::*;
 pub use interval::Sample;
-pub use plan::{Absent, Access, Columns, Counter, Denial, Group, Plan, PmuInstance, Subject, UserMetric};
+pub use plan::{Absent, Access, AccessLevel, Columns, Counter, Denial, Group, Plan, PmuInstance, Subject, UserMetric};
 pub use reason::Reason;
 pub use record::Record;
 pub use stat_run::{Counted, StatRun};

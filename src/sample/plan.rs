@@ -77,6 +77,25 @@ pub struct UserMetric {
     pub formula: String,
 }
 
+/// The best kind of counter that the kernel gives us.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AccessLevel {
+    Procfs,
+    Software,
+    Hardware,
+}
+
+impl AccessLevel {
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Procfs => "procfs",
+            Self::Software => "software",
+            Self::Hardware => "hardware",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Access {
     pub has_pmu: bool,
@@ -84,6 +103,16 @@ pub struct Access {
 }
 
 impl Access {
+    pub fn level(&self) -> AccessLevel {
+        if self.denial.is_some() {
+            AccessLevel::Procfs
+        } else if self.has_pmu {
+            AccessLevel::Hardware
+        } else {
+            AccessLevel::Software
+        }
+    }
+
     /// Whether the want of a PMU is what to tell the user. Without the perf system call, a PMU would not help.
     pub fn lacks_pmu(&self) -> bool {
         !self.has_pmu && self.denial != Some(Denial::Unsupported)

@@ -90,7 +90,7 @@ impl Model {
             Record::Context(context)
                 if self.evaluator.as_ref().is_some_and(|known| Arc::ptr_eq(&known.context, &context)) => {}
             Record::Context(context) => {
-                let evaluator = self.evaluator.insert(Arc::new(Evaluator::new(context)?)).clone();
+                let evaluator = self.evaluator.insert(Arc::new(Evaluator::new(context, &[])?)).clone();
                 // Until the first sample, the screen shows the machine's rows without figures.
                 if self.snapshot.is_none() {
                     self.show(Snapshot::new(&evaluator, &Sample::default()));

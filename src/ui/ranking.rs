@@ -104,7 +104,7 @@ impl Ranking {
         for process in &mut self.processes {
             process.refreshes_since += 1;
         }
-        for task in snapshot.top_processes(MOST_PROCESSES) {
+        for task in snapshot.tasks.top_processes(MOST_PROCESSES) {
             let Some(pid) = task.pid else { continue };
             match self.processes.iter_mut().find(|known| known.pid == pid) {
                 Some(known) => (known.task, known.refreshes_since) = (task, 0),

@@ -196,7 +196,7 @@ impl State {
     }
 
     pub fn tasks(&self, snapshot: &Snapshot) -> Vec<TaskRow> {
-        let mut tasks = snapshot.grouped_tasks(self.only_cpus.as_ref(), self.grouping);
+        let mut tasks = snapshot.tasks.grouped(self.only_cpus.as_ref(), self.grouping);
         if !self.search.is_empty() {
             tasks.retain(|task| {
                 let ids = [task.pid, task.tid].into_iter().flatten().map(|id| id.to_string());

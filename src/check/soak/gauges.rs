@@ -60,7 +60,7 @@ fn join(so_far: &mut Figure, next: Figure, join: fn(f64, f64) -> f64) {
 
 impl Gauges {
     pub fn new(collector: Collector) -> Result<Self> {
-        let evaluator = Arc::new(Evaluator::new(collector.context().context("the counters are not open")?)?);
+        let evaluator = Arc::new(Evaluator::new(collector.context().context("the counters are not open")?, &[])?);
         let unread = Figure::absent(Reason::NotRead);
         let heat = vec![Heat { peak_celsius: unread, throttles: unread }; evaluator.rows.len()];
         Ok(Self { collector, evaluator, totals: Vec::new(), heat, findings: BTreeMap::new() })

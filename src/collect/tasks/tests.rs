@@ -6,6 +6,7 @@ use crate::{
         ring::{RingRecord, TaskId},
     },
     events::Encoding,
+    metrics::Grouping,
     sample::{Counts, Plan, Reason, Sample, Subject, trace::Departure},
     testing::{FakeRoot, ScriptedPmu, snapshot},
 };
@@ -139,7 +140,10 @@ fn last_switches_that_only_kernel_mode_could_count_are_absent() {
     let sample = Sample { interval: SECOND, ..process.sample(&mut threads) };
     let snapshot = snapshot(&context.into(), &sample);
     let metric = snapshot.evaluator.metrics.iter().position(|metric| metric.key() == "ctx_per_s").unwrap();
-    assert_eq!(snapshot.tasks(None, true)[0].figures[metric].missing(), Some(Reason::NeedsKernelMode));
+    assert_eq!(
+        snapshot.tasks.grouped(None, Grouping::Thread)[0].figures[metric].missing(),
+        Some(Reason::NeedsKernelMode)
+    );
 }
 
 #[test]

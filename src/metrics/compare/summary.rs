@@ -4,7 +4,7 @@ use crate::{
     base::units::seconds,
     machine::{CpuSet, HostIdentity},
     metrics::{
-        Basis, Evaluator, Figure, Mark, Scope, Snapshot,
+        Basis, Evaluator, Figure, Grouping, Mark, Scope, Snapshot,
         figure::roll_up,
         peers,
         registry::{self, Rollup},
@@ -127,7 +127,8 @@ impl Summary {
             cpu_count: Some(machine.cpus.len()),
             ..Self::default()
         };
-        let process = if counts_cpus { None } else { snapshot.tasks(None, false).into_iter().next() };
+        let process =
+            if counts_cpus { None } else { snapshot.tasks.grouped(None, Grouping::Process).into_iter().next() };
         for &metric in &evaluator.shown {
             let figure = match &process {
                 Some(process) if evaluator.is_counted_for_tasks(metric) => process.figures[metric],

@@ -43,8 +43,8 @@ impl<'a> BusyCpu<'a> {
     /// The cache whose misses `cache_mpki` counts here, such as `L3`.
     pub fn cache_level(self) -> Option<&'a str> {
         let evaluator = &self.snapshot.evaluator;
-        let slot = evaluator.slot_of(self.snapshot.cpus[self.cpu].kind, "cache_misses")?;
-        evaluator.event_at(slot)?.unit.as_deref()
+        let slot = evaluator.binding.slot_of(self.snapshot.cpus[self.cpu].kind, "cache_misses")?;
+        evaluator.binding.event_at(slot)?.unit.as_deref()
     }
 }
 

@@ -38,7 +38,7 @@ pub fn in_plan(context: &Context) -> Option<Finding> {
 /// Threads whose groups got no turn in this interval.
 pub fn check(snapshot: &Snapshot) -> Option<Finding> {
     let mut cpus = Vec::new();
-    for task in &snapshot.tasks.tasks {
+    for task in &snapshot.tasks.sample.tasks {
         if task.readings.iter().any(|(_, reading)| *reading == Err(Reason::CountersHeld)) {
             cpus.push(task.cpu);
         }

@@ -22,7 +22,7 @@ pub fn among(snapshot: &Snapshot, is_wanted: impl Fn(&TaskSample) -> bool) -> Ve
     if !snapshot.context().plan.subject.counts_cpus() {
         return Vec::new();
     }
-    let occupants = snapshot.occupants(is_wanted);
+    let occupants = snapshot.tasks.occupants(is_wanted);
     let least = occupants.first().map_or(0.0, |busiest| LEAST_SHARE_OF_BUSIEST * busiest.share_pct).max(LEAST_PCT);
     let chief = occupants.iter().take(MOST_NAMED).filter(|occupant| occupant.share_pct >= least);
     chief.map(|occupant| FindingTask { pid: occupant.pid, name: occupant.name.into() }).collect()

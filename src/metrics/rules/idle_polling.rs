@@ -14,7 +14,7 @@ pub fn polls(snapshot: &Snapshot, cpu: usize) -> bool {
     let values = &snapshot.cpus[cpu];
     let Some(idle) = accounted_pct(snapshot, cpu, Input::IdleSeconds) else { return false };
     // Without reference cycles "busy" is the kernel's own figure, and only the number of cycles can tell.
-    if values.count(snapshot.evaluator.key_counters[values.kind].reference).is_none() {
+    if values.count(snapshot.evaluator.binding.key_counters[values.kind].reference).is_none() {
         return values.cycles_while_idle && idle >= POLLING_PCT;
     }
     snapshot.busy(cpu).value().is_some_and(|unhalted| unhalted + idle >= 100.0 + POLLING_PCT)

@@ -48,7 +48,7 @@ impl Throttled<'_> {
 fn throttled(snapshot: &Snapshot) -> Vec<Throttled<'_>> {
     let quotas = channel(snapshot, &QUOTA);
     let mut found = Vec::new();
-    for (place, (path, time)) in snapshot.tasks.cgroups.iter().zip(channel(snapshot, &THROTTLED)).enumerate() {
+    for (place, (path, time)) in snapshot.tasks.sample.cgroups.iter().zip(channel(snapshot, &THROTTLED)).enumerate() {
         let lost_pct = 100.0 * time.unwrap_or(0.0) / seconds(snapshot.interval.max(1));
         if lost_pct >= THROTTLED_PCT {
             found.push(Throttled { path, lost_pct, quota_cpus: quotas.get(place).and_then(|quota| quota.ok()) });
@@ -74,7 +74,7 @@ fn describe(snapshot: &Snapshot, _: &Affected) -> Option<Finding> {
     let (worst, others) = all.split_first()?;
     let tasks_in = |cgroup: &Throttled| {
         culprits::among(snapshot, |task| {
-            let own = snapshot.tasks.process(task.pid).and_then(|process| process.cgroup.as_ref());
+            let own = snapshot.tasks.sample.process(task.pid).and_then(|process| process.cgroup.as_ref());
             own.is_some_and(|own| Path::new(own).starts_with(cgroup.path))
         })
     };

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::units::{Nanos, SECOND},
     machine::{CpuId, CpuSet},
-    metrics::{binding::Evaluator, finding::Finding, snapshot::Snapshot},
+    metrics::{evaluator::Evaluator, finding::Finding, snapshot::Snapshot},
     sample::Sample,
 };
 use std::{collections::BTreeMap, sync::Arc};

@@ -80,7 +80,7 @@ fn write_machine(out: &mut String, context: &Context) -> fmt::Result {
         escaped(&context.machine.host),
         escaped(&context.machine.kernel),
         escaped(&context.machine.processor.name),
-        context.access_level().id(),
+        context.plan.access.level().id(),
         env!("CARGO_PKG_VERSION"),
     )
 }
@@ -107,7 +107,7 @@ impl Exporter {
     pub fn absorb(&mut self, record: &Record) -> Result<()> {
         match (record, &self.evaluator) {
             (Record::Context(context), _) => {
-                self.evaluator = Some(Arc::new(Evaluator::new(context.clone())?));
+                self.evaluator = Some(Arc::new(Evaluator::new(context.clone(), &[])?));
                 self.totals.change_context(context);
                 self.latest = None;
                 self.page = None;
@@ -204,7 +204,7 @@ impl Exporter {
             }
         }
         let of_cgroups = evaluator.cgroup_columns();
-        for cgroup in snapshot.cgroups() {
+        for cgroup in snapshot.tasks.cgroups() {
             write_row(&format!("scope=\"cgroup\",cgroup=\"{}\"", escaped(cgroup.path)), &of_cgroups, &cgroup.figures)?;
         }
         family(out, "pmctop_metric_mark", "gauge", "A figure of pmctop_metric that is scaled, estimated or partial.")?;

@@ -4,7 +4,7 @@ use super::shared_figures;
 use crate::{
     base::units::{self, grouped},
     events::unit_meaning,
-    metrics::Snapshot,
+    metrics::{Snapshot, derivation},
     ui::{
         state::RowList,
         text::{labelled, paragraph},
@@ -22,7 +22,7 @@ pub fn lines(theme: Theme, snapshot: &Snapshot, list: &RowList, width: usize) ->
     let row = shared_figures::owning_row(snapshot, list.selected_row, index);
     let metric = &evaluator.metrics[index];
     let figure = snapshot.row(row)[index];
-    let derivation = snapshot.derivation(row, index);
+    let derivation = derivation::of(snapshot, row, index);
     let label = |text: &str| Span::styled(format!("{text:<LABEL_WIDTH$}"), theme.dim());
     let section = |name: &str, text: &str, style| labelled(label(name), text, style, width);
     let note = |text: &str| labelled(Span::raw(" ".repeat(LABEL_WIDTH + 2)), text, theme.dim(), width);

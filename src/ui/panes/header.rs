@@ -5,8 +5,8 @@ use crate::{
         text::{counted, width},
         units::{self, time_of_day},
     },
-    metrics::{AccessLevel, Snapshot},
-    sample::{Context, Subject},
+    metrics::Snapshot,
+    sample::{AccessLevel, Context, Subject},
     ui::{canvas::Canvas, click::Target, keymap, model::Model, state::State, theme::Theme, view::View},
 };
 use ratatui::text::Span;
@@ -101,7 +101,7 @@ fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
 
 fn sampling(theme: Theme, model: &Model, context: &Context) -> Vec<Span<'static>> {
     let delay = Span::raw(units::span(context.settings.delay).replace(".00 ", " "));
-    let source = match context.access_level() {
+    let source = match context.plan.access.level() {
         _ if model.demo().is_some() => Span::styled("emulated chip", theme.series(2)),
         _ if context.plan.user_only => Span::styled("user mode only", Theme::BOLD),
         AccessLevel::Hardware => Span::styled("hardware counters", theme.good()),

@@ -150,7 +150,7 @@ impl Table<'_> {
     fn running(&self, canvas: &mut Canvas, column: &Column<Content>, y: usize, row: usize) {
         let theme = canvas.theme;
         let described = &self.snapshot.evaluator.rows[row];
-        let mut occupants = self.snapshot.running_on(&described.cpus);
+        let mut occupants = self.snapshot.tasks.running_on(&described.cpus);
         occupants.retain(|occupant| occupant.share_pct >= LEAST_RUNNING_PCT);
         let Some((first, others)) = occupants.split_first() else { return };
         let trouble = self.trouble.of_row(described).min(self.trouble.of_process(first.pid));

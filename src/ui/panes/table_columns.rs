@@ -6,7 +6,8 @@ use super::{
     topdown_bar::Level,
 };
 use crate::{
-    metrics::{AccessLevel, Snapshot},
+    metrics::Snapshot,
+    sample::AccessLevel,
     ui::{
         model::Model,
         state::{RowList, State},
@@ -35,7 +36,7 @@ pub enum Content {
 /// The Overview leaves the lesser figures to the Cores view, unless the user named them. Without counters, fewer are lesser.
 fn suits_overview(snapshot: &Snapshot, metric: usize) -> bool {
     let evaluator = &snapshot.evaluator;
-    let has_counters = snapshot.context().access_level() == AccessLevel::Hardware;
+    let has_counters = snapshot.context().plan.access.level() == AccessLevel::Hardware;
     let least_priority = if has_counters { 5 } else { 2 };
     evaluator.metrics[metric].definition.priority >= least_priority || evaluator.is_asked_for(metric)
 }
@@ -75,7 +76,7 @@ pub fn wanted(
     if snapshot.is_multiplexed() {
         columns.push(Column::of_figures(Content::Coverage, "cover", COVERAGE_PRIORITY));
     }
-    if snapshot.knows_tasks() {
+    if snapshot.tasks.are_known() {
         columns.push(Column::new(Content::Running, " running", RUNNING_PRIORITY, 13..=20));
     }
     if let Some(level) = Level::shown(snapshot) {

@@ -34,7 +34,7 @@ fn why_missing(snapshot: &Snapshot, whole: &TaskRow) -> Option<String> {
 
 /// `opened` is the row as it was when it was chosen.
 pub fn lines(theme: Theme, snapshot: &Snapshot, opened: &TaskRow, width: usize) -> Vec<Line<'static>> {
-    let now = snapshot.breakdown(opened);
+    let now = snapshot.tasks.breakdown(opened);
     let task = now.whole.as_ref().unwrap_or(opened);
     let id = task.pid.map(|pid| format!("  pid {pid}")).unwrap_or_default();
     let mut lines = vec![Line::from(vec![Span::styled(task.name.clone(), Theme::BOLD), Span::styled(id, theme.dim())])];

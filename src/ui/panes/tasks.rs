@@ -49,9 +49,9 @@ enum Content {
 }
 
 fn why_empty(model: &Model, snapshot: &Snapshot, state: &State) -> &'static str {
-    if !snapshot.knows_tasks() && model.playback.is_some() {
+    if !snapshot.tasks.are_known() && model.playback.is_some() {
         "Tasks were not recorded here. 'pmctop record --tasks' records them."
-    } else if !snapshot.knows_tasks() || snapshot.interval == 0 {
+    } else if !snapshot.tasks.are_known() || snapshot.interval == 0 {
         "Collecting."
     } else if state.search.is_empty() {
         "No task ran in this interval."
@@ -94,7 +94,7 @@ fn wanted_columns(snapshot: &Snapshot, state: &State, tasks: &[TaskRow]) -> Vec<
         let priority = if is_sorted { KEPT } else { 2 * evaluator.metrics[metric].definition.priority };
         columns.push(Column::of_figures(Content::Metric { metric, is_sorted }, evaluator.heading(metric), priority));
     }
-    if state.grouping == Grouping::Cgroup && !snapshot.cgroups().is_empty() {
+    if state.grouping == Grouping::Cgroup && !snapshot.tasks.cgroups().is_empty() {
         for metric in evaluator.shown_and_extras().filter(|&metric| evaluator.describes_cgroups(metric)) {
             let priority = 2 * evaluator.metrics[metric].definition.priority;
             columns.push(Column::of_figures(Content::OfCgroup(metric), evaluator.heading(metric), priority));
@@ -179,7 +179,7 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &m
     let cpus = state.only_cpus.as_ref().map_or("all CPUs".into(), |cpus| cpus.phrase());
     let title = [Span::styled(title(state.grouping), theme.key()), Span::styled(format!(" on {cpus}"), theme.dim())];
     let position = scroll::position(state.cursor, tasks.len(), canvas.height().saturating_sub(FRAME_ROWS + 1));
-    let footnote = format!("{}  {position}", snapshot.ratios_note().unwrap_or_default());
+    let footnote = format!("{}  {position}", snapshot.tasks.ratios_note().unwrap_or_default());
     let inside = &mut canvas.framed(&title, footnote.trim());
     if tasks.is_empty() {
         return inside.lines(&paragraph(why_empty(model, snapshot, state), theme.dim(), inside.width()));
@@ -195,7 +195,7 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &m
             _ => column.text(inside, 0, &column.heading, theme.dim()),
         }
     }
-    let cgroups = snapshot.cgroups().into_iter().map(|row| (row.path, row.figures)).collect();
+    let cgroups = snapshot.tasks.cgroups().into_iter().map(|row| (row.path, row.figures)).collect();
     let table = Table { columns, snapshot, cgroups, trouble: Trouble::of(model) };
     state.page = inside.height().saturating_sub(1);
     for (place, index) in state.scroll.follow(state.cursor, tasks.len(), state.page).enumerate() {

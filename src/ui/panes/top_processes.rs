@@ -122,7 +122,7 @@ fn line(
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, processes: &[RankedProcess]) {
     let theme = canvas.theme;
     let title = [Span::styled("Processes", theme.key()), Span::styled("  the busiest lately", theme.dim())];
-    let inside = &mut canvas.framed(&title, &snapshot.ratios_note().unwrap_or_default());
+    let inside = &mut canvas.framed(&title, &snapshot.tasks.ratios_note().unwrap_or_default());
     let columns = fit(wanted_columns(snapshot, processes), inside.width());
     for column in &columns {
         match column.content {

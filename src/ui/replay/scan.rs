@@ -24,7 +24,7 @@ pub fn run(mut recording: Recording, checkpoints: &Checkpoints, shared: &Shared)
         let Some((context, sample)) = recording.sample(index) else { continue };
         let evaluator = match last_evaluator {
             Some(evaluator) if Arc::ptr_eq(&evaluator.context, &context) => evaluator,
-            _ => Arc::new(Evaluator::new(context)?),
+            _ => Arc::new(Evaluator::new(context, &[])?),
         };
         let snapshot = tracker.snapshot(&evaluator, &sample);
         // A finding that always holds, such as a missing PMU, is no place to jump to.

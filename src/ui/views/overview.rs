@@ -92,7 +92,7 @@ fn draw_lists(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
 
 /// Live, they come with the next sample at the latest. A recording may lack them.
 fn has_processes(model: &Model, snapshot: &Snapshot) -> bool {
-    model.playback.is_none() || snapshot.knows_tasks()
+    model.playback.is_none() || snapshot.tasks.are_known()
 }
 
 pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut State) {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     machine::CpuSet,
-    metrics::{binding::Evaluator, snapshot::Snapshot},
+    metrics::{evaluator::Evaluator, snapshot::Snapshot},
     sample::{Columns, Context, Sample, sensors::PACKAGE_THROTTLES_SINCE_BOOT},
 };
 use anyhow::Result;
@@ -28,7 +28,7 @@ impl Triage {
     pub fn new(context: &Context) -> Result<Self> {
         let mut context = context.clone();
         context.plan.columns = Columns::default();
-        let evaluator = Arc::new(Evaluator::new(Arc::new(context))?);
+        let evaluator = Arc::new(Evaluator::new(Arc::new(context), &[])?);
         Ok(Self { evaluator, throttles: BTreeMap::new(), hot_packages: BTreeSet::new() })
     }
 

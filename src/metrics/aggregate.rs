@@ -1,11 +1,13 @@
 //! One metric over one set of CPUs, or over one task. Every figure of every command is worked out here.
 
 use super::{
-    binding::{BoundFormula, Evaluator, Operand},
+    binding::{BoundFormula, Operand},
+    evaluator::Evaluator,
     figure::{Figure, Flags},
     formula::MOST_TERMS,
     plausibility,
     registry::Quantity,
+    rows::{Row, Scope},
     set::RowType,
     values::{FULL_COVERAGE, Values},
 };
@@ -20,19 +22,42 @@ const NEARLY_ALONE: f64 = 0.92;
 /// What a metric is evaluated over: the CPUs of a row, or a task on each kind of core that it ran on.
 #[derive(Clone, Copy)]
 pub struct Aggregate<'a> {
+    pub evaluator: &'a Evaluator,
     pub values: &'a [Values],
     /// Indices into `values`, in ascending order.
     pub members: &'a [usize],
     pub row_type: RowType,
     /// A count that is read for something wider than this does not apply.
     pub event_scope: EventScope,
-    /// The row's value of each of `Evaluator::channels`.
+    /// The row's value of each of `Binding::channels`.
     pub channels: &'a [Figure],
     /// The row's figures so far, for formulas that use other metrics.
     pub earlier: &'a [Figure],
 }
 
-impl Aggregate<'_> {
+/// The formula that was chosen, and each of its terms over the members.
+pub struct Terms {
+    pub formula: usize,
+    pub sums: [Figure; MOST_TERMS],
+    /// Some members could not follow the formula, and are left out.
+    partial: bool,
+    scale_cancels: bool,
+}
+
+impl<'a> Aggregate<'a> {
+    pub fn of_row(evaluator: &'a Evaluator, row: &'a Row, values: &'a [Values], channels: &'a [Figure]) -> Self {
+        let row_type = if matches!(row.scope, Scope::Core(_)) { RowType::Core } else { RowType::Cpus };
+        Self {
+            evaluator,
+            values,
+            members: &row.members,
+            row_type,
+            event_scope: row.event_scope,
+            channels,
+            earlier: &[],
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Values> {
         self.members.iter().map(|&member| &self.values[member])
     }
@@ -92,73 +117,67 @@ impl Aggregate<'_> {
             Operand::Absent(reason) => Some(reason),
         })
     }
-}
 
-/// The formula that was chosen, and each of its terms over the members.
-pub struct Terms {
-    pub formula: usize,
-    pub sums: [Figure; MOST_TERMS],
-    /// Some members could not follow the formula, and are left out.
-    partial: bool,
-    scale_cancels: bool,
-}
+    /// By formula and kind of core.
+    fn formulas(&self, metric: usize) -> &[Vec<BoundFormula>] {
+        &self.evaluator.binding.formulas[metric]
+    }
 
-impl Evaluator {
     /// The first formula that a kind of core can follow. If it can follow none, the one whose absence says most.
-    fn best_formula(&self, metric: usize, kind: usize, row_type: RowType) -> Option<usize> {
-        let candidates = || self.metrics[metric].formulas_for(row_type);
-        let bound = |formula: usize| &self.bound[metric][formula][kind];
+    fn best_formula(&self, metric: usize, kind: usize) -> Option<usize> {
+        let candidates = || self.evaluator.metrics[metric].formulas_for(self.row_type);
+        let bound = |formula: usize| &self.formulas(metric)[formula][kind];
         let planned = candidates().find(|&formula| bound(formula).absent.is_none());
         planned.or_else(|| candidates().find(|&formula| !bound(formula).is_foreign)).or_else(|| candidates().next())
     }
 
     /// Why no member can follow any formula: the first member's obstacle to the formula that was planned for it.
-    fn why_none(&self, metric: usize, over: &Aggregate) -> Reason {
-        let Some(member) = over.iter().next() else { return Reason::Offline };
-        let best = self.best_formula(metric, member.kind, over.row_type);
-        best.and_then(|formula| over.obstacle(&self.bound[metric][formula][member.kind], member))
+    fn why_none(&self, metric: usize) -> Reason {
+        let Some(member) = self.iter().next() else { return Reason::Offline };
+        let best = self.best_formula(metric, member.kind);
+        best.and_then(|formula| self.obstacle(&self.formulas(metric)[formula][member.kind], member))
             .unwrap_or(Reason::OtherScope)
     }
 
     /// Chooses the first formula that the most members can follow, and adds up its terms over those members.
-    pub(super) fn terms(&self, metric: usize, over: &Aggregate) -> Result<Terms, Reason> {
+    pub fn terms(&self, metric: usize) -> Result<Terms, Reason> {
         let can_follow = |formula: usize, member: &Values| {
-            over.obstacle(&self.bound[metric][formula][member.kind], member).is_none()
+            self.obstacle(&self.formulas(metric)[formula][member.kind], member).is_none()
         };
         let mut formula = 0;
         let mut followers = 0;
-        for candidate in self.metrics[metric].formulas_for(over.row_type) {
-            let count = over.iter().filter(|member| can_follow(candidate, member)).count();
+        for candidate in self.evaluator.metrics[metric].formulas_for(self.row_type) {
+            let count = self.iter().filter(|member| can_follow(candidate, member)).count();
             if count > followers {
                 formula = candidate;
                 followers = count;
             }
-            if followers == over.members.len() {
+            if followers == self.members.len() {
                 break;
             }
         }
         if followers == 0 {
-            return Err(self.why_none(metric, over));
+            return Err(self.why_none(metric));
         }
 
-        let partial = followers < over.members.len();
+        let partial = followers < self.members.len();
         let mut terms = Terms { formula, sums: [Figure::exact(0.0); MOST_TERMS], partial, scale_cancels: true };
-        for (position, term) in self.metrics[metric].formulas[formula].terms.iter().enumerate() {
+        for (position, term) in self.evaluator.metrics[metric].formulas[formula].terms.iter().enumerate() {
             // Metrics and channels have a value for the whole row, and are bound alike on every kind of core.
-            if let Some(figure) = over.of_whole_row(self.bound[metric][formula][0].operands[position]) {
+            if let Some(figure) = self.of_whole_row(self.formulas(metric)[formula][0].operands[position]) {
                 terms.sums[position] = figure;
                 continue;
             }
             let mut sum = Figure::exact(0.0);
             let mut added = 0.0;
             let mut domains = BTreeSet::new();
-            for member in over.iter().filter(|member| !partial || can_follow(formula, member)) {
-                let bound = &self.bound[metric][formula][member.kind];
+            for member in self.iter().filter(|member| !partial || can_follow(formula, member)) {
+                let bound = &self.formulas(metric)[formula][member.kind];
                 terms.scale_cancels &= bound.scale_cancels;
                 let Operand::Value { slot, event_scope, .. } = bound.operands[position] else { continue };
                 // Each CPU of a core, cache or package holds the count of the whole, which is added only once.
                 if bound.needs_whole_core && event_scope == EventScope::Core {
-                    sum = sum.plus(over.part_of_core(member, member.figures[slot]));
+                    sum = sum.plus(self.part_of_core(member, member.figures[slot]));
                 } else if member.domain(event_scope).is_none_or(|domain| domains.insert(domain)) {
                     sum = sum.plus(member.figures[slot]);
                     added += 1.0;
@@ -170,17 +189,17 @@ impl Evaluator {
     }
 
     /// The metric's formula, applied to the sums of its terms over the members.
-    pub(super) fn apply_formula(&self, metric: usize, over: &Aggregate) -> Figure {
-        let terms = match self.terms(metric, over) {
+    pub fn figure(&self, metric: usize) -> Figure {
+        let terms = match self.terms(metric) {
             Ok(terms) => terms,
             Err(reason) => return Figure::absent(reason),
         };
-        let definition = &self.metrics[metric].definition;
+        let definition = &self.evaluator.metrics[metric].definition;
         // One thread's instructions over the cycles of both would be a wrong number, not a partial one.
-        if terms.partial && over.row_type == RowType::Core && definition.core.is_some() {
+        if terms.partial && self.row_type == RowType::Core && definition.core.is_some() {
             return Figure::absent(Reason::NotCounted);
         }
-        let formula = &self.metrics[metric].formulas[terms.formula];
+        let formula = &self.evaluator.metrics[metric].formulas[terms.formula];
         let mut numbers = [0.0; MOST_TERMS];
         let mut flags = if terms.partial { Flags::PARTIAL } else { Flags::NONE };
         for (number, sum) in numbers.iter_mut().zip(&terms.sums[..formula.terms.len()]) {
@@ -192,7 +211,7 @@ impl Evaluator {
         }
         let Some(value) = formula.expression.value(&numbers) else { return Figure::absent(Reason::Idle) };
 
-        if flags.has(Flags::MULTIPLEXED) && (!terms.scale_cancels || sums_unlike_scales(over)) {
+        if flags.has(Flags::MULTIPLEXED) && (!terms.scale_cancels || self.sums_unlike_scales()) {
             flags = flags.with(Flags::SCALED);
         }
         if formula.estimated {
@@ -200,12 +219,12 @@ impl Evaluator {
         }
         // A task's own formula measures it against one CPU, and a process can use several.
         let is_share =
-            definition.unit == Quantity::Percent && !(over.row_type == RowType::Task && definition.task.is_some());
+            definition.unit == Quantity::Percent && !(self.row_type == RowType::Task && definition.task.is_some());
         plausibility::check_result(value, formula.highest, is_share).with_flags(flags.without(Flags::MULTIPLEXED))
     }
-}
 
-/// Each member's counts have a scale of their own, so even a ratio of their sums depends on the scaling.
-fn sums_unlike_scales(over: &Aggregate) -> bool {
-    over.members.len() > 1 && over.iter().any(|member| member.coverage().is_some_and(|share| share < FULL_COVERAGE))
+    /// Each member's counts have a scale of their own, so even a ratio of their sums depends on the scaling.
+    fn sums_unlike_scales(&self) -> bool {
+        self.members.len() > 1 && self.iter().any(|member| member.coverage().is_some_and(|share| share < FULL_COVERAGE))
+    }
 }

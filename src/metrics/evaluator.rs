@@ -1,11 +1,19 @@
-//! Which metrics a table shows, under which headings, and what each of them counts.
+//! The metrics of a context, ready to be applied to its samples: which a table shows, and what each of them counts.
 
-use super::{binding::Evaluator, registry::Rollup, set::Origin};
+use super::{
+    binding::Binding,
+    registry::Rollup,
+    rows::{self, Row},
+    set::{Metric, MetricSet, Origin},
+};
 use crate::{
     events::{Event, Modes, PmuRole},
-    sample::ChannelScope,
+    machine::{Kind, Machine},
+    sample::{ChannelScope, Context},
 };
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// What a metric counted on one kind of core.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,11 +23,67 @@ pub struct Basis {
     pub mode: Modes,
 }
 
+#[derive(Debug)]
+pub struct Evaluator {
+    pub context: Arc<Context>,
+    pub metrics: Vec<Metric>,
+    /// Indices into `metrics`, in column order.
+    pub shown: Vec<usize>,
+    /// Those of `Columns::extras`.
+    pub extras: Vec<usize>,
+    pub rows: Vec<Row>,
+    /// Indices into `metrics` of the columns with which a list of tasks starts.
+    pub leading_task_columns: Vec<usize>,
+    /// The index of the built-in `share_pct`, if tasks are listed.
+    pub task_share: Option<usize>,
+    pub binding: Binding,
+    /// By kind of core.
+    pub pipeline_widths: Vec<Option<f64>>,
+    /// For each CPU, a number that it has in common with the CPUs that share its L2.
+    pub l2_of: Vec<usize>,
+}
+
+fn l2_of_cpus(machine: &Machine) -> Vec<usize> {
+    // Where sysfs describes no L2, each core is taken to have its own.
+    let mut l2_of: Vec<usize> = machine.cpus.iter().map(|cpu| machine.caches.len() + cpu.core).collect();
+    for (index, cache) in machine.caches.iter().enumerate().filter(|(_, cache)| cache.level == 2) {
+        for cpu in cache.cpus.iter().filter_map(|cpu| machine.index_of(cpu)) {
+            l2_of[cpu] = index;
+        }
+    }
+    l2_of
+}
+
+fn pipeline_width(kind: &Kind) -> Option<f64> {
+    Some(kind.design()?.pipeline_width?.into())
+}
+
 impl Evaluator {
+    /// `unshown` are the keys of built-in metrics to work out beside the context's columns.
+    pub fn new(context: Arc<Context>, unshown: &[&str]) -> Result<Self> {
+        let mut set = MetricSet::of_context(&context, unshown)?;
+        for metric in &mut set.metrics {
+            metric.definition.use_terms_of(context.machine.processor.vendor);
+        }
+        let rows = rows::of(&context);
+        Ok(Self {
+            binding: Binding::new(&context, &set.metrics, &rows),
+            metrics: set.metrics,
+            shown: set.shown,
+            extras: set.extras,
+            leading_task_columns: set.leading_task_columns,
+            task_share: set.task_share,
+            rows,
+            l2_of: l2_of_cpus(&context.machine),
+            pipeline_widths: context.machine.kinds.iter().map(pipeline_width).collect(),
+            context,
+        })
+    }
+
     /// The events behind a metric on one kind of core, if it can be had there.
     pub fn events(&self, metric: usize, kind: usize) -> Option<Vec<&Event>> {
-        let slots = self.slots_used[metric][kind].as_ref()?;
-        Some(slots.iter().filter_map(|&slot| self.event_at(slot)).collect())
+        let slots = self.binding.slots_used[metric][kind].as_ref()?;
+        Some(slots.iter().filter_map(|&slot| self.binding.event_at(slot)).collect())
     }
 
     pub fn basis(&self, metric: usize, kind: usize) -> Option<Basis> {
@@ -38,9 +102,10 @@ impl Evaluator {
     /// Whether any row can ever have a value, so that a table should spend a column on it.
     pub fn is_available(&self, metric: usize) -> bool {
         let core_only = self.metrics[metric].definition.formulas.is_empty();
-        let on_kind =
-            |kind: usize| self.slots_used[metric][kind].is_some() && (!core_only || self.context.machine.has_smt(kind));
-        self.metrics[metric].origin != Origin::Builtin || self.kinds().any(on_kind)
+        let on_kind = |kind: usize| {
+            self.binding.slots_used[metric][kind].is_some() && (!core_only || self.context.machine.has_smt(kind))
+        };
+        self.metrics[metric].origin != Origin::Builtin || self.binding.kinds().any(on_kind)
     }
 
     /// The columns of a table of CPUs.
@@ -82,7 +147,7 @@ impl Evaluator {
         let is_over_counts = definition.rollup == Rollup::Sums
             && !definition.formulas.is_empty()
             && self.metrics[metric].channels.is_empty();
-        let mut events = self.kinds().filter_map(|kind| self.events(metric, kind)).flatten();
+        let mut events = self.binding.kinds().filter_map(|kind| self.events(metric, kind)).flatten();
         (is_over_counts || self.has_only_channels_of(metric, ChannelScope::Task))
             && events.all(|event| event.encoding.role != PmuRole::Shared)
     }
@@ -117,7 +182,7 @@ impl Evaluator {
 
     /// The unit that every kind of core counts the metric in.
     fn common_unit(&self, metric: usize) -> Option<String> {
-        let mut units = self.kinds().filter_map(|kind| self.basis(metric, kind)?.unit);
+        let mut units = self.binding.kinds().filter_map(|kind| self.basis(metric, kind)?.unit);
         let first = units.next()?;
         if units.all(|unit| unit == first) { Some(first) } else { None }
     }

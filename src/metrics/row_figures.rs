@@ -1,0 +1,100 @@
+//! From a sample to the figures of every row.
+
+use super::{
+    aggregate::Aggregate,
+    core_activity,
+    evaluator::Evaluator,
+    figure::{Figure, roll_up},
+    place_rollup, plausibility,
+    registry::Rollup,
+    rows::{Row, Scope},
+    set::BUSY,
+    values::{self, Values},
+};
+use crate::{
+    events::EventScope,
+    sample::{Reason, Sample, Value},
+};
+
+/// Everything that formulas can name, for each CPU.
+pub fn cpu_values(evaluator: &Evaluator, sample: &Sample, dead_slots: &[usize]) -> Vec<Values> {
+    let mut cpus = values::of_cpus(evaluator, sample);
+    for cpu in &mut cpus {
+        plausibility::check_counts(evaluator, cpu);
+        plausibility::withhold_dead(cpu, dead_slots);
+        plausibility::check_awake_time(evaluator, cpu);
+    }
+    values::spread_shared_counts(evaluator, &mut cpus);
+    for core in evaluator.rows.iter().filter(|row| matches!(row.scope, Scope::Core(_))) {
+        let busy_of = |&cpu: &usize| Aggregate::of_row(evaluator, &evaluator.rows[cpu], &cpus, &[]).figure(BUSY);
+        let busy: Vec<Figure> = core.members.iter().map(busy_of).collect();
+        core_activity::set_inputs(evaluator, &core.members, &busy, &mut cpus);
+    }
+    cpus
+}
+
+/// Whether a row takes the metric from its CPUs' figures, not from their counts.
+pub fn rolls_up_figures(evaluator: &Evaluator, metric: usize, row: &Row) -> bool {
+    let definition = &evaluator.metrics[metric].definition;
+    match row.scope {
+        Scope::Cpu(_) => false,
+        Scope::Core(_) if definition.core.is_some() && row.members.len() > 1 => false,
+        _ => definition.rollup != Rollup::Sums,
+    }
+}
+
+/// Whether the row is the CPU that reads an `-e` event.
+fn reads_event(evaluator: &Evaluator, metric: usize, row: &Row) -> bool {
+    let Scope::Cpu(cpu) = row.scope else { return false };
+    if !evaluator.metrics[metric].is_event() {
+        return false;
+    }
+    let cpu = &evaluator.context.machine.cpus[cpu];
+    let Some(&[slot]) = evaluator.binding.slots_used[metric][cpu.kind].as_deref() else { return false };
+    evaluator
+        .binding
+        .slots
+        .group_at(slot)
+        .is_some_and(|group| evaluator.context.plan.groups[group].cpus.contains(cpu.id))
+}
+
+/// Row by row, one figure for each channel. `values` are a sample's channels.
+pub fn channel_figures(evaluator: &Evaluator, values: &[Vec<Value>]) -> Vec<Figure> {
+    let mut figures = Vec::with_capacity(evaluator.rows.len() * evaluator.binding.channels.len());
+    for row in 0..evaluator.rows.len() {
+        figures.extend(
+            evaluator.binding.channels.iter().map(|channel| channel.figure(values, channel.rows[row].as_ref())),
+        );
+    }
+    figures
+}
+
+/// Row by row, one figure for each metric. The CPUs' rows come first, so the others can use their figures.
+pub fn row_figures(evaluator: &Evaluator, cpus: &[Values], channels: &[Figure], sample: &Sample) -> Vec<Figure> {
+    let width = evaluator.metrics.len();
+    let by_place: Vec<_> =
+        (0..width).map(|metric| place_rollup::place_figures(evaluator, metric, cpus, &sample.channels)).collect();
+    let mut figures = vec![Figure::absent(Reason::NotCounted); evaluator.rows.len() * width];
+    for (index, row) in evaluator.rows.iter().enumerate() {
+        let channels = &channels[index * evaluator.binding.channels.len()..][..evaluator.binding.channels.len()];
+        let (rows_above, own) = figures.split_at_mut(index * width);
+        for (metric, by_place) in by_place.iter().enumerate() {
+            if let Some(by_place) = by_place {
+                own[metric] = place_rollup::roll_up_places(evaluator, metric, index, by_place);
+            } else if rolls_up_figures(evaluator, metric, row) {
+                let of_cpus = row.members.iter().map(|cpu| rows_above[cpu * width + metric]);
+                own[metric] = roll_up(evaluator.metrics[metric].definition.rollup, of_cpus);
+            } else {
+                let mut over =
+                    Aggregate { earlier: &own[..metric], ..Aggregate::of_row(evaluator, row, cpus, channels) };
+                // The CPU that reads a core's or a package's event shows its count, as in perf.
+                if reads_event(evaluator, metric, row) {
+                    over.event_scope = EventScope::Package;
+                }
+                own[metric] = over.figure(metric);
+            }
+        }
+        plausibility::check_cap(evaluator, &mut own[..width]);
+    }
+    figures
+}
