@@ -7,6 +7,7 @@ mod collect;
 mod config;
 mod diff;
 mod events;
+mod findings;
 mod machine;
 mod metrics;
 mod output;

@@ -7,8 +7,9 @@ use crate::{
         perf::{Mode, OpenGroup, Perf, Target},
     },
     events::{Catalog, Encoding, PmuRole, VendorEvents},
+    findings::{Finding, Stream, of_one_interval},
     machine::{CpuId, CpuSet, Machine, SysDir},
-    metrics::{Evaluator, Snapshot, needs, selection::Selection},
+    metrics::{Snapshot, needs, selection::Selection},
     sample::{Accounting, Context, Counts, Plan, Sample, Settings, Ticks, accounting_values, declare_accounting},
 };
 use proptest::test_runner::{Config, RngSeed};
@@ -145,11 +146,8 @@ impl FakeRoot {
         let counted = machine.online().without(&hands_off);
         let counting = CountTarget::Cpus { counted: &counted, hands_off: &hands_off, for_trials: &counted };
         let outcome = Planner { perf: pmu, root: &self.dir(), machine: &machine, catalog: &catalog, counting }.plan(
-            &[
-                needs::of_columns(&columns).unwrap(),
-                needs::of_unshown(&crate::metrics::finding_needs::METRICS).unwrap(),
-            ]
-            .concat(),
+            &[needs::of_columns(&columns).unwrap(), needs::of_unshown(&crate::findings::needs::METRICS).unwrap()]
+                .concat(),
         );
         let plan = Plan { columns, shown: machine.online(), hands_off, reads_interrupts: true, ..outcome.plan };
         let channels = declare_accounting(&machine);
@@ -304,5 +302,17 @@ pub fn uneven(cpu: CpuId) -> Load {
 }
 
 pub fn snapshot(context: &Arc<Context>, sample: &Sample) -> Snapshot {
-    Snapshot::new(&Arc::new(Evaluator::new(context.clone(), &[]).unwrap()), sample)
+    let mut stream = Stream::default();
+    stream.set_context(context).unwrap();
+    stream.observe(sample).unwrap().snapshot
+}
+
+pub trait Findings {
+    fn findings(&self) -> Vec<Finding>;
+}
+
+impl Findings for Snapshot {
+    fn findings(&self) -> Vec<Finding> {
+        of_one_interval(self)
+    }
 }

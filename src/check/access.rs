@@ -8,8 +8,8 @@ use super::{
 use crate::{
     collect::perf::{Mode, Target},
     events::{Encoding, Modes},
+    findings::advice,
     machine::CpuId,
-    metrics::advice,
     sample::Counts,
 };
 

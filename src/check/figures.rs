@@ -1,8 +1,9 @@
 //! What was measured of each core or package, whether it passed or not, so that `diff` can compare machines.
 
 use crate::{
+    findings::peers,
     machine::{CpuSet, Machine},
-    metrics::{Figure, Marks, peers},
+    metrics::{Figure, Marks},
     sample::Reason,
 };
 use indexmap::IndexMap;

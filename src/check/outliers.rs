@@ -7,8 +7,9 @@ use super::{
     runner::Runner,
 };
 use crate::{
+    findings::peers::Peers,
     machine::{CpuId, Machine},
-    metrics::{Figure, peers::Peers},
+    metrics::Figure,
 };
 use std::time::Instant;
 

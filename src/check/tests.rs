@@ -4,7 +4,7 @@ use super::{
     report::{Check, CheckId, CheckReport, Grade::*},
     siblings::{grade_contention, grade_leak},
 };
-use crate::{base::error::Status, machine::CpuSet, metrics::peers::Peers, testing::FakeRoot};
+use crate::{base::error::Status, findings::peers::Peers, machine::CpuSet, testing::FakeRoot};
 
 #[test]
 fn instructions_must_be_within_a_thousandth() {

@@ -16,6 +16,7 @@ use crate::{
     },
     collect::LeaveCounters,
     config::View,
+    findings::shortcomings,
     output::{Format, Printer},
     recording::Recorder,
     sample::{Context, Record, Subject},
@@ -39,7 +40,7 @@ fn setup(args: &MonitorArgs) -> Result<Setup> {
 
 /// Says on one line why the figures are reduced, if they are.
 pub fn warn_if_reduced(context: &Context) {
-    let texts: Vec<_> = context.shortcomings().into_iter().map(|finding| finding.text).collect();
+    let texts: Vec<_> = shortcomings(context).into_iter().map(|finding| finding.text).collect();
     if !texts.is_empty() {
         warn(&texts.join(" "));
     }

@@ -3,8 +3,10 @@
 use super::{
     clock::{self, Poller, Schedule, Woken},
     closer,
-    counters::planner::{CountTarget, LeaveCounters, Planner},
-    counters::reader::GroupReader,
+    counters::{
+        planner::{CountTarget, LeaveCounters, Planner},
+        reader::GroupReader,
+    },
     cpu_roles::{CpuRoles, check_exists, chosen_cpus},
     governors::GovernorChanges,
     grace_period, isolation,
@@ -22,11 +24,9 @@ use crate::{
         units::{Nanos, SECOND},
     },
     events::Catalog,
+    findings::{self, advice},
     machine::{CpuSet, HostIdentity, Machine, SysDir},
-    metrics::{
-        advice, finding_needs,
-        needs::{self, Need, Priority},
-    },
+    metrics::needs::{self, Need, Priority},
     sample::{
         Absent, Columns, Context, Denial, INTERRUPTS_CHANNEL, Plan, ReadWhen, Reason, Record, Sample, Subject,
         trace::Ending,
@@ -182,7 +182,7 @@ impl Collector {
         }
         if measures_findings {
             let shares_all = matches!(leave_counters, LeaveCounters::Always(_));
-            let of_findings = needs::of_unshown(&finding_needs::METRICS)?.into_iter();
+            let of_findings = needs::of_unshown(&findings::needs::METRICS)?.into_iter();
             needs.extend(of_findings.filter(|need| !(shares_all && need.takes_topdown_register())));
         }
         Ok(needs)
@@ -199,7 +199,7 @@ impl Collector {
             wanted.shown.extend(all.filter(|info| info.read == ReadWhen::OnNeed).map(|info| info.name.to_owned()));
         }
         if self.options.measures_findings {
-            wanted.for_findings.extend(finding_needs::CHANNELS.map(|info| info.name));
+            wanted.for_findings.extend(findings::needs::CHANNELS.map(|info| info.name));
             wanted.for_findings.extend((cpus <= needs::MOST_CPUS_FOR_INTERRUPTS).then_some(INTERRUPTS_CHANNEL.name));
         }
         Ok(wanted)

@@ -1,6 +1,6 @@
 //! Finds ring sizes that fit. Rings are locked memory, of which an ordinary user may have little.
 
-use crate::{base::error::unmeasurable, metrics::advice};
+use crate::{base::error::unmeasurable, findings::advice};
 use anyhow::Result;
 use std::io;
 

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
+    findings::Triage,
     machine::SysDir,
-    metrics::Triage,
     sample::{Context, Sample},
 };
 use std::os::fd::BorrowedFd;

@@ -1,5 +1,6 @@
 use super::{counters::reader::classify, perf::Target, ring::*, *};
 use crate::{
+    findings::shortcomings,
     machine::CpuSet,
     sample::{Context, Counts, Denial, Reason, Record, Sample, trace::Departure},
     testing::{FakeRoot, ScriptedPmu},
@@ -51,9 +52,9 @@ fn a_refusal_is_told_from_a_missing_pmu() {
     root.set("proc/sys/kernel/perf_event_paranoid", "3");
     let context = root.context(&pmu, &[], &[]);
     assert_eq!((context.plan.access.has_pmu, context.plan.access.denial), (true, Some(Denial::Paranoid(Some(3)))));
-    assert!(context.shortcomings()[0].text.contains("even cap_perfmon is not enough"));
+    assert!(shortcomings(&context)[0].text.contains("even cap_perfmon is not enough"));
     pmu.script().errno = Some(libc::EPERM);
-    assert!(root.context(&pmu, &[], &[]).shortcomings()[0].text.contains("--cap-add PERFMON"));
+    assert!(shortcomings(&root.context(&pmu, &[], &[]))[0].text.contains("--cap-add PERFMON"));
 }
 
 #[test]

@@ -67,7 +67,7 @@ impl Stretch {
     /// busy one. Its noise therefore comes from leaving out each batch in turn (the jackknife).
     fn summary(mut self) -> Result<Summary> {
         self.join_short_end();
-        let evaluator = Arc::new(Evaluator::new(self.context.clone(), &[])?);
+        let evaluator = Arc::new(Evaluator::new(self.context.clone())?);
         let without = |left_out: Option<usize>| {
             let kept = self.batches.iter().enumerate().filter(|&(index, _)| Some(index) != left_out);
             Summary::of_snapshot(&Snapshot::new(&evaluator, &sum(&self.context, kept.map(|(_, batch)| batch))))

@@ -205,7 +205,7 @@ fn command_by_kind(evaluator: &Evaluator, runs: &[&CommandRun]) -> Vec<KindFigur
 
 impl CommandFigures {
     pub fn new(context: &Context, runs: &[StatRun]) -> Result<Self> {
-        let evaluator = Arc::new(Evaluator::new(Arc::new(with_all_counts(context)), &[])?);
+        let evaluator = Arc::new(Evaluator::new(Arc::new(with_all_counts(context)))?);
         let mut of_tasks: Vec<&CommandRun> = Vec::new();
         let mut of_cpus: Vec<&Sample> = Vec::new();
         for run in runs {
@@ -226,10 +226,10 @@ impl CommandFigures {
         })
     }
 
-    /// What the reader of the figures should know.
+    /// What the reader of the figures should know, beside any shortcoming of the machine.
     pub fn notes(&self) -> Vec<String> {
         let context = &self.evaluator.context;
-        let mut notes: Vec<_> = context.shortcomings().into_iter().map(|finding| finding.text).collect();
+        let mut notes = Vec::new();
         if context.plan.user_only {
             notes.push(
                 "The counts leave out the kernel, which this user may not count. Run with sudo for all of it.".into(),

@@ -59,8 +59,12 @@ fn pipeline_width(kind: &Kind) -> Option<f64> {
 }
 
 impl Evaluator {
+    pub fn new(context: Arc<Context>) -> Result<Self> {
+        Self::with_unshown(context, &[])
+    }
+
     /// `unshown` are the keys of built-in metrics to work out beside the context's columns.
-    pub fn new(context: Arc<Context>, unshown: &[&str]) -> Result<Self> {
+    pub fn with_unshown(context: Arc<Context>, unshown: &[&str]) -> Result<Self> {
         let mut set = MetricSet::of_context(&context, unshown)?;
         for metric in &mut set.metrics {
             metric.definition.use_terms_of(context.machine.processor.vendor);

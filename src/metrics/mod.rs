@@ -1,9 +1,8 @@
-//! Pure: a sample to the figures of each CPU, core, package and task, and to findings.
+//! Pure: a sample to the figures of each CPU, core, package and task.
 //!
 //! `registry` reads the metric table, `set` parses the formulas of some columns, and `binding` ties them to a context.
 //! For each sample, `values` scales the counts, `plausibility` checks them, and `evaluate` applies the formulas.
 
-pub mod advice;
 mod aggregate;
 mod binding;
 #[cfg(test)]
@@ -16,7 +15,6 @@ mod core_activity;
 pub mod derivation;
 mod evaluator;
 mod figure;
-mod finding;
 pub mod formula;
 mod inputs;
 mod keys;
@@ -27,7 +25,6 @@ mod plausibility;
 pub mod registry;
 mod row_figures;
 mod rows;
-mod rules;
 pub mod selection;
 mod set;
 mod slots;
@@ -41,15 +38,14 @@ mod tests;
 pub mod topdown_tests;
 mod values;
 
-pub use container::ContainerKind;
+pub use container::{Container, ContainerKind};
 pub use evaluator::{Basis, Evaluator};
 pub use figure::{Figure, Mark};
-pub use finding::{Finding, Severity};
 pub use inputs::Input;
 pub use keys::UniqueKeys;
 pub use marks::Marks;
 pub use rows::{Row, Scope};
-pub use rules::{FindingTracker, Triage, needs as finding_needs, peers};
+pub use set::{GHZ, IPC, SMI};
 pub use snapshot::Snapshot;
 pub use task_rows::{Grouping, TaskRow};
 pub use values::FULL_COVERAGE;

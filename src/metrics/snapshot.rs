@@ -4,13 +4,11 @@ use super::{
     aggregate::Aggregate,
     evaluator::Evaluator,
     figure::Figure,
-    finding::Finding,
     inputs::Input,
     plausibility,
     registry::{Quantity, Rollup},
     row_figures,
     rows::Row,
-    rules::Diagnosis,
     set::BUSY,
     task_rows::Tasks,
     values::{FULL_COVERAGE, Values},
@@ -19,17 +17,18 @@ use crate::{
     base::units::Nanos,
     sample::{AccessLevel, Context, Reason, Sample, Value},
 };
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+
+/// With less than this, one tick of the kernel's accounting is too large a share to judge by.
+const SHORTEST_SECONDS: f64 = 0.09;
+/// The share of the interval for which the CPU is both unhalted and idle.
+const POLLING_PCT: f64 = 40.0;
 
 #[derive(Debug)]
 pub struct Snapshot {
     pub evaluator: Arc<Evaluator>,
     pub unix_time: Nanos,
     pub interval: Nanos,
-    /// Set by a `FindingTracker`, or worked out when first asked for.
-    pub findings: OnceLock<Vec<Finding>>,
-    /// What several rules ask of each CPU's clock, worked out for the first.
-    pub diagnoses: OnceLock<Vec<Option<Diagnosis>>>,
     /// The sample's channels, for rules that rest on one that no metric names.
     pub channel_values: Vec<Vec<Value>>,
     pub tasks: Tasks,
@@ -59,8 +58,6 @@ impl Snapshot {
             evaluator: evaluator.clone(),
             unix_time: sample.unix_time,
             interval: sample.interval,
-            findings: OnceLock::new(),
-            diagnoses: OnceLock::new(),
             channel_values: sample.channels.clone(),
             tasks: Tasks::new(evaluator, sample, dead_slots),
             figures: row_figures::row_figures(evaluator, &cpus, &channels, sample),
@@ -99,6 +96,28 @@ impl Snapshot {
 
     pub fn busy(&self, row: usize) -> Figure {
         self.row(row)[BUSY]
+    }
+
+    /// One of the kernel's accounted times as a percentage of the interval, if that is long enough to judge by.
+    pub fn accounted_pct(&self, cpu: usize, time: Input) -> Option<f64> {
+        let values = &self.cpus[cpu];
+        let interval = values.input(Input::Interval).value().filter(|&interval| interval >= SHORTEST_SECONDS)?;
+        Some(100.0 * values.input(time).value()? / interval)
+    }
+
+    /// Whether a CPU is unhalted while the kernel calls it idle.
+    pub fn polls(&self, cpu: usize) -> bool {
+        let values = &self.cpus[cpu];
+        let Some(idle) = self.accounted_pct(cpu, Input::IdleSeconds) else { return false };
+        // Without reference cycles "busy" is the kernel's own figure, and only the number of cycles can tell.
+        if values.count(self.evaluator.binding.key_counters[values.kind].reference).is_none() {
+            return values.cycles_while_idle && idle >= POLLING_PCT;
+        }
+        self.busy(cpu).value().is_some_and(|unhalted| unhalted + idle >= 100.0 + POLLING_PCT)
+    }
+
+    pub fn is_polling(&self, row: usize) -> bool {
+        self.evaluator.rows[row].members.iter().all(|&cpu| self.polls(cpu))
     }
 
     /// Whether the figure is a ratio of counts on CPUs that hardly worked, and so describes only their waking or polling.

@@ -2,7 +2,7 @@ use super::{compare::*, *};
 use crate::{
     base::units::SECOND,
     sample::{CommandRun, Context, Reason, Sample, Subject, TaskSample, Ticks},
-    testing::{FakeRoot, Load, ScriptedPmu, sample, set_ticks, snapshot, uneven},
+    testing::{FakeRoot, Findings, Load, ScriptedPmu, sample, set_ticks, snapshot, uneven},
 };
 use std::sync::Arc;
 
@@ -321,7 +321,7 @@ fn an_explanation_names_the_true_cause_of_an_estimate() {
 fn kinds_that_count_different_caches_get_no_level_in_the_heading() {
     let mut context = (*FakeRoot::alder_lake().context(&ScriptedPmu::with(8), &["cache_mpki"], &[])).clone();
     let heading = |context: &Context| {
-        let evaluator = Evaluator::new(Arc::new(context.clone()), &[]).unwrap();
+        let evaluator = Evaluator::new(Arc::new(context.clone())).unwrap();
         evaluator.heading(evaluator.shown[0])
     };
     assert_eq!(heading(&context), "L2 MPKI");

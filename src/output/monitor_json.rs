@@ -3,8 +3,9 @@
 use super::{SCHEMA, json};
 use crate::{
     base::units::{seconds, timestamp},
+    findings::{Finding, Observation},
     machine::{CpuId, CpuSet},
-    metrics::{Basis, ContainerKind, Evaluator, Figure, Finding, Grouping, Marks, Scope, Snapshot, TaskRow},
+    metrics::{Basis, ContainerKind, Evaluator, Figure, Grouping, Marks, Scope, Snapshot, TaskRow},
     sample::{AccessLevel, Pid, Reason},
 };
 use indexmap::IndexMap;
@@ -269,7 +270,7 @@ fn basis(evaluator: &Evaluator) -> IndexMap<&str, IndexMap<&str, Basis>> {
     kinds
 }
 
-pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>) {
+pub fn write(out: &mut Vec<u8>, Observation { snapshot, findings }: &Observation, grouping: Option<Grouping>) {
     let context = snapshot.context();
     let report = Report {
         schema: SCHEMA,
@@ -285,7 +286,7 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>)
         groups: grouping.map(|grouping| groups(snapshot, grouping)),
         cgroups: cgroups(snapshot),
         basis: basis(&snapshot.evaluator),
-        findings: snapshot.findings(),
+        findings,
     };
     json::write(out, &report);
     out.push(b'\n');

@@ -10,6 +10,7 @@ use crate::{
         text::printable,
         units::{span, timestamp},
     },
+    findings::Observation,
     metrics::{Grouping, Snapshot, registry::Quantity},
     sample::Reason,
 };
@@ -102,7 +103,11 @@ fn cgroups(snapshot: &Snapshot) -> Option<Grid> {
     Some(grid)
 }
 
-pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>) -> io::Result<()> {
+pub fn write(
+    out: &mut Vec<u8>,
+    Observation { snapshot, findings }: &Observation,
+    grouping: Option<Grouping>,
+) -> io::Result<()> {
     let context = snapshot.context();
     let title = format!("{}  {}  {}", timestamp(snapshot.unix_time), span(snapshot.interval), context.machine.title());
     writeln!(out, "{}{}", printable(&title), if context.plan.user_only { "  user mode only" } else { "" })?;
@@ -122,7 +127,7 @@ pub fn write(out: &mut Vec<u8>, snapshot: &Snapshot, grouping: Option<Grouping>)
     }
     lines.extend(snapshot.why_not_shown().iter().flat_map(|text| hanging("  ", text)));
     // The standing findings were printed once, as a warning at the start.
-    for finding in snapshot.findings().iter().filter(|finding| !finding.is_standing() && !finding.is_repetition) {
+    for finding in findings.iter().filter(|finding| !finding.is_standing() && !finding.is_repetition) {
         lines.extend(hanging("! ", &finding.text));
     }
     writeln!(out, "{}\n", lines.join("\n"))

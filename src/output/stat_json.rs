@@ -3,6 +3,7 @@
 use super::SCHEMA;
 use crate::{
     events::Modes,
+    findings::shortcomings,
     machine::{CpuSet, HostIdentity},
     metrics::{
         Basis, Evaluator, Figure, Marks, UniqueKeys,
@@ -143,7 +144,7 @@ impl StatResult {
             coverage: result.coverage,
             events: context.plan.columns.events.concat(),
             user_metrics: context.plan.columns.user_metrics.iter().map(|metric| metric.key.clone()).collect(),
-            notes: result.notes(),
+            notes: shortcomings(context).into_iter().map(|finding| finding.text).chain(result.notes()).collect(),
             cpus: context.plan.subject.counts_cpus().then(|| context.plan.shown.clone()),
             pid: if let Subject::Process(pid) = context.plan.subject { Some(pid) } else { None },
             host: context.host.clone(),

@@ -50,7 +50,7 @@ impl StoredContext {
         let has_channel = context.channels.iter().map(Channel::is_known).collect();
         let left_out = leave_out_unknown(&mut context);
         let context = Arc::new(context);
-        Evaluator::new(context.clone(), &[]).map_err(|error| Unusable::Newer(format!("{error:#}")))?;
+        Evaluator::new(context.clone()).map_err(|error| Unusable::Newer(format!("{error:#}")))?;
         Ok(Self { context, has_channel, left_out })
     }
 

@@ -107,7 +107,7 @@ impl Monitor<'_> {
         self.stop_recording();
         let was_given_tasks = self.live.collector.options().subject == Subject::CpusAndTasks;
         let mut recorder = Recorder::create(Path::new(&name), false)?.keeping_commands(was_given_tasks);
-        let evaluator = self.shared.model().evaluator.clone();
+        let evaluator = self.shared.model().stream.evaluator().cloned();
         if let Some(evaluator) = evaluator {
             recorder.write(&Record::Context(evaluator.context.clone()))?;
         }

@@ -4,8 +4,9 @@ use super::history::History;
 use crate::{
     base::units::{Nanos, SECOND},
     events::Catalog,
+    findings::{Finding, Observation, Severity, Stream, shortcomings},
     machine::CpuSet,
-    metrics::{Evaluator, Finding, FindingTracker, Severity, Snapshot},
+    metrics::Snapshot,
     recording::Demo,
     sample::{Context, Record, Sample},
     watch::{Report, Slice, Watch, report::Verdict},
@@ -65,11 +66,10 @@ struct RecentFinding {
 
 #[derive(Debug, Default)]
 pub struct Model {
-    /// That of the latest context; the snapshot keeps its own until the next sample.
-    pub evaluator: Option<Arc<Evaluator>>,
+    /// Its context is the latest; the snapshot keeps its own until the next sample.
+    pub stream: Stream,
     pub snapshot: Option<Snapshot>,
     pub history: History,
-    tracker: FindingTracker,
     findings: Vec<RecentFinding>,
     /// A live watch. A replay keeps its own.
     pub watch: Option<Watch>,
@@ -87,24 +87,20 @@ pub struct Model {
 impl Model {
     pub fn apply(&mut self, record: Record) -> Result<()> {
         match record {
-            Record::Context(context)
-                if self.evaluator.as_ref().is_some_and(|known| Arc::ptr_eq(&known.context, &context)) => {}
             Record::Context(context) => {
-                let evaluator = self.evaluator.insert(Arc::new(Evaluator::new(context, &[])?)).clone();
+                self.stream.set_context(&context)?;
                 // Until the first sample, the screen shows the machine's rows without figures.
-                if self.snapshot.is_none() {
-                    self.show(Snapshot::new(&evaluator, &Sample::default()));
+                if let Some(evaluator) = self.stream.evaluator().filter(|_| self.snapshot.is_none()) {
+                    let snapshot = Snapshot::new(evaluator, &Sample::default());
+                    self.show(Observation { findings: shortcomings(&context), snapshot });
                 }
             }
+            // A paused live screen drops samples. A paused replay gets one only when the user steps.
+            Record::Sample(_) if self.is_paused && self.playback.is_none() => {}
             Record::Sample(sample) => {
-                // A paused live screen drops samples. A paused replay gets one only when the user steps.
-                let is_frozen = self.is_paused && self.playback.is_none();
-                if let Some(evaluator) = &self.evaluator
-                    && !is_frozen
-                {
-                    let snapshot = self.tracker.snapshot(evaluator, &sample);
-                    self.history.push(&snapshot);
-                    self.show(snapshot);
+                if let Some(observed) = self.stream.observe(&sample) {
+                    self.history.push(&observed.snapshot);
+                    self.show(observed);
                     self.refreshes += 1;
                 }
             }
@@ -119,14 +115,13 @@ impl Model {
         Ok(())
     }
 
-    fn show(&mut self, snapshot: Snapshot) {
+    fn show(&mut self, Observation { snapshot, findings }: Observation) {
         let now = snapshot.unix_time;
-        let is_current = |id| snapshot.findings().iter().any(|finding| finding.id == id);
+        let is_current = |id| findings.iter().any(|finding| finding.id == id);
         self.findings.retain(|RecentFinding { last_held, finding }| {
             FROM_OUTSIDE.contains(&finding.id) && !is_current(finding.id) && now.abs_diff(*last_held) < LINGER
         });
-        let current =
-            snapshot.findings().iter().map(|finding| RecentFinding { last_held: now, finding: finding.clone() });
+        let current = findings.into_iter().map(|finding| RecentFinding { last_held: now, finding });
         self.findings.splice(..0, current);
         // They come and go, and would change places with the others each time.
         self.findings.sort_by_key(|recent| FROM_OUTSIDE.iter().position(|&id| id == recent.finding.id));
@@ -135,7 +130,7 @@ impl Model {
 
     /// A change of settings shows at once, though the snapshot keeps its own context until the next sample.
     pub fn latest_context<'a>(&'a self, snapshot: &'a Snapshot) -> &'a Context {
-        &self.evaluator.as_ref().unwrap_or(&snapshot.evaluator).context
+        &self.stream.evaluator().unwrap_or(&snapshot.evaluator).context
     }
 
     pub fn summarise_watch(&mut self) {
@@ -167,12 +162,11 @@ impl Model {
     /// After a jump in a replay, takes over all that follows from samples.
     pub fn take_samples_of(&mut self, other: Self) {
         self.history = other.history;
-        self.tracker = other.tracker;
         self.findings = other.findings;
         self.refreshes += other.refreshes;
         // If the recording is damaged all around the target, there is nothing newer to show.
         if other.snapshot.is_some() {
-            self.evaluator = other.evaluator;
+            self.stream = other.stream;
             self.snapshot = other.snapshot;
         }
     }

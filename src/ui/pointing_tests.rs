@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     config::ThemeName,
-    metrics::{Scope, Severity},
+    findings::Severity,
+    metrics::Scope,
     sample::Record,
     testing::{FakeRoot, Load, ScriptedPmu, sample},
 };

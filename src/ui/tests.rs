@@ -5,7 +5,7 @@ use super::{
 use crate::{
     base::units::SECOND,
     config::ThemeName,
-    metrics::Severity,
+    findings::Severity,
     sample::{
         Context, Record, Subject, TaskSample,
         trace::{CpuRefresh, Departure, Event, EventKind, Task, Trace, WatchSetup, WatchedCpu},
@@ -247,6 +247,6 @@ fn history_survives_a_change_of_columns() {
     let context = root.context(&ScriptedPmu::with(4), &["branch"], &[]);
     model.apply(Record::Context(context.clone())).unwrap();
     model.apply(Record::Sample(sample(&context, uneven))).unwrap();
-    let earlier = |key| model.history.series(0, model.evaluator.as_ref().unwrap().column_of(key).unwrap()).at(1);
+    let earlier = |key| model.history.series(0, model.stream.evaluator().unwrap().column_of(key).unwrap()).at(1);
     assert_eq!([earlier("ipc"), earlier("branch_pki")], [Some(2.0), None]);
 }

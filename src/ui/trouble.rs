@@ -5,7 +5,8 @@ use super::{
     theme::Theme,
 };
 use crate::{
-    metrics::{Finding, Row, Scope, Severity},
+    findings::{Finding, Severity},
+    metrics::{Row, Scope},
     sample::Pid,
 };
 use ratatui::style::Style;

@@ -4,8 +4,9 @@ pub use super::{gap_report::*, length::Length, limit_report::*, spike_report::*}
 use super::{gaps::GapKind, throttle::Throttle};
 use crate::{
     base::{SCHEMA, error::Status},
+    findings::{Finding, Severity},
     machine::{CpuId, CpuSet, HostIdentity, Vendor},
-    metrics::{Finding, Marks, Severity},
+    metrics::Marks,
     sample::Pid,
 };
 use serde::{Deserialize, Deserializer, Serialize};

@@ -3,8 +3,9 @@
 use super::load::Stage;
 use crate::{
     collect::Collector,
+    findings::{Severity, of_one_interval},
     machine::CpuSet,
-    metrics::{Evaluator, Figure, Scope, Severity, Snapshot},
+    metrics::{Evaluator, Figure, Scope, Snapshot},
     sample::{Reason, Sample},
 };
 use anyhow::{Context as _, Result};
@@ -60,7 +61,7 @@ fn join(so_far: &mut Figure, next: Figure, join: fn(f64, f64) -> f64) {
 
 impl Gauges {
     pub fn new(collector: Collector) -> Result<Self> {
-        let evaluator = Arc::new(Evaluator::new(collector.context().context("the counters are not open")?, &[])?);
+        let evaluator = Arc::new(Evaluator::new(collector.context().context("the counters are not open")?)?);
         let unread = Figure::absent(Reason::NotRead);
         let heat = vec![Heat { peak_celsius: unread, throttles: unread }; evaluator.rows.len()];
         Ok(Self { collector, evaluator, totals: Vec::new(), heat, findings: BTreeMap::new() })
@@ -87,7 +88,7 @@ impl Gauges {
                 join(&mut heat.throttles, snapshot.row(row)[throttles], |a, b| a + b);
             }
         }
-        for finding in snapshot.findings() {
+        for finding in of_one_interval(&snapshot) {
             let key = (finding.id, finding.severity);
             let cpus = self.findings.get(&key).map_or(finding.cpus.clone(), |noted| noted.cpus.union(&finding.cpus));
             self.findings.insert(key, Noted { cpus, text: finding.text.clone() });

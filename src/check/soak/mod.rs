@@ -26,8 +26,9 @@ use crate::{
         Collector, Poller,
         clock::{self, Woken},
     },
+    findings::{Severity, peers::Peers},
     machine::{CpuId, CpuSet, Machine},
-    metrics::{Scope, Severity, Snapshot, peers::Peers},
+    metrics::{Scope, Snapshot},
 };
 use anyhow::Result;
 use gauges::{Gauges, HEAT_FINDING, LIMIT_FINDINGS};

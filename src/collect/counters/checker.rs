@@ -4,8 +4,8 @@ use super::{target::CountTarget, uncore};
 use crate::{
     collect::perf::{Mode, Perf, Target, denial},
     events::{Catalog, Encoding, Lookup, Modes, PmuRole},
+    findings::advice,
     machine::{Machine, SysDir},
-    metrics::advice,
     sample::{Access, Counter, Reason},
 };
 use std::{collections::BTreeMap, io};

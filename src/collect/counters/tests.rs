@@ -12,7 +12,7 @@ use crate::{
     machine::CpuSet,
     metrics::{Evaluator, needs, registry, selection::Selection},
     sample::{Absent, Columns, Context, Counts, Plan, Reason, Sample, Subject, TaskSample},
-    testing::{FakeRoot, ScriptedPmu, snapshot},
+    testing::{FakeRoot, Findings, ScriptedPmu, snapshot},
 };
 use std::{
     io,
@@ -214,7 +214,7 @@ fn every_preset_can_be_planned() {
     for preset in registry::presets() {
         let planned = machines
             .each_ref()
-            .map(|root| Evaluator::new(root.context(&ScriptedPmu::with(4), &[&preset.name], &[]), &[]).unwrap());
+            .map(|root| Evaluator::new(root.context(&ScriptedPmu::with(4), &[&preset.name], &[])).unwrap());
         for key in preset.metrics.iter().filter(|key| names_events(key)) {
             let is_had = |evaluator: &Evaluator| evaluator.is_available(evaluator.column_of(key).unwrap());
             assert!(planned.iter().any(is_had), "no machine counts {key} of the preset {}", preset.name);

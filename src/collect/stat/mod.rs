@@ -21,8 +21,9 @@ use super::{
 use crate::{
     base::error::unmeasurable,
     events::Catalog,
+    findings::advice,
     machine::{HostIdentity, Machine, SysDir},
-    metrics::{advice, needs},
+    metrics::needs,
     sample::{Context, Counted, Plan, Reason, Settings, StatRun, Subject},
 };
 use anyhow::{Context as _, Result};

@@ -13,11 +13,9 @@ use crate::{
         ring::{Ring, RingRecord},
     },
     events::PmuRole,
+    findings::advice,
     machine::{CpuId, SysDir},
-    metrics::{
-        advice,
-        needs::{self, Need, Priority},
-    },
+    metrics::needs::{self, Need, Priority},
     sample::{Columns, Counts, Group, Plan, Reading, trace::CpuRefresh},
 };
 use anyhow::Result;

@@ -12,8 +12,8 @@ use crate::{
         ring_size::{RingScale, is_out_of_locked_memory},
         tasks::task_files::{self, TaskStat},
     },
+    findings::advice,
     machine::{CpuChoice, CpuSet, HostIdentity, Machine, SysDir},
-    metrics::advice,
     sample::{
         Pid,
         trace::{Limits, PlannedLength, WakeupTracing, WatchSetup, Workload},

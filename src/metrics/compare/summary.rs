@@ -2,11 +2,11 @@
 
 use crate::{
     base::units::seconds,
+    findings::peers,
     machine::{CpuSet, HostIdentity},
     metrics::{
         Basis, Evaluator, Figure, Grouping, Mark, Scope, Snapshot,
         figure::roll_up,
-        peers,
         registry::{self, Rollup},
         set::{GHZ, Origin},
         statistics::Noise,

@@ -8,8 +8,9 @@ mod watch;
 use super::http::Page;
 use crate::{
     base::units::seconds,
+    findings::{Finding, Observation, Stream, shortcomings},
     machine::CpuId,
-    metrics::{Evaluator, Figure, Finding, FindingTracker, Scope, Snapshot},
+    metrics::{Evaluator, Figure, Scope, Snapshot},
     sample::{Context, Record, Ticks},
     watch::CpuTally,
 };
@@ -53,13 +54,12 @@ const MODES: [&str; 5] = ["user", "system", "interrupt", "idle", "steal"];
 
 #[derive(Debug, Default)]
 pub struct Exporter {
-    evaluator: Option<Arc<Evaluator>>,
+    stream: Stream,
     totals: Totals,
     channels: ChannelTotals,
     watched: Vec<CpuTally>,
     /// The last sample under the present context.
-    latest: Option<Snapshot>,
-    tracker: FindingTracker,
+    latest: Option<Observation>,
     /// Rendered for the first scrape after each sample, and shared by the rest.
     page: Option<Arc<Page>>,
 }
@@ -105,22 +105,19 @@ fn write_findings(out: &mut String, findings: &[Finding]) -> fmt::Result {
 
 impl Exporter {
     pub fn absorb(&mut self, record: &Record) -> Result<()> {
-        match (record, &self.evaluator) {
+        match (record, self.stream.apply(record)?) {
             (Record::Context(context), _) => {
-                self.evaluator = Some(Arc::new(Evaluator::new(context.clone(), &[])?));
                 self.totals.change_context(context);
                 self.latest = None;
-                self.page = None;
             }
-            (Record::Sample(sample), Some(evaluator)) => {
-                let snapshot = self.tracker.snapshot(evaluator, sample);
-                self.totals.add(sample, &snapshot);
-                self.channels.add(&evaluator.context, sample);
-                self.latest = Some(snapshot);
-                self.page = None;
+            (Record::Sample(sample), Some(observed)) => {
+                self.totals.add(sample, &observed.snapshot);
+                self.channels.add(observed.snapshot.context(), sample);
+                self.latest = Some(observed);
             }
-            _ => {}
+            _ => return Ok(()),
         }
+        self.page = None;
         Ok(())
     }
 
@@ -212,14 +209,16 @@ impl Exporter {
     }
 
     fn render(&self, out: &mut String) -> fmt::Result {
-        let Some(evaluator) = &self.evaluator else { return Ok(()) };
+        let Some(evaluator) = self.stream.evaluator() else { return Ok(()) };
         write_machine(out, &evaluator.context)?;
         self.write_events(out)?;
         self.write_accounting(out, &evaluator.context)?;
         self.channels.write(out, &self.totals)?;
         watch::write(out, &self.watched)?;
-        let Some(snapshot) = &self.latest else { return write_findings(out, &evaluator.context.shortcomings()) };
-        write_findings(out, snapshot.findings())?;
+        let Some(Observation { snapshot, findings }) = &self.latest else {
+            return write_findings(out, &shortcomings(&evaluator.context));
+        };
+        write_findings(out, findings)?;
         self.write_metrics(out, snapshot)
     }
 

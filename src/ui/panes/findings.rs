@@ -1,7 +1,8 @@
 //! The findings, in plain sentences: the worst first, and the notices last.
 
 use crate::{
-    metrics::{Severity, Snapshot},
+    findings::Severity,
+    metrics::Snapshot,
     sample::Reason,
     ui::{
         canvas::Canvas,

@@ -2,7 +2,8 @@
 
 use crate::{
     base::units::timestamp,
-    metrics::{Severity, Snapshot},
+    findings::Severity,
+    metrics::Snapshot,
     ui::{canvas::Canvas, model::Model, theme::Theme, trouble::MARK},
 };
 use ratatui::text::Span;

@@ -39,7 +39,7 @@ impl Replay {
         let checkpoints = Arc::new(Checkpoints::new(recording.trace_count()));
         let first = if demo.is_some() { recording.len().saturating_sub(DEMO_SAMPLES_LEFT) } else { 0 };
         let player = Player::start(recording.clone(), first, checkpoints.clone(), &mut model)?;
-        if let Some(evaluator) = &model.evaluator {
+        if let Some(evaluator) = &model.stream.evaluator() {
             model.catalog = Some(Arc::new(Catalog::for_machine(&evaluator.context.machine, &VendorEvents::default())));
         }
         Ok((Self { recording, checkpoints, player }, model))
@@ -66,7 +66,7 @@ impl Replay {
 
 pub fn run_replay(recording: Recording, theme: Theme, view: View, grouping: Option<Grouping>) -> Result<()> {
     let (replay, model) = Replay::open(recording, None)?;
-    let subject = model.evaluator.as_ref().map(|evaluator| evaluator.context.plan.subject).unwrap_or_default();
+    let subject = model.stream.evaluator().map(|evaluator| evaluator.context.plan.subject).unwrap_or_default();
     let state = State::at_start(view, subject).grouped_by(grouping);
     screen::show(model, state, theme, move |shared, queue| replay.run(shared, queue))
 }

@@ -1,18 +1,11 @@
 //! Reads a whole recording once, while it already plays, for the places that keys can jump to.
 
 use super::watch_seeker::{Checkpoints, WatchState};
-use crate::{
-    metrics::{Evaluator, FindingTracker},
-    recording::Recording,
-    ui::shared::Shared,
-    watch::Watch,
-};
+use crate::{findings::Stream, recording::Recording, ui::shared::Shared, watch::Watch};
 use anyhow::Result;
-use std::sync::Arc;
 
 pub fn run(mut recording: Recording, checkpoints: &Checkpoints, shared: &Shared) -> Result<()> {
-    let mut last_evaluator: Option<Arc<Evaluator>> = None;
-    let mut tracker = FindingTracker::default();
+    let mut stream = Stream::default();
     let mut last_findings = Vec::new();
     let mut state = WatchState::default();
     let mut worst_gap = 0;
@@ -22,13 +15,10 @@ pub fn run(mut recording: Recording, checkpoints: &Checkpoints, shared: &Shared)
             checkpoints.offer(&state);
         }
         let Some((context, sample)) = recording.sample(index) else { continue };
-        let evaluator = match last_evaluator {
-            Some(evaluator) if Arc::ptr_eq(&evaluator.context, &context) => evaluator,
-            _ => Arc::new(Evaluator::new(context, &[])?),
-        };
-        let snapshot = tracker.snapshot(&evaluator, &sample);
+        stream.set_context(&context)?;
+        let Some(observed) = stream.observe(&sample) else { continue };
         // A finding that always holds, such as a missing PMU, is no place to jump to.
-        let findings = snapshot.findings().iter().filter(|finding| !finding.is_standing());
+        let findings = observed.findings.iter().filter(|finding| !finding.is_standing());
         let begun = findings.clone().filter(|finding| !last_findings.contains(&finding.id));
         if let Some(severity) = begun.map(|finding| finding.severity).max()
             && let Some(playback) = &mut shared.model().playback
@@ -43,7 +33,6 @@ pub fn run(mut recording: Recording, checkpoints: &Checkpoints, shared: &Shared)
             playback.worst_gap = Some(index);
         }
         last_findings = findings.map(|finding| finding.id).collect();
-        last_evaluator = Some(evaluator);
     }
     let warnings = recording.warnings();
     if let Some(playback) = &mut shared.model().playback {

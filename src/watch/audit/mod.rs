@@ -11,8 +11,8 @@ mod tests;
 
 use super::report::CpuReport;
 use crate::{
+    findings::{Finding, Severity},
     machine::CpuSet,
-    metrics::{Finding, Severity},
     sample::trace::WatchSetup,
 };
 use case::Case;

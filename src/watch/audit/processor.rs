@@ -1,7 +1,7 @@
 //! What slows the CPU without interrupting it: its sibling, its clock, its idle states and the hypervisor.
 
 use super::case::{Case, evidence};
-use crate::metrics::advice;
+use crate::findings::advice;
 
 /// Leaving a deeper state than this is a noticeable part of a real-time budget.
 const SHALLOW_IDLE_US: u64 = 10;

@@ -1,0 +1,91 @@
+//! Names the processes behind a finding, wherever tasks are followed.
+
+use super::finding::{Finding, FindingTask};
+use crate::{
+    base::text::{listed, printable},
+    metrics::Snapshot,
+    sample::TaskSample,
+};
+
+const MOST_NAMED: usize = 3;
+/// A process is named if it ran for this share of one CPU, and for this share of what the busiest did.
+const LEAST_PCT: f64 = 2.0;
+const LEAST_SHARE_OF_BUSIEST: f64 = 0.1;
+/// These are about the counters, the firmware or the idle loop, whatever runs.
+const NOT_ABOUT_TASKS: [&str; 5] = ["implausible_counts", "multiplexed", "counters_held", "idle_polling", "smi"];
+
+/// The chief processes among some tasks, the busiest first.
+pub fn among(snapshot: &Snapshot, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<FindingTask> {
+    // With -p only one process is known, and it need not be to blame.
+    if !snapshot.context().plan.subject.counts_cpus() {
+        return Vec::new();
+    }
+    let occupants = snapshot.tasks.occupants(is_wanted);
+    let least = occupants.first().map_or(0.0, |busiest| LEAST_SHARE_OF_BUSIEST * busiest.share_pct).max(LEAST_PCT);
+    let chief = occupants.iter().take(MOST_NAMED).filter(|occupant| occupant.share_pct >= least);
+    chief.map(|occupant| FindingTask { pid: occupant.pid, name: occupant.name.into() }).collect()
+}
+
+/// `make (7) and cc (8)`.
+pub fn phrase(tasks: &[FindingTask]) -> String {
+    listed(tasks.iter().map(|task| format!("{} ({})", printable(&task.name), task.pid)), "and")
+}
+
+/// `, running make (7),` to follow the name of a place, or nothing if no task is known.
+pub fn aside(tasks: &[FindingTask]) -> String {
+    if tasks.is_empty() { String::new() } else { format!(", running {},", phrase(tasks)) }
+}
+
+/// Adds the processes on a finding's CPUs, unless its rule has named some itself.
+pub fn name_in(mut finding: Finding, snapshot: &Snapshot) -> Finding {
+    if finding.tasks.is_empty() && !NOT_ABOUT_TASKS.contains(&finding.id) {
+        finding.tasks = among(snapshot, |task| finding.cpus.contains(task.cpu));
+        if !finding.tasks.is_empty() {
+            finding.text += &format!(" Running there: {}.", phrase(&finding.tasks));
+        }
+    }
+    finding
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        base::units::SECOND,
+        machine::CpuId,
+        sample::Pid,
+        testing::{FakeRoot, Findings, Load, ScriptedPmu, sample, snapshot},
+    };
+    use std::sync::Arc;
+
+    /// The finding with this id, when cpu0 runs at 1 GHz beside an isolated cpu2. A task has a percentage of a CPU.
+    fn finding(id: &str, tasks: &[(Pid, &str, CpuId, u64)]) -> Finding {
+        let root = FakeRoot::nehalem(2, 2);
+        root.set_cpus("isolated", "2");
+        let mut context = root.context(&ScriptedPmu::with(4), &[], &[]);
+        Arc::make_mut(&mut context).plan.surveys_tasks = true;
+        let mut sample = sample(&context, |cpu| Load { busy: 1.0, ghz: if cpu == 0 { 1.0 } else { 2.0 }, ipc: 2.0 });
+        for &(pid, name, cpu, percent) in tasks {
+            let task = TaskSample { pid, tid: pid, cpu, run_time: percent * SECOND / 100, ..TaskSample::default() };
+            sample.tasks.push(TaskSample { process_name: name.into(), ..task });
+        }
+        snapshot(&context, &sample).findings().iter().find(|finding| finding.id == id).unwrap().clone()
+    }
+
+    #[test]
+    fn a_finding_names_the_chief_processes_of_its_own_cpus() {
+        let tasks = [(5, "cc\x1b", 0, 25), (6, "make", 0, 70), (7, "cron", 0, 5), (8, "db", 1, 100)];
+        let found = finding("below_base_frequency", &tasks);
+        assert!(found.text.ends_with(" Running there: make (6) and cc? (5)."), "{}", found.text);
+        assert_eq!(Vec::from_iter(found.tasks.iter().map(|task| task.pid)), [6, 5]);
+        assert!(!finding("below_base_frequency", &[]).text.contains("Running"));
+    }
+
+    #[test]
+    fn a_busy_sibling_names_both_neighbours() {
+        let found = finding("sibling_busy", &[(6, "make", 0, 90), (9, "loop", 2, 100)]);
+        let start = "cpu2, running loop (9), is isolated, but its sibling cpu0, running make (6), is 100% busy";
+        assert!(found.text.starts_with(start) && !found.text.contains("Running there"), "{}", found.text);
+        assert_eq!(Vec::from_iter(found.tasks.iter().map(|task| task.pid)), [6, 9]);
+    }
+}

@@ -1,0 +1,20 @@
+//! Pure: from snapshots to findings, and the `Stream` that gives both to every consumer.
+
+pub mod advice;
+mod culprits;
+mod facts;
+mod finding;
+pub mod needs;
+pub mod peers;
+mod rule;
+mod rules;
+mod stream;
+mod survey;
+mod tracker;
+mod triage;
+
+pub use finding::{Finding, Severity};
+pub use rules::counting::reduced_mode::shortcomings;
+pub use stream::{Observation, Stream};
+pub use tracker::of_one_interval;
+pub use triage::Triage;

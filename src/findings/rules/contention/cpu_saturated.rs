@@ -1,0 +1,97 @@
+//! Tasks wait because the CPUs that they may use are full.
+
+use crate::{
+    base::{text::counted, units::seconds},
+    findings::{
+        facts::Facts,
+        finding::{Finding, Severity},
+        rule::Rule,
+        survey::{self, Affected, Symptom, channel, cpus_are},
+    },
+    metrics::Input,
+    sample::{
+        ChannelInfo,
+        saturation::{CPU_STALL, RUNNABLE},
+    },
+};
+
+pub const RULE: Rule = Rule::Lasting { symptoms, describe };
+
+/// A CPU is full if it is idle for no more than this, and may be running a task unless it is busy for no more.
+const SLIVER_PCT: f64 = 10.0;
+/// A build with a job or two more than there are CPUs is no trouble.
+const WAITING_PER_FULL_CPU: f64 = 0.5;
+/// The tasks are counted at one instant, so one that waits is believed only with the kernel's pressure as a witness.
+const LEAST_WAITING_UNWITNESSED: f64 = 2.0;
+const PRESSURE_PCT: f64 = 25.0;
+/// With less pressure than this, even a long queue was only there for that instant, as when tasks wake by one clock.
+const LEAST_PRESSURE_PCT: f64 = 10.0;
+
+struct Queue {
+    runnable: f64,
+    /// At least so many of them have no CPU.
+    waiting: f64,
+    pressure_pct: Option<f64>,
+    full_cpus: usize,
+    idle_cpus: usize,
+}
+
+fn idle_pct(facts: &Facts, cpu: usize) -> Option<f64> {
+    facts.accounted_pct(cpu, Input::IdleSeconds)
+}
+
+fn queue(facts: &Facts) -> Option<Queue> {
+    let of_system = |info: &ChannelInfo| channel(facts, info).first()?.ok();
+    let runnable = of_system(&RUNNABLE)?;
+    let cpus = facts.cpus.len();
+    let count = |test: fn(f64) -> bool| (0..cpus).filter(|&cpu| idle_pct(facts, cpu).is_some_and(test)).count();
+    let idle_cpus = count(|idle| idle >= 100.0 - SLIVER_PCT);
+    Some(Queue {
+        runnable,
+        waiting: runnable - (cpus - idle_cpus) as f64,
+        pressure_pct: of_system(&CPU_STALL).map(|stalled| (100.0 * stalled / seconds(facts.interval)).min(100.0)),
+        full_cpus: count(|idle| idle <= SLIVER_PCT),
+        idle_cpus,
+    })
+}
+
+impl Queue {
+    fn is_long(&self) -> bool {
+        let is_witnessed = self.pressure_pct.is_some_and(|pressure| pressure >= PRESSURE_PCT);
+        let is_refuted = self.pressure_pct.is_some_and(|pressure| pressure < LEAST_PRESSURE_PCT);
+        self.waiting >= WAITING_PER_FULL_CPU * self.full_cpus as f64
+            && !is_refuted
+            && (is_witnessed || self.waiting >= LEAST_WAITING_UNWITNESSED)
+    }
+}
+
+fn symptoms(facts: &Facts) -> Vec<Symptom> {
+    if !queue(facts).is_some_and(|queue| queue.is_long()) {
+        return Vec::new();
+    }
+    let mut full = survey::symptoms(facts, |cpu| idle_pct(facts, cpu).filter(|&idle| idle <= SLIVER_PCT));
+    // An isolated CPU is meant to be full, so the queue is taken to be there only if no other is.
+    let machine = &facts.context().machine;
+    let reserved = machine.reserved();
+    let is_shared = |symptom: &Symptom| !reserved.contains(machine.cpus[symptom.cpu].id);
+    if full.iter().any(is_shared) {
+        full.retain(is_shared);
+    }
+    full
+}
+
+fn describe(facts: &Facts, full: &Affected) -> Option<Finding> {
+    let queue = queue(facts)?;
+    let pressure = queue.pressure_pct.map(|pct| format!(", and some waited for {pct:.0}% of the time"));
+    let remedy = match queue.idle_cpus {
+        0 => "Run fewer at once, or give the machine more CPUs.".into(),
+        idle => format!("With {} idle, look at their affinity or cpuset.", counted(idle as u64, "CPU")),
+    };
+    let text = format!(
+        "{} full: {:.0} tasks want to run{}. {remedy}",
+        cpus_are(&full.cpus),
+        queue.runnable,
+        pressure.unwrap_or_default()
+    );
+    Some(Finding::new("cpu_saturated", Severity::Warning, full.cpus.clone(), text))
+}
