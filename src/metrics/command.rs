@@ -1,14 +1,12 @@
 //! The figures of `stat`, from one run or several.
 
 use super::{
-    evaluator::Evaluator,
+    define::set::Origin,
+    eval::{evaluator::Evaluator, plausibility, values::FULL_COVERAGE},
     figure::{Figure, Mark},
-    plausibility,
-    set::Origin,
     snapshot::Snapshot,
     statistics::Average,
-    tasks::{self, TaskUsage},
-    values::FULL_COVERAGE,
+    tasks::usage::{self, TaskUsage},
 };
 use crate::{
     base::units::seconds,
@@ -134,7 +132,7 @@ fn marked_for(evaluator: &Evaluator, run: &CommandRun, mut figures: Vec<Figure>)
 fn run_figures(evaluator: &Arc<Evaluator>, run: &StatRun) -> Vec<Figure> {
     let mut figures = match &run.counted {
         Counted::Tasks(run) => {
-            marked_for(evaluator, run, tasks::figures(evaluator, run.readings.iter(), &usage(evaluator, run)))
+            marked_for(evaluator, run, usage::figures(evaluator, run.readings.iter(), &usage(evaluator, run)))
         }
         Counted::Cpus(sample) => {
             let snapshot = Snapshot::new(evaluator, sample);
@@ -175,7 +173,7 @@ fn command_on_kind(evaluator: &Evaluator, runs: &[&CommandRun], kind: usize) -> 
     let mut each_run = Vec::new();
     for run in runs {
         let readings = run.readings.iter().filter(|(group, _)| groups[*group].kind == Some(kind));
-        each_run.push(marked_for(evaluator, run, tasks::figures(evaluator, readings, &counted_usage(evaluator, run))));
+        each_run.push(marked_for(evaluator, run, usage::figures(evaluator, readings, &counted_usage(evaluator, run))));
     }
     let counted = evaluator
         .shown

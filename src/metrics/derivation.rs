@@ -1,11 +1,9 @@
 //! How one figure came about, for the explanation on the screen.
 
 use super::{
-    binding::Operand,
+    define::{inputs::Input, set::Term},
+    eval::{binding::Operand, place_rollup, row_figures},
     figure::{Figure, Flags, Mark},
-    inputs::Input,
-    place_rollup, row_figures,
-    set::Term,
     snapshot::Snapshot,
 };
 use crate::{events::Event, sample::Reason};

@@ -1,6 +1,6 @@
 //! A number with how it was got, or the reason why there is none.
 
-use super::registry::Rollup;
+use super::define::registry::Rollup;
 use crate::sample::Reason;
 use serde::{Deserialize, Serialize};
 

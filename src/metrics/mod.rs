@@ -1,51 +1,27 @@
 //! Pure: a sample to the figures of each CPU, core, package and task.
-//!
-//! `registry` reads the metric table, `set` parses the formulas of some columns, and `binding` ties them to a context.
-//! For each sample, `values` scales the counts, `plausibility` checks them, and `evaluate` applies the formulas.
 
-mod aggregate;
-mod binding;
-#[cfg(test)]
-mod channel_tests;
-mod channels;
 pub mod command;
 pub mod compare;
-mod container;
-mod core_activity;
+mod define;
 pub mod derivation;
-mod evaluator;
+mod eval;
 mod figure;
-pub mod formula;
-mod inputs;
-mod keys;
 mod marks;
-pub mod needs;
-mod place_rollup;
-mod plausibility;
-pub mod registry;
-mod row_figures;
-mod rows;
-pub mod selection;
-mod set;
-mod slots;
 mod snapshot;
 pub mod statistics;
-mod task_rows;
 mod tasks;
 #[cfg(test)]
-mod tests;
-#[cfg(test)]
-pub mod topdown_tests;
-mod values;
+pub mod tests;
 
-pub use container::{Container, ContainerKind};
-pub use evaluator::{Basis, Evaluator};
+pub use define::inputs::Input;
+pub use define::keys::UniqueKeys;
+pub use define::set::{GHZ, IPC, SMI};
+pub use define::{formula, needs, registry, selection};
+pub use eval::evaluator::{Basis, Evaluator};
+pub use eval::rows::{Row, Scope};
+pub use eval::values::FULL_COVERAGE;
 pub use figure::{Figure, Mark};
-pub use inputs::Input;
-pub use keys::UniqueKeys;
 pub use marks::Marks;
-pub use rows::{Row, Scope};
-pub use set::{GHZ, IPC, SMI};
 pub use snapshot::Snapshot;
-pub use task_rows::{Grouping, TaskRow};
-pub use values::FULL_COVERAGE;
+pub use tasks::container::{Container, ContainerKind};
+pub use tasks::rows::{Grouping, TaskRow};

@@ -1,17 +1,20 @@
 //! Every figure of one sample.
 
 use super::{
-    aggregate::Aggregate,
-    evaluator::Evaluator,
+    define::{
+        inputs::Input,
+        registry::{Quantity, Rollup},
+        set::BUSY,
+    },
+    eval::{
+        aggregate::Aggregate,
+        evaluator::Evaluator,
+        plausibility, row_figures,
+        rows::Row,
+        values::{FULL_COVERAGE, Values},
+    },
     figure::Figure,
-    inputs::Input,
-    plausibility,
-    registry::{Quantity, Rollup},
-    row_figures,
-    rows::Row,
-    set::BUSY,
-    task_rows::Tasks,
-    values::{FULL_COVERAGE, Values},
+    tasks::rows::Tasks,
 };
 use crate::{
     base::units::Nanos,

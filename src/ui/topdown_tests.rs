@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     config::ThemeName,
-    metrics::topdown_tests::counting,
+    metrics::tests::topdown::counting,
     sample::Record,
     testing::{FakeRoot, ScriptedPmu},
 };

@@ -6,9 +6,11 @@ use crate::{
     machine::{CpuSet, HostIdentity},
     metrics::{
         Basis, Evaluator, Figure, Grouping, Mark, Scope, Snapshot,
+        define::{
+            registry::{self, Rollup},
+            set::{GHZ, Origin},
+        },
         figure::roll_up,
-        registry::{self, Rollup},
-        set::{GHZ, Origin},
         statistics::Noise,
     },
 };

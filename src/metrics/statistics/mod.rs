@@ -5,8 +5,8 @@ mod noise;
 pub use noise::{Confidence, Estimate, Interval, Noise};
 
 use super::{
+    define::registry::Rollup,
     figure::{Figure, roll_up},
-    registry::Rollup,
 };
 use serde::{Deserialize, Serialize};
 

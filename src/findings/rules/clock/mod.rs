@@ -5,7 +5,7 @@ pub mod below_base;
 pub mod diagnosis;
 pub mod frequency_cap;
 #[cfg(test)]
-mod operating_points;
+mod operating_point_tests;
 pub mod power_limit;
 pub mod readings;
 pub mod slow_core;

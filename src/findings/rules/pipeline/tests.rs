@@ -1,6 +1,6 @@
 use crate::{
     findings::finding::{Finding, Severity},
-    metrics::topdown_tests::counting,
+    metrics::tests::topdown::counting,
     testing::{FakeRoot, Findings, ScriptedPmu, snapshot},
 };
 

@@ -3,9 +3,13 @@
 //! A virtual PMU can count next to nothing and report perfect times, and a raw code can be dead on some model. What
 //! fails here is withheld.
 
-use super::{evaluator::Evaluator, figure::Figure, inputs::Input, set::GHZ, values::Values};
+use super::{evaluator::Evaluator, values::Values};
 use crate::{
     events::{Event, PmuRole},
+    metrics::{
+        define::{inputs::Input, set::GHZ},
+        figure::Figure,
+    },
     sample::{Reading, Reason},
 };
 

@@ -1,13 +1,13 @@
 //! What formulas draw on: the scaled counts and the kernel's accounting of one CPU, or of a task on one kind of core.
 
-use super::{
-    evaluator::Evaluator,
-    figure::{Figure, Flags},
-    inputs::Input,
-};
+use super::evaluator::Evaluator;
 use crate::{
     base::units::seconds,
     events::EventScope,
+    metrics::{
+        define::inputs::Input,
+        figure::{Figure, Flags},
+    },
     sample::{Accounting, AccountingChannels, Reading, Reason, Sample},
 };
 use std::collections::BTreeMap;

@@ -1,7 +1,6 @@
 //! The metrics behind some columns, parsed and in an order in which they can be evaluated.
 
 use super::{
-    figure::Figure,
     formula::{Formula, Name},
     inputs::Input,
     keys::UniqueKeys,
@@ -10,6 +9,7 @@ use super::{
 use crate::{
     base::units::compact,
     machine::TopdownMethod,
+    metrics::figure::Figure,
     sample::{Columns, Context, Reason},
 };
 use anyhow::{Context as _, Result};

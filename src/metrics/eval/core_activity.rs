@@ -1,14 +1,13 @@
 //! When a core was active, that is, when any of its threads ran.
 
-use super::{
-    binding::KeyCounters,
-    evaluator::Evaluator,
-    figure::{Figure, Flags},
-    inputs::Input,
-    plausibility,
-    values::Values,
+use super::{binding::KeyCounters, evaluator::Evaluator, plausibility, values::Values};
+use crate::{
+    metrics::{
+        define::inputs::Input,
+        figure::{Figure, Flags},
+    },
+    sample::Reason,
 };
-use crate::sample::Reason;
 
 struct Activity {
     cycles: Figure,

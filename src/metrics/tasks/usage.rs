@@ -1,18 +1,13 @@
 //! The figures of threads, processes and commands.
 
-use super::{
-    aggregate::Aggregate,
-    channels::Places,
-    evaluator::Evaluator,
-    figure::{Figure, Mark},
-    inputs::Input,
-    plausibility,
-    set::RowType,
-    values::Values,
-};
 use crate::{
     base::units::{Nanos, seconds},
     events::EventScope,
+    metrics::{
+        define::{inputs::Input, set::RowType},
+        eval::{aggregate::Aggregate, channels::Places, evaluator::Evaluator, plausibility, values::Values},
+        figure::{Figure, Mark},
+    },
     sample::{ChannelScope, Reading, Reason, Sample, TaskSample, add_reading},
 };
 use std::collections::BTreeMap;
@@ -138,7 +133,7 @@ pub fn figures<'a>(
 }
 
 /// The usage of a thread, process or group, from what each of its threads did on each CPU.
-pub fn usage(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], is_thread: bool) -> TaskUsage {
+pub fn of_parts(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], is_thread: bool) -> TaskUsage {
     let figure = |amount: f64| {
         if sample.interval == 0 {
             Figure::absent(Reason::TooShort)

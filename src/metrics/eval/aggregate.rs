@@ -3,15 +3,18 @@
 use super::{
     binding::{BoundFormula, Operand},
     evaluator::Evaluator,
-    figure::{Figure, Flags},
-    formula::MOST_TERMS,
     plausibility,
-    registry::Quantity,
     rows::{Row, Scope},
-    set::RowType,
     values::{FULL_COVERAGE, Values},
 };
-use crate::{events::EventScope, sample::Reason};
+use crate::{
+    events::EventScope,
+    metrics::{
+        define::{formula::MOST_TERMS, registry::Quantity, set::RowType},
+        figure::{Figure, Flags},
+    },
+    sample::Reason,
+};
 use std::collections::BTreeSet;
 
 /// While two threads run, nothing tells how a core's slots are divided. A thread with this `Values::core_share` has had

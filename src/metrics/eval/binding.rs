@@ -2,14 +2,16 @@
 
 use super::{
     channels::{self, BoundChannel},
-    inputs::Input,
     rows::Row,
-    set::{Metric, ParsedFormula, Term},
     slots::Slots,
 };
 use crate::{
     events::{Event, EventScope, PmuRole},
     machine::TopdownMethod,
+    metrics::define::{
+        inputs::Input,
+        set::{Metric, ParsedFormula, Term},
+    },
     sample::{Channel, Context, Reason},
 };
 use std::{ops::Range, sync::Arc};

@@ -1,8 +1,9 @@
 //! Each way of counting top-down, against counts made up from known shares by the vendor's definition of each event.
 
-use super::{tests::figure, *};
+use super::figure;
 use crate::{
     machine::CpuId,
+    metrics::{eval::plausibility, *},
     sample::{CommandRun, Context, Counted, Reason, Sample, StatRun, Subject},
     testing::{FakeRoot, Load, ScriptedPmu, sample, snapshot},
 };

@@ -1,7 +1,6 @@
 //! Where each value stands in the flat list that a CPU or task has: the inputs, then every counter of the plan.
 
-use super::inputs::Input;
-use crate::sample::Plan;
+use crate::{metrics::define::inputs::Input, sample::Plan};
 use std::ops::Range;
 
 #[derive(Debug)]

@@ -1,8 +1,8 @@
 //! Made-up channels, which have nothing but an entry in the metric table, reach every row and output.
 
-use super::{Snapshot, compare::Summary, derivation, needs};
 use crate::{
     base::units::SECOND,
+    metrics::{Snapshot, compare::Summary, define::needs, derivation},
     output::{
         Format,
         tests::{printed, served},

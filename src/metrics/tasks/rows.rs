@@ -1,15 +1,16 @@
 //! Lists of who ran: threads, processes, and groups of them by name, user or cgroup.
 
 use super::{
-    channels::Places,
     container::Container,
-    evaluator::Evaluator,
-    figure::Figure,
-    tasks::{self, TaskUsage},
+    usage::{self, TaskUsage},
 };
 use crate::{
     base::units::Nanos,
     machine::{CpuId, CpuSet},
+    metrics::{
+        eval::{channels::Places, evaluator::Evaluator},
+        figure::Figure,
+    },
     sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample},
 };
 use clap::ValueEnum;
@@ -206,8 +207,8 @@ impl Tasks {
             // A cgroup is evaluated as a task that has channels and no counts.
             let mut usage = TaskUsage::unknown(evaluator, self.sample.interval);
             let places = Places { indices: vec![place], partial: false };
-            usage.channels = tasks::channels_at(evaluator, &self.sample, ChannelScope::Cgroup, &places);
-            rows.push(CgroupRow { path, figures: tasks::figures(evaluator, std::iter::empty(), &usage) });
+            usage.channels = usage::channels_at(evaluator, &self.sample, ChannelScope::Cgroup, &places);
+            rows.push(CgroupRow { path, figures: usage::figures(evaluator, std::iter::empty(), &usage) });
         }
         rows
     }
@@ -236,10 +237,10 @@ impl Tasks {
         let (evaluator, sample) = (&self.evaluator, &self.sample);
         let parts: Vec<&TaskSample> = places.indices.iter().map(|&index| &sample.tasks[index]).collect();
         let threads = BTreeSet::from_iter(parts.iter().map(|part| part.tid)).len();
-        let mut usage = tasks::usage(evaluator, sample, &parts, key.tid.is_some());
-        usage.channels = tasks::channels_at(evaluator, sample, ChannelScope::Task, places);
+        let mut usage = usage::of_parts(evaluator, sample, &parts, key.tid.is_some());
+        usage.channels = usage::channels_at(evaluator, sample, ChannelScope::Task, places);
         usage.dead_slots.clone_from(&self.dead_slots);
-        let figures = tasks::figures(evaluator, parts.iter().flat_map(|part| &part.readings), &usage);
+        let figures = usage::figures(evaluator, parts.iter().flat_map(|part| &part.readings), &usage);
         TaskRow {
             grouping: *grouping,
             pid: key.pid,

@@ -1,13 +1,12 @@
 //! Ties the channels that formulas name to the rows that their places belong to.
 
-use super::{
-    figure::{Figure, Mark, roll_up},
-    registry::Rollup,
-    rows::{Row, Scope},
-    set::Metric,
-};
+use super::rows::{Row, Scope};
 use crate::{
     machine::{CpuSet, Machine},
+    metrics::{
+        define::{registry::Rollup, set::Metric},
+        figure::{Figure, Mark, roll_up},
+    },
     sample::{Channel, ChannelKind, ChannelScope, Context, Reason, Value},
 };
 use std::collections::BTreeSet;

@@ -2,13 +2,15 @@
 
 use super::{
     binding::Binding,
-    registry::Rollup,
     rows::{self, Row},
-    set::{Metric, MetricSet, Origin},
 };
 use crate::{
     events::{Event, Modes, PmuRole},
     machine::{Kind, Machine},
+    metrics::define::{
+        registry::Rollup,
+        set::{Metric, MetricSet, Origin},
+    },
     sample::{ChannelScope, Context},
 };
 use anyhow::Result;

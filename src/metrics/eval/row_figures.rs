@@ -4,15 +4,16 @@ use super::{
     aggregate::Aggregate,
     core_activity,
     evaluator::Evaluator,
-    figure::{Figure, roll_up},
     place_rollup, plausibility,
-    registry::Rollup,
     rows::{Row, Scope},
-    set::BUSY,
     values::{self, Values},
 };
 use crate::{
     events::EventScope,
+    metrics::{
+        define::{registry::Rollup, set::BUSY},
+        figure::{Figure, roll_up},
+    },
     sample::{Reason, Sample, Value},
 };
 

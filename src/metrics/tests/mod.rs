@@ -1,3 +1,6 @@
+mod channels;
+pub mod topdown;
+
 use super::{compare::*, *};
 use crate::{
     base::units::SECOND,

@@ -174,9 +174,9 @@ struct Registry {
 }
 
 #[cfg(not(test))]
-const TABLE: &str = include_str!("../../assets/metrics.toml");
+const TABLE: &str = include_str!("../../../assets/metrics.toml");
 #[cfg(test)]
-const TABLE: &str = concat!(include_str!("../../assets/metrics.toml"), include_str!("test_metrics.toml"));
+const TABLE: &str = concat!(include_str!("../../../assets/metrics.toml"), include_str!("../tests/test_metrics.toml"));
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| toml::from_str(TABLE).expect("a test parses this asset"));
 

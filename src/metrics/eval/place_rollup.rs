@@ -8,13 +8,14 @@ use super::{
     binding::Operand,
     channels::{Places, width},
     evaluator::Evaluator,
-    figure::Figure,
-    registry::Rollup,
-    set::RowType,
     values::Values,
 };
 use crate::{
     events::EventScope,
+    metrics::{
+        define::{registry::Rollup, set::RowType},
+        figure::Figure,
+    },
     sample::{ChannelScope, Reason, Value},
 };
 

@@ -1,0 +1,5 @@
+//! The figures of threads, processes, groups of them, and cgroups.
+
+pub mod container;
+pub mod rows;
+pub mod usage;
