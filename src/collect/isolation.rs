@@ -139,6 +139,7 @@ pub fn of_cpu(root: &SysDir, machine: &Machine, routes: &[IrqRoute], cpu: CpuId)
         cpu,
         siblings: machine.siblings(cpu),
         runnable: Vec::new(),
+        asleep: Vec::new(),
         governor: governors::of_cpu(root, cpu),
         routed_irqs: routed.clone().map(|route| route.irq).collect(),
         fixed_irqs: routed.filter(|route| route.is_fixed).map(|route| route.irq).collect(),

@@ -10,6 +10,7 @@ pub mod renewal;
 pub mod request;
 mod rings;
 mod scheduling;
+mod sleepers;
 mod spinner;
 mod switch_counts;
 mod symbols;

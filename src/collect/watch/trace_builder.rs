@@ -101,23 +101,25 @@ impl TraceBuilder {
         stats.iter().map(|stat| self.task(stat.id)).collect()
     }
 
-    fn task(&mut self, id: TaskId) -> Task {
+    pub fn is_chosen(&mut self, id: TaskId) -> bool {
+        let is_in_workload = self.chosen.contains(&id.pid);
+        if self.thread_selectors.is_empty() {
+            return is_in_workload && id.tid != 0;
+        }
+        let task = Task { tid: id.tid, name: self.names.name(id).to_owned(), ..Task::default() };
+        let is_selected = self.thread_selectors.iter().any(|own| selector::matches_thread(own, &task));
+        is_selected && (is_in_workload || !self.has_named_process) && id.tid != 0
+    }
+
+    /// From here on, its exit is recorded.
+    pub fn task(&mut self, id: TaskId) -> Task {
+        let chosen = self.is_chosen(id);
         let known = self.seen.entry(id.tid).or_default();
         if id.tid != 0 && id.tid != Task::EXITING {
             scheduling::update(known, &self.root, id);
         }
-        let mut task = Task {
-            pid: id.pid,
-            tid: id.tid,
-            name: self.names.name(id).to_owned(),
-            chosen: self.chosen.contains(&id.pid),
-            scheduling: known.clone(),
-        };
-        if !self.thread_selectors.is_empty() {
-            let is_selected = self.thread_selectors.iter().any(|own| selector::matches_thread(own, &task));
-            task.chosen = is_selected && (task.chosen || !self.has_named_process);
-        }
-        task.chosen &= id.tid != 0;
+        let mut task =
+            Task { pid: id.pid, tid: id.tid, name: self.names.name(id).to_owned(), chosen, scheduling: known.clone() };
         let may_be_workload = task.chosen || (!self.has_named_process && self.thread_selectors.is_empty());
         if may_be_workload && task.scheduling.policy == Policy::Normal {
             self.look_up_quota(id, &mut task.scheduling);

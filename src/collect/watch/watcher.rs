@@ -8,6 +8,7 @@ use super::{
     hotplug::HotplugCheck,
     request::{WatchRequest, describe, open_rings, real_time_cpus, trace_wakeups},
     rings::{LARGEST_RING, Rings, Source, TimedRecord},
+    sleepers,
     trace_builder::TraceBuilder,
     wakeups::WakeupTracer,
     workload::WorkloadProcess,
@@ -94,6 +95,9 @@ impl Watcher {
         }
         for watched in &mut setup.cpus {
             watched.runnable = builder.runnable(watched.cpu, &task_files::runnable_on(&tasks, watched.cpu));
+        }
+        for (index, cpu) in request.cpus.iter().enumerate() {
+            setup.cpus[index].asleep = sleepers::on(cpu, root, &setup, &tasks, &mut builder);
         }
         let workload_threads = tasks.iter().filter(|task| Some(task.id.pid) == workload_pid);
         setup.system.workload_cpus = workload_threads.map(|task| task.cpu).collect();

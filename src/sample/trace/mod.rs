@@ -8,7 +8,7 @@ mod wakeup;
 
 pub use ending::Ending;
 pub use scheduling::{Policy, Quota, Scheduling, Throttled};
-pub use task::Task;
+pub use task::{Sleeper, Task};
 pub use wakeup::{Wait, WaitCall, Waker, WakeupTracing};
 
 use super::{Pid, Ticks};
@@ -65,6 +65,9 @@ pub struct WatchedCpu {
     pub siblings: CpuSet,
     /// The tasks that wanted the CPU at the start, the likeliest occupant first.
     pub runnable: Vec<Task>,
+    /// The threads that may be the workload's, and were asleep here at the start.
+    #[serde(default)]
+    pub asleep: Vec<Sleeper>,
     pub governor: Option<String>,
     /// Device interrupts that may be delivered here.
     pub routed_irqs: Vec<u32>,

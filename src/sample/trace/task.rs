@@ -15,6 +15,13 @@ pub struct Task {
     pub scheduling: Scheduling,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sleeper {
+    pub task: Task,
+    /// How often it has woken in its life, for any reason.
+    pub wakeups: Option<u64>,
+}
+
 impl Task {
     /// A task that has nearly finished exiting has no id any more.
     pub const EXITING: Pid = Pid::MAX;

@@ -6,6 +6,7 @@ use super::{
     activation::Block,
     distribution::{Distribution, Starts},
     explanation,
+    extremes::Origin,
     gaps::{GapKind, HoldUp, OpenGap},
     history::{History, Occupant},
     process::ProcessKey,
@@ -14,7 +15,7 @@ use super::{
     runs::{Runs, UNSEEN},
     spike_report::SpikeKind,
     spikes::Spike,
-    threads::Thread,
+    threads::{MOST_WITH_HISTOGRAMS, Thread},
     timeline::Timeline,
     waiting::{self, Waiting},
     wakeups::Wakeup,
@@ -59,12 +60,14 @@ pub struct Occupancy {
 
 impl Occupancy {
     pub fn new(setup: &WatchSetup, cpu: &WatchedCpu) -> Self {
-        Self::beginning_with(
-            setup,
-            cpu.runnable.iter().cloned().map(Arc::new).collect(),
-            Vec::new(),
-            setup.searched_until,
-        )
+        let mut asleep = Vec::new();
+        for sleeper in &cpu.asleep {
+            let mut thread = Thread::new(Arc::new(sleeper.task.clone()), asleep.len() < MOST_WITH_HISTOGRAMS);
+            thread.origin = Some(Origin { wakeups: sleeper.wakeups, may_hide_run: true, ..Origin::default() });
+            thread.gap = Some(OpenGap::new(GapKind::Sleep, setup.searched_until));
+            asleep.push(thread);
+        }
+        Self::beginning_with(setup, cpu.runnable.iter().cloned().map(Arc::new).collect(), asleep, setup.searched_until)
     }
 
     /// The first of `runnable` has the CPU. `known` are the threads of which more is known than that they want it.

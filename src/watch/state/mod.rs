@@ -69,7 +69,8 @@ impl Watch {
         let mut cpus = Vec::new();
         let mut last_cpus = HashMap::new();
         for watched in &setup.cpus {
-            last_cpus.extend(watched.runnable.iter().map(|task| (task.tid, cpus.len())));
+            let asleep = watched.asleep.iter().map(|sleeper| &sleeper.task);
+            last_cpus.extend(watched.runnable.iter().chain(asleep).map(|task| (task.tid, cpus.len())));
             let occupancy = Occupancy::new(&setup, watched);
             let totals = CpuTotals::new(watched);
             cpus.push(CpuState {

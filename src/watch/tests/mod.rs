@@ -7,6 +7,7 @@ mod many_threads;
 mod occupancy;
 mod open_ends;
 mod places;
+mod planted;
 mod selection;
 mod spikes;
 mod tally;

@@ -1,6 +1,7 @@
 //! What is open at the start, at the end of the warm-up, at an exit and at the end.
 
 use super::*;
+use crate::sample::trace::Sleeper;
 
 const HEALTHY: Pid = LOOP_THREAD;
 const HELPER: Pid = LOOP_THREAD + 1;
@@ -26,6 +27,11 @@ impl Scene {
         self
     }
 
+    fn with_sleeper(mut self, tid: Pid, wakeups: u64) -> Self {
+        self.setup.cpus[0].asleep.push(Sleeper { task: Task { chosen: true, ..task(tid) }, wakeups: Some(wakeups) });
+        self
+    }
+
     /// Each thread is woken every 10 ms.
     fn loops(&mut self, time: std::ops::Range<Nanos>, tids: &[Pid]) -> &mut Self {
         for ms in time.step_by(10) {
@@ -35,6 +41,20 @@ impl Scene {
         }
         self
     }
+}
+
+#[test]
+fn a_thread_that_is_asleep_from_the_start_fails_if_named_and_is_in_doubt_if_it_may_be_idle() {
+    let status =
+        |scene: Scene, tid, wakeups| scene.with_sleeper(tid, wakeups).loops(0..1000, &[HEALTHY]).status(1000).0;
+    let named = |limits| Scene::limited(limits).naming_threads(&[HEALTHY, HELPER]);
+    assert_eq!([status(named(period()), HELPER, 50), status(named(run()), HELPER, 50)], [1, 3]);
+    for limits in [period, run] {
+        let threads = [(HELPER, 50), (LOOP, 50), (HELPER, 0), (LOOP, 3)];
+        assert_eq!(threads.map(|(tid, wakeups)| status(Scene::limited(limits()), tid, wakeups)), [3, 3, 0, 0]);
+    }
+    let alone = Scene::limited(period()).naming_threads(&[HELPER]).with_sleeper(HELPER, 50);
+    assert_eq!(alone.until(1000).threads[0].period.max_us, Length(1000 * MS));
 }
 
 #[test]
