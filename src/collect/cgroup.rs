@@ -1,6 +1,6 @@
 //! Control groups as `/proc` and `/sys/fs/cgroup` show them, in version 1 or 2.
 
-use crate::{base::units::Nanos, machine::SysDir, sample::trace::Quota};
+use crate::machine::SysDir;
 use std::path::Path;
 
 /// Version 1 has a folder in it for each hierarchy.
@@ -34,26 +34,6 @@ pub fn of_task(file: &str) -> Option<&str> {
     let useful = memberships(file).filter(|own| own.may_limit_cpu() || own.controllers == "name=systemd");
     let best = useful.min_by_key(|own| (own.path == "/", !own.may_limit_cpu(), own.controllers.is_empty()))?;
     Some(best.path)
-}
-
-/// The quota that one cgroup sets. No quota is `max` in cgroup v2, and -1 in v1.
-pub fn quota_in(root: &SysDir, folder: &Path) -> Option<Quota> {
-    let dir = root.join(folder);
-    let quota = |file: &str, runtime_us: Nanos, period_us: Nanos| Quota {
-        file: Path::new("/").join(folder).join(file).display().to_string(),
-        runtime: runtime_us.saturating_mul(1000),
-        period: period_us.saturating_mul(1000),
-    };
-    if let Some(text) = dir.text("cpu.max") {
-        let (runtime, period) = text.split_once(' ')?;
-        return Some(quota("cpu.max", runtime.parse().ok()?, period.parse().ok()?));
-    }
-    Some(quota("cpu.cfs_quota_us", dir.value("cpu.cfs_quota_us")?, dir.value("cpu.cfs_period_us")?))
-}
-
-/// How many CPUs a quota can keep busy.
-pub fn cpus_of(quota: &Quota) -> f64 {
-    quota.runtime as f64 / quota.period as f64
 }
 
 /// The bytes that one cgroup has left below its lowest limit. Above `memory.high` it would be stalled and not killed.

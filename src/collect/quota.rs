@@ -49,8 +49,16 @@ impl Hierarchy {
         self.root.join(self.below_root(cgroup))
     }
 
+    /// No quota is `max` in version 2, and -1 in version 1.
     pub fn quota(&self, cgroup: &str) -> Option<Quota> {
-        cgroup::quota_in(&self.root, &self.below_root(cgroup))
+        let folder = self.folder(cgroup);
+        let text = folder.text(self.version.quota_file)?;
+        let (runtime_us, period_us): (Nanos, Nanos) = match text.split_once(' ') {
+            Some((runtime, period)) => (runtime.parse().ok()?, period.parse().ok()?),
+            None => (text.parse().ok()?, folder.value("cpu.cfs_period_us")?),
+        };
+        let file = format!("/{}", self.below_root(cgroup).join(self.version.quota_file).display());
+        Some(Quota { file, runtime: runtime_us.saturating_mul(1000), period: period_us.saturating_mul(1000) })
     }
 
     /// Since the cgroup was made.
@@ -101,7 +109,7 @@ mod tests {
         }
         let found = Hierarchy::find(&root.dir()).unwrap();
         let describe = |path: String| {
-            let cpus = found.quota(&path).as_ref().map(cgroup::cpus_of);
+            let cpus = found.quota(&path).as_ref().map(Quota::cpus);
             format!("{path} {cpus:?} {:?}", found.throttled(&path).map(|own| seconds(own.time)))
         };
         found.cgroups_with_quota().into_iter().map(describe).collect()

@@ -3,7 +3,7 @@
 use super::source::{Host, Refresh, Source};
 use crate::{
     base::units::{Nanos, SECOND, seconds},
-    collect::{cgroup::cpus_of, clock, quota::Hierarchy},
+    collect::{clock, quota::Hierarchy},
     machine::CpuSet,
     sample::{
         ChannelInfo, Reason, Value,
@@ -62,7 +62,7 @@ impl Source for Quotas {
         self.totals.retain(|cgroup, total| {
             let Some(quota) = self.hierarchy.quota(cgroup) else { return false };
             let earlier = std::mem::replace(total, self.hierarchy.throttled(cgroup).map(|own| seconds(own.time)));
-            quotas.push(Ok(cpus_of(&quota)));
+            quotas.push(Ok(quota.cpus()));
             throttled.push(change(earlier, *total));
             true
         });

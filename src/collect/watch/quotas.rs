@@ -2,7 +2,7 @@
 
 use crate::{
     base::units::{Nanos, SECOND},
-    collect::{cgroup, quota::Hierarchy},
+    collect::quota::Hierarchy,
     machine::SysDir,
     sample::trace::{Quota, Throttled},
 };
@@ -71,7 +71,7 @@ impl Quotas {
             }
             found.extend(own.quota.clone().map(|quota| (quota, own.change.map(|(change, _)| change))));
         }
-        found.sort_by(|(a, _), (b, _)| cgroup::cpus_of(b).total_cmp(&cgroup::cpus_of(a)));
+        found.sort_by(|(a, _), (b, _)| b.cpus().total_cmp(&a.cpus()));
         found.into_iter().max_by_key(|(_, throttled)| throttled.map(|own| own.time))
     }
 }

@@ -48,3 +48,10 @@ pub struct Quota {
     pub runtime: Nanos,
     pub period: Nanos,
 }
+
+impl Quota {
+    /// How many CPUs it can keep busy.
+    pub fn cpus(&self) -> f64 {
+        self.runtime as f64 / self.period as f64
+    }
+}
