@@ -19,6 +19,6 @@ pub enum Counted {
 #[cfg(test)]
 impl From<CommandRun> for StatRun {
     fn from(run: CommandRun) -> Self {
-        Self { counted: Counted::Tasks(run), joules: Err(super::Reason::NoPmu) }
+        Self { counted: Counted::Tasks(run), joules: Err(super::reason::Reason::NoPmu) }
     }
 }

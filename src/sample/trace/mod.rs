@@ -11,7 +11,7 @@ pub use scheduling::{Policy, Quota, Scheduling, Throttled};
 pub use task::{Sleeper, Task};
 pub use wakeup::{Wait, WaitCall, Waker, WakeupTracing};
 
-use super::{Pid, Ticks};
+use super::{accounting::Ticks, task::Pid};
 use crate::{
     base::units::Nanos,
     machine::{CpuId, CpuSet, HostIdentity, Vendor},

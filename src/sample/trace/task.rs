@@ -1,7 +1,7 @@
 //! A task, as a trace lists it.
 
 use super::scheduling::Scheduling;
-use crate::{machine::CpuId, sample::Pid};
+use crate::{machine::CpuId, sample::task::Pid};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
