@@ -1,20 +1,19 @@
-//! A rectangle of a frame to draw in. Whatever falls outside is dropped, so no pane can fail at any size.
-//!
-//! Text is written here and not by ratatui's `Paragraph` and `Table`. They would let direction overrides and non-ASCII
-//! characters through, and cut a number in half where it does not fit.
+//! An area of ratatui's `Buffer`, with the theme and the targets of clicks, which is what every pane needs. Whatever falls
+//! outside is dropped, so no pane can fail at any size.
 
 use super::{
     click::{Target, Targets},
-    frame::{Cell, Frame},
+    text::drawable,
     theme::Theme,
 };
-use crate::base::text::{printable, width};
+use crate::base::text::width;
 use ratatui::{
+    buffer::{Buffer, CellWidth},
     layout::{Constraint, Layout, Rect},
     style::Style,
     text::{Line, Span},
+    widgets::{Block, Borders, Clear, Fill, Padding, Paragraph, Widget},
 };
-use unicode_width::UnicodeWidthChar;
 
 /// What a frame takes: its border, and at the sides a column of padding.
 pub const FRAME_ROWS: usize = 2;
@@ -37,7 +36,7 @@ pub fn length(count: usize) -> Constraint {
 
 /// Coordinates count from its own top left corner.
 pub struct Canvas<'a> {
-    frame: &'a mut Frame,
+    buffer: &'a mut Buffer,
     targets: &'a mut Targets,
     pub area: Rect,
     pub theme: Theme,
@@ -46,9 +45,9 @@ pub struct Canvas<'a> {
 }
 
 impl<'a> Canvas<'a> {
-    pub fn new(frame: &'a mut Frame, targets: &'a mut Targets, theme: Theme) -> Self {
+    pub fn new(buffer: &'a mut Buffer, targets: &'a mut Targets, theme: Theme) -> Self {
         targets.clear();
-        Self { area: frame.area, frame, targets, theme, has_open_frames: false }
+        Self { area: buffer.area, buffer, targets, theme, has_open_frames: false }
     }
 
     pub fn width(&self) -> usize {
@@ -67,9 +66,9 @@ impl<'a> Canvas<'a> {
         Layout::horizontal(widths).areas(self.area)
     }
 
-    /// `area` is in the frame's coordinates, as a layout gives it.
+    /// `area` is in the buffer's coordinates, as a layout gives it.
     pub fn within(&mut self, area: Rect) -> Canvas<'_> {
-        Canvas { frame: self.frame, targets: self.targets, area: area.intersection(self.area), ..*self }
+        Canvas { buffer: self.buffer, targets: self.targets, area: area.intersection(self.area), ..*self }
     }
 
     pub fn part(&mut self, x: usize, y: usize, width: usize, height: usize) -> Canvas<'_> {
@@ -87,63 +86,48 @@ impl<'a> Canvas<'a> {
         self.part(0, y, self.width(), 1).on_click(target);
     }
 
+    /// Any text in the widget must be `drawable`.
+    pub fn render(&mut self, widget: impl Widget) {
+        if !self.area.is_empty() {
+            widget.render(self.area, self.buffer);
+        }
+    }
+
+    /// Also takes away a wide character that reaches in from the left.
     pub fn clear(&mut self) {
-        for y in 0..self.height() {
-            self.fill(0, y, self.width(), ' ', Theme::PLAIN);
-        }
-    }
-
-    /// The cells of a row from `x` on, which are none outside the canvas.
-    fn cells_from(&mut self, x: usize, y: usize) -> &mut [Cell] {
-        if x >= self.width() || y >= self.height() {
-            return &mut [];
-        }
-        let row_start = (usize::from(self.area.y) + y) * usize::from(self.frame.area.width) + usize::from(self.area.x);
-        let row_end = row_start + self.width();
-        &mut self.frame.content[row_start + x..row_end]
-    }
-
-    pub fn put(&mut self, x: usize, y: usize, glyph: char, style: Style) {
-        self.fill(x, y, 1, glyph, style);
-    }
-
-    pub fn fill(&mut self, x: usize, y: usize, length: usize, glyph: char, style: Style) {
-        for cell in self.cells_from(x, y).iter_mut().take(length) {
-            *cell = Cell::new(glyph, style);
-        }
-    }
-
-    /// Returns the column after it. All foreign text passes here, so none can drive the terminal.
-    pub fn text(&mut self, mut x: usize, y: usize, text: &str, style: Style) -> usize {
-        // Nearly all text is plain ASCII, which needs no search and no table of widths.
-        if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            for (cell, byte) in self.cells_from(x, y).iter_mut().zip(text.bytes()) {
-                *cell = Cell::new(byte.into(), style);
+        self.render(Clear);
+        let Some(left) = self.area.x.checked_sub(1) else { return };
+        for y in self.area.top()..self.area.bottom() {
+            if let Some(cell) = self.buffer.cell_mut((left, y)).filter(|cell| cell.cell_width() > 1) {
+                cell.reset();
             }
-            return x + text.len().min(self.width().saturating_sub(x));
         }
-        for glyph in printable(text).chars() {
-            let columns = glyph.width().unwrap_or(0);
-            if x + columns > self.width() {
-                return self.width().max(x);
-            }
-            if self.theme.is_ascii && !glyph.is_ascii() {
-                self.fill(x, y, columns, '?', style);
-            } else if columns > 0 {
-                // A wide character covers the cell after it too.
-                self.fill(x + 1, y, columns - 1, ' ', style);
-                self.put(x, y, glyph, style);
-            }
-            x += columns;
+    }
+
+    pub fn fill(&mut self, x: usize, y: usize, length: usize, glyph: &str, style: Style) {
+        self.part(x, y, length, 1).render(Fill::new(glyph).style(Style::reset().patch(style)));
+    }
+
+    /// Returns the column after it.
+    pub fn line<'t>(&mut self, x: usize, y: usize, line: impl Into<Line<'t>>) -> usize {
+        let area = self.part(x, y, self.width(), 1).area;
+        if area.is_empty() {
+            return x;
         }
-        x
+        let (end, _) = self.buffer.set_line(area.x, area.y, &drawable(self.theme, line), area.width);
+        usize::from(end - self.area.x)
+    }
+
+    /// Returns the column after it.
+    pub fn text(&mut self, x: usize, y: usize, text: &str, style: Style) -> usize {
+        self.line(x, y, Span::styled(text, style))
     }
 
     /// Cut to `columns`, with a mark if it was.
     pub fn text_within(&mut self, x: usize, y: usize, columns: usize, text: &str, style: Style) {
         self.part(x, y, columns, 1).text(0, 0, text, style);
         if width(text) > columns && columns > 0 {
-            self.put(x + columns - 1, y, self.theme.glyphs.more, style);
+            self.text(x + columns - 1, y, self.theme.glyphs.more, style);
         }
     }
 
@@ -156,24 +140,15 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// Returns the column after them.
-    pub fn spans(&mut self, mut x: usize, y: usize, spans: &[Span]) -> usize {
-        for span in spans {
-            x = self.text(x, y, &span.content, span.style);
-        }
-        x
-    }
-
-    pub fn lines(&mut self, lines: &[Line]) {
-        for (y, line) in lines.iter().take(self.height()).enumerate() {
-            self.spans(0, y, &line.spans);
-        }
+    pub fn paragraph(&mut self, lines: Vec<Line>) {
+        self.scrolled_paragraph(lines, &mut 0);
     }
 
     /// Shows the lines from `first` on, which is moved back if that leaves room unused.
-    pub fn scrolled_lines(&mut self, lines: &[Line], first: &mut usize) {
+    pub fn scrolled_paragraph(&mut self, lines: Vec<Line>, first: &mut usize) {
         *first = (*first).min(lines.len().saturating_sub(self.height()));
-        self.lines(&lines[*first..]);
+        let visible = lines.into_iter().skip(*first).take(self.height());
+        self.render(Paragraph::new(Vec::from_iter(visible.map(|line| drawable(self.theme, line)))));
     }
 
     pub fn frame_rows(&self) -> usize {
@@ -184,27 +159,6 @@ impl<'a> Canvas<'a> {
         if self.has_open_frames { 2 } else { FRAME_COLUMNS }
     }
 
-    fn border(&mut self) {
-        let set = self.theme.glyphs.border;
-        let style = self.theme.frame();
-        let glyph = |symbol: &str| symbol.chars().next().unwrap_or(' ');
-        self.fill(0, 0, self.width(), glyph(set.horizontal_top), style);
-        if self.has_open_frames {
-            return;
-        }
-        let right = self.width() - 1;
-        let bottom = self.height() - 1;
-        self.fill(0, bottom, self.width(), glyph(set.horizontal_bottom), style);
-        for y in 1..bottom {
-            self.put(0, y, glyph(set.vertical_left), style);
-            self.put(right, y, glyph(set.vertical_right), style);
-        }
-        self.put(0, 0, glyph(set.top_left), style);
-        self.put(right, 0, glyph(set.top_right), style);
-        self.put(0, bottom, glyph(set.bottom_left), style);
-        self.put(right, bottom, glyph(set.bottom_right), style);
-    }
-
     /// Draws a frame with a title and a footnote, and returns the inside. A small area gets no frame.
     pub fn framed(&mut self, title: &[Span], footnote: &str) -> Canvas<'_> {
         if self.width() < NARROWEST_FRAMED || self.height() < self.frame_rows() + LOWEST_INSIDE_FRAME {
@@ -212,28 +166,27 @@ impl<'a> Canvas<'a> {
         }
         let theme = self.theme;
         let is_open = self.has_open_frames;
-        let inside = Rect {
-            x: self.area.x + cells(self.frame_columns() / 2),
-            y: self.area.y + 1,
-            width: cells(self.width() - self.frame_columns()),
-            height: cells(self.height() - self.frame_rows()),
-        };
-        self.border();
+        let rule = |length: usize| Span::styled(theme.glyphs.line.repeat(length), theme.frame());
+        let mut block = Block::new()
+            .borders(if is_open { Borders::TOP } else { Borders::ALL })
+            .border_set(theme.glyphs.border)
+            .border_style(theme.frame())
+            .padding(Padding::horizontal(1));
 
-        let edges =
-            &mut self.within(if is_open { self.area } else { Rect { x: inside.x, width: inside.width, ..self.area } });
-        let mut title_end = 0;
+        let mut heading = Line::default();
         if !title.is_empty() {
-            edges.put(0, 0, ' ', theme.frame());
-            title_end = edges.spans(1, 0, title);
-            edges.put(title_end, 0, ' ', theme.frame());
+            heading = Line::from([&[rule(usize::from(!is_open)), " ".into()], title, &[" ".into()]].concat());
         }
-        let footnote = if footnote.is_empty() { String::new() } else { format!(" {footnote} ") };
-        if !is_open {
-            edges.text_right(edges.width(), edges.height() - 1, &footnote, theme.dim());
-        } else if title_end + width(&footnote) + 3 < edges.width() {
-            edges.text_right(edges.width() - 2, 0, &footnote, theme.dim());
+        // On an open frame, the footnote shares the title's line.
+        let taken = if is_open { heading.width() + 3 } else { FRAME_COLUMNS };
+        block = block.title(drawable(theme, heading));
+        let note = Span::styled(format!(" {footnote} "), theme.dim());
+        if !footnote.is_empty() && taken + note.width() <= self.width() {
+            let note = drawable(theme, vec![note, rule(if is_open { 2 } else { 1 })]).right_aligned();
+            block = if is_open { block.title_top(note) } else { block.title_bottom(note) };
         }
+        let inside = block.inner(self.area);
+        self.render(block);
         self.within(inside)
     }
 

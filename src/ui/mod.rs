@@ -1,10 +1,10 @@
 //! The screen. A data thread keeps the model up to date; the main thread draws it, and may fall behind without harm.
 
 mod actions;
+mod backend;
 mod canvas;
 mod click;
 mod direction;
-mod frame;
 mod history;
 mod input;
 pub mod keymap;
@@ -12,7 +12,6 @@ mod live;
 mod model;
 #[cfg(test)]
 mod overview_tests;
-mod paint;
 mod panes;
 #[cfg(test)]
 mod pointing_tests;

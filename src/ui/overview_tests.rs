@@ -3,12 +3,10 @@
 use super::{
     canvas::Canvas,
     click::{Target, Targets},
-    frame::Frame,
     model::Model,
-    paint,
     pointing_tests::{IDLE, SLOW, WORKING, click_on, loaded},
     state::State,
-    tests::{busy_model, draw_state, shown},
+    tests::{busy_model, difference, draw_state, lines_of, shown},
     theme::Theme,
     view::View,
     views,
@@ -20,12 +18,12 @@ use crate::{
     sample::{Context, Record, TaskSample},
     testing::{FakeRoot, Load, ScriptedPmu, sample},
 };
-use ratatui::layout::Rect;
+use ratatui::{buffer::Buffer, layout::Rect};
 use std::{collections::HashSet, sync::Arc};
 
 /// The cores that have something drawn for them above the table.
 fn cores_in_the_grid(model: &Model, columns: u16, rows: u16, is_ascii: bool) -> usize {
-    let mut buffer = Frame::empty(Rect::new(0, 0, columns, rows));
+    let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
     let mut targets = Targets::default();
     let canvas = &mut Canvas::new(&mut buffer, &mut targets, Theme::new(ThemeName::Mono, is_ascii));
     views::draw(canvas, model, &mut State::default(), None);
@@ -34,7 +32,7 @@ fn cores_in_the_grid(model: &Model, columns: u16, rows: u16, is_ascii: bool) -> 
     let machine = &model.snapshot.as_ref().unwrap().context().machine;
     let mut cores = HashSet::new();
     for position in Rect::new(0, 0, columns, table_y as u16).positions() {
-        match targets.at(position).filter(|_| buffer[position].glyph != ' ') {
+        match targets.at(position).filter(|_| buffer[position].symbol() != " ") {
             Some(Target::Row(Scope::Cpu(cpu))) => cores.insert(machine.cpus[cpu].core),
             Some(Target::Row(Scope::Core(core))) => cores.insert(core),
             _ => false,
@@ -119,8 +117,7 @@ fn a_process_that_has_stopped_running_shows_no_old_figure() {
     let mut last_line_of_job = |shares: [f64; 2]| {
         refresh(&mut model, &context, &shares);
         let frame = draw_state(&model, &mut state, Theme::new(ThemeName::Mono, true), (80, 24));
-        let lines = frame.content.chunks(80).map(|line| line.iter().map(|cell| cell.glyph).collect::<String>());
-        lines.rev().find(|line| line.contains("job2")).unwrap()
+        lines_of(&frame).into_iter().rfind(|line| line.contains("job2")).unwrap()
     };
     assert!(last_line_of_job([0.1, 0.77]).contains("77%"));
     assert!(!last_line_of_job([0.1, 0.0]).contains('%'));
@@ -141,14 +138,14 @@ fn a_refresh_of_a_noisy_machine_sends_few_bytes() {
     const REFRESHES: usize = 100;
     let context = surveyed(8);
     let (mut model, mut state) = (Model::default(), State::default());
-    let mut earlier = Frame::empty(Rect::new(0, 0, 120, 40));
+    let mut earlier = Buffer::empty(Rect::new(0, 0, 120, 40));
     let mut bytes = Vec::new();
     for number in 0..2 * REFRESHES {
         let shares: Vec<_> = (0..8).map(|cpu| 0.4 + ((7 * number + 3 * cpu) % 5) as f64 / 100.0).collect();
         refresh(&mut model, &context, &shares);
         let frame = draw_state(&model, &mut state, Theme::new(ThemeName::Auto, false), (120, 40));
         if number >= REFRESHES {
-            paint::difference(&earlier, &frame, &mut bytes).unwrap();
+            bytes.extend(difference(&earlier, &frame));
         }
         earlier = frame;
     }

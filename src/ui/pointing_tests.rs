@@ -3,7 +3,6 @@
 use super::{
     canvas::Canvas,
     click::Targets,
-    frame::Frame,
     model::{Model, Playback},
     state::State,
     tests::{busy_model, draw, press, shown},
@@ -19,8 +18,8 @@ use crate::{
     testing::{FakeRoot, Load, ScriptedPmu, sample},
 };
 use ratatui::{
+    buffer::Buffer,
     layout::{Position, Rect},
-    style::Color,
 };
 
 pub const WORKING: Load = Load { busy: 1.0, ghz: 3.0, ipc: 2.0 };
@@ -40,8 +39,8 @@ pub fn loaded(cores: u32, load: impl Fn(u32) -> Load) -> Model {
 fn warm_text(model: &Model, keys: &str) -> String {
     let theme = Theme::new(ThemeName::Dark, false);
     let frame = draw(model, keys, theme, (120, 40));
-    let is_warm = |colour| [theme.warn().fg, theme.bad().fg].contains(&Some(Color::Indexed(colour)));
-    frame.content.iter().filter(|cell| cell.colour.is_some_and(is_warm)).map(|cell| cell.glyph).collect()
+    let is_warm = |colour| [theme.warn().fg, theme.bad().fg].contains(&Some(colour));
+    frame.content.iter().filter(|cell| is_warm(cell.fg)).map(|cell| cell.symbol()).collect()
 }
 
 #[test]
@@ -121,11 +120,11 @@ fn idle_cpus_sort_last_by_a_ratio_in_either_order() {
 
 /// Draws, and clicks where the screen first has `text`.
 pub fn click_on(text: &str, state: &mut State, model: &Model) {
-    let mut buffer = Frame::empty(Rect::new(0, 0, 120, 40));
+    let mut buffer = Buffer::empty(Rect::new(0, 0, 120, 40));
     let mut targets = Targets::default();
     views::draw(&mut Canvas::new(&mut buffer, &mut targets, Theme::new(ThemeName::Mono, true)), model, state, None);
-    let screen: String = buffer.content.iter().map(|cell| cell.glyph).collect();
-    let Position { x, y } = buffer.position_of(screen.find(text).unwrap());
+    let screen: String = buffer.content.iter().map(|cell| cell.symbol()).collect();
+    let (x, y) = buffer.pos_of(screen.find(text).unwrap());
     state.click(targets.at(Position::new(x, y)), model);
 }
 

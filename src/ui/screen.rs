@@ -2,26 +2,26 @@
 
 use super::{
     actions::Effect,
+    backend::CompactBackend,
     canvas::Canvas,
     click::Targets,
     direction::Direction,
-    frame::Frame,
     input,
     keymap::{Action, Step},
     model::Model,
-    paint,
     panes::help::Cost,
     shared::{Channels, Message, Request, RequestQueue, Shared},
     state::{Overlay, State},
-    terminal,
+    terminal::{self, Output},
     theme::Theme,
     views,
 };
 use crate::{base::units::Nanos, collect::clock, machine::SysDir};
 use anyhow::{Result, anyhow};
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEventKind};
-use ratatui::layout::Position;
+use ratatui::{Terminal, layout::Position};
 use std::{
+    io,
     sync::{Arc, atomic::Ordering, mpsc::Receiver},
     thread,
     time::{Duration, Instant},
@@ -45,13 +45,7 @@ struct Screen {
     shared: Arc<Shared>,
     state: State,
     theme: Theme,
-    /// What the terminal shows, and the frame being drawn.
-    shown: Frame,
-    next: Frame,
     targets: Targets,
-    /// Kept between frames, to save allocating it.
-    output: Vec<u8>,
-    bytes_written: u64,
     baseline: Option<Baseline>,
     must_clear: bool,
 }
@@ -63,40 +57,33 @@ fn peak_memory_kib() -> Option<u64> {
 }
 
 impl Screen {
-    fn cost(&self, model: &Model) -> Option<Cost> {
+    fn cost(&self, model: &Model, bytes_written: u64) -> Option<Cost> {
         let baseline = self.baseline?;
         let refreshes = model.refreshes - baseline.refreshes;
         Some(Cost {
             cpu_time: (clock::process_cpu_time() - baseline.cpu_time).checked_div(refreshes)?,
-            bytes: (self.bytes_written - baseline.bytes_written).checked_div(refreshes)?,
+            bytes: (bytes_written - baseline.bytes_written).checked_div(refreshes)?,
             peak_kib: peak_memory_kib(),
         })
     }
 
-    fn draw(&mut self) -> Result<()> {
-        self.output.clear();
+    fn draw(&mut self, terminal: &mut Terminal<CompactBackend<Output>>) -> io::Result<()> {
         if std::mem::take(&mut self.must_clear) {
-            self.shown = Frame::empty(terminal::area());
-            self.next = self.shown.clone();
-            self.output.extend(terminal::CLEAR);
+            terminal.clear()?;
         }
-        self.next.clear();
-        // The model is not held while we write, so a terminal that stops reading holds up nothing else.
-        let refreshes = {
+        let sent = terminal.backend().bytes_written;
+        let mut refreshes = 0;
+        // The model is not held while the frame is written, so a terminal that stops reading holds up nothing else.
+        terminal.draw(|frame| {
             let model = self.shared.model();
-            let cost = if self.state.overlay == Some(Overlay::Help) { self.cost(&model) } else { None };
-            views::draw(&mut Canvas::new(&mut self.next, &mut self.targets, self.theme), &model, &mut self.state, cost);
-            model.refreshes
-        };
-        paint::difference(&self.shown, &self.next, &mut self.output)?;
-        std::mem::swap(&mut self.shown, &mut self.next);
-        self.bytes_written += self.output.len() as u64;
+            let cost = if self.state.overlay == Some(Overlay::Help) { self.cost(&model, sent) } else { None };
+            let canvas = &mut Canvas::new(frame.buffer_mut(), &mut self.targets, self.theme);
+            views::draw(canvas, &model, &mut self.state, cost);
+            refreshes = model.refreshes;
+        })?;
         if self.baseline.is_none() && refreshes > 0 {
-            let cpu_time = clock::process_cpu_time();
-            self.baseline = Some(Baseline { cpu_time, bytes_written: self.bytes_written, refreshes });
-        }
-        if terminal::write(&self.output).is_err() {
-            self.shared.quit();
+            let bytes_written = terminal.backend().bytes_written;
+            self.baseline = Some(Baseline { cpu_time: clock::process_cpu_time(), bytes_written, refreshes });
         }
         Ok(())
     }
@@ -141,6 +128,7 @@ impl Screen {
         terminal::take()?;
         terminal::give_back_on_panic();
         input::start_threads(&self.shared)?;
+        let mut terminal = Terminal::new(CompactBackend::new(Output, terminal::size))?;
         while !self.shared.is_quitting() {
             let suspends = self.shared.flags.suspend.swap(false, Ordering::SeqCst);
             if suspends {
@@ -151,7 +139,10 @@ impl Screen {
                 terminal::take()?;
                 self.must_clear = true;
             }
-            self.draw()?;
+            // The terminal is gone.
+            if self.draw(&mut terminal).is_err() {
+                self.shared.quit();
+            }
             let drawn_at = Instant::now();
             let first = messages.recv()?;
             if let Some(rest) = SHORTEST_FRAME.checked_sub(drawn_at.elapsed()) {
@@ -180,18 +171,8 @@ pub fn show<T: Send + 'static>(
         for_feed.quit();
         result
     })?;
-    let mut screen = Screen {
-        shared: shared.clone(),
-        state,
-        theme,
-        shown: Frame::default(),
-        next: Frame::default(),
-        targets: Targets::default(),
-        output: Vec::new(),
-        bytes_written: 0,
-        baseline: None,
-        must_clear: true,
-    };
+    let targets = Targets::default();
+    let mut screen = Screen { shared: shared.clone(), state, theme, targets, baseline: None, must_clear: true };
     let drawn = screen.run(&messages);
     shared.request(Request::Stop);
     terminal::give_back();

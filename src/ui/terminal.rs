@@ -2,11 +2,14 @@
 
 use anyhow::{Context, Result};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode, window_size};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use ratatui::layout::Rect;
+use nix::{
+    errno::Errno,
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+};
+use ratatui::layout::Size;
 use signal_hook::{consts::SIGTSTP, low_level};
 use std::{
-    io::{self, ErrorKind},
+    io::{self, Write},
     os::fd::AsFd,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -15,37 +18,41 @@ use std::{
 /// Last comes bracketed paste, with which the terminal marks pasted text so that it is not taken for keys.
 const ENTER: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?1000h\x1b[?1006h\x1b[?2004h";
 const LEAVE: &[u8] = b"\x1b[m\x1b[?2004l\x1b[?1006l\x1b[?1000l\x1b[?7h\x1b[?25h\x1b[?1049l";
-pub const CLEAR: &[u8] = b"\x1b[m\x1b[2J";
 /// Beyond any real screen; it bounds what a forged size can make us allocate.
-const LARGEST: Rect = Rect::new(0, 0, 1000, 400);
+const LARGEST: Size = Size::new(1000, 400);
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-fn wait_for(flags: PollFlags, timeout: PollTimeout) -> nix::Result<bool> {
-    poll(&mut [PollFd::new(io::stdout().as_fd(), flags)], timeout).map(|ready| ready > 0)
+fn wait_for(flags: PollFlags) {
+    while poll(&mut [PollFd::new(io::stdout().as_fd(), flags)], PollTimeout::NONE).is_err() {}
 }
 
-/// Past `Stdout`'s lock and line buffer, which a stuck write would hold.
-pub fn write(mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match nix::unistd::write(io::stdout(), bytes).map_err(io::Error::from) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            // Another program may have left the terminal non-blocking.
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                let _ = wait_for(PollFlags::POLLOUT, PollTimeout::NONE);
+/// Standard output, past `Stdout`'s lock and line buffer, which a stuck write would hold.
+pub struct Output;
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match nix::unistd::write(io::stdout(), bytes) {
+                // Another program may have left the terminal non-blocking.
+                Err(Errno::EAGAIN) => wait_for(PollFlags::POLLOUT),
+                result => return Ok(result?),
             }
-            Err(error) => return Err(error),
         }
     }
-    Ok(())
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// A serial line reports no size.
-pub fn area() -> Rect {
+pub fn size() -> Size {
     match window_size() {
-        Ok(size) if size.columns > 0 && size.rows > 0 => Rect::new(0, 0, size.columns, size.rows).intersection(LARGEST),
-        _ => Rect::new(0, 0, 80, 24),
+        Ok(size) if size.columns > 0 && size.rows > 0 => {
+            Size::new(size.columns.min(LARGEST.width), size.rows.min(LARGEST.height))
+        }
+        _ => Size::new(80, 24),
     }
 }
 
@@ -54,13 +61,13 @@ pub fn take() -> Result<()> {
     leave_raw_mode();
     enable_raw_mode().context("cannot take over the terminal (-b prints reports instead)")?;
     IS_TAKEN.store(true, Ordering::SeqCst);
-    Ok(write(ENTER)?)
+    Ok(Output.write_all(ENTER)?)
 }
 
 pub fn give_back() {
     if is_taken() {
         leave_raw_mode();
-        let _ = write(LEAVE);
+        let _ = Output.write_all(LEAVE);
         IS_TAKEN.store(false, Ordering::SeqCst);
     }
 }
@@ -81,7 +88,7 @@ pub fn leave_raw_mode() {
 
 pub fn wait_for_hang_up() {
     // A poll that asks for nothing still wakes on hang-up.
-    while wait_for(PollFlags::empty(), PollTimeout::NONE) != Ok(true) {}
+    wait_for(PollFlags::empty());
 }
 
 /// Otherwise the panic's message would vanish with the alternate screen.

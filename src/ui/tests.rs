@@ -1,9 +1,9 @@
 use super::{
-    actions::Effect, canvas::Canvas, click::Targets, frame::Frame, model::*, paint, shared::Request, state::*,
+    actions::Effect, backend::CompactBackend, canvas::Canvas, click::Targets, model::*, shared::Request, state::*,
     view::View, views, *,
 };
 use crate::{
-    base::units::SECOND,
+    base::{text::is_active, units::SECOND},
     config::ThemeName,
     findings::Severity,
     sample::{
@@ -13,7 +13,11 @@ use crate::{
     testing::{FakeRoot, Load, ScriptedPmu, sample, uneven},
 };
 use crossterm::event::{KeyCode, KeyEvent};
-use ratatui::layout::Rect;
+use ratatui::{
+    backend::Backend,
+    buffer::{Buffer, Cell},
+    layout::{Rect, Size},
+};
 use std::sync::Arc;
 
 const HOSTILE: &str = "\x1b[2J=名\u{202e}";
@@ -88,30 +92,40 @@ pub fn press(state: &mut State, model: &Model, keys: &str) -> Vec<Effect> {
         .collect()
 }
 
-pub fn draw(model: &Model, keys: &str, theme: Theme, (columns, rows): (u16, u16)) -> Frame {
+pub fn draw(model: &Model, keys: &str, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
     let mut state = State::default();
     press(&mut state, model, keys);
     draw_state(model, &mut state, theme, (columns, rows))
 }
 
-pub fn draw_state(model: &Model, state: &mut State, theme: Theme, (columns, rows): (u16, u16)) -> Frame {
-    let mut buffer = Frame::empty(Rect::new(0, 0, columns, rows));
+pub fn draw_state(model: &Model, state: &mut State, theme: Theme, (columns, rows): (u16, u16)) -> Buffer {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
     views::draw(&mut Canvas::new(&mut buffer, &mut Targets::default(), theme), model, state, None);
     buffer
 }
 
-/// What a terminal shows after each of these frames in turn.
-fn terminal(frames: &[&Frame]) -> vt100::Parser {
-    let area = frames[0].area;
-    let blank = Frame::empty(area);
-    let mut shown = &blank;
+pub fn lines_of(buffer: &Buffer) -> Vec<String> {
+    buffer.content.chunks(buffer.area.width.into()).map(|line| line.iter().map(Cell::symbol).collect()).collect()
+}
+
+/// What is sent to a terminal to turn one frame into the next.
+pub fn difference(shown: &Buffer, next: &Buffer) -> Vec<u8> {
     let mut bytes = Vec::new();
+    let mut backend = CompactBackend::new(&mut bytes, Size::default);
+    backend.draw(shown.diff(next).into_iter()).unwrap();
+    backend.flush().unwrap();
+    bytes
+}
+
+/// What a terminal shows after each of these frames in turn.
+fn terminal(frames: &[&Buffer]) -> vt100::Parser {
+    let area = frames[0].area;
+    let mut parser = vt100::Parser::new(area.height.try_into().unwrap(), area.width.try_into().unwrap(), 0);
+    let mut shown = &Buffer::empty(area);
     for &next in frames {
-        paint::difference(shown, next, &mut bytes).unwrap();
+        parser.process(&difference(shown, next));
         shown = next;
     }
-    let mut parser = vt100::Parser::new(area.height.try_into().unwrap(), area.width.try_into().unwrap(), 0);
-    parser.process(&bytes);
     parser
 }
 
@@ -156,8 +170,8 @@ fn every_view_draws_at_every_size() {
         .flat_map(|columns| (1..=14).chain([21, 24, 90]).map(move |rows| (columns, rows)));
     for (size, (name, keys)) in sizes.flat_map(|size| SCREENS.map(|screen| (size, screen))) {
         let buffer = draw(&model, keys, Theme::new(ThemeName::Mono, size.0 % 2 == 0), size);
-        assert!(size.0 % 2 == 1 || buffer.content.iter().all(|cell| cell.glyph.is_ascii()), "{name} at {size:?}");
-        assert!(!buffer.content.iter().any(|cell| cell.glyph.is_control()), "{name} at {size:?}");
+        assert!(size.0 % 2 == 1 || buffer.content.iter().all(|cell| cell.symbol().is_ascii()), "{name} at {size:?}");
+        assert!(!buffer.content.iter().any(|cell| cell.symbol().contains(is_active)), "{name} at {size:?}");
     }
 }
 
@@ -197,13 +211,37 @@ fn differences_paint_the_same_as_a_whole_frame() {
     }
 }
 
+/// Marks that join, have no width or turn the text round, in a line that is cut at every place.
+#[test]
+fn odd_characters_leave_nothing_behind_on_the_terminal() {
+    const ODD: &str = "\u{301}名e\u{301}👩\u{200d}👧🇩🇪❤\u{fe0f}👍🏽का\u{202e}لا\tｶﾞ.";
+    for (columns, is_ascii) in (1..26).flat_map(|columns| [(columns, false), (columns, true)]) {
+        let frame = |text: &str, covered_from: usize| {
+            let (mut buffer, mut targets) = (Buffer::empty(Rect::new(0, 0, 30, 2)), Targets::default());
+            let canvas = &mut Canvas::new(&mut buffer, &mut targets, Theme::new(ThemeName::Auto, is_ascii));
+            canvas.part(0, 0, columns, 1).paragraph(vec![text.into()]);
+            canvas.text(0, 1, text, Theme::PLAIN);
+            let overlay = &mut canvas.part(covered_from, 1, 30, 1);
+            overlay.clear();
+            overlay.text(0, 0, "|", Theme::PLAIN);
+            buffer
+        };
+        let rows = |frames: &[&Buffer]| {
+            Vec::from_iter(terminal(frames).screen().rows(0, 30).map(|row| row.trim_end().to_owned()))
+        };
+        let (odd, plain) = (frame(ODD, columns), frame("", columns));
+        assert_eq!(rows(&[&odd, &plain]), rows(&[&plain]), "{columns}");
+        let shown = rows(&[&odd]);
+        assert!(shown[1].ends_with('|') && !shown.concat().contains(is_active), "{shown:?}");
+        assert!(!is_ascii || shown.concat().is_ascii(), "{shown:?}");
+    }
+}
+
 #[test]
 fn plain_themes_send_no_colours_that_the_terminal_lacks() {
     let bytes = |name| {
         let frame = draw(&busy_model(), "", Theme::new(name, false), (80, 24));
-        let mut bytes = Vec::new();
-        paint::difference(&Frame::empty(frame.area), &frame, &mut bytes).unwrap();
-        String::from_utf8(bytes).unwrap()
+        String::from_utf8(difference(&Buffer::empty(frame.area), &frame)).unwrap()
     };
     assert!(bytes(ThemeName::Ansi).contains("36m") && !bytes(ThemeName::Ansi).contains("38;5"));
     assert!(!(30..39).any(|code| bytes(ThemeName::Mono).contains(&format!("{code}m"))));

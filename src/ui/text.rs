@@ -1,11 +1,36 @@
-//! Text that is wrapped before it is drawn, since a pane's height can depend on how many lines it has.
+//! Prepares text for ratatui: makes it safe to draw, and wraps it, since a pane's height can depend on its lines.
 
 use super::theme::Theme;
-use crate::base::text::{width, wrap};
+use crate::base::text::{printable, width, wrap};
 use ratatui::{
     style::Style,
     text::{Line, Span},
 };
+use unicode_width::UnicodeWidthChar;
+
+/// All text passes here, so that none can drive or rearrange the terminal, or be other than ASCII where that is asked for.
+/// It also takes on no style from the cells that it is drawn over, as it otherwise would.
+pub fn drawable<'a>(theme: Theme, line: impl Into<Line<'a>>) -> Line<'a> {
+    let line = line.into();
+    let is_ours = |glyph| matches!(glyph, ' '..='~') || !theme.is_ascii && matches!(glyph, '·' | '─'..='□');
+    let mut spans = Vec::with_capacity(line.spans.len());
+    for span in line.spans {
+        let style = Style::reset().patch(line.style).patch(span.style);
+        if span.content.chars().all(is_ours) {
+            spans.push(span.style(style));
+            continue;
+        }
+        // Terminals disagree about the width of joined characters, and ratatui joins none across spans.
+        for glyph in printable(&span.content).chars() {
+            match glyph.width().unwrap_or(0) {
+                0 => {}
+                columns if theme.is_ascii && !glyph.is_ascii() => spans.push(Span::styled("?".repeat(columns), style)),
+                _ => spans.push(Span::styled(glyph.to_string(), style)),
+            }
+        }
+    }
+    Line::from(spans)
+}
 
 /// `text` wrapped to `columns`, after a label that the later lines are indented by.
 pub fn labelled(label: Span<'static>, text: &str, style: Style, columns: usize) -> Vec<Line<'static>> {

@@ -12,51 +12,51 @@ use std::env;
 #[derive(Debug)]
 pub struct Glyphs {
     pub border: border::Set<'static>,
-    pub line: char,
+    pub line: &'static str,
     /// Before a core's threads in the tree.
     pub branch: &'static str,
     pub last_branch: &'static str,
     /// From empty to full.
-    pub levels: &'static [char],
-    pub bar: char,
+    pub levels: [&'static str; 8],
+    pub bar: &'static str,
     /// Four fills that differ without colour.
-    pub shades: [char; 4],
+    pub shades: [&'static str; 4],
     /// A level in a chart.
-    pub rule: char,
+    pub rule: &'static str,
     pub axes: Axes,
-    pub descending: char,
-    pub ascending: char,
+    pub descending: &'static str,
+    pub ascending: &'static str,
     /// Where there is nothing to show.
-    pub dot: char,
+    pub dot: &'static str,
     /// Where text was cut.
-    pub more: char,
+    pub more: &'static str,
     /// Where nothing is wrong.
-    pub fine: char,
+    pub fine: &'static str,
 }
 
 #[derive(Debug)]
 pub struct Axes {
-    pub upright: char,
-    pub value_tick: char,
-    pub origin: char,
-    pub time_tick: char,
+    pub upright: &'static str,
+    pub value_tick: &'static str,
+    pub origin: &'static str,
+    pub time_tick: &'static str,
 }
 
 const UNICODE: Glyphs = Glyphs {
     border: border::ROUNDED,
-    line: '─',
+    line: "─",
     branch: " ├ ",
     last_branch: " └ ",
-    levels: &['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'],
-    bar: '■',
-    shades: ['█', '▓', '▒', '░'],
-    rule: '┄',
-    axes: Axes { upright: '│', value_tick: '┤', origin: '└', time_tick: '┴' },
-    descending: '▼',
-    ascending: '▲',
-    dot: '·',
-    more: '…',
-    fine: '✓',
+    levels: ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"],
+    bar: "■",
+    shades: ["█", "▓", "▒", "░"],
+    rule: "┄",
+    axes: Axes { upright: "│", value_tick: "┤", origin: "└", time_tick: "┴" },
+    descending: "▼",
+    ascending: "▲",
+    dot: "·",
+    more: "…",
+    fine: "✓",
 };
 
 const ASCII: Glyphs = Glyphs {
@@ -70,19 +70,19 @@ const ASCII: Glyphs = Glyphs {
         horizontal_top: "-",
         horizontal_bottom: "-",
     },
-    line: '-',
+    line: "-",
     branch: " |-",
     last_branch: " `-",
-    levels: &['_', '.', ':', '-', '=', '+', '*', '#'],
-    bar: '#',
-    shades: ['#', 'x', '=', '.'],
-    rule: '.',
-    axes: Axes { upright: '|', value_tick: '+', origin: '+', time_tick: '+' },
-    descending: 'v',
-    ascending: '^',
-    dot: '.',
-    more: '>',
-    fine: '+',
+    levels: ["_", ".", ":", "-", "=", "+", "*", "#"],
+    bar: "#",
+    shades: ["#", "x", "=", "."],
+    rule: ".",
+    axes: Axes { upright: "|", value_tick: "+", origin: "+", time_tick: "+" },
+    descending: "v",
+    ascending: "^",
+    dot: ".",
+    more: ">",
+    fine: "+",
 };
 
 /// Numbers in the terminal's palette.
@@ -169,7 +169,7 @@ impl Theme {
             name => name,
         };
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default();
-        Self::new(name, ascii || !locale.to_ascii_lowercase().replace('-', "").contains("utf8"))
+        Self::new(name, ascii || !locale.to_ascii_lowercase().replace("-", "").contains("utf8"))
     }
 
     pub fn has_colour(&self) -> bool {
@@ -222,16 +222,16 @@ impl Theme {
 
     /// `share` runs from 0 to 1.
     pub fn ramp(&self, share: f64) -> Style {
-        self.colour(|palette| Some(*step(palette.ramp, share))).unwrap_or_default()
+        self.colour(|palette| Some(step(palette.ramp, share))).unwrap_or_default()
     }
 
-    pub fn level(&self, share: f64) -> char {
-        *step(self.glyphs.levels, share)
+    pub fn level(&self, share: f64) -> &'static str {
+        step(&self.glyphs.levels, share)
     }
 }
 
-fn step<T>(steps: &[T], share: f64) -> &T {
-    &steps[((share * steps.len() as f64) as usize).min(steps.len() - 1)]
+fn step<T: Copy>(steps: &[T], share: f64) -> T {
+    steps[((share * steps.len() as f64) as usize).min(steps.len() - 1)]
 }
 
 #[cfg(test)]

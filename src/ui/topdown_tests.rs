@@ -4,7 +4,7 @@ use super::{
     panes::topdown_bar::Level,
     shared::Request,
     state::{Overlay, State},
-    tests::{draw, press},
+    tests::{draw, lines_of, press},
     theme::Theme,
     view::View,
 };
@@ -38,8 +38,7 @@ fn model(root: &FakeRoot, preset: &str) -> Model {
 /// The first line of the Cores view that has `text`.
 fn line(model: &Model, text: &str) -> String {
     let buffer = draw(model, "1", Theme::new(ThemeName::Mono, true), (220, 24));
-    let mut lines = buffer.content.chunks(220).map(|cells| cells.iter().map(|cell| cell.glyph).collect::<String>());
-    lines.find(|line| line.contains(text)).unwrap()
+    lines_of(&buffer).into_iter().find(|line| line.contains(text)).unwrap()
 }
 
 fn stacked(parts: &[(&str, usize)]) -> String {

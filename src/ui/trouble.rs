@@ -13,7 +13,7 @@ use ratatui::style::Style;
 use std::cmp::Reverse;
 
 /// Stands before whatever a finding points at, so that colour is not the only signal.
-pub const MARK: char = '!';
+pub const MARK: &str = "!";
 
 /// A finding about more than this share of the CPUs is about the machine. To mark them all would hide any other fault.
 const MOST_MARKED_SHARE: f64 = 0.75;

@@ -18,7 +18,7 @@ pub fn values(canvas: &mut Canvas, scale: f64, unit: &str) {
     for y in 0..=last {
         let has_tick = y.is_multiple_of((last / parts).max(1));
         let glyph = if has_tick { theme.glyphs.axes.value_tick } else { theme.glyphs.axes.upright };
-        canvas.put(VALUE_WIDTH - 1, y, glyph, theme.frame());
+        canvas.text(VALUE_WIDTH - 1, y, glyph, theme.frame());
         if has_tick {
             let label = compact(scale * ((last - y) as f64 / last as f64)) + unit;
             canvas.text_right(VALUE_WIDTH - 1, y, &label, theme.dim());
@@ -29,12 +29,12 @@ pub fn values(canvas: &mut Canvas, scale: f64, unit: &str) {
 /// One row, under a plot of `columns` samples. Its labels are times of day, which stay with their samples.
 pub fn times(canvas: &mut Canvas, history: &History, columns: usize) {
     let theme = canvas.theme;
-    canvas.put(VALUE_WIDTH - 1, 0, theme.glyphs.axes.origin, theme.frame());
+    canvas.text(VALUE_WIDTH - 1, 0, theme.glyphs.axes.origin, theme.frame());
     canvas.fill(VALUE_WIDTH, 0, columns, theme.glyphs.line, theme.frame());
     let first = history.first_drawn(columns);
     for number in (first.next_multiple_of(SAMPLES_A_TICK)..first + columns).step_by(SAMPLES_A_TICK) {
         let column = number - first;
-        canvas.put(VALUE_WIDTH + column, 0, theme.glyphs.axes.time_tick, theme.frame());
+        canvas.text(VALUE_WIDTH + column, 0, theme.glyphs.axes.time_tick, theme.frame());
         if let Some(label) = history.time_of(number).map(time_of_day)
             && column + label.len() < columns
         {

@@ -50,7 +50,7 @@ impl<T> Column<T> {
         if width(text) <= self.width + GAP {
             canvas.text_right(self.end(), y, text, style);
         } else {
-            canvas.put(self.end() - 1, y, canvas.theme.glyphs.more, style);
+            canvas.text(self.end() - 1, y, canvas.theme.glyphs.more, style);
         }
     }
 
@@ -62,7 +62,7 @@ impl<T> Column<T> {
             && x > 0
         {
             let glyphs = canvas.theme.glyphs;
-            canvas.put(x - 1, 0, if sorting.inverted { glyphs.ascending } else { glyphs.descending }, style);
+            canvas.text(x - 1, 0, if sorting.inverted { glyphs.ascending } else { glyphs.descending }, style);
         }
     }
 }

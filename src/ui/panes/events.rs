@@ -40,7 +40,7 @@ pub fn selected_lines(theme: Theme, model: &Model, state: &State, width: usize) 
 pub fn render_description(canvas: &mut Canvas, event: ListedEvent) {
     let lines = describe(canvas.theme, event, canvas.width().saturating_sub(FRAME_COLUMNS));
     let footnote = if lines.len() + FRAME_ROWS > canvas.height() { "e for all of it" } else { "" };
-    canvas.framed(&[], footnote).lines(&lines);
+    canvas.framed(&[], footnote).paragraph(lines);
 }
 
 pub fn render_list(canvas: &mut Canvas, context: &Context, events: &[ListedEvent], state: &mut State) {
@@ -75,7 +75,7 @@ pub fn render_list(canvas: &mut Canvas, context: &Context, events: &[ListedEvent
             theme.dim()
         };
         if context.plan.columns.events.iter().flatten().any(|name| info.is_named(name)) {
-            inside.put(0, y, '+', theme.good().patch(Theme::BOLD));
+            inside.text(0, y, "+", theme.good().patch(Theme::BOLD));
         }
         inside.text_within(NAME_X, y, name_width, &info.event.mnemonic, style);
         inside.text_within(code_x, y, code_width, &code(info), theme.accent());

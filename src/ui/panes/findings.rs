@@ -26,7 +26,7 @@ struct Note {
 fn notes(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize) -> Vec<Note> {
     let note = |severity: Severity, text: &str| {
         let is_trouble = severity > Severity::Notice;
-        let (mark, style) = if is_trouble { (MARK, Theme::PLAIN) } else { ('i', theme.dim()) };
+        let (mark, style) = if is_trouble { (MARK, Theme::PLAIN) } else { ("i", theme.dim()) };
         Note {
             lines: labelled(Span::styled(format!(" {mark} "), theme.severity(severity)), text, style, width),
             is_trouble,
@@ -56,7 +56,7 @@ fn cut_short(theme: Theme, line: &mut Line<'static>, width: usize) {
     {
         text.content = start.to_owned().into();
     }
-    line.push_span(Span::styled(theme.glyphs.more.to_string(), theme.dim()));
+    line.push_span(Span::styled(theme.glyphs.more, theme.dim()));
     line.push_span(Span::styled(MORE, theme.accent()));
 }
 
@@ -85,10 +85,11 @@ pub fn all_lines(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize)
     if lines.is_empty() { paragraph("Nothing to report.", theme.dim(), width) } else { lines }
 }
 
-pub fn render(canvas: &mut Canvas, lines: &[Line]) {
-    canvas.lines(lines);
+pub fn render(canvas: &mut Canvas, lines: Vec<Line>) {
+    let has_more = lines.len() > canvas.height();
+    canvas.paragraph(lines);
     canvas.on_click(Target::Findings);
-    if lines.len() > canvas.height() && canvas.height() > 0 {
+    if has_more && canvas.height() > 0 {
         canvas.text_right(canvas.width(), canvas.height() - 1, &format!(" {MORE}"), canvas.theme.accent());
     }
 }

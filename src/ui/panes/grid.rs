@@ -65,20 +65,21 @@ impl Grid<'_> {
         let theme = canvas.theme;
         let described = &self.snapshot.evaluator.rows[row];
         canvas.on_click(Target::Row(described.scope));
-        let Some(share) = self.busy_share(row) else { return canvas.put(0, 0, theme.glyphs.dot, theme.frame()) };
+        let Some(share) = self.busy_share(row) else { return canvas.fill(0, 0, 1, theme.glyphs.dot, theme.frame()) };
         let threads = if let [left, right] = described.members[..] { [left, right] } else { [row; 2] };
         let mut dots = 0;
         for (thread, side) in threads.into_iter().zip([LEFT_DOTS, RIGHT_DOTS]) {
             let raised = (self.busy_share(thread).unwrap_or(0.0) * (DOTS_A_ROW - 1) as f64).round() as usize;
             dots |= side[..=raised].iter().sum::<u8>();
         }
+        let pattern = braille(dots);
         let glyph = match self.trouble.of_row(described) {
             Some(_) => MARK,
             None if theme.is_ascii => theme.level(share),
-            None => braille(dots),
+            None => &pattern,
         };
         let is_selected = self.is_selected(row);
-        canvas.put(0, 0, glyph, if is_selected { theme.selected() } else { self.style(theme, row, 0, share) });
+        canvas.text(0, 0, glyph, if is_selected { theme.selected() } else { self.style(theme, row, 0, share) });
     }
 
     fn is_selected(&self, row: usize) -> bool {
@@ -108,10 +109,10 @@ impl Grid<'_> {
             let after = canvas.text(end.saturating_sub(label.len()) / 2, self.bar_rows, &label, style);
             mark_place = (after, self.bar_rows);
         } else if is_selected {
-            canvas.put(end, self.bar_rows - 1, '<', theme.key());
+            canvas.text(end, self.bar_rows - 1, "<", theme.key());
         }
         if let Some(severity) = trouble {
-            canvas.put(mark_place.0, mark_place.1, MARK, theme.severity(severity));
+            canvas.text(mark_place.0, mark_place.1, MARK, theme.severity(severity));
         }
     }
 

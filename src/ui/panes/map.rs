@@ -65,7 +65,7 @@ impl Map<'_> {
         if self.size.height > 1 {
             let end = canvas.text(x, y, &self.label(cpu), if is_selected { theme.selected() } else { theme.dim() });
             if trouble.is_some() {
-                canvas.put(end, y, MARK, colour);
+                canvas.text(end, y, MARK, colour);
             }
             let style = if share.is_some() && theme.has_colour() { colour.reversed() } else { colour };
             canvas.text(x, y + 1, &format!(" {:<1$}", self.format(figure), width - 2), style);
@@ -78,11 +78,11 @@ impl Map<'_> {
         let style = if is_selected { Theme::BOLD.reversed() } else { colour };
         if width > 2 {
             if trouble.is_some() {
-                canvas.put(x, y, MARK, colour);
+                canvas.text(x, y, MARK, colour);
             }
             canvas.text_right(x + width, y, &self.format(figure), style);
         } else if is_selected {
-            canvas.fill(x, y, width, '+', style);
+            canvas.fill(x, y, width, "+", style);
         } else if trouble.is_some() {
             canvas.fill(x, y, width, MARK, style);
         } else {
@@ -96,7 +96,7 @@ impl Map<'_> {
         let steps = theme.glyphs.levels.len();
         for step in 0..steps {
             let share = (step as f64 + 0.5) / steps as f64;
-            legend.push(Span::styled(theme.level(share).to_string(), theme.ramp(share)));
+            legend.push(Span::styled(theme.level(share), theme.ramp(share)));
         }
         legend.push(Span::styled(format!(" {}    ", self.format(Figure::exact(self.scale))), theme.dim()));
         if let Some(figure) = selected {
@@ -140,5 +140,5 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
             map.tile(tiles, Tile { y, ..tile }, figure);
         }
     }
-    inside.within(legend_area).spans(0, 0, &map.legend(theme, figures.get(list.place).copied()));
+    inside.within(legend_area).line(0, 0, map.legend(theme, figures.get(list.place).copied()));
 }

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 
 pub const MOST_SERIES: usize = 4;
 /// What tells the series apart without colour.
-pub const MARKERS: [char; MOST_SERIES] = ['*', 'o', '+', 'x'];
+pub const MARKERS: [&str; MOST_SERIES] = ["*", "o", "+", "x"];
 pub const DOTS_A_ROW: usize = 4;
 /// The bit of each dot of a braille cell, from the bottom up.
 pub const LEFT_DOTS: [u8; DOTS_A_ROW] = [0x40, 0x04, 0x02, 0x01];
@@ -23,8 +23,8 @@ struct BrailleCell {
     curve: usize,
 }
 
-pub fn braille(dots: u8) -> char {
-    char::from_u32(0x2800 + u32::from(dots)).unwrap_or(' ')
+pub fn braille(dots: u8) -> String {
+    char::from_u32(0x2800 + u32::from(dots)).unwrap_or(' ').into()
 }
 
 /// Counted from the bottom. Zero and the top of the scale lie in the middle of their rows, level with their labels.
@@ -62,7 +62,7 @@ pub fn lines(canvas: &mut Canvas, curves: &[Curve], scale: f64) {
     }
     for (level, line) in cells.chunks(columns).enumerate() {
         for (x, cell) in line.iter().enumerate().filter(|(_, cell)| cell.dots != 0) {
-            canvas.put(x, rows - 1 - level, braille(cell.dots), curves[cell.curve].style);
+            canvas.text(x, rows - 1 - level, &braille(cell.dots), curves[cell.curve].style);
         }
     }
 }
@@ -70,7 +70,7 @@ pub fn lines(canvas: &mut Canvas, curves: &[Curve], scale: f64) {
 pub fn markers(canvas: &mut Canvas, curves: &[Curve], scale: f64) {
     for (index, Curve { series, style }) in curves.iter().enumerate().rev() {
         for point in series.points(canvas.width()) {
-            canvas.put(point.column, row_of(canvas, point.value / scale), MARKERS[index], *style);
+            canvas.text(point.column, row_of(canvas, point.value / scale), MARKERS[index], *style);
         }
     }
 }

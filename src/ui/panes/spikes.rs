@@ -15,7 +15,7 @@ use ratatui::text::{Line, Span};
 const MOST_LISTED: usize = 5;
 
 /// Cut between words, since part of a number would be a wrong one.
-fn first_words(text: &str, columns: usize, more: char) -> String {
+fn first_words(text: &str, columns: usize, more: &str) -> String {
     match wrap(text, columns.saturating_sub(1)).as_slice() {
         [first, _, ..] => {
             // A number at the end may have lost its unit.
@@ -65,8 +65,8 @@ mod tests {
 
     #[test]
     fn a_long_sentence_is_cut_between_words() {
-        assert_eq!(first_words("it takes 1.325 ms", 13, '~'), "it takes~");
-        assert_eq!(first_words("it takes 1.325 ms", 16, '~'), "it takes~");
-        assert_eq!(first_words("it takes 1.325 ms", 18, '~'), "it takes 1.325 ms");
+        assert_eq!(first_words("it takes 1.325 ms", 13, "~"), "it takes~");
+        assert_eq!(first_words("it takes 1.325 ms", 16, "~"), "it takes~");
+        assert_eq!(first_words("it takes 1.325 ms", 18, "~"), "it takes 1.325 ms");
     }
 }

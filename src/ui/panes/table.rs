@@ -112,7 +112,7 @@ impl Table<'_> {
     fn sparkline(&self, canvas: &mut Canvas, column: &Column<Content>, y: usize, row: usize, style: Style) {
         for point in self.history.series(row, self.list.selected_metric).points(column.width - 1) {
             let glyph = canvas.theme.level(SPARKLINE_HEIGHT * point.value / self.scale);
-            canvas.put(column.x + 1 + point.column, y, glyph, style);
+            canvas.text(column.x + 1 + point.column, y, glyph, style);
         }
     }
 
@@ -194,9 +194,13 @@ impl Table<'_> {
                         _ => theme.trouble_or(trouble, base),
                     };
                     if let Some(severity) = trouble {
-                        canvas.put(0, y, MARK, theme.severity(severity));
+                        canvas.text(0, y, MARK, theme.severity(severity));
                     }
-                    canvas.part(0, y, column.width, 1).spans(MARK_WIDTH, 0, &label(theme, snapshot, listed, style));
+                    canvas.part(0, y, column.width, 1).line(
+                        MARK_WIDTH,
+                        0,
+                        label(theme, snapshot, listed, style).to_vec(),
+                    );
                 }
                 Content::BusyBar => {
                     let share = snapshot.busy(row).value().unwrap_or(0.0) / 100.0;
@@ -308,7 +312,7 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
         }
         for note in notes {
             if x + note.width() <= end {
-                x = canvas.spans(x, canvas.height() - 1, &[note]);
+                x = canvas.line(x, canvas.height() - 1, note);
             }
         }
     }

@@ -111,7 +111,7 @@ fn wanted_columns(snapshot: &Snapshot, state: &State, tasks: &[TaskRow]) -> Vec<
 }
 
 /// The paths of cgroups differ at their ends, so one that is too long loses its start.
-fn end_of(path: &str, columns: usize, more: char) -> String {
+fn end_of(path: &str, columns: usize, more: &str) -> String {
     match path.char_indices().nth_back(columns.saturating_sub(2)) {
         Some((start, _)) if width(path) > columns => format!("{more}{}", &path[start..]),
         _ => path.into(),
@@ -134,7 +134,7 @@ impl Table<'_> {
             match column.content {
                 Content::Mark => {
                     if let Some(severity) = severity {
-                        canvas.put(column.x, y, MARK, theme.severity(severity));
+                        canvas.text(column.x, y, MARK, theme.severity(severity));
                     }
                 }
                 Content::Id => column.figure(canvas, y, &task.id().unwrap_or(0).to_string(), theme.dim()),
@@ -182,7 +182,7 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &m
     let footnote = format!("{}  {position}", snapshot.tasks.ratios_note().unwrap_or_default());
     let inside = &mut canvas.framed(&title, footnote.trim());
     if tasks.is_empty() {
-        return inside.lines(&paragraph(why_empty(model, snapshot, state), theme.dim(), inside.width()));
+        return inside.paragraph(paragraph(why_empty(model, snapshot, state), theme.dim(), inside.width()));
     }
 
     let columns = fit(wanted_columns(snapshot, state, &tasks), inside.width());
@@ -210,6 +210,6 @@ mod tests {
 
     #[test]
     fn a_long_path_keeps_its_end() {
-        assert_eq!([9, 8, 4].map(|columns| end_of("/a/b/db.x", columns, '~')), ["/a/b/db.x", "~/b/db.x", "~b.x"]);
+        assert_eq!([9, 8, 4].map(|columns| end_of("/a/b/db.x", columns, "~")), ["/a/b/db.x", "~/b/db.x", "~b.x"]);
     }
 }

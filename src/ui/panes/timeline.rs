@@ -16,7 +16,7 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot) {
     let start = match playback.demo {
         Some(demo) => {
             let name = Span::styled(format!("demo: {}  ", demo.title()), Theme::BOLD);
-            canvas.spans(1, 0, &[name, Span::styled("d", theme.key()), Span::styled(" next  ", theme.dim())])
+            canvas.line(1, 0, vec![name, Span::styled("d", theme.key()), Span::styled(" next  ", theme.dim())])
         }
         None => canvas.text(1, 0, &format!("replay {date} "), theme.dim()),
     };
@@ -33,13 +33,13 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot) {
     canvas.fill(start, 0, length, theme.glyphs.line, theme.frame());
     canvas.fill(start, 0, here - start, theme.glyphs.line, theme.accent());
     // Where several fall into one column, the worst is drawn last.
-    for (severity, mark) in [(Severity::Notice, 'i'), (Severity::Warning, MARK), (Severity::Critical, MARK)] {
+    for (severity, mark) in [(Severity::Notice, "i"), (Severity::Warning, MARK), (Severity::Critical, MARK)] {
         for (&sample, _) in playback.onsets.iter().filter(|(_, own)| **own == severity) {
-            canvas.put(column_of(sample), 0, mark, theme.severity(severity));
+            canvas.text(column_of(sample), 0, mark, theme.severity(severity));
         }
     }
     if let Some(sample) = playback.worst_gap {
-        canvas.put(column_of(sample), 0, 'W', theme.bad());
+        canvas.text(column_of(sample), 0, "W", theme.bad());
     }
-    canvas.put(here, 0, theme.glyphs.shades[0], theme.key());
+    canvas.text(here, 0, theme.glyphs.shades[0], theme.key());
 }

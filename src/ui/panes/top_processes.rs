@@ -93,7 +93,7 @@ fn line(
         match column.content {
             Content::Mark => {
                 if let Some(severity) = severity {
-                    canvas.put(column.x, 0, MARK, theme.severity(severity));
+                    canvas.text(column.x, 0, MARK, theme.severity(severity));
                 }
             }
             Content::Pid => column.figure(canvas, 0, &process.pid.to_string(), theme.trouble_or(severity, theme.dim())),

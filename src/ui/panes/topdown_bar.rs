@@ -21,9 +21,9 @@ const LEVEL_2: [&str; 8] = [
     "core_bound_pct",
 ];
 /// Without colour, there are too few shades for level 2.
-const PLAIN_FILLS: [char; 8] = ['#', 'H', 'x', 'X', '=', '-', 'M', 'c'];
+const PLAIN_FILLS: [&str; 8] = ["#", "H", "x", "X", "=", "-", "M", "c"];
 /// With colour, the second part of each pair. A full block would join the bars of neighbouring rows.
-const HOLLOW: char = '□';
+const HOLLOW: &str = "□";
 /// The theme's series for each part of level 1. Useful work has the colour of what is good.
 const SERIES: [usize; 4] = [1, 2, 3, 0];
 
@@ -78,7 +78,7 @@ impl Level {
         Some(self.style(theme, self.keys().iter().position(|own| *own == key)?))
     }
 
-    fn fill(self, theme: Theme, part: usize) -> char {
+    fn fill(self, theme: Theme, part: usize) -> &'static str {
         match self {
             Self::One if theme.has_colour() && !theme.is_ascii => theme.glyphs.bar,
             Self::One => theme.glyphs.shades[part],

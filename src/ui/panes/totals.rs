@@ -49,7 +49,7 @@ fn verdict(theme: Theme, snapshot: &Snapshot, trouble: &Trouble) -> Span<'static
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot) {
     let theme = canvas.theme;
     let trouble = Trouble::of(model);
-    canvas.spans(0, 0, &[verdict(theme, snapshot, &trouble)]);
+    canvas.line(0, 0, verdict(theme, snapshot, &trouble));
     canvas.part(0, 0, VERDICT_WIDTH, 1).on_click(Target::Findings);
     let evaluator = &snapshot.evaluator;
     let row = snapshot.system_row();

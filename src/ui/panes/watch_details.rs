@@ -33,7 +33,7 @@ fn histogram(theme: Theme, name: &str, gaps: &Gaps, style: Style) -> Vec<Line<'s
     let mut lines = vec![Line::from(Span::styled(format!("Histogram of {name}"), Theme::BOLD))];
     for bin in bins {
         // Rounded up, so that a single long gap still shows.
-        let bar = theme.glyphs.bar.to_string().repeat(bin.count.saturating_mul(LONGEST_BAR).div_ceil(most) as usize);
+        let bar = theme.glyphs.bar.repeat(bin.count.saturating_mul(LONGEST_BAR).div_ceil(most) as usize);
         lines.push(Line::from(vec![
             Span::styled(format!("{:>8} ", bin_label(bin)), theme.dim()),
             Span::raw(format!("{:>7} ", bin.count)),
@@ -111,8 +111,7 @@ pub fn render(canvas: &mut Canvas, report: &Report, cpu: &CpuReport, state: &mut
     let mut text_area = canvas.area;
     if canvas.width() >= TABLES_WIDTH + HISTOGRAM_WIDTH && !histograms.is_empty() {
         let [left, right] = canvas.split_columns([REST, length(HISTOGRAM_WIDTH)]);
-        canvas.within(right).framed(&[], "").lines(&histograms);
-        histograms.clear();
+        canvas.within(right).framed(&[], "").paragraph(std::mem::take(&mut histograms));
         text_area = left;
     }
     let canvas = &mut canvas.within(text_area);
@@ -125,5 +124,5 @@ pub fn render(canvas: &mut Canvas, report: &Report, cpu: &CpuReport, state: &mut
         Span::styled(format!("cpu{} ", cpu.cpu), theme.key()),
         Span::styled(cpu.verdict.word(), verdict_style(theme, cpu.verdict)),
     ];
-    canvas.framed(&title, if has_more { "Down for more" } else { "" }).scrolled_lines(&lines, &mut state.watch_line);
+    canvas.framed(&title, if has_more { "Down for more" } else { "" }).scrolled_paragraph(lines, &mut state.watch_line);
 }

@@ -61,13 +61,13 @@ fn cpu_line(canvas: &mut Canvas, y: usize, cpu: &CpuReport, visible: &VisibleSli
     for (x, slice) in (visible.x..).zip(visible.slices) {
         // However short an intrusion was, it marks its interval.
         if slice.intruders > 0 {
-            canvas.put(x, y, '!', theme.bad());
+            canvas.text(x, y, "!", theme.bad());
         } else if slice.workload == 0 && slice.idle == 0 {
-            canvas.put(x, y, '?', theme.warn());
+            canvas.text(x, y, "?", theme.warn());
         } else if slice.workload >= slice.idle {
-            canvas.put(x, y, theme.glyphs.shades[0], theme.good());
+            canvas.text(x, y, theme.glyphs.shades[0], theme.good());
         } else {
-            canvas.put(x, y, theme.glyphs.shades[3], theme.dim());
+            canvas.text(x, y, theme.glyphs.shades[3], theme.dim());
         }
     }
 }
@@ -81,9 +81,9 @@ fn lane_line(canvas: &mut Canvas, y: usize, lane: &Lane, visible: &VisibleSlices
     canvas.text(LABEL_X, y, lane.name, theme.dim());
     for (x, slice) in (visible.x..).zip(visible.slices) {
         if (lane.amount)(slice) > 0 {
-            canvas.put(x, y, theme.level(level(slice)), style);
+            canvas.text(x, y, theme.level(level(slice)), style);
         } else {
-            canvas.put(x, y, theme.glyphs.dot, theme.frame());
+            canvas.text(x, y, theme.glyphs.dot, theme.frame());
         }
     }
     if let Some(latest) = visible.slices.last() {

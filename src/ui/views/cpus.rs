@@ -42,5 +42,5 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
     }
     let charted = chart::row_and_threads(canvas.theme, snapshot, list.selected_row);
     chart::render(&mut canvas.within(chart_area), model, snapshot, &charted, list.selected_metric);
-    findings::render(&mut canvas.within(note_area), &notes);
+    findings::render(&mut canvas.within(note_area), notes);
 }

@@ -35,7 +35,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State, cost: Option<
 
     header::render(&mut canvas.within(header_area), model, snapshot, state);
     timeline::render(&mut canvas.within(timeline_area), model, snapshot);
-    canvas.within(footer_area).lines(&footer_lines);
+    canvas.within(footer_area).paragraph(footer_lines);
     let body = &mut canvas.within(body_area);
     match state.view {
         View::Overview => overview::draw(body, model, snapshot, state),

@@ -49,5 +49,5 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
     // A page down keeps one line in view.
     state.page = height.saturating_sub(FRAME_ROWS + 1);
     let footnote = if wanted > height { "Down for more, Esc closes" } else { "Esc closes" };
-    popup.framed(&[Span::styled(title, theme.key())], footnote).scrolled_lines(&lines, &mut state.overlay_line);
+    popup.framed(&[Span::styled(title, theme.key())], footnote).scrolled_paragraph(lines, &mut state.overlay_line);
 }

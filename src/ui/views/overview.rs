@@ -118,5 +118,5 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
     totals::render(&mut canvas.within(totals_area), model, snapshot);
     draw_band(&mut canvas.within(band_area), model, snapshot, &layout, &list, state);
     draw_lists(&mut canvas.within(list_area), model, snapshot, &list, state);
-    findings::render(&mut canvas.within(note_area), &notes);
+    findings::render(&mut canvas.within(note_area), notes);
 }

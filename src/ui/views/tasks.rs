@@ -14,5 +14,5 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
     let notes = findings::lines(canvas.theme, model, snapshot, canvas.width().saturating_sub(1));
     let [list_area, note_area] = canvas.split_rows([REST, length(notes.len().min(canvas.height() / 4))]);
     tasks::render(&mut canvas.within(list_area), model, snapshot, state);
-    findings::render(&mut canvas.within(note_area), &notes);
+    findings::render(&mut canvas.within(note_area), notes);
 }

@@ -24,7 +24,7 @@ fn why_empty(model: &Model) -> String {
 pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State) {
     let Some(watched) = model.watched.as_ref().filter(|watched| !watched.report.cpus.is_empty()) else {
         let inside = &mut canvas.framed(&[Span::styled("Watch", canvas.theme.key())], "");
-        return inside.lines(&paragraph(&why_empty(model), Theme::PLAIN, inside.width()));
+        return inside.paragraph(paragraph(&why_empty(model), Theme::PLAIN, inside.width()));
     };
     let report = &watched.report;
     state.watch_cpu = state.watch_cpu.min(report.cpus.len() - 1);
