@@ -4,9 +4,9 @@ use super::{
     direction::Direction,
     keymap::{self, Action, Step},
     model::Model,
-    panes::topdown_bar::Level,
     shared::Request,
     state::{Overlay, State},
+    topdown::Level,
     trouble::Trouble,
     view::View,
 };

@@ -123,14 +123,6 @@ impl<'a> Canvas<'a> {
         self.line(x, y, Span::styled(text, style))
     }
 
-    /// Cut to `columns`, with a mark if it was.
-    pub fn text_within(&mut self, x: usize, y: usize, columns: usize, text: &str, style: Style) {
-        self.part(x, y, columns, 1).text(0, 0, text, style);
-        if width(text) > columns && columns > 0 {
-            self.text(x + columns - 1, y, self.theme.glyphs.more, style);
-        }
-    }
-
     /// Ends just before `end`. Half a number would be a wrong one, so text that does not fit is left out.
     pub fn text_right(&mut self, end: usize, y: usize, text: &str, style: Style) {
         if end <= self.width()
@@ -188,12 +180,5 @@ impl<'a> Canvas<'a> {
         let inside = block.inner(self.area);
         self.render(block);
         self.within(inside)
-    }
-
-    pub fn styled_bar(&mut self, x: usize, y: usize, length: usize, share: f64, style: Style) {
-        let theme = self.theme;
-        let filled = ((share * length as f64).round() as usize).min(length);
-        self.fill(x, y, filled, theme.glyphs.bar, style);
-        self.fill(x + filled, y, length - filled, theme.glyphs.dot, theme.frame());
     }
 }

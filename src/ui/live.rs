@@ -2,11 +2,11 @@
 
 use super::{
     model::Model,
-    panes::topdown_bar::Level,
     screen,
     shared::{Request, RequestQueue, Shared},
     state::State,
     theme::Theme,
+    topdown::Level,
     view::View,
 };
 use crate::{

@@ -28,6 +28,7 @@ mod terminal;
 mod tests;
 mod text;
 mod theme;
+mod topdown;
 #[cfg(test)]
 mod topdown_tests;
 mod trouble;

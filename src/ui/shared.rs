@@ -1,6 +1,6 @@
 //! What the screen's thread shares with the data thread, which samples the machine or plays a recording.
 
-use super::{direction::Direction, model::Model, panes::topdown_bar::Level};
+use super::{direction::Direction, model::Model, topdown::Level};
 use crate::{
     collect::clock::{Poller, Waker},
     machine::CpuSet,

@@ -18,7 +18,7 @@ use ratatui::{
     buffer::{Buffer, Cell},
     layout::{Rect, Size},
 };
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 const HOSTILE: &str = "\x1b[2J=名\u{202e}";
 
@@ -173,6 +173,18 @@ fn every_view_draws_at_every_size() {
         assert!(size.0 % 2 == 1 || buffer.content.iter().all(|cell| cell.symbol().is_ascii()), "{name} at {size:?}");
         assert!(!buffer.content.iter().any(|cell| cell.symbol().contains(is_active)), "{name} at {size:?}");
     }
+}
+
+#[test]
+fn a_column_that_the_window_cuts_shows_no_part_of_a_figure() {
+    let model = busy_model();
+    let mut seen = BTreeSet::new();
+    for columns in 10..20 {
+        let screen = shown(&model, "2h", false, (columns, 4));
+        let line = screen.lines().find(|line| line.contains("cpu0")).unwrap();
+        seen.extend(line.split_whitespace().map(String::from));
+    }
+    assert_eq!(Vec::from_iter(seen), ["3.00", "cpu0", "…"]);
 }
 
 #[test]

@@ -32,6 +32,27 @@ pub fn drawable<'a>(theme: Theme, line: impl Into<Line<'a>>) -> Line<'a> {
     Line::from(spans)
 }
 
+/// Cut to `columns`, with a mark if it was. `line` is `drawable` already.
+pub fn cut(theme: Theme, mut line: Line<'_>, columns: usize) -> Line<'_> {
+    if line.width() <= columns {
+        return line;
+    }
+    let mut room = columns.saturating_sub(1);
+    for span in std::mem::take(&mut line.spans) {
+        if let Some(left) = room.checked_sub(span.width()) {
+            room = left;
+            line.push_span(span);
+            continue;
+        }
+        // A wide character has a span to itself, and is left out whole.
+        let is_narrow = |glyph: &char| glyph.width() == Some(1);
+        let start: String = span.content.chars().take_while(is_narrow).take(room).collect();
+        line.push_span(Span::styled(start + theme.glyphs.more, span.style));
+        break;
+    }
+    line
+}
+
 /// `text` wrapped to `columns`, after a label that the later lines are indented by.
 pub fn labelled(label: Span<'static>, text: &str, style: Style, columns: usize) -> Vec<Line<'static>> {
     let indent = width(&label.content);

@@ -1,11 +1,11 @@
 use super::{
     actions::Effect,
     model::Model,
-    panes::topdown_bar::Level,
     shared::Request,
     state::{Overlay, State},
     tests::{draw, lines_of, press},
     theme::Theme,
+    topdown::Level,
     view::View,
 };
 use crate::{

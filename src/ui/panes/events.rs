@@ -1,6 +1,8 @@
 //! The list of events that match the search, and the description of one.
 
+use super::columns::{Column, KEPT, fit, render_table};
 use crate::{
+    events::EventInfo,
     output::explain::{Fact, code, event_facts},
     sample::Context,
     ui::{
@@ -12,13 +14,35 @@ use crate::{
         theme::Theme,
     },
 };
-use ratatui::text::{Line, Span};
+use ratatui::{
+    text::{Line, Span},
+    widgets::Row,
+};
 
-/// After the mark of an event that has a column.
-const NAME_X: usize = 2;
 const NARROWEST_CODE: usize = 11;
 /// 64 bits in hex. Only the name of a PMU, which stands in for a code, can be longer.
 const WIDEST_CODE: usize = 18;
+
+#[derive(Clone, Copy)]
+enum Content {
+    /// Of an event that has a column.
+    Mark,
+    Name,
+    Code,
+    Title,
+}
+
+fn span<'a>(theme: Theme, context: &Context, info: &'a EventInfo, content: Content, is_selected: bool) -> Span<'a> {
+    let has_column = || context.plan.columns.events.iter().flatten().any(|name| info.is_named(name));
+    match content {
+        Content::Mark => Span::styled(if has_column() { "+" } else { "" }, theme.good().patch(Theme::BOLD)),
+        Content::Name if is_selected => Span::styled(&info.event.mnemonic, theme.selected()),
+        Content::Name if info.is_countable() => Span::raw(&info.event.mnemonic),
+        Content::Name => Span::styled(&info.event.mnemonic, theme.dim()),
+        Content::Code => Span::styled(code(info), theme.accent()),
+        Content::Title => Span::styled(&info.event.title, theme.dim()),
+    }
+}
 
 fn describe(theme: Theme, ListedEvent { table, info }: ListedEvent, width: usize) -> Vec<Line<'static>> {
     let name = Span::styled(format!("{}  ", info.event.mnemonic), theme.key());
@@ -62,23 +86,18 @@ pub fn render_list(canvas: &mut Canvas, context: &Context, events: &[ListedEvent
         events[visible.clone()].iter().map(|event| code(event.info).len()).fold(NARROWEST_CODE, usize::max);
     let code_width = code_width.min(WIDEST_CODE);
     let name_width = (inside.width() * 2 / 5).clamp(12, 48);
-    let code_x = NAME_X + name_width + 1;
-    let title_x = code_x + code_width + 1;
-    for (y, index) in visible.enumerate() {
-        inside.on_click_of_line(y, Target::Item(index));
-        let info = events[index].info;
-        let style = if index == state.cursor {
-            theme.selected()
-        } else if info.is_countable() {
-            Theme::PLAIN
-        } else {
-            theme.dim()
-        };
-        if context.plan.columns.events.iter().flatten().any(|name| info.is_named(name)) {
-            inside.text(0, y, "+", theme.good().patch(Theme::BOLD));
-        }
-        inside.text_within(NAME_X, y, name_width, &info.event.mnemonic, style);
-        inside.text_within(code_x, y, code_width, &code(info), theme.accent());
-        inside.text_within(title_x, y, inside.width().saturating_sub(title_x), &info.event.title, theme.dim());
-    }
+    let columns = fit(
+        vec![
+            Column::new(Content::Mark, "", KEPT, 1..=1),
+            Column::new(Content::Name, "", KEPT, name_width..=name_width),
+            Column::new(Content::Code, "", KEPT, code_width..=code_width),
+            Column::new(Content::Title, "", KEPT, 1..=usize::MAX),
+        ],
+        inside.width(),
+    );
+    let row = |index: usize| {
+        let span = |content| span(theme, context, events[index].info, content, index == state.cursor);
+        (Target::Item(index), Row::new(columns.iter().map(|column| column.cell(theme, span(column.content)))))
+    };
+    render_table(inside, &columns, None, visible.map(row).collect());
 }

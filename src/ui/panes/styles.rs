@@ -5,7 +5,19 @@ use crate::{
     ui::theme::Theme,
     watch::report::Verdict,
 };
-use ratatui::{style::Style, text::Span};
+use ratatui::{
+    style::Style,
+    text::{Line, Span},
+};
+
+/// `share` runs from 0 to 1. ratatui's gauges cannot stand in a table's cell.
+pub fn bar(theme: Theme, length: usize, share: f64, style: Style) -> Line<'static> {
+    let filled = ((share * length as f64).round() as usize).min(length);
+    Line::from(vec![
+        Span::styled(theme.glyphs.bar.repeat(filled), style),
+        Span::styled(theme.glyphs.dot.repeat(length - filled), theme.frame()),
+    ])
+}
 
 /// A figure that is absent or zero recedes.
 pub fn figure_style(theme: Theme, figure: Figure, base: Style) -> Style {

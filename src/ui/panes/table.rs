@@ -1,14 +1,13 @@
 //! The table of the Cores and CPUs views: one line for each row.
 
 use super::{
-    columns::{Column, fit},
+    columns::{Column, fit, render_table},
     shared_figures,
-    styles::{figure_style, metric_title},
+    styles::{bar, figure_style, metric_title},
     table_columns::{self, Content},
-    topdown_bar::Level,
+    topdown_bar,
 };
 use crate::{
-    base::text::width,
     metrics::{Scope, Snapshot, registry::Quantity},
     output::tree::Branch,
     sample::Reason,
@@ -20,17 +19,20 @@ use crate::{
         scroll,
         state::{ListedRow, RowList, State},
         theme::Theme,
+        topdown::Level,
         trouble::{MARK, Trouble},
         view::View,
     },
 };
-use ratatui::{style::Style, text::Span};
+use ratatui::{
+    style::Style,
+    text::{Line, Span},
+    widgets::{Cell, Row},
+};
 
 /// The frame and the headings.
 const MARGINS: usize = FRAME_ROWS + 1;
 const WIDEST_LABEL: usize = 20;
-/// Before each label, for the mark of a finding.
-const MARK_WIDTH: usize = 2;
 /// It is not the mean of its threads, as a reader would assume.
 const CORE_BUSY: &str = "a core is busy while any of its threads is";
 /// A process that took less of a CPU is not named in its row.
@@ -45,7 +47,8 @@ const HANDS_OFF: [&str; 4] = [
     "hands-off",
 ];
 
-struct Table<'a> {
+struct Rows<'a> {
+    theme: Theme,
     history: &'a History,
     snapshot: &'a Snapshot,
     list: &'a RowList,
@@ -56,7 +59,7 @@ struct Table<'a> {
 }
 
 /// The branch of the tree, the row's name in `style`, and the mark of an isolated CPU.
-fn label(theme: Theme, snapshot: &Snapshot, listed: ListedRow, style: Style) -> [Span<'static>; 3] {
+fn label(theme: Theme, snapshot: &Snapshot, listed: ListedRow, style: Style) -> Line<'static> {
     let row = &snapshot.evaluator.rows[listed.row];
     let machine = &snapshot.context().machine;
     let branch = match listed.branch {
@@ -66,54 +69,46 @@ fn label(theme: Theme, snapshot: &Snapshot, listed: ListedRow, style: Style) -> 
     };
     let is_isolated = matches!(row.scope, Scope::Cpu(_))
         && (row.cpus.overlaps(&machine.isolated) || row.cpus.overlaps(&machine.nohz_full));
-    [
+    Line::from(vec![
         Span::styled(branch, theme.frame()),
         Span::styled(row.label(machine), style),
         Span::styled(if is_isolated { " iso" } else { "" }, theme.series(2)),
-    ]
+    ])
 }
 
 /// Of all the rows, so that the columns stand still while the list scrolls.
 fn label_width(theme: Theme, snapshot: &Snapshot, list: &RowList) -> usize {
-    let mut widest = 0;
-    for &listed in &list.rows {
-        widest = widest.max(label(theme, snapshot, listed, Theme::PLAIN).iter().map(|span| width(&span.content)).sum());
-    }
-    MARK_WIDTH + widest.min(WIDEST_LABEL)
+    let widths = list.rows.iter().map(|&listed| label(theme, snapshot, listed, Theme::PLAIN).width());
+    widths.fold(1, usize::max).min(WIDEST_LABEL)
 }
 
-impl Table<'_> {
-    fn headings(&self, canvas: &mut Canvas, state: &State) {
-        let theme = canvas.theme;
+impl Rows<'_> {
+    fn header(&self, canvas: &mut Canvas, state: &State) -> Row<'_> {
+        let theme = self.theme;
         let sorted = if state.view == View::Cpus { state.sorted_metric(self.snapshot) } else { None };
         let available = self.snapshot.evaluator.available();
-        for column in &self.columns {
-            match column.content {
-                Content::Metric(metric) => {
-                    if let Some(place) = available.iter().position(|&own| own == metric) {
-                        canvas.part(column.x, 0, column.width, 1).on_click(Target::Heading(place));
-                    }
-                    let key = self.snapshot.evaluator.metrics[metric].key();
-                    let style = if metric == self.list.selected_metric {
-                        theme.key().underlined()
-                    } else if let Some(style) = self.topdown_level().and_then(|level| level.style_of(theme, key)) {
-                        style
-                    } else {
-                        theme.dim()
-                    };
-                    column.head(canvas, style, if sorted == Some(metric) { Some(state.cpu_sorting) } else { None });
-                }
-                Content::Coverage => column.head(canvas, theme.dim(), None),
-                _ => column.text(canvas, 0, &column.heading, theme.dim()),
+        Row::new(self.columns.iter().map(|column| {
+            let Content::Metric(metric) = column.content else { return column.head(theme, theme.dim(), None) };
+            if let Some(place) = available.iter().position(|&own| own == metric) {
+                canvas.part(column.x, 0, column.width, 1).on_click(Target::Heading(place));
             }
-        }
+            let key = self.snapshot.evaluator.metrics[metric].key();
+            let style = if metric == self.list.selected_metric {
+                theme.key().underlined()
+            } else {
+                self.topdown_level().and_then(|level| topdown_bar::style_of(theme, level, key)).unwrap_or(theme.dim())
+            };
+            column.head(theme, style, if sorted == Some(metric) { Some(state.cpu_sorting) } else { None })
+        }))
     }
 
-    fn sparkline(&self, canvas: &mut Canvas, column: &Column<Content>, y: usize, row: usize, style: Style) {
-        for point in self.history.series(row, self.list.selected_metric).points(column.width - 1) {
-            let glyph = canvas.theme.level(SPARKLINE_HEIGHT * point.value / self.scale);
-            canvas.text(column.x + 1 + point.column, y, glyph, style);
+    /// ratatui's `Sparkline` cannot stand in a table's cell.
+    fn sparkline(&self, width: usize, row: usize) -> String {
+        let mut glyphs = vec![" "; width];
+        for point in self.history.series(row, self.list.selected_metric).points(width - 1) {
+            glyphs[1 + point.column] = self.theme.level(SPARKLINE_HEIGHT * point.value / self.scale);
         }
+        glyphs.concat()
     }
 
     /// That of the stacked bar, if there was room for one.
@@ -124,45 +119,38 @@ impl Table<'_> {
         })
     }
 
-    /// Writes over the longest stretch of columns that have nothing to show.
-    fn hands_off_note(&self, canvas: &mut Canvas, y: usize, row: usize) {
+    /// Puts one cell in place of the longest stretch of those that have nothing to show.
+    fn add_hands_off_note(&self, cells: &mut Vec<Cell>, row: usize) {
         let figures = self.snapshot.row(row);
         let has_value = |column: &Column<Content>| match column.content {
             Content::Metric(metric) => figures[metric].value().is_some(),
             Content::Sparkline => figures[self.list.selected_metric].value().is_some(),
             Content::Coverage | Content::Topdown(_) => false,
-            Content::Label | Content::BusyBar | Content::Running => true,
+            Content::Mark | Content::Label | Content::BusyBar | Content::Running => true,
         };
-        let mut longest = 0..0;
-        for stretch in self.columns.split(has_value) {
-            if let (Some(first), Some(last)) = (stretch.first(), stretch.last())
-                && last.end() - first.x >= longest.len()
-            {
-                longest = first.x..last.end();
-            }
-        }
-        if let Some(note) = HANDS_OFF.into_iter().find(|note| note.len() + 2 <= longest.len()) {
-            canvas.text(longest.start, y, &format!("  {note:<0$}", longest.len() - 2), canvas.theme.dim());
+        let room = |stretch: &[Column<Content>]| Some(stretch.last()?.end() - stretch.first()?.x);
+        let longest = self.columns.split(has_value).max_by_key(|stretch| room(stretch)).unwrap_or_default();
+        if let Some(note) = HANDS_OFF.into_iter().find(|note| Some(note.len() + 2) <= room(longest)) {
+            let first = self.columns.partition_point(|column| column.x < longest[0].x);
+            let cell = Cell::new(Span::styled(format!("   {note}"), self.theme.dim()));
+            cells.splice(first..first + longest.len(), [cell.column_span(longest.len() as u16)]);
         }
     }
 
     /// The busiest process of a CPU, and how many others took a part of it.
-    fn running(&self, canvas: &mut Canvas, column: &Column<Content>, y: usize, row: usize) {
-        let theme = canvas.theme;
+    fn running(&self, width: usize, row: usize) -> Line<'static> {
         let described = &self.snapshot.evaluator.rows[row];
         let mut occupants = self.snapshot.tasks.running_on(&described.cpus);
         occupants.retain(|occupant| occupant.share_pct >= LEAST_RUNNING_PCT);
-        let Some((first, others)) = occupants.split_first() else { return };
+        let Some((first, others)) = occupants.split_first() else { return Line::default() };
         let trouble = self.trouble.of_row(described).min(self.trouble.of_process(first.pid));
-        column.text(canvas, y, &format!(" {}", first.name), theme.trouble_or(trouble, Theme::PLAIN));
-        let x = column.x + 1 + width(first.name);
-        let more = format!(" +{}", others.len());
-        if !others.is_empty() && x + more.len() <= column.end() {
-            canvas.text(x, y, &more, theme.dim());
-        }
+        let name = Span::styled(format!(" {}", first.name), self.theme.trouble_or(trouble, Theme::PLAIN));
+        let more = Span::styled(format!(" +{}", others.len()), self.theme.dim());
+        if !others.is_empty() && name.width() + more.width() <= width { vec![name, more].into() } else { name.into() }
     }
 
-    fn metric_style(&self, theme: Theme, row: usize, metric: usize, base: Style) -> Style {
+    fn metric_style(&self, row: usize, metric: usize, base: Style) -> Style {
+        let theme = self.theme;
         let evaluator = &self.snapshot.evaluator;
         let figure = self.snapshot.row(row)[metric];
         if row == self.list.selected_row && metric == self.list.selected_metric {
@@ -175,61 +163,48 @@ impl Table<'_> {
         }
     }
 
-    fn line(&self, canvas: &mut Canvas, y: usize, listed: ListedRow) {
-        let theme = canvas.theme;
-        let snapshot = self.snapshot;
+    fn row(&self, listed: ListedRow) -> (Target, Row<'static>) {
+        let Self { theme, snapshot, .. } = *self;
         let ListedRow { row, branch } = listed;
         let scope = snapshot.evaluator.rows[row].scope;
         let trouble = self.trouble.of_row(&snapshot.evaluator.rows[row]);
-        canvas.on_click_of_line(y, Target::Row(scope));
         let base = if matches!(scope, Scope::Cpu(_)) { Theme::PLAIN } else { Theme::BOLD };
         // As in the charts and the grid, a core's second thread has the second colour.
         let colour = theme.series(usize::from(branch == Branch::LastThread));
-        for column in &self.columns {
-            match column.content {
-                Content::Label => {
-                    let style = match branch {
-                        _ if row == self.list.selected_row => theme.selected(),
-                        Branch::Summary => theme.trouble_or(trouble, theme.key()),
-                        _ => theme.trouble_or(trouble, base),
-                    };
-                    if let Some(severity) = trouble {
-                        canvas.text(0, y, MARK, theme.severity(severity));
-                    }
-                    canvas.part(0, y, column.width, 1).line(
-                        MARK_WIDTH,
-                        0,
-                        label(theme, snapshot, listed, style).to_vec(),
-                    );
-                }
-                Content::BusyBar => {
-                    let share = snapshot.busy(row).value().unwrap_or(0.0) / 100.0;
-                    canvas.styled_bar(column.x, y, column.width, share, theme.trouble_or(trouble, colour));
-                }
-                Content::Metric(metric) => {
-                    let text = snapshot.evaluator.metrics[metric].cell(snapshot.row(row)[metric]);
-                    column.figure(canvas, y, &text, self.metric_style(theme, row, metric, base));
-                }
-                Content::Coverage => {
-                    let text = snapshot.coverage_pct(row).marked(|percent| Quantity::Percent.format(percent));
-                    column.figure(canvas, y, &text, Theme::PLAIN);
-                }
-                Content::Running if branch == Branch::Summary || matches!(scope, Scope::Core(_)) => {}
-                Content::Running => self.running(canvas, column, y, row),
-                Content::Sparkline => {
-                    let is_idle = snapshot.is_idle_ratio(row, self.list.selected_metric);
-                    self.sparkline(canvas, column, y, row, if is_idle { theme.frame() } else { colour });
-                }
-                Content::Topdown(level) => {
-                    level.render(&mut canvas.part(column.x + 1, y, column.width - 1, 1), snapshot, row)
-                }
+        let line = |column: &Column<Content>| match column.content {
+            Content::Mark => trouble.map(|severity| Line::styled(MARK, theme.severity(severity))).unwrap_or_default(),
+            Content::Label => {
+                let style = match branch {
+                    _ if row == self.list.selected_row => theme.selected(),
+                    Branch::Summary => theme.trouble_or(trouble, theme.key()),
+                    _ => theme.trouble_or(trouble, base),
+                };
+                label(theme, snapshot, listed, style)
             }
-        }
+            Content::BusyBar => {
+                let share = snapshot.busy(row).value().unwrap_or(0.0) / 100.0;
+                bar(theme, column.width, share, theme.trouble_or(trouble, colour))
+            }
+            Content::Metric(metric) => {
+                let text = snapshot.evaluator.metrics[metric].cell(snapshot.row(row)[metric]);
+                Line::styled(text, self.metric_style(row, metric, base))
+            }
+            Content::Coverage => snapshot.coverage_pct(row).marked(|percent| Quantity::Percent.format(percent)).into(),
+            Content::Running if branch == Branch::Summary || matches!(scope, Scope::Core(_)) => Line::default(),
+            Content::Running => self.running(column.width, row),
+            Content::Sparkline => {
+                let is_idle = snapshot.is_idle_ratio(row, self.list.selected_metric);
+                Line::styled(self.sparkline(column.width, row), if is_idle { theme.frame() } else { colour })
+            }
+            Content::Topdown(level) => topdown_bar::bar(theme, snapshot, level, row, column.width - 1),
+        };
+        let mut cells = Vec::from_iter(self.columns.iter().map(|column| column.cell(theme, line(column))));
         if matches!(scope, Scope::Cpu(cpu) if snapshot.is_hands_off(cpu))
             && snapshot.row(row).iter().any(|figure| figure.missing() == Some(Reason::HandsOff))
         {
-            self.hands_off_note(canvas, y, row);
+            self.add_hands_off_note(&mut cells, row);
         }
+        (Target::Row(scope), Row::new(cells))
     }
 
     /// The figures of the system or of packages that the `visible` rows and the columns leave out, such as `all: load 0.52`.
@@ -292,13 +267,9 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
         let peaks = visible.iter().map(|listed| model.history.series(listed.row, list.selected_metric).peak(drawn));
         scale_for(peaks.fold(0.0, f64::max))
     };
-    let table = Table { history: &model.history, snapshot, list, trouble: Trouble::of(model), columns, scale };
-    if heading_rows > 0 {
-        table.headings(inside, state);
-    }
-    for (line, &listed) in visible.iter().enumerate() {
-        table.line(inside, heading_rows + line, listed);
-    }
+    let table = Rows { theme, history: &model.history, snapshot, list, trouble: Trouble::of(model), columns, scale };
+    let header = (heading_rows > 0).then(|| table.header(inside, state));
+    render_table(inside, &table.columns, header, visible.iter().map(|&listed| table.row(listed)).collect());
 
     // These go into the frame's lower edge, as far as they fit whole before the footnote.
     if inside.area != canvas.area && state.view != View::Overview {
@@ -306,7 +277,8 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
         let mut x = 2;
         let mut notes: Vec<_> =
             table.unlisted_figures(visible).into_iter().map(|text| Span::styled(text, Theme::BOLD)).collect();
-        notes.extend(table.topdown_level().map(|level| level.legend(theme, snapshot)).unwrap_or_default());
+        notes
+            .extend(table.topdown_level().map(|level| topdown_bar::legend(theme, snapshot, level)).unwrap_or_default());
         if has_cores(list) {
             notes.push(Span::styled(format!(" {CORE_BUSY} "), theme.dim()));
         }

@@ -3,7 +3,6 @@
 use super::{
     columns::{Column, KEPT},
     shared_figures,
-    topdown_bar::Level,
 };
 use crate::{
     metrics::Snapshot,
@@ -11,6 +10,7 @@ use crate::{
     ui::{
         model::Model,
         state::{RowList, State},
+        topdown::Level,
         view::View,
     },
 };
@@ -24,6 +24,7 @@ const COVERAGE_PRIORITY: u8 = 17;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Content {
+    Mark,
     Label,
     BusyBar,
     Metric(usize),
@@ -51,7 +52,10 @@ pub fn wanted(
 ) -> Vec<Column<Content>> {
     let evaluator = &snapshot.evaluator;
     let available = evaluator.available();
-    let mut columns = vec![Column::new(Content::Label, "", KEPT, label_width..=label_width)];
+    let mut columns = vec![
+        Column::new(Content::Mark, "", KEPT, 1..=1),
+        Column::new(Content::Label, "", KEPT, label_width..=label_width),
+    ];
     for &metric in &available {
         let definition = &evaluator.metrics[metric].definition;
         if definition.key == "busy_pct" {

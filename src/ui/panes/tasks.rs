@@ -1,12 +1,11 @@
 //! The table of threads, processes or groups.
 
 use super::{
-    columns::{Column, KEPT, fit},
-    styles::figure_style,
+    columns::{Column, KEPT, fit, render_table},
+    task_columns::{self, Content, ListedTask},
 };
 use crate::{
-    base::text::width,
-    metrics::{Figure, Grouping, Snapshot, TaskRow},
+    metrics::{Grouping, Snapshot, TaskRow},
     ui::{
         canvas::{Canvas, FRAME_ROWS},
         click::Target,
@@ -14,11 +13,10 @@ use crate::{
         scroll,
         state::State,
         text::paragraph,
-        theme::Theme,
-        trouble::{MARK, Trouble},
+        trouble::Trouble,
     },
 };
-use ratatui::text::Span;
+use ratatui::{text::Span, widgets::Row};
 
 // A metric's priority is doubled, so these odd ones fall in between.
 const COMMAND_PRIORITY: u8 = 7;
@@ -27,26 +25,6 @@ const USER_PRIORITY: u8 = 11;
 const CPUS_PRIORITY: u8 = 13;
 const CONTAINER_PRIORITY: u8 = 13;
 const ID_PRIORITY: u8 = 15;
-const WIDEST_CONTAINER: usize = 24;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Content {
-    Mark,
-    Id,
-    Threads,
-    Name,
-    User,
-    Cpus,
-    ShareBar,
-    Metric {
-        metric: usize,
-        is_sorted: bool,
-    },
-    /// Such as the time that its quota costs it.
-    OfCgroup(usize),
-    Container,
-    Command,
-}
 
 fn why_empty(model: &Model, snapshot: &Snapshot, state: &State) -> &'static str {
     if !snapshot.tasks.are_known() && model.playback.is_some() {
@@ -77,8 +55,10 @@ fn wanted_columns(snapshot: &Snapshot, state: &State, tasks: &[TaskRow]) -> Vec<
         Grouping::Process => (Content::Id, "pid"),
         _ => (Content::Threads, "tasks"),
     };
-    let mut columns =
-        vec![Column::new(Content::Mark, "", KEPT, 1..=1), Column::new(id, id_heading, ID_PRIORITY, 7..=7)];
+    let mut columns = vec![
+        Column::new(Content::Mark, "", KEPT, 1..=1),
+        Column::new(id, id_heading, ID_PRIORITY, 7..=7).right_aligned(),
+    ];
     columns.push(match state.grouping {
         Grouping::Cgroup => Column::new(Content::Name, "cgroup", KEPT, 24..=80),
         Grouping::User => Column::new(Content::Name, "user", KEPT, 15..=16),
@@ -92,7 +72,7 @@ fn wanted_columns(snapshot: &Snapshot, state: &State, tasks: &[TaskRow]) -> Vec<
     for (place, metric) in evaluator.available_task_columns().into_iter().enumerate() {
         let is_sorted = place == state.task_sorting.column;
         let priority = if is_sorted { KEPT } else { 2 * evaluator.metrics[metric].definition.priority };
-        columns.push(Column::of_figures(Content::Metric { metric, is_sorted }, evaluator.heading(metric), priority));
+        columns.push(Column::of_figures(Content::Metric(metric), evaluator.heading(metric), priority));
     }
     if state.grouping == Grouping::Cgroup && !snapshot.tasks.cgroups().is_empty() {
         for metric in evaluator.shown_and_extras().filter(|&metric| evaluator.describes_cgroups(metric)) {
@@ -100,76 +80,11 @@ fn wanted_columns(snapshot: &Snapshot, state: &State, tasks: &[TaskRow]) -> Vec<
             columns.push(Column::of_figures(Content::OfCgroup(metric), evaluator.heading(metric), priority));
         }
     }
-    if let Some(widest) = tasks.iter().filter_map(|task| Some(width(&task.container()?.to_string()))).max() {
-        let widest = (1 + widest).clamp(" container".len(), WIDEST_CONTAINER);
-        columns.push(Column::new(Content::Container, " container", CONTAINER_PRIORITY, widest..=widest));
-    }
+    columns.extend(task_columns::container(tasks.iter(), CONTAINER_PRIORITY));
     if tasks.iter().any(|task| task.command().is_some()) {
         columns.push(Column::new(Content::Command, " command", COMMAND_PRIORITY, 16..=usize::MAX));
     }
     columns
-}
-
-/// The paths of cgroups differ at their ends, so one that is too long loses its start.
-fn end_of(path: &str, columns: usize, more: &str) -> String {
-    match path.char_indices().nth_back(columns.saturating_sub(2)) {
-        Some((start, _)) if width(path) > columns => format!("{more}{}", &path[start..]),
-        _ => path.into(),
-    }
-}
-
-struct Table<'a> {
-    columns: Vec<Column<Content>>,
-    snapshot: &'a Snapshot,
-    trouble: Trouble<'a>,
-    cgroups: Vec<(&'a str, Vec<Figure>)>,
-}
-
-impl Table<'_> {
-    fn line(&self, canvas: &mut Canvas, y: usize, task: &TaskRow, is_selected: bool) {
-        let theme = canvas.theme;
-        let severity = task.pid.and_then(|pid| self.trouble.of_process(pid));
-        let name_style = if is_selected { theme.selected() } else { theme.trouble_or(severity, Theme::PLAIN) };
-        for column in &self.columns {
-            match column.content {
-                Content::Mark => {
-                    if let Some(severity) = severity {
-                        canvas.text(column.x, y, MARK, theme.severity(severity));
-                    }
-                }
-                Content::Id => column.figure(canvas, y, &task.id().unwrap_or(0).to_string(), theme.dim()),
-                Content::Threads => column.figure(canvas, y, &task.threads.to_string(), theme.dim()),
-                Content::Name if task.grouping == Grouping::Cgroup => {
-                    column.text(canvas, y, &end_of(&task.name, column.width, theme.glyphs.more), name_style);
-                }
-                Content::Name => column.text(canvas, y, &task.name, name_style),
-                Content::User => column.text(canvas, y, task.user().unwrap_or_default(), theme.dim()),
-                Content::Cpus => column.text(canvas, y, &task.cpus.to_string(), Theme::PLAIN),
-                Content::ShareBar => {
-                    let share = task.share_pct.value().unwrap_or(0.0) / 100.0;
-                    canvas.styled_bar(column.x, y, column.width, share, theme.trouble_or(severity, theme.accent()));
-                }
-                Content::Metric { metric, .. } => {
-                    let figure = task.figures[metric];
-                    let text = self.snapshot.evaluator.metrics[metric].cell(figure);
-                    column.figure(canvas, y, &text, figure_style(theme, figure, Theme::PLAIN));
-                }
-                Content::OfCgroup(metric) => {
-                    if let Some((_, figures)) = self.cgroups.iter().find(|(path, _)| *path == task.name) {
-                        let text = self.snapshot.evaluator.metrics[metric].cell(figures[metric]);
-                        column.figure(canvas, y, &text, figure_style(theme, figures[metric], Theme::PLAIN));
-                    }
-                }
-                Content::Container => {
-                    let text = task.container().map(|container| format!(" {container}")).unwrap_or_default();
-                    column.text(canvas, y, &text, theme.trouble_or(severity, theme.series(2)));
-                }
-                Content::Command => {
-                    column.text(canvas, y, &format!(" {}", task.command().unwrap_or_default()), theme.dim());
-                }
-            }
-        }
-    }
 }
 
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut State) {
@@ -186,30 +101,25 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &m
     }
 
     let columns = fit(wanted_columns(snapshot, state, &tasks), inside.width());
-    for column in &columns {
-        match column.content {
-            Content::Metric { is_sorted: true, .. } => column.head(inside, theme.key(), Some(state.task_sorting)),
-            Content::Metric { .. } | Content::OfCgroup(_) | Content::Id | Content::Threads => {
-                column.head(inside, theme.dim(), None)
-            }
-            _ => column.text(inside, 0, &column.heading, theme.dim()),
-        }
-    }
-    let cgroups = snapshot.tasks.cgroups().into_iter().map(|row| (row.path, row.figures)).collect();
-    let table = Table { columns, snapshot, cgroups, trouble: Trouble::of(model) };
+    let sorted = snapshot.evaluator.available_task_columns().get(state.task_sorting.column).copied();
+    let header = Row::new(columns.iter().map(|column| match column.content {
+        Content::Metric(metric) if Some(metric) == sorted => column.head(theme, theme.key(), Some(state.task_sorting)),
+        _ => column.head(theme, theme.dim(), None),
+    }));
+    let cgroups = snapshot.tasks.cgroups();
+    let trouble = Trouble::of(model);
     state.page = inside.height().saturating_sub(1);
-    for (place, index) in state.scroll.follow(state.cursor, tasks.len(), state.page).enumerate() {
-        table.line(inside, 1 + place, &tasks[index], index == state.cursor);
-        inside.on_click_of_line(1 + place, Target::Item(index));
+    let mut rows = Vec::new();
+    for index in state.scroll.follow(state.cursor, tasks.len(), state.page) {
+        let task = &tasks[index];
+        let listed = ListedTask {
+            task,
+            trouble: task.pid.and_then(|pid| trouble.of_process(pid)),
+            cgroup_figures: cgroups.iter().find(|cgroup| cgroup.path == task.name).map(|cgroup| &*cgroup.figures),
+            is_selected: index == state.cursor,
+        };
+        let cells = columns.iter().map(|column| column.cell(theme, listed.line(theme, snapshot, column)));
+        rows.push((Target::Item(index), Row::new(cells)));
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_path_keeps_its_end() {
-        assert_eq!([9, 8, 4].map(|columns| end_of("/a/b/db.x", columns, "~")), ["/a/b/db.x", "~/b/db.x", "~b.x"]);
-    }
+    render_table(inside, &columns, Some(header), rows);
 }

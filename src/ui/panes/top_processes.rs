@@ -1,22 +1,20 @@
 //! The Overview's list of processes: those behind a finding, then the busiest.
 
 use super::{
-    columns::{Column, KEPT, fit},
-    styles::figure_style,
+    columns::{Column, KEPT, fit, render_table},
+    styles::bar,
+    task_columns::{self, Content, ListedTask},
 };
 use crate::{
-    base::text::width,
-    metrics::Snapshot,
-    ui::{
-        canvas::Canvas,
-        click::Target,
-        model::Model,
-        ranking::RankedProcess,
-        theme::Theme,
-        trouble::{MARK, Trouble},
-    },
+    findings::Severity,
+    metrics::{Snapshot, TaskRow},
+    ui::{canvas::Canvas, click::Target, model::Model, ranking::RankedProcess, theme::Theme, trouble::Trouble},
 };
-use ratatui::{style::Style, text::Span};
+use ratatui::{
+    style::Style,
+    text::{Line, Span},
+    widgets::Row,
+};
 
 // A metric's priority is doubled, so these odd ones fall in between.
 const CPUS_PRIORITY: u8 = 9;
@@ -26,24 +24,13 @@ const CONTAINER_PRIORITY: u8 = 15;
 const PID_PRIORITY: u8 = 19;
 /// The Tasks view has the others.
 const KEYS: [&str; 4] = ["share_pct", "ipc", "cache_mpki", "ctx_per_s"];
-const WIDEST_CONTAINER: usize = 24;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Content {
-    Mark,
-    Pid,
-    User,
-    ShareBar,
-    Metric(usize),
-    Cpus,
-    Container,
-    Command,
-}
 
 fn wanted_columns(snapshot: &Snapshot, processes: &[RankedProcess]) -> Vec<Column<Content>> {
     let evaluator = &snapshot.evaluator;
-    let mut columns =
-        vec![Column::new(Content::Mark, "", KEPT, 1..=1), Column::new(Content::Pid, "pid", PID_PRIORITY, 7..=7)];
+    let mut columns = vec![
+        Column::new(Content::Mark, "", KEPT, 1..=1),
+        Column::new(Content::Id, "pid", PID_PRIORITY, 7..=7).right_aligned(),
+    ];
     if processes.iter().any(|process| process.task.user().is_some()) {
         columns.push(Column::new(Content::User, "user", USER_PRIORITY, 8..=8));
     }
@@ -57,65 +44,39 @@ fn wanted_columns(snapshot: &Snapshot, processes: &[RankedProcess]) -> Vec<Colum
         }
     }
     columns.push(Column::new(Content::Cpus, " on CPU", CPUS_PRIORITY, 8..=10));
-    let containers = processes.iter().filter_map(|process| process.task.container());
-    if let Some(widest) = containers.map(|container| width(&container.to_string())).max() {
-        let widest = (1 + widest).clamp(" container".len(), WIDEST_CONTAINER);
-        columns.push(Column::new(Content::Container, " container", CONTAINER_PRIORITY, widest..=widest));
-    }
+    columns.extend(task_columns::container(processes.iter().map(|process| &process.task), CONTAINER_PRIORITY));
     columns.push(Column::new(Content::Command, " command", KEPT, 22..=usize::MAX));
     columns
 }
 
 /// The name, and after it the command line, less a first word that only repeats the name.
-fn command(canvas: &mut Canvas, column: &Column<Content>, process: &RankedProcess, name_style: Style) {
-    let name = &process.task.name;
-    let command = process.task.command().unwrap_or_default();
+fn command(theme: Theme, task: &TaskRow, name_style: Style) -> Line<'_> {
+    let command = task.command().unwrap_or_default();
     let (program, arguments) = command.split_once(' ').unwrap_or((command, ""));
-    let rest = if program.rsplit('/').next() == Some(name) { arguments } else { command };
-    let cell = &mut canvas.part(column.x + 1, 0, column.width - 1, 1);
-    let x = cell.text(0, 0, name, name_style) + 1;
-    cell.text_within(x, 0, cell.width().saturating_sub(x), rest, cell.theme.dim());
+    let rest = if program.rsplit('/').next() == Some(&task.name) { arguments } else { command };
+    let rest = if rest.is_empty() { String::new() } else { format!(" {rest}") };
+    Line::from(vec![" ".into(), Span::styled(&task.name, name_style), Span::styled(rest, theme.dim())])
 }
 
-fn line(
-    canvas: &mut Canvas,
-    columns: &[Column<Content>],
+fn line<'a>(
+    theme: Theme,
     snapshot: &Snapshot,
-    trouble: &Trouble,
-    process: &RankedProcess,
-) {
-    let theme = canvas.theme;
+    column: &Column<Content>,
+    process: &'a RankedProcess,
+    trouble: Option<Severity>,
+) -> Line<'a> {
     let task = &process.task;
-    let severity = trouble.of_process(process.pid);
-    let style = if process.is_current() { Theme::PLAIN } else { theme.dim() };
-    canvas.on_click(Target::Process(process.pid));
-    for column in columns {
-        match column.content {
-            Content::Mark => {
-                if let Some(severity) = severity {
-                    canvas.text(column.x, 0, MARK, theme.severity(severity));
-                }
-            }
-            Content::Pid => column.figure(canvas, 0, &process.pid.to_string(), theme.trouble_or(severity, theme.dim())),
-            Content::User => column.text(canvas, 0, task.user().unwrap_or_default(), theme.dim()),
-            Content::ShareBar => {
-                let share = task.share_pct.value().filter(|_| process.is_current()).unwrap_or(0.0) / 100.0;
-                canvas.styled_bar(column.x, 0, column.width, share, theme.trouble_or(severity, theme.accent()));
-            }
-            Content::Container => {
-                let text = task.container().map(|container| format!(" {container}")).unwrap_or_default();
-                column.text(canvas, 0, &text, theme.trouble_or(severity, theme.series(2)));
-            }
-            Content::Command => command(canvas, column, process, theme.trouble_or(severity, style)),
-            // What it did in an earlier refresh would be a wrong number now.
-            Content::Metric(_) | Content::Cpus if !process.is_current() => {}
-            Content::Metric(metric) => {
-                let figure = task.figures[metric];
-                let text = snapshot.evaluator.metrics[metric].cell(figure);
-                column.figure(canvas, 0, &text, figure_style(theme, figure, Theme::PLAIN));
-            }
-            Content::Cpus => column.text(canvas, 0, &format!(" {}", task.cpus), theme.dim()),
+    let is_current = process.is_current();
+    match column.content {
+        // What it did in an earlier refresh would be a wrong number now.
+        Content::Metric(_) | Content::Cpus if !is_current => Line::default(),
+        Content::ShareBar if !is_current => bar(theme, column.width, 0.0, Theme::PLAIN),
+        Content::Id => Line::styled(process.pid.to_string(), theme.trouble_or(trouble, theme.dim())),
+        Content::Cpus => Line::styled(format!(" {}", task.cpus), theme.dim()),
+        Content::Command => {
+            command(theme, task, theme.trouble_or(trouble, if is_current { Theme::PLAIN } else { theme.dim() }))
         }
+        _ => ListedTask { task, trouble, cgroup_figures: None, is_selected: false }.line(theme, snapshot, column),
     }
 }
 
@@ -124,14 +85,13 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, processes
     let title = [Span::styled("Processes", theme.key()), Span::styled("  the busiest lately", theme.dim())];
     let inside = &mut canvas.framed(&title, &snapshot.tasks.ratios_note().unwrap_or_default());
     let columns = fit(wanted_columns(snapshot, processes), inside.width());
-    for column in &columns {
-        match column.content {
-            Content::Metric(_) | Content::Pid => column.head(inside, theme.dim(), None),
-            _ => column.text(inside, 0, &column.heading, theme.dim()),
-        }
-    }
+    let header = Row::new(columns.iter().map(|column| column.head(theme, theme.dim(), None)));
     let trouble = Trouble::of(model);
-    for (y, process) in (1..inside.height()).zip(processes) {
-        line(&mut inside.part(0, y, inside.width(), 1), &columns, snapshot, &trouble, process);
+    let mut rows = Vec::new();
+    for process in processes.iter().take(inside.height().saturating_sub(1)) {
+        let severity = trouble.of_process(process.pid);
+        let cells = columns.iter().map(|column| column.cell(theme, line(theme, snapshot, column, process, severity)));
+        rows.push((Target::Process(process.pid), Row::new(cells)));
     }
+    render_table(inside, &columns, Some(header), rows);
 }
