@@ -108,6 +108,15 @@ impl<'a> Canvas<'a> {
         self.part(x, y, length, 1).render(Fill::new(glyph).style(Style::reset().patch(style)));
     }
 
+    /// Draws a row behind what is there.
+    pub fn fill_blanks(&mut self, y: usize, glyph: &str, style: Style) {
+        for position in self.part(0, y, self.width(), 1).area.positions() {
+            if self.buffer[position].symbol() == " " {
+                self.buffer[position].set_symbol(glyph).set_style(style);
+            }
+        }
+    }
+
     /// Returns the column after it.
     pub fn line<'t>(&mut self, x: usize, y: usize, line: impl Into<Line<'t>>) -> usize {
         let area = self.part(x, y, self.width(), 1).area;

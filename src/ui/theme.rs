@@ -5,9 +5,12 @@
 use crate::config::ThemeName;
 use ratatui::{
     style::{Color, Modifier, Style},
-    symbols::border,
+    symbols::{bar, border},
 };
 use std::env;
+
+/// How many heights a bar can have within one row.
+pub const LEVELS: u64 = 8;
 
 #[derive(Debug)]
 pub struct Glyphs {
@@ -16,8 +19,7 @@ pub struct Glyphs {
     /// Before a core's threads in the tree.
     pub branch: &'static str,
     pub last_branch: &'static str,
-    /// From empty to full.
-    pub levels: [&'static str; 8],
+    pub levels: bar::Set<'static>,
     pub bar: &'static str,
     /// Four fills that differ without colour.
     pub shades: [&'static str; 4],
@@ -47,7 +49,7 @@ const UNICODE: Glyphs = Glyphs {
     line: "─",
     branch: " ├ ",
     last_branch: " └ ",
-    levels: ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"],
+    levels: bar::NINE_LEVELS,
     bar: "■",
     shades: ["█", "▓", "▒", "░"],
     rule: "┄",
@@ -73,7 +75,17 @@ const ASCII: Glyphs = Glyphs {
     line: "-",
     branch: " |-",
     last_branch: " `-",
-    levels: ["_", ".", ":", "-", "=", "+", "*", "#"],
+    levels: bar::Set {
+        empty: " ",
+        one_eighth: "_",
+        one_quarter: ".",
+        three_eighths: ":",
+        half: "-",
+        five_eighths: "=",
+        three_quarters: "+",
+        seven_eighths: "*",
+        full: "#",
+    },
     bar: "#",
     shades: ["#", "x", "=", "."],
     rule: ".",
@@ -225,8 +237,20 @@ impl Theme {
         self.colour(|palette| Some(step(palette.ramp, share))).unwrap_or_default()
     }
 
+    /// Never blank, so that a small value differs from none.
     pub fn level(&self, share: f64) -> &'static str {
-        step(&self.glyphs.levels, share)
+        let bar::Set {
+            one_eighth,
+            one_quarter,
+            three_eighths,
+            half,
+            five_eighths,
+            three_quarters,
+            seven_eighths,
+            full,
+            ..
+        } = self.glyphs.levels;
+        step(&[one_eighth, one_quarter, three_eighths, half, five_eighths, three_quarters, seven_eighths, full], share)
     }
 }
 

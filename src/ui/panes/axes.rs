@@ -1,4 +1,4 @@
-//! A chart's value axis and time axis.
+//! A chart's value axis and time axis. Those of ratatui's `Chart` have no ASCII form, and cannot keep a time with its sample.
 
 use crate::{
     base::units::{compact, time_of_day},

@@ -132,10 +132,10 @@ fn chart(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, wanted: &[Char
     axes::values(&mut inside.part(0, 0, VALUE_WIDTH, height), scale, unit);
     axes::times(&mut inside.part(0, height, inside.width(), 1), &model.history, columns);
     let area = &mut inside.part(VALUE_WIDTH, 0, columns, height);
+    plot::render(area, &curves, scale, has_markers);
     if let Some(base) = base {
-        area.fill(0, plot::row_of(area, base / scale), columns, theme.glyphs.rule, theme.frame());
+        area.fill_blanks(plot::row_of(area, base / scale), theme.glyphs.rule, theme.frame());
     }
-    if has_markers { plot::markers(area, &curves, scale) } else { plot::lines(area, &curves, scale) }
 }
 
 /// The selected metric, then its companions, then the rest.

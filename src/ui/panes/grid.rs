@@ -1,25 +1,25 @@
 //! Every core at once: a bar for how busy each thread is, with siblings side by side.
 
-use super::{
-    grid_layout::{GridCore, GridLayout, GridLine, Shape},
-    plot::{DOTS_A_ROW, LEFT_DOTS, RIGHT_DOTS, braille},
-};
+use super::grid_layout::{GridCore, GridLayout, GridLine, Shape};
 use crate::{
     metrics::Snapshot,
     ui::{
         canvas::Canvas,
         click::Target,
         model::Model,
-        theme::Theme,
+        theme::{LEVELS, Theme},
         trouble::{MARK, Trouble},
     },
 };
-use ratatui::{style::Style, text::Span};
+use ratatui::{style::Style, symbols::braille::BRAILLE, text::Span, widgets::Sparkline};
 
 /// Enough for the title.
 pub const NARROWEST: usize = 20;
 /// Below this share of its time, a CPU is drawn as idle.
 const IDLE_SHARE: f64 = 0.03;
+/// The bit of each dot in an index into `BRAILLE`, from the bottom up.
+const LEFT_DOTS: [usize; 4] = [0x40, 0x10, 0x04, 0x01];
+const RIGHT_DOTS: [usize; 4] = [0x80, 0x20, 0x08, 0x02];
 
 struct Grid<'a> {
     snapshot: &'a Snapshot,
@@ -49,15 +49,12 @@ impl Grid<'_> {
         let Some(share) = self.busy_share(cpu) else {
             return canvas.fill(0, rows - 1, columns, theme.glyphs.dot, theme.frame());
         };
-        let levels = theme.glyphs.levels;
+        let top = rows as u64 * LEVELS;
         // Without a row of labels between them, full bars would run into those above.
-        let steps = rows * levels.len() - usize::from(!self.has_labels && !theme.is_ascii);
-        let filled = if share < IDLE_SHARE { 1 } else { ((share * steps as f64).round() as usize).max(1) };
-        let style = self.style(theme, cpu, thread, share);
-        for level in 0..filled.div_ceil(levels.len()) {
-            let glyph = levels[(filled - level * levels.len()).min(levels.len()) - 1];
-            canvas.fill(0, rows - 1 - level, columns, glyph, style);
-        }
+        let steps = top - u64::from(!self.has_labels && !theme.is_ascii);
+        let filled = if share < IDLE_SHARE { 1 } else { ((share * steps as f64).round() as u64).max(1) };
+        let bar = Sparkline::default().data(vec![filled; columns]).max(top).bar_set(theme.glyphs.levels.clone());
+        canvas.render(bar.style(self.style(theme, cpu, thread, share)));
     }
 
     /// The first two threads as the halves of a braille cell. In ASCII, and with more threads, it shows the core.
@@ -69,10 +66,10 @@ impl Grid<'_> {
         let threads = if let [left, right] = described.members[..] { [left, right] } else { [row; 2] };
         let mut dots = 0;
         for (thread, side) in threads.into_iter().zip([LEFT_DOTS, RIGHT_DOTS]) {
-            let raised = (self.busy_share(thread).unwrap_or(0.0) * (DOTS_A_ROW - 1) as f64).round() as usize;
-            dots |= side[..=raised].iter().sum::<u8>();
+            let raised = (self.busy_share(thread).unwrap_or(0.0) * (side.len() - 1) as f64).round() as usize;
+            dots |= side[..=raised].iter().sum::<usize>();
         }
-        let pattern = braille(dots);
+        let pattern = BRAILLE[dots].to_string();
         let glyph = match self.trouble.of_row(described) {
             Some(_) => MARK,
             None if theme.is_ascii => theme.level(share),

@@ -13,7 +13,7 @@ use crate::{
         history::scale_for,
         model::Model,
         state::{RowList, State},
-        theme::Theme,
+        theme::{LEVELS, Theme},
         trouble::{MARK, Trouble},
     },
 };
@@ -93,9 +93,8 @@ impl Map<'_> {
     /// The scale, and the selected CPU's figure.
     fn legend(&self, theme: Theme, selected: Option<Figure>) -> Vec<Span<'static>> {
         let mut legend = vec![Span::styled("0 ", theme.dim())];
-        let steps = theme.glyphs.levels.len();
-        for step in 0..steps {
-            let share = (step as f64 + 0.5) / steps as f64;
+        for step in 0..LEVELS {
+            let share = (step as f64 + 0.5) / LEVELS as f64;
             legend.push(Span::styled(theme.level(share), theme.ramp(share)));
         }
         legend.push(Span::styled(format!(" {}    ", self.format(Figure::exact(self.scale))), theme.dim()));

@@ -1,30 +1,22 @@
-//! Draws series as fine lines. ratatui's `Chart` would join the points across an interval that has no value.
+//! Draws series as fine lines, or as markers where colour or braille is lacking.
 
 use crate::ui::{canvas::Canvas, history::Series};
-use ratatui::style::Style;
+use ratatui::{
+    style::Style,
+    symbols::Marker,
+    widgets::{Axis, Chart, Dataset},
+};
 
 pub const MOST_SERIES: usize = 4;
 /// What tells the series apart without colour.
-pub const MARKERS: [&str; MOST_SERIES] = ["*", "o", "+", "x"];
-pub const DOTS_A_ROW: usize = 4;
-/// The bit of each dot of a braille cell, from the bottom up.
-pub const LEFT_DOTS: [u8; DOTS_A_ROW] = [0x40, 0x04, 0x02, 0x01];
-pub const RIGHT_DOTS: [u8; DOTS_A_ROW] = [0x80, 0x20, 0x10, 0x08];
+pub const MARKERS: [char; MOST_SERIES] = ['*', 'o', '+', 'x'];
+/// Of a braille cell.
+const DOTS_A_ROW: usize = 4;
+const DOTS_A_COLUMN: usize = 2;
 
 pub struct Curve<'a> {
     pub series: Series<'a>,
     pub style: Style,
-}
-
-#[derive(Clone, Copy, Default)]
-struct BrailleCell {
-    dots: u8,
-    /// A cell has one colour: that of the curve drawn last.
-    curve: usize,
-}
-
-pub fn braille(dots: u8) -> String {
-    char::from_u32(0x2800 + u32::from(dots)).unwrap_or(' ').into()
 }
 
 /// Counted from the bottom. Zero and the top of the scale lie in the middle of their rows, level with their labels.
@@ -37,40 +29,70 @@ pub fn row_of(canvas: &Canvas, share: f64) -> usize {
     canvas.height() - 1 - dot_of(share, canvas.height()) / DOTS_A_ROW
 }
 
-/// The first curve goes on top.
-pub fn lines(canvas: &mut Canvas, curves: &[Curve], scale: f64) {
-    let columns = canvas.width();
-    let rows = canvas.height();
-    // From the bottom row up.
-    let mut cells = vec![BrailleCell::default(); columns * rows];
-    for (index, Curve { series, .. }) in curves.iter().enumerate().rev() {
-        for point in series.points(columns) {
-            let mut stroke = |side: [u8; DOTS_A_ROW], from: usize, to: usize| {
-                // The dot at `from` belongs to the stroke before, unless the line is level.
-                for dot in (from.min(to)..=from.max(to)).filter(|&dot| dot != from || dot == to) {
-                    let cell = &mut cells[dot / DOTS_A_ROW * columns + point.column];
-                    cell.dots |= side[dot % DOTS_A_ROW];
-                    cell.curve = index;
-                }
-            };
-            // A cell is two dots wide, and each side covers half of the way from the sample before.
-            let before = dot_of(series.at(point.age + 1).unwrap_or(point.value) / scale, rows);
-            let now = dot_of(point.value / scale, rows);
-            stroke(LEFT_DOTS, before, before.midpoint(now));
-            stroke(RIGHT_DOTS, before.midpoint(now), now);
+/// Every dot of the line, since `GraphType::Line` would join the points across an interval that has no value.
+fn line_dots(canvas: &Canvas, series: Series, scale: f64) -> Vec<(f64, f64)> {
+    let mut dots = Vec::new();
+    for point in series.points(canvas.width()) {
+        let before = dot_of(series.at(point.age + 1).unwrap_or(point.value) / scale, canvas.height());
+        let now = dot_of(point.value / scale, canvas.height());
+        // Each side of a cell covers half of the way from the sample before.
+        let middle = before.midpoint(now);
+        for (x, (from, to)) in (DOTS_A_COLUMN * point.column..).zip([(before, middle), (middle, now)]) {
+            // The dot at `from` belongs to the stroke before, unless the line is level.
+            let stroke = (from.min(to)..=from.max(to)).filter(|&y| y != from || y == to);
+            dots.extend(stroke.map(|y| (x as f64, y as f64)));
         }
     }
-    for (level, line) in cells.chunks(columns).enumerate() {
-        for (x, cell) in line.iter().enumerate().filter(|(_, cell)| cell.dots != 0) {
-            canvas.text(x, rows - 1 - level, &braille(cell.dots), curves[cell.curve].style);
-        }
-    }
+    dots
 }
 
-pub fn markers(canvas: &mut Canvas, curves: &[Curve], scale: f64) {
-    for (index, Curve { series, style }) in curves.iter().enumerate().rev() {
-        for point in series.points(canvas.width()) {
-            canvas.text(point.column, row_of(canvas, point.value / scale), MARKERS[index], *style);
+fn marker_cells(canvas: &Canvas, series: Series, scale: f64) -> Vec<(f64, f64)> {
+    let level = |value: f64| dot_of(value / scale, canvas.height()) / DOTS_A_ROW;
+    series.points(canvas.width()).map(|point| (point.column as f64, level(point.value) as f64)).collect()
+}
+
+/// The first curve goes on top.
+pub fn render(canvas: &mut Canvas, curves: &[Curve], scale: f64, has_markers: bool) {
+    let place = if has_markers { marker_cells } else { line_dots };
+    let points = Vec::from_iter(curves.iter().map(|curve| place(canvas, curve.series, scale)));
+    let mut datasets = Vec::new();
+    for (index, curve) in curves.iter().enumerate().rev() {
+        let marker = if has_markers { Marker::Custom(MARKERS[index]) } else { Marker::Braille };
+        datasets.push(Dataset::default().data(&points[index]).marker(marker).style(curve.style));
+    }
+    // With one unit for each dot or marker, a sample stays in its cells and is sent once.
+    let (across, down) = if has_markers { (1, 1) } else { (DOTS_A_COLUMN, DOTS_A_ROW) };
+    let axis = |units: usize| Axis::default().bounds([0.0, (units - 1) as f64]);
+    canvas.render(Chart::new(datasets).x_axis(axis(across * canvas.width())).y_axis(axis(down * canvas.height())));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        config::ThemeName,
+        sample::Record,
+        testing::{FakeRoot, Load, ScriptedPmu, sample},
+        ui::{click::Targets, model::Model, tests::lines_of, theme::Theme},
+    };
+    use ratatui::{buffer::Buffer, layout::Rect};
+
+    #[test]
+    fn a_line_breaks_where_there_is_no_value() {
+        let context = FakeRoot::nehalem(1, 1).context(&ScriptedPmu::with(4), &[], &[]);
+        let mut model = Model::default();
+        model.apply(Record::Context(context.clone())).unwrap();
+        for (busy, ipc) in [(1.0, 2.0), (1.0, 2.0), (0.0, 0.0), (1.0, 1.0), (1.0, 1.0)] {
+            model.apply(Record::Sample(sample(&context, |_| Load { busy, ghz: 2.0, ipc }))).unwrap();
         }
+        let ipc = model.snapshot.as_ref().unwrap().evaluator.column_of("ipc").unwrap();
+        let plot = |has_markers| {
+            let (mut buffer, mut targets) = (Buffer::empty(Rect::new(0, 0, 6, 3)), Targets::default());
+            let canvas = &mut Canvas::new(&mut buffer, &mut targets, Theme::new(ThemeName::Mono, false));
+            render(canvas, &[Curve { series: model.history.series(0, ipc), style: Theme::PLAIN }], 2.0, has_markers);
+            lines_of(&buffer)
+        };
+        assert_eq!(plot(false), ["⠒⠒    ", "   ⠒⠒ ", "      "]);
+        assert_eq!(plot(true), ["**    ", "   ** ", "      "]);
     }
 }

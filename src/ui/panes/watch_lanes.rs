@@ -9,11 +9,11 @@ use crate::{
         history::scale_for,
         model::WatchSummary,
         scroll::Scroll,
-        theme::Theme,
+        theme::{LEVELS, Theme},
     },
     watch::{Slice, report::CpuReport},
 };
-use ratatui::{style::Style, text::Span};
+use ratatui::{style::Style, text::Span, widgets::Sparkline};
 
 /// After the CPU's name.
 const LABEL_X: usize = 8;
@@ -79,13 +79,16 @@ fn lane_line(canvas: &mut Canvas, y: usize, lane: &Lane, visible: &VisibleSlices
     let level =
         |slice: &Slice| (lane.amount)(slice) as f64 / if lane.is_share { slice.length.max(1) as f64 } else { peak };
     canvas.text(LABEL_X, y, lane.name, theme.dim());
-    for (x, slice) in (visible.x..).zip(visible.slices) {
-        if (lane.amount)(slice) > 0 {
-            canvas.text(x, y, theme.level(level(slice)), style);
-        } else {
-            canvas.text(x, y, theme.glyphs.dot, theme.frame());
-        }
-    }
+    // However little there was, it gets the lowest bar.
+    let height = |slice| ((lane.amount)(slice) > 0).then(|| 1 + (level(slice) * LEVELS as f64) as u64);
+    let bars = Sparkline::default()
+        .data(visible.slices.iter().map(height))
+        .max(LEVELS)
+        .bar_set(theme.glyphs.levels.clone())
+        .style(style)
+        .absent_value_symbol(theme.glyphs.dot)
+        .absent_value_style(Style::reset().patch(theme.frame()));
+    canvas.part(visible.x, y, visible.slices.len(), 1).render(bars);
     if let Some(latest) = visible.slices.last() {
         let text = if lane.is_share {
             format!("{:.1}%", 100.0 * level(latest).min(1.0))
