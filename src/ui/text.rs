@@ -53,6 +53,18 @@ pub fn cut(theme: Theme, mut line: Line<'_>, columns: usize) -> Line<'_> {
     line
 }
 
+/// Those of `parts` that fit whole in `room`, each with `gap` blanks before it. Half a number would be a wrong one.
+pub fn fitting<'a>(parts: impl IntoIterator<Item = Span<'a>>, gap: usize, mut room: usize) -> Vec<Span<'a>> {
+    let mut spans = Vec::new();
+    for part in parts {
+        if let Some(left) = room.checked_sub(gap + part.width()) {
+            room = left;
+            spans.extend([Span::raw(" ".repeat(gap)), part]);
+        }
+    }
+    spans
+}
+
 /// `text` wrapped to `columns`, after a label that the later lines are indented by.
 pub fn labelled(label: Span<'static>, text: &str, style: Style, columns: usize) -> Vec<Line<'static>> {
     let indent = width(&label.content);

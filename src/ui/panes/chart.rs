@@ -6,12 +6,12 @@ use super::{
     shared_figures,
 };
 use crate::{
-    base::text::width,
     metrics::{Scope, Snapshot, registry::Quantity},
     ui::{
         canvas::{Canvas, FRAME_COLUMNS, REST},
         history::{CAPACITY, scale_for},
         model::Model,
+        text::fitting,
         theme::Theme,
     },
 };
@@ -78,20 +78,14 @@ fn title(
     has_markers: bool,
 ) -> Vec<Span<'static>> {
     let evaluator = &snapshot.evaluator;
-    let heading = evaluator.heading(metric);
-    let mut used = FRAME_COLUMNS + 1 + width(&heading);
-    let mut title = vec![Span::styled(heading, Theme::BOLD)];
-    for (index, &ChartedRow { row, style }) in rows.iter().enumerate() {
-        let marker = if has_markers { format!("{} ", MARKERS[index]) } else { String::new() };
+    let heading = Span::styled(evaluator.heading(metric), Theme::BOLD);
+    let entries = rows.iter().zip(MARKERS).map(|(&ChartedRow { row, style }, marker)| {
+        let marker = if has_markers { format!("{marker} ") } else { String::new() };
         let name = evaluator.rows[row].label(&snapshot.context().machine);
-        let entry = format!("  {marker}{name} {}", evaluator.metrics[metric].cell(snapshot.row(row)[metric]));
-        // Half a number would be a wrong one.
-        if used + width(&entry) <= room {
-            used += width(&entry);
-            title.push(Span::styled(entry, style));
-        }
-    }
-    title
+        Span::styled(format!("{marker}{name} {}", evaluator.metrics[metric].cell(snapshot.row(row)[metric])), style)
+    });
+    let entries = fitting(entries, 2, room.saturating_sub(FRAME_COLUMNS + 1 + heading.width()));
+    [vec![heading], entries].concat()
 }
 
 /// The base clock, if all the row's CPUs have the same.

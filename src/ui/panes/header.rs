@@ -7,36 +7,25 @@ use crate::{
     },
     metrics::Snapshot,
     sample::{AccessLevel, Context, Subject},
-    ui::{canvas::Canvas, click::Target, keymap, model::Model, state::State, theme::Theme, view::View},
+    ui::{canvas::Canvas, click::Target, keymap, model::Model, state::State, text::fitting, theme::Theme, view::View},
 };
-use ratatui::text::Span;
+use ratatui::{
+    text::{Line, Span},
+    widgets::Tabs,
+};
 
 const GAP: usize = 2;
 /// In a narrower window, only the open view's tab has its name.
 const WIDTH_FOR_ALL_TABS: usize = 76;
 const PROGRAM: &str = "pmctop";
 
-/// Draws those of `parts` that fit whole before `end`.
-fn from_left(canvas: &mut Canvas, y: usize, end: usize, parts: &[Span]) {
-    let mut x = 1;
-    for part in parts {
-        if x + width(&part.content) <= end {
-            x = canvas.text(x, y, &part.content, part.style) + GAP;
-        }
-    }
-}
-
 /// Draws those of `parts` that fit whole after `start`, the first one rightmost. Returns where the free room ends.
-fn from_right(canvas: &mut Canvas, y: usize, start: usize, parts: &[Span]) -> usize {
-    let mut end = canvas.width().saturating_sub(1);
-    for part in parts {
-        let needed = width(&part.content) + GAP;
-        if start + needed <= end {
-            canvas.text_right(end, y, &part.content, part.style);
-            end -= needed;
-        }
-    }
-    end
+fn from_right(canvas: &mut Canvas, y: usize, start: usize, parts: Vec<Span>) -> usize {
+    let end = canvas.width().saturating_sub(1);
+    let line = Line::from_iter(fitting(parts, GAP, end.saturating_sub(start)).into_iter().rev());
+    let free = end - line.width();
+    canvas.line(free + GAP, y, line);
+    free
 }
 
 fn status(theme: Theme, model: &Model, snapshot: &Snapshot) -> Vec<Span<'static>> {
@@ -81,21 +70,19 @@ fn machine_facts<'a>(theme: Theme, context: &'a Context, snapshot: &Snapshot, ro
 /// Returns the column after them.
 fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
     let theme = canvas.theme;
+    let mut titles = Vec::new();
     let mut x = 0;
     for view in View::ALL {
-        let is_open = view == open;
-        let start = x;
-        x = canvas.text(
-            x,
-            y,
-            &format!(" {} ", keymap::key_of(view)),
-            if is_open { theme.selected() } else { theme.key() },
-        );
-        if is_open || canvas.width() >= WIDTH_FOR_ALL_TABS {
-            x = canvas.text(x, y, &format!("{} ", view.name()), if is_open { theme.selected() } else { Theme::PLAIN });
+        let mut title = Line::from(Span::styled(format!(" {} ", keymap::key_of(view)), theme.key()));
+        if view == open || canvas.width() >= WIDTH_FOR_ALL_TABS {
+            title.push_span(format!("{} ", view.name()));
         }
-        canvas.part(start, y, x - start, 1).on_click(Target::Tab(view));
+        canvas.part(x, y, title.width(), 1).on_click(Target::Tab(view));
+        x += title.width();
+        titles.push(title);
     }
+    let tabs = Tabs::new(titles).select(open.tab_index()).highlight_style(theme.selected());
+    canvas.part(0, y, x, 1).render(tabs.padding("", "").divider(""));
     x
 }
 
@@ -119,8 +106,10 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &S
     let theme = canvas.theme;
     let context = model.latest_context(snapshot);
     let kept = if model.demo().is_some() { 0 } else { 1 + PROGRAM.len() };
-    let room = from_right(canvas, 0, kept, &status(theme, model, snapshot));
-    from_left(canvas, 0, room, &machine_facts(theme, context, snapshot, room));
+    let room = from_right(canvas, 0, kept, status(theme, model, snapshot));
+    // The first one needs no gap, and has a margin of one column.
+    let facts = fitting(machine_facts(theme, context, snapshot, room), GAP, room + GAP - 1);
+    canvas.line(1, 0, Line::from_iter(facts.into_iter().skip(1)));
     let tabs_end = tabs(canvas, 1, state.view);
-    from_right(canvas, 1, tabs_end.saturating_sub(1), &sampling(theme, model, context));
+    from_right(canvas, 1, tabs_end.saturating_sub(1), sampling(theme, model, context));
 }

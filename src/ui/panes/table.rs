@@ -18,6 +18,7 @@ use crate::{
         model::Model,
         scroll,
         state::{ListedRow, RowList, State},
+        text::fitting,
         theme::Theme,
         topdown::Level,
         trouble::{MARK, Trouble},
@@ -273,8 +274,6 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
 
     // These go into the frame's lower edge, as far as they fit whole before the footnote.
     if inside.area != canvas.area && state.view != View::Overview {
-        let end = canvas.width().saturating_sub(footnote.len() + 4);
-        let mut x = 2;
         let mut notes: Vec<_> =
             table.unlisted_figures(visible).into_iter().map(|text| Span::styled(text, Theme::BOLD)).collect();
         notes
@@ -282,10 +281,6 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &Ro
         if has_cores(list) {
             notes.push(Span::styled(format!(" {CORE_BUSY} "), theme.dim()));
         }
-        for note in notes {
-            if x + note.width() <= end {
-                x = canvas.line(x, canvas.height() - 1, note);
-            }
-        }
+        canvas.line(2, canvas.height() - 1, fitting(notes, 0, canvas.width().saturating_sub(footnote.len() + 6)));
     }
 }
