@@ -3,7 +3,7 @@
 
 use super::{
     click::{Target, Targets},
-    text::drawable,
+    text::{cut, drawable},
     theme::Theme,
 };
 use crate::base::text::width;
@@ -180,7 +180,7 @@ impl<'a> Canvas<'a> {
         }
         // On an open frame, the footnote shares the title's line.
         let taken = if is_open { heading.width() + 3 } else { FRAME_COLUMNS };
-        block = block.title(drawable(theme, heading));
+        block = block.title(cut(theme, drawable(theme, heading), self.width() - self.frame_columns() + 1));
         let note = Span::styled(format!(" {footnote} "), theme.dim());
         if !footnote.is_empty() && taken + note.width() <= self.width() {
             let note = drawable(theme, vec![note, rule(if is_open { 2 } else { 1 })]).right_aligned();

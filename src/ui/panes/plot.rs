@@ -73,7 +73,7 @@ mod tests {
         config::ThemeName,
         sample::Record,
         testing::{FakeRoot, Load, ScriptedPmu, sample},
-        ui::{click::Targets, model::Model, tests::lines_of, theme::Theme},
+        ui::{click::Targets, model::Model, theme::Theme},
     };
     use ratatui::{buffer::Buffer, layout::Rect};
 
@@ -90,9 +90,9 @@ mod tests {
             let (mut buffer, mut targets) = (Buffer::empty(Rect::new(0, 0, 6, 3)), Targets::default());
             let canvas = &mut Canvas::new(&mut buffer, &mut targets, Theme::new(ThemeName::Mono, false));
             render(canvas, &[Curve { series: model.history.series(0, ipc), style: Theme::PLAIN }], 2.0, has_markers);
-            lines_of(&buffer)
+            buffer
         };
-        assert_eq!(plot(false), ["⠒⠒    ", "   ⠒⠒ ", "      "]);
-        assert_eq!(plot(true), ["**    ", "   ** ", "      "]);
+        assert_eq!(plot(false), Buffer::with_lines(["⠒⠒    ", "   ⠒⠒ ", "      "]));
+        assert_eq!(plot(true), Buffer::with_lines(["**    ", "   ** ", "      "]));
     }
 }
