@@ -2,7 +2,7 @@
 //! outside is dropped, so no pane can fail at any size.
 
 use super::{
-    click::{Target, Targets},
+    targets::{Target, Targets},
     text::{cut, drawable},
     theme::Theme,
 };

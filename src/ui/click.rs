@@ -1,48 +1,13 @@
-//! What a click does. Panes say while they draw what lies where, so a click means what the user saw.
+//! What a click does.
 
 use super::{
     actions::Effect,
     model::Model,
     state::{Overlay, Sorting, State},
+    targets::Target,
     view::View,
 };
-use crate::{
-    metrics::{Grouping, Scope},
-    sample::Pid,
-};
-use ratatui::layout::{Position, Rect};
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Target {
-    Tab(View),
-    Row(Scope),
-    /// A column's heading, by its place among the available metrics.
-    Heading(usize),
-    /// A place in the list of tasks or events.
-    Item(usize),
-    /// A CPU's place in the watch.
-    WatchedCpu(usize),
-    Process(Pid),
-    Findings,
-}
-
-/// The targets of one frame. A later one lies on top.
-#[derive(Debug, Default)]
-pub struct Targets(Vec<(Rect, Target)>);
-
-impl Targets {
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-
-    pub fn add(&mut self, area: Rect, target: Target) {
-        self.0.push((area, target));
-    }
-
-    pub fn at(&self, position: Position) -> Option<Target> {
-        self.0.iter().rfind(|(area, _)| area.contains(position)).map(|(_, target)| *target)
-    }
-}
+use crate::{metrics::Grouping, sample::Pid};
 
 impl State {
     fn click_heading(&mut self, place: usize, model: &Model) -> Option<()> {

@@ -21,6 +21,7 @@ mod screen;
 mod scroll;
 mod shared;
 mod state;
+mod targets;
 #[cfg(test)]
 mod tasks_tests;
 mod terminal;

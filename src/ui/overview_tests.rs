@@ -2,10 +2,10 @@
 
 use super::{
     canvas::Canvas,
-    click::{Target, Targets},
     model::Model,
     pointing_tests::{IDLE, SLOW, WORKING, click_on, loaded},
     state::State,
+    targets::{Target, Targets},
     tests::{busy_model, difference, draw_state, lines_of, shown},
     theme::Theme,
     view::View,

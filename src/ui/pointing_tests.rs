@@ -2,9 +2,9 @@
 
 use super::{
     canvas::Canvas,
-    click::Targets,
     model::{Model, Playback},
     state::State,
+    targets::Targets,
     tests::{busy_model, draw, press, shown},
     theme::Theme,
     view::View,

@@ -1,5 +1,5 @@
 use super::{
-    actions::Effect, backend::CompactBackend, canvas::Canvas, click::Targets, model::*, shared::Request, state::*,
+    actions::Effect, backend::CompactBackend, canvas::Canvas, model::*, shared::Request, state::*, targets::Targets,
     view::View, views, *,
 };
 use crate::{

@@ -2,7 +2,7 @@
 //!
 //! Warm colours mean trouble, and nothing else. All others are calm, however busy a CPU is.
 
-use crate::config::ThemeName;
+use crate::{config::ThemeName, findings::Severity};
 use ratatui::{
     style::{Color, Modifier, Style},
     symbols::{bar, border},
@@ -212,6 +212,19 @@ impl Theme {
 
     pub fn bad(&self) -> Style {
         self.colour(|palette| Some(palette.bad)).unwrap_or(Self::BOLD)
+    }
+
+    pub fn severity(&self, severity: Severity) -> Style {
+        match severity {
+            Severity::Notice => self.accent(),
+            Severity::Warning => self.warn().patch(Self::BOLD),
+            Severity::Critical => self.bad().patch(Self::BOLD),
+        }
+    }
+
+    /// `calm`, unless there is trouble.
+    pub fn trouble_or(&self, trouble: Option<Severity>, calm: Style) -> Style {
+        trouble.map_or(calm, |severity| self.severity(severity))
     }
 
     pub fn dim(&self) -> Style {

@@ -1,15 +1,11 @@
 //! Which rows, figures and processes the findings point at. Only what is more than a notice is drawn in warm colours.
 
-use super::{
-    model::{FROM_OUTSIDE, Model},
-    theme::Theme,
-};
+use super::model::{FROM_OUTSIDE, Model};
 use crate::{
     findings::{Finding, Severity},
     metrics::{Row, Scope},
     sample::Pid,
 };
-use ratatui::style::Style;
 use std::cmp::Reverse;
 
 /// Stands before whatever a finding points at, so that colour is not the only signal.
@@ -99,20 +95,5 @@ impl<'a> Trouble<'a> {
     pub fn of_process(&self, pid: Pid) -> Option<Severity> {
         let names_it = |finding: &Finding| finding.tasks.iter().any(|task| task.pid == pid);
         self.worst(|finding| !FROM_OUTSIDE.contains(&finding.id) && names_it(finding))
-    }
-}
-
-impl Theme {
-    pub fn severity(&self, severity: Severity) -> Style {
-        match severity {
-            Severity::Notice => self.accent(),
-            Severity::Warning => self.warn().patch(Self::BOLD),
-            Severity::Critical => self.bad().patch(Self::BOLD),
-        }
-    }
-
-    /// `calm`, unless there is trouble.
-    pub fn trouble_or(&self, trouble: Option<Severity>, calm: Style) -> Style {
-        trouble.map_or(calm, |severity| self.severity(severity))
     }
 }

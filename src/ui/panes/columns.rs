@@ -5,8 +5,8 @@ use crate::{
     base::text::width,
     ui::{
         canvas::{Canvas, length},
-        click::Target,
         state::Sorting,
+        targets::Target,
         text::{cut, drawable},
         theme::Theme,
     },

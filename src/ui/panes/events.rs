@@ -7,9 +7,9 @@ use crate::{
     sample::Context,
     ui::{
         canvas::{Canvas, FRAME_COLUMNS, FRAME_ROWS},
-        click::Target,
         model::Model,
         state::{ListedEvent, State},
+        targets::Target,
         text::labelled,
         theme::Theme,
     },

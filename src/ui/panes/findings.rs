@@ -6,8 +6,8 @@ use crate::{
     sample::Reason,
     ui::{
         canvas::Canvas,
-        click::Target,
         model::Model,
+        targets::Target,
         text::{labelled, paragraph},
         theme::Theme,
         trouble::MARK,

@@ -7,7 +7,9 @@ use crate::{
     },
     metrics::Snapshot,
     sample::{AccessLevel, Context, Subject},
-    ui::{canvas::Canvas, click::Target, keymap, model::Model, state::State, text::fitting, theme::Theme, view::View},
+    ui::{
+        canvas::Canvas, keymap, model::Model, state::State, targets::Target, text::fitting, theme::Theme, view::View,
+    },
 };
 use ratatui::{
     text::{Line, Span},

@@ -9,10 +9,10 @@ use crate::{
     metrics::{Figure, Snapshot, registry::Quantity},
     ui::{
         canvas::{Canvas, FRAME_COLUMNS, FRAME_ROWS, REST, length},
-        click::Target,
         history::scale_for,
         model::Model,
         state::{RowList, State},
+        targets::Target,
         theme::{LEVELS, Theme},
         trouble::{MARK, Trouble},
     },

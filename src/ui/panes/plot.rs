@@ -73,7 +73,7 @@ mod tests {
         config::ThemeName,
         sample::Record,
         testing::{FakeRoot, Load, ScriptedPmu, sample},
-        ui::{click::Targets, model::Model, theme::Theme},
+        ui::{model::Model, targets::Targets, theme::Theme},
     };
     use ratatui::{buffer::Buffer, layout::Rect};
 

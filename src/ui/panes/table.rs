@@ -13,11 +13,11 @@ use crate::{
     sample::Reason,
     ui::{
         canvas::{Canvas, FRAME_ROWS},
-        click::Target,
         history::{History, scale_for},
         model::Model,
         scroll,
         state::{ListedRow, RowList, State},
+        targets::Target,
         text::fitting,
         theme::Theme,
         topdown::Level,

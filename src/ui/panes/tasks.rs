@@ -8,10 +8,10 @@ use crate::{
     metrics::{Grouping, Snapshot, TaskRow},
     ui::{
         canvas::{Canvas, FRAME_ROWS},
-        click::Target,
         model::Model,
         scroll,
         state::State,
+        targets::Target,
         text::paragraph,
         trouble::Trouble,
     },

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     findings::Severity,
     metrics::{Snapshot, TaskRow},
-    ui::{canvas::Canvas, click::Target, model::Model, ranking::RankedProcess, theme::Theme, trouble::Trouble},
+    ui::{canvas::Canvas, model::Model, ranking::RankedProcess, targets::Target, theme::Theme, trouble::Trouble},
 };
 use ratatui::{
     style::Style,

@@ -5,8 +5,8 @@ use crate::{
     metrics::Snapshot,
     ui::{
         canvas::Canvas,
-        click::Target,
         model::Model,
+        targets::Target,
         theme::Theme,
         trouble::{MARK, Trouble},
     },

@@ -5,10 +5,10 @@ use crate::{
     base::units::{self, Nanos},
     ui::{
         canvas::{Canvas, FRAME_ROWS},
-        click::Target,
         history::scale_for,
         model::WatchSummary,
         scroll::Scroll,
+        targets::Target,
         theme::{LEVELS, Theme},
     },
     watch::{Slice, report::CpuReport},
