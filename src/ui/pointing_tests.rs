@@ -5,7 +5,7 @@ use super::{
     model::{Model, Playback},
     state::State,
     targets::Targets,
-    tests::{busy_model, draw, press, shown},
+    tests::{busy_model, draw, lines_of, press, shown},
     theme::Theme,
     view::View,
     views,
@@ -55,6 +55,16 @@ fn only_trouble_is_warm_however_busy_the_machine() {
     // Its clock is at fault, and its IPC is not.
     let warm = warm_text(&ailing, "2");
     assert!(warm.contains("cpu6") && warm.contains("1.00") && !warm.contains("2.00"), "{warm}");
+}
+
+#[test]
+fn a_core_with_a_notice_and_the_machine_differ_in_a_chart() {
+    let model = loaded(4, |cpu| if cpu == 6 { Load { ipc: 0.2, ..WORKING } } else { WORKING });
+    let frame = draw(&model, "", Theme::new(ThemeName::Dark, true), (120, 40));
+    let lines = lines_of(&frame);
+    let y = lines.iter().position(|line| line.contains("* core 2")).unwrap();
+    let colour_of = |name| frame[(lines[y].find(name).unwrap() as u16, y as u16)].fg;
+    assert_ne!(colour_of("* core 2"), colour_of("o all"));
 }
 
 #[test]

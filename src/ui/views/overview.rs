@@ -2,6 +2,7 @@
 //! charts, the cores that matter, the processes and the findings.
 
 use crate::{
+    findings::Severity,
     metrics::{Scope, Snapshot},
     ui::{
         canvas::{Canvas, REST, length},
@@ -36,6 +37,10 @@ fn draw_charts(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &R
         && let Some(first) = list.rows.first()
         && let Some(finding) = Trouble::of(model).finding_of(&evaluator.rows[first.row])
     {
+        // A notice has the colour of the first series.
+        if finding.severity == Severity::Notice {
+            charted[0].style = canvas.theme.series(1);
+        }
         charted.insert(0, ChartedRow { row: first.row, style: canvas.theme.severity(finding.severity) });
         let mut shown_in = evidence(finding).iter().filter_map(|key| evaluator.column_of(key));
         if state.metric.is_none() {
