@@ -2,6 +2,7 @@
 
 use super::{
     canvas::Canvas,
+    click,
     model::{Model, Playback},
     state::State,
     targets::Targets,
@@ -135,7 +136,7 @@ pub fn click_on(text: &str, state: &mut State, model: &Model) {
     views::draw(&mut Canvas::new(&mut buffer, &mut targets, Theme::new(ThemeName::Mono, true)), model, state, None);
     let screen: String = buffer.content.iter().map(|cell| cell.symbol()).collect();
     let (x, y) = buffer.pos_of(screen.find(text).unwrap());
-    state.click(targets.at(Position::new(x, y)), model);
+    click::click(state, targets.at(Position::new(x, y)), model);
 }
 
 #[test]

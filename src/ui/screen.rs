@@ -1,9 +1,10 @@
 //! The loop that merges keys with news from the data thread, and draws.
 
 use super::{
-    actions::Effect,
+    actions::{Effect, act, press, type_text},
     backend::CompactBackend,
     canvas::Canvas,
+    click::click,
     direction::Direction,
     input,
     keymap::{Action, Step},
@@ -94,11 +95,11 @@ impl Screen {
         let effect = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 model.notice = None;
-                self.state.press(key, &model)
+                press(&mut self.state, key, &model)
             }
             Event::Paste(text) => {
                 if self.state.is_typing {
-                    self.state.type_text(text.trim().lines().next().unwrap_or_default());
+                    type_text(&mut self.state, text.trim().lines().next().unwrap_or_default());
                 } else {
                     model.notice = Some(PASTE_IGNORED.into());
                 }
@@ -106,10 +107,12 @@ impl Screen {
             }
             Event::Mouse(mouse) => match mouse.kind {
                 MouseEventKind::Down(MouseButton::Left) => {
-                    self.state.click(self.targets.at(Position::new(mouse.column, mouse.row)), &model)
+                    click(&mut self.state, self.targets.at(Position::new(mouse.column, mouse.row)), &model)
                 }
-                MouseEventKind::ScrollUp => self.state.act(Action::Move(Step::Line, Direction::Backward), &model),
-                MouseEventKind::ScrollDown => self.state.act(Action::Move(Step::Line, Direction::Forward), &model),
+                MouseEventKind::ScrollUp => act(&mut self.state, Action::Move(Step::Line, Direction::Backward), &model),
+                MouseEventKind::ScrollDown => {
+                    act(&mut self.state, Action::Move(Step::Line, Direction::Forward), &model)
+                }
                 _ => None,
             },
             Event::Resize(..) => Some(Effect::Redraw),

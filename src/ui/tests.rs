@@ -1,6 +1,13 @@
 use super::{
-    actions::Effect, backend::CompactBackend, canvas::Canvas, model::*, shared::Request, state::*, targets::Targets,
-    view::View, views, *,
+    actions::{self, Effect},
+    backend::CompactBackend,
+    canvas::Canvas,
+    model::*,
+    shared::Request,
+    state::*,
+    targets::Targets,
+    view::View,
+    views, *,
 };
 use crate::{
     base::{text::is_active, units::SECOND},
@@ -87,7 +94,7 @@ pub fn busy_model() -> Model {
 pub fn press(state: &mut State, model: &Model, keys: &str) -> Vec<Effect> {
     keys.chars()
         .filter_map(|key| {
-            state.press(KeyEvent::from(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) }), model)
+            actions::press(state, KeyEvent::from(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) }), model)
         })
         .collect()
 }

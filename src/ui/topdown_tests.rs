@@ -1,5 +1,5 @@
 use super::{
-    actions::Effect,
+    actions::{self, Effect},
     model::Model,
     shared::Request,
     state::{Overlay, State},
@@ -70,7 +70,7 @@ fn enter_goes_down_while_there_is_a_level_below_and_escape_goes_up() {
     assert_eq!(press(&mut on_cores(), &model(&FakeRoot::sapphire_rapids(), "topdown"), "\n"), [show(Level::Two)]);
 
     let deepest = model(&FakeRoot::sapphire_rapids(), "topdown2");
-    assert_eq!(on_cores().press(KeyEvent::from(KeyCode::Esc), &deepest), Some(show(Level::One)));
+    assert_eq!(actions::press(&mut on_cores(), KeyEvent::from(KeyCode::Esc), &deepest), Some(show(Level::One)));
     for model in [deepest, model(&FakeRoot::skylake(), "topdown")] {
         let mut state = on_cores();
         assert_eq!(press(&mut state, &model, "\n"), []);
