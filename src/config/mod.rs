@@ -1,5 +1,9 @@
 //! The user's file: `pmctop/config.toml` under the XDG config folder.
 
+mod view;
+
+pub use view::View;
+
 use crate::{
     base::{file::read_text, text::listed, units::parse_delay},
     metrics::{
@@ -37,19 +41,6 @@ pub enum ThemeName {
     /// No colour
     #[value(alias = "none")]
     Mono,
-}
-
-/// What the screen shows.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum View {
-    #[default]
-    Overview,
-    Cores,
-    Cpus,
-    Map,
-    Watch,
-    Tasks,
-    Events,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -8,11 +8,11 @@ use super::{
     state::{Overlay, State},
     topdown::Level,
     trouble::Trouble,
-    view::View,
 };
 use crate::{
     base::{text::is_active, units::timestamp},
     collect::clock,
+    config::View,
     machine::CpuSet,
     metrics::{Grouping, Scope, Snapshot},
     watch::report::SpikeReport,
@@ -263,7 +263,7 @@ pub fn act(state: &mut State, action: Action, model: &Model) -> Option<Effect> {
         Action::Suspend => return Some(Effect::Suspend),
         Action::Redraw => return Some(Effect::Redraw),
         Action::Show(view) => show(state, view),
-        Action::Cycle(direction) => show(state, state.view.next(direction)),
+        Action::Cycle(direction) => show(state, View::ALL[direction.cycle(state.view.tab_index(), View::ALL.len())]),
         Action::Pause => return ask(Request::Pause),
         Action::Faster => return ask(Request::Faster),
         Action::Slower => return ask(Request::Slower),

@@ -5,9 +5,8 @@ use super::{
     model::Model,
     state::{Overlay, Sorting, State},
     targets::Target,
-    view::View,
 };
-use crate::{metrics::Grouping, sample::Pid};
+use crate::{config::View, metrics::Grouping, sample::Pid};
 
 fn click_heading(state: &mut State, place: usize, model: &Model) -> Option<()> {
     let evaluator = &model.snapshot.as_ref()?.evaluator;

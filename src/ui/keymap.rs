@@ -1,9 +1,7 @@
 //! The keys. The help screen, the footer, the man page and the manual all come from this table.
 
-use super::{
-    direction::Direction::{self, Backward, Forward},
-    view::View,
-};
+use super::direction::Direction::{self, Backward, Forward};
+use crate::config::View;
 use crossterm::event::{KeyCode, KeyCode::Char, KeyEvent, KeyModifiers};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

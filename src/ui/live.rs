@@ -7,11 +7,11 @@ use super::{
     state::State,
     theme::Theme,
     topdown::Level,
-    view::View,
 };
 use crate::{
     base::{text::counted, units::Nanos},
     collect::{Collector, WatchRequest},
+    config::View,
     machine::CpuChoice,
     metrics::{Grouping, registry, selection::Selection},
     recording::Recorder,

@@ -33,7 +33,6 @@ mod topdown;
 #[cfg(test)]
 mod topdown_tests;
 mod trouble;
-mod view;
 mod views;
 
 pub use live::{Live, run_live};

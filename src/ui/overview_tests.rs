@@ -8,12 +8,11 @@ use super::{
     targets::{Target, Targets},
     tests::{busy_model, difference, draw_state, lines_of, shown},
     theme::Theme,
-    view::View,
     views,
 };
 use crate::{
     base::units::SECOND,
-    config::ThemeName,
+    config::{ThemeName, View},
     metrics::Scope,
     sample::{Context, Record, TaskSample},
     testing::{FakeRoot, Load, ScriptedPmu, sample},

@@ -8,11 +8,10 @@ use super::{
     targets::Targets,
     tests::{busy_model, draw, lines_of, press, shown},
     theme::Theme,
-    view::View,
     views,
 };
 use crate::{
-    config::ThemeName,
+    config::{ThemeName, View},
     findings::Severity,
     metrics::Scope,
     sample::Record,

@@ -1,7 +1,8 @@
 //! Where the user is looking, and the lists that follow from it.
 
-use super::{ranking::Ranking, scroll::Scroll, view::View};
+use super::{ranking::Ranking, scroll::Scroll};
 use crate::{
+    config::View,
     events::{Catalog, EventInfo, EventTable},
     machine::CpuSet,
     metrics::{Figure, Grouping, Scope, Snapshot, TaskRow},

@@ -1,7 +1,6 @@
 //! What lies where on the screen. Panes say so while they draw, so a click means what the user saw.
 
-use super::view::View;
-use crate::{metrics::Scope, sample::Pid};
+use crate::{config::View, metrics::Scope, sample::Pid};
 use ratatui::layout::{Position, Rect};
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -6,12 +6,12 @@ use super::{
     shared::Request,
     state::*,
     targets::Targets,
-    view::View,
-    views, *,
+    theme::Theme,
+    views,
 };
 use crate::{
     base::{text::is_active, units::SECOND},
-    config::ThemeName,
+    config::{ThemeName, View},
     findings::Severity,
     sample::{
         Context, Record, Subject, TaskSample,

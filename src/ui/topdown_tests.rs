@@ -6,10 +6,9 @@ use super::{
     tests::{draw, lines_of, press},
     theme::Theme,
     topdown::Level,
-    view::View,
 };
 use crate::{
-    config::ThemeName,
+    config::{ThemeName, View},
     metrics::tests::topdown::counting,
     sample::Record,
     testing::{FakeRoot, ScriptedPmu},

@@ -5,11 +5,10 @@ use crate::{
         text::{counted, width},
         units::{self, time_of_day},
     },
+    config::View,
     metrics::Snapshot,
     sample::{AccessLevel, Context, Subject},
-    ui::{
-        canvas::Canvas, keymap, model::Model, state::State, targets::Target, text::fitting, theme::Theme, view::View,
-    },
+    ui::{canvas::Canvas, keymap, model::Model, state::State, targets::Target, text::fitting, theme::Theme},
 };
 use ratatui::{
     text::{Line, Span},

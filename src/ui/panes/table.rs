@@ -8,6 +8,7 @@ use super::{
     topdown_bar,
 };
 use crate::{
+    config::View,
     metrics::{Scope, Snapshot, registry::Quantity},
     output::tree::Branch,
     sample::Reason,
@@ -22,7 +23,6 @@ use crate::{
         theme::Theme,
         topdown::Level,
         trouble::{MARK, Trouble},
-        view::View,
     },
 };
 use ratatui::{

@@ -5,13 +5,13 @@ use super::{
     shared_figures,
 };
 use crate::{
+    config::View,
     metrics::Snapshot,
     sample::AccessLevel,
     ui::{
         model::Model,
         state::{RowList, State},
         topdown::Level,
-        view::View,
     },
 };
 

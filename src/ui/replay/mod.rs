@@ -10,9 +10,9 @@ use super::{
     shared::{RequestQueue, Shared},
     state::State,
     theme::Theme,
-    view::View,
 };
 use crate::{
+    config::View,
     events::{Catalog, VendorEvents},
     metrics::Grouping,
     recording::{Demo, Recording},

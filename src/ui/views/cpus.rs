@@ -1,13 +1,13 @@
 //! The Cores, CPUs and Map views: the rows or the map, then the charts in what is left, then the findings.
 
 use crate::{
+    config::View,
     metrics::Snapshot,
     ui::{
         canvas::{Canvas, REST, length},
         model::Model,
         panes::{chart, findings, map, table},
         state::State,
-        view::View,
     },
 };
 

@@ -12,8 +12,8 @@ use super::{
     model::Model,
     panes::{footer, header, help::Cost, timeline},
     state::State,
-    view::View,
 };
+use crate::config::View;
 
 pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State, cost: Option<Cost>) {
     let Some(snapshot) = &model.snapshot else { return };

@@ -1,6 +1,7 @@
 //! A box of text in the middle of any view.
 
 use crate::{
+    config::View,
     metrics::Snapshot,
     ui::{
         canvas::{Canvas, FRAME_COLUMNS, FRAME_ROWS},
@@ -11,7 +12,6 @@ use crate::{
             spikes, task_detail,
         },
         state::{Overlay, State},
-        view::View,
     },
 };
 use ratatui::text::Span;

@@ -1,7 +1,19 @@
 //! The views, of which the screen shows one at a time.
 
-use super::direction::Direction;
-pub use crate::config::View;
+use clap::ValueEnum;
+
+/// What the screen shows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum View {
+    #[default]
+    Overview,
+    Cores,
+    Cpus,
+    Map,
+    Watch,
+    Tasks,
+    Events,
+}
 
 impl View {
     /// In the order of their tabs.
@@ -22,10 +34,6 @@ impl View {
 
     pub fn tab_index(self) -> usize {
         Self::ALL.iter().position(|&view| view == self).unwrap_or(0)
-    }
-
-    pub fn next(self, direction: Direction) -> Self {
-        Self::ALL[direction.cycle(self.tab_index(), Self::ALL.len())]
     }
 
     /// Whether one of the snapshot's rows, such as a core, is selected in it.
