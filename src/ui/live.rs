@@ -1,12 +1,11 @@
 //! The data thread of a live screen: drives the collector, records, and carries out the screen's requests.
 
 use super::{
+    draw::Theme,
     model::Model,
     screen,
     shared::{Request, RequestQueue, Shared},
-    state::State,
-    theme::Theme,
-    topdown::Level,
+    state::{Level, State},
 };
 use crate::{
     base::{text::counted, units::Nanos},

@@ -1,20 +1,21 @@
 //! The loop that merges keys with news from the data thread, and draws.
 
 use super::{
-    actions::{Effect, act, press, type_text},
-    backend::CompactBackend,
-    canvas::Canvas,
-    click::click,
-    direction::Direction,
-    input,
-    keymap::{Action, Step},
+    controls::{
+        actions::{Effect, act, press, type_text},
+        click::click,
+        keymap::{Action, Step},
+    },
+    draw::{Canvas, Targets, Theme},
     model::Model,
-    panes::help::Cost,
+    panes::overlays::help::Cost,
     shared::{Channels, Message, Request, RequestQueue, Shared},
-    state::{Overlay, State},
-    targets::Targets,
-    terminal::{self, Output},
-    theme::Theme,
+    state::{Direction, Overlay, State},
+    terminal::{
+        backend::CompactBackend,
+        input,
+        modes::{self, Output},
+    },
     views,
 };
 use crate::{base::units::Nanos, collect::clock, machine::SysDir};
@@ -128,18 +129,18 @@ impl Screen {
     }
 
     fn run(&mut self, messages: &Receiver<Message>) -> Result<()> {
-        terminal::take()?;
-        terminal::give_back_on_panic();
+        modes::take()?;
+        modes::give_back_on_panic();
         input::start_threads(&self.shared)?;
-        let mut terminal = Terminal::new(CompactBackend::new(Output, terminal::size))?;
+        let mut terminal = Terminal::new(CompactBackend::new(Output, modes::size))?;
         while !self.shared.is_quitting() {
             let suspends = self.shared.flags.suspend.swap(false, Ordering::SeqCst);
             if suspends {
-                terminal::suspend()?;
+                modes::suspend()?;
             }
             // A SIGSTOP cannot be caught, so a resume can come without a suspend.
             if self.shared.flags.resumed.swap(false, Ordering::SeqCst) || suspends {
-                terminal::take()?;
+                modes::take()?;
                 self.must_clear = true;
             }
             // The terminal is gone.
@@ -178,7 +179,7 @@ pub fn show<T: Send + 'static>(
     let mut screen = Screen { shared: shared.clone(), state, theme, targets, baseline: None, must_clear: true };
     let drawn = screen.run(&messages);
     shared.request(Request::Stop);
-    terminal::give_back();
+    modes::give_back();
     let fed = data_thread.join().map_err(|_| anyhow!("the source of the figures failed"))?;
     drawn.and(fed)
 }

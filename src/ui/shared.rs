@@ -1,6 +1,9 @@
 //! What the screen's thread shares with the data thread, which samples the machine or plays a recording.
 
-use super::{direction::Direction, model::Model, topdown::Level};
+use super::{
+    model::Model,
+    state::{Direction, Level},
+};
 use crate::{
     collect::clock::{Poller, Waker},
     machine::CpuSet,

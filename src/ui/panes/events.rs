@@ -1,17 +1,13 @@
 //! The list of events that match the search, and the description of one.
 
-use super::columns::{Column, KEPT, fit, render_table};
 use crate::{
     events::EventInfo,
     output::explain::{Fact, code, event_facts},
     sample::Context,
     ui::{
-        canvas::{Canvas, FRAME_COLUMNS, FRAME_ROWS},
+        draw::{Canvas, Column, FRAME_COLUMNS, FRAME_ROWS, KEPT, Target, Theme, fit, labelled, render_table},
         model::Model,
         state::{ListedEvent, State},
-        targets::Target,
-        text::labelled,
-        theme::Theme,
     },
 };
 use ratatui::{

@@ -5,11 +5,11 @@ mod scan;
 mod watch_seeker;
 
 use super::{
+    draw::Theme,
     model::{Model, Playback},
     screen,
     shared::{RequestQueue, Shared},
     state::State,
-    theme::Theme,
 };
 use crate::{
     config::View,

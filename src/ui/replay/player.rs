@@ -7,10 +7,10 @@ use crate::{
     recording::{Demo, Recording},
     sample::Record,
     ui::{
-        direction::Direction,
         history,
         model::{Model, WatchSummary},
         shared::{Request, RequestQueue, Shared},
+        state::Direction,
     },
     watch::Report,
 };

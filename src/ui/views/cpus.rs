@@ -4,9 +4,13 @@ use crate::{
     config::View,
     metrics::Snapshot,
     ui::{
-        canvas::{Canvas, REST, length},
+        draw::{Canvas, REST, length},
         model::Model,
-        panes::{chart, findings, map, table},
+        panes::{
+            chart,
+            cpus::{map, table},
+            status::findings,
+        },
         state::State,
     },
 };

@@ -3,7 +3,7 @@
 use crate::{
     metrics::Snapshot,
     ui::{
-        canvas::{Canvas, REST, length},
+        draw::{Canvas, REST, length},
         model::Model,
         panes::events,
         state::State,

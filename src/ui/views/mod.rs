@@ -8,9 +8,12 @@ mod tasks;
 mod watch;
 
 use super::{
-    canvas::{Canvas, REST, length},
+    draw::{Canvas, REST, length},
     model::Model,
-    panes::{footer, header, help::Cost, timeline},
+    panes::{
+        overlays::help::Cost,
+        status::{footer, header, timeline},
+    },
     state::State,
 };
 use crate::config::View;

@@ -4,12 +4,17 @@ use crate::{
     config::View,
     metrics::Snapshot,
     ui::{
-        canvas::{Canvas, FRAME_COLUMNS, FRAME_ROWS},
+        draw::{Canvas, FRAME_COLUMNS, FRAME_ROWS},
         model::Model,
         panes::{
-            detail, events, explain, findings,
-            help::{self, Cost},
-            spikes, task_detail,
+            events,
+            overlays::{
+                detail, explain,
+                help::{self, Cost},
+                task_detail,
+            },
+            status::findings,
+            watch::spikes,
         },
         state::{Overlay, State},
     },

@@ -5,16 +5,15 @@ use crate::{
     findings::Severity,
     metrics::{Scope, Snapshot},
     ui::{
-        canvas::{Canvas, REST, length},
+        draw::{Canvas, REST, length},
         model::Model,
         panes::{
             chart::{self, ChartedRow},
-            findings, grid,
-            grid_layout::GridLayout,
-            table, top_processes, totals,
+            cpus::{grid, grid_layout::GridLayout, table},
+            status::{findings, totals},
+            tasks::top_processes,
         },
-        state::{RowList, State},
-        trouble::{Trouble, evidence},
+        state::{RowList, State, Trouble, evidence},
     },
 };
 

@@ -3,9 +3,9 @@
 use crate::{
     metrics::Snapshot,
     ui::{
-        canvas::{Canvas, REST, length},
+        draw::{Canvas, REST, length},
         model::Model,
-        panes::{findings, tasks},
+        panes::{status::findings, tasks::list},
         state::State,
     },
 };
@@ -13,6 +13,6 @@ use crate::{
 pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut State) {
     let notes = findings::lines(canvas.theme, model, snapshot, canvas.width().saturating_sub(1));
     let [list_area, note_area] = canvas.split_rows([REST, length(notes.len().min(canvas.height() / 4))]);
-    tasks::render(&mut canvas.within(list_area), model, snapshot, state);
+    list::render(&mut canvas.within(list_area), model, snapshot, state);
     findings::render(&mut canvas.within(note_area), notes);
 }

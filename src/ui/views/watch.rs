@@ -1,12 +1,10 @@
 //! The Watch view: a timeline for each CPU, and below it the selected one's gaps, intruders and audit.
 
 use crate::ui::{
-    canvas::{Canvas, REST, length},
+    draw::{Canvas, REST, Theme, length, paragraph},
     model::Model,
-    panes::{watch_details, watch_lanes},
+    panes::watch::{details, lanes},
     state::State,
-    text::paragraph,
-    theme::Theme,
 };
 use ratatui::text::Span;
 
@@ -29,7 +27,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State) {
     let report = &watched.report;
     state.watch_cpu = state.watch_cpu.min(report.cpus.len() - 1);
     let listed_cpus = report.cpus.len().min((canvas.height() / 4).max(1));
-    let [lane_area, detail_area] = canvas.split_rows([length(watch_lanes::height(listed_cpus)), REST]);
-    watch_lanes::render(&mut canvas.within(lane_area), watched, listed_cpus, state.watch_cpu);
-    watch_details::render(&mut canvas.within(detail_area), report, &report.cpus[state.watch_cpu], state);
+    let [lane_area, detail_area] = canvas.split_rows([length(lanes::height(listed_cpus)), REST]);
+    lanes::render(&mut canvas.within(lane_area), watched, listed_cpus, state.watch_cpu);
+    details::render(&mut canvas.within(detail_area), report, &report.cpus[state.watch_cpu], state);
 }

@@ -1,0 +1,49 @@
+//! What a click does.
+
+use super::actions::{Effect, show, toggle};
+use crate::{
+    config::View,
+    metrics::Grouping,
+    sample::Pid,
+    ui::{
+        draw::Target,
+        model::Model,
+        state::{Overlay, Sorting, State},
+    },
+};
+
+fn click_heading(state: &mut State, place: usize, model: &Model) -> Option<()> {
+    let evaluator = &model.snapshot.as_ref()?.evaluator;
+    state.metric = Some(evaluator.metrics[*evaluator.available().get(place)?].key().to_owned());
+    if state.view == View::Cpus {
+        // Column 0 is the CPUs' own order.
+        let column = place + 1;
+        let inverted = state.cpu_sorting.column == column && !state.cpu_sorting.inverted;
+        state.cpu_sorting = Sorting { column, inverted };
+        state.focus = None;
+    }
+    Some(())
+}
+
+fn click_process(state: &mut State, pid: Pid, model: &Model) -> Option<Effect> {
+    show(state, View::Tasks);
+    state.grouping = Grouping::Process;
+    state.cursor = state.tasks(model.snapshot.as_ref()?).iter().position(|task| task.pid == Some(pid)).unwrap_or(0);
+    None
+}
+
+pub fn click(state: &mut State, target: Option<Target>, model: &Model) -> Option<Effect> {
+    match target {
+        Some(Target::Tab(view)) => show(state, view),
+        // Whatever else was drawn may be hidden by it.
+        _ if state.overlay.is_some() => state.overlay = None,
+        Some(Target::Row(scope)) => state.focus = Some(scope),
+        Some(Target::Heading(place)) => click_heading(state, place, model)?,
+        Some(Target::Item(place)) => state.cursor = place,
+        Some(Target::WatchedCpu(place)) => state.watch_cpu = place,
+        Some(Target::Process(pid)) => return click_process(state, pid, model),
+        Some(Target::Findings) => toggle(state, Overlay::Findings),
+        None => {}
+    }
+    None
+}

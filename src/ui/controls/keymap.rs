@@ -1,0 +1,176 @@
+//! The keys. The help screen, the footer, the man page and the manual all come from this table.
+
+use crate::{
+    config::View,
+    ui::state::Direction::{self, Backward, Forward},
+};
+use crossterm::event::{KeyCode, KeyCode::Char, KeyEvent, KeyModifiers};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Line,
+    Page,
+    End,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Quit,
+    Help,
+    Back,
+    Show(View),
+    Cycle(Direction),
+    Move(Step, Direction),
+    Sideways(Direction),
+    Sort(Direction),
+    Invert,
+    Explain,
+    Enter,
+    Findings,
+    NextMark,
+    Search,
+    Charts,
+    Preset,
+    Pause,
+    Faster,
+    Slower,
+    HandsOff,
+    Watch,
+    Record,
+    Threads,
+    GroupBy,
+    OnlyCore,
+    Frame(Direction),
+    Seek(Direction),
+    NextFinding(Direction),
+    WorstGap,
+    NextDemo,
+    Suspend,
+    Redraw,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    Always,
+    Live,
+    Replay,
+}
+
+impl When {
+    pub fn holds(self, is_replay: bool) -> bool {
+        match self {
+            Self::Always => true,
+            Self::Live => !is_replay,
+            Self::Replay => is_replay,
+        }
+    }
+
+    pub fn remark(self) -> &'static str {
+        match self {
+            Self::Always => "",
+            Self::Live => " (live)",
+            Self::Replay => " (replay)",
+        }
+    }
+}
+
+/// How the footer mentions a binding.
+#[derive(Debug, Clone, Copy)]
+pub struct Hint {
+    pub keys: &'static str,
+    pub word: &'static str,
+    /// Where it is shown; everywhere if empty.
+    pub views: &'static [View],
+}
+
+pub struct Binding {
+    pub label: &'static str,
+    pub help: &'static str,
+    pub when: When,
+    pub hint: Option<Hint>,
+    keys: &'static [(KeyCode, Action)],
+}
+
+/// A letter with Ctrl is written as its control character.
+const fn control(letter: u8) -> KeyCode {
+    Char((letter & 0x1f) as char)
+}
+
+/// `bind!(WHEN "label" "help" [hint "keys" "word" VIEW...]; KEY => ACTION, ...)`
+macro_rules! bind {
+    ($when:ident $label:literal $help:literal $(hint $keys:literal $word:literal $($view:ident)*)?; $($key:expr => $action:expr),+) => {
+        Binding {
+            label: $label,
+            help: $help,
+            when: When::$when,
+            hint: bind!(@hint $($keys $word $($view)*)?),
+            keys: { use Action::*; &[$(($key, $action)),+] },
+        }
+    };
+    (@hint) => { None };
+    (@hint $keys:literal $word:literal $($view:ident)*) => { Some(Hint { keys: $keys, word: $word, views: &[$(View::$view),*] }) };
+}
+
+pub const BINDINGS: &[Binding] = &[
+    bind!(Always "q, Ctrl-C" "Quit" hint "q" "quit"; Char('q') => Quit, control(b'c') => Quit),
+    bind!(Always "?, F1" "This help, and what pmctop itself costs" hint "?" "help"; Char('?') => Help, KeyCode::F(1) => Help),
+    bind!(Always "Esc" "Close, clear the search, or go up to top-down's level 1; in the Overview, the selection too"; KeyCode::Esc => Back),
+    bind!(Always "Tab, 0 to 6" "Change view" hint "Tab" "view";
+        KeyCode::Tab => Cycle(Forward), KeyCode::BackTab => Cycle(Backward), Char('0') => Show(View::Overview), Char('1') => Show(View::Cores),
+        Char('2') => Show(View::Cpus), Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events)),
+    bind!(Always "Up Down, k j" "Select a row. The wheel does too, and a click selects a row, a column or a view";
+        KeyCode::Up => Move(Step::Line, Backward), KeyCode::Down => Move(Step::Line, Forward), Char('k') => Move(Step::Line, Backward), Char('j') => Move(Step::Line, Forward)),
+    bind!(Always "PgUp PgDn, g G" "Move by a page, or to either end";
+        KeyCode::PageUp => Move(Step::Page, Backward), KeyCode::PageDown => Move(Step::Page, Forward), Char('g') => Move(Step::End, Backward),
+        Char('G') => Move(Step::End, Forward), KeyCode::Home => Move(Step::End, Backward), KeyCode::End => Move(Step::End, Forward)),
+    bind!(Always "Left Right, h l" "Select a figure; in Map and Watch, a CPU";
+        KeyCode::Left => Sideways(Backward), KeyCode::Right => Sideways(Forward), Char('h') => Sideways(Backward), Char('l') => Sideways(Forward)),
+    bind!(Always "e" "Explain the selected figure" hint "e" "explain" Overview Cores Cpus Map Events; Char('e') => Explain),
+    bind!(Always "!" "Jump to the next row that a finding marks" hint "!" "trouble" Overview Cores Cpus Map; Char('!') => NextMark),
+    bind!(Always "Space" "Pause" hint "Space" "pause"; Char(' ') => Pause),
+    bind!(Replay ", ." "Step back or forward" hint ", ." "step"; Char(',') => Frame(Backward), Char('.') => Frame(Forward)),
+    bind!(Replay "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(Backward), Char(']') => Seek(Forward)),
+    bind!(Replay "n N" "Jump to the next or previous finding" hint "n" "finding"; Char('n') => NextFinding(Forward), Char('N') => NextFinding(Backward)),
+    bind!(Replay "W" "Jump to the worst gap of a watch" hint "W" "worst gap" Watch; Char('W') => WorstGap),
+    bind!(Replay "d" "In a demo, go on to the next one"; Char('d') => NextDemo),
+    bind!(Always "< >" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks; Char('<') => Sort(Backward), Char('>') => Sort(Forward)),
+    bind!(Always "I" "Invert the order"; Char('I') => Invert),
+    bind!(Always "/" "Search rows, tasks or events" hint "/" "search" Tasks Events; Char('/') => Search),
+    bind!(Always "Enter" "Every figure of the row, or the next level of top-down; in Tasks, its threads and CPUs; in Events, add or remove the column; in Watch, the spike's timeline" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
+    bind!(Live "m" "Next preset of columns" hint "m" "metrics" Overview Cores Cpus Map; Char('m') => Preset),
+    bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Overview Cores Cpus Map Watch; Char('w') => Watch),
+    bind!(Always "b" "Add up the tasks by name, user or cgroup" hint "b" "group by" Tasks; Char('b') => GroupBy),
+    bind!(Always "H" "In Tasks: threads or processes" hint "H" "threads" Tasks; Char('H') => Threads),
+    bind!(Always "o" "In Tasks: only the selected core, or all" hint "o" "one core" Tasks; Char('o') => OnlyCore),
+    bind!(Always "+ -" "Refresh, or play, faster or slower" hint "+ -" "rate"; Char('+') => Faster, Char('=') => Faster, Char('-') => Slower),
+    bind!(Always "c" "Hide or show the charts, which are most of the bytes" hint "c" "charts" Overview Cores Cpus; Char('c') => Charts),
+    bind!(Always "f" "Every finding in full"; Char('f') => Findings),
+    bind!(Live "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop"; Char('i') => HandsOff),
+    bind!(Live "r" "Record to a file, once y agrees; or stop" hint "r" "record"; Char('r') => Record),
+    bind!(Always "Ctrl-Z, Ctrl-L" "Suspend; redraw"; control(b'z') => Suspend, control(b'l') => Redraw),
+];
+
+pub fn action(key: KeyEvent, is_replay: bool) -> Option<Action> {
+    let code = match key.code {
+        Char(letter) if key.modifiers.contains(KeyModifiers::CONTROL) && letter.is_ascii() => control(letter as u8),
+        code => code,
+    };
+    let (_, action) = in_force(is_replay).flat_map(|binding| binding.keys).find(|(own, _)| *own == code)?;
+    Some(*action)
+}
+
+pub fn in_force(is_replay: bool) -> impl Iterator<Item = &'static Binding> {
+    BINDINGS.iter().filter(move |binding| binding.when.holds(is_replay))
+}
+
+/// The key that opens a view.
+pub fn key_of(view: View) -> char {
+    for (code, action) in BINDINGS.iter().flat_map(|binding| binding.keys) {
+        if let Char(key) = code
+            && *action == Action::Show(view)
+        {
+            return *key;
+        }
+    }
+    ' '
+}

@@ -1,0 +1,6 @@
+//! Text that opens over a view.
+
+pub mod detail;
+pub mod explain;
+pub mod help;
+pub mod task_detail;

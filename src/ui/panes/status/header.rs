@@ -1,0 +1,121 @@
+//! Two lines: the machine and the time, then the views' tabs and where the figures come from.
+
+use crate::{
+    base::{
+        text::{counted, width},
+        units::{self, time_of_day},
+    },
+    config::View,
+    metrics::Snapshot,
+    sample::{AccessLevel, Context, Subject},
+    ui::{
+        controls::keymap,
+        draw::{Canvas, Target, Theme, fitting},
+        model::Model,
+        state::State,
+    },
+};
+use ratatui::{
+    text::{Line, Span},
+    widgets::Tabs,
+};
+
+const GAP: usize = 2;
+/// In a narrower window, only the open view's tab has its name.
+const WIDTH_FOR_ALL_TABS: usize = 76;
+const PROGRAM: &str = "pmctop";
+
+/// Draws those of `parts` that fit whole after `start`, the first one rightmost. Returns where the free room ends.
+fn from_right(canvas: &mut Canvas, y: usize, start: usize, parts: Vec<Span>) -> usize {
+    let end = canvas.width().saturating_sub(1);
+    let line = Line::from_iter(fitting(parts, GAP, end.saturating_sub(start)).into_iter().rev());
+    let free = end - line.width();
+    canvas.line(free + GAP, y, line);
+    free
+}
+
+fn status(theme: Theme, model: &Model, snapshot: &Snapshot) -> Vec<Span<'static>> {
+    let mut parts = Vec::new();
+    if model.demo().is_some() {
+        parts.push(Span::styled(" emulated ", theme.series(2).patch(Theme::BOLD.reversed())));
+    }
+    if model.is_paused {
+        parts.push(Span::styled(" paused ", Theme::BOLD.reversed()));
+    }
+    if model.recording_to.is_some() {
+        parts.push(Span::styled(" recording ", theme.series(2).patch(Theme::BOLD.reversed())));
+    }
+    // There is no time before the first sample.
+    if snapshot.unix_time != 0 {
+        parts.push(Span::styled(time_of_day(snapshot.unix_time) + "Z", theme.dim()));
+    }
+    parts
+}
+
+fn machine_facts<'a>(theme: Theme, context: &'a Context, snapshot: &Snapshot, room: usize) -> Vec<Span<'a>> {
+    let machine = &context.machine;
+    let mut parts = vec![Span::styled(PROGRAM, theme.key())];
+    if !machine.host.is_empty() {
+        parts.push(Span::styled(&machine.host, Theme::BOLD));
+    }
+    let title = machine.title();
+    let title_fits = 1 + PROGRAM.len() + GAP + width(&machine.host) + GAP + width(&title) <= room;
+    parts.push(Span::raw(if title_fits { title } else { machine.processor.short_name() }));
+    let size =
+        format!("{}, {}", counted(machine.cores.len() as u64, "core"), counted(machine.cpus.len() as u64, "CPU"));
+    parts.push(Span::styled(size, theme.dim()));
+    let mut bases: Vec<_> =
+        (0..machine.kinds.len()).filter_map(|kind| snapshot.base_ghz(kind)).map(|ghz| format!("{ghz:.2}")).collect();
+    bases.dedup();
+    if !bases.is_empty() {
+        parts.push(Span::styled(format!("base {} GHz", bases.join("/")), theme.dim()));
+    }
+    parts
+}
+
+/// Returns the column after them.
+fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
+    let theme = canvas.theme;
+    let mut titles = Vec::new();
+    let mut x = 0;
+    for view in View::ALL {
+        let mut title = Line::from(Span::styled(format!(" {} ", keymap::key_of(view)), theme.key()));
+        if view == open || canvas.width() >= WIDTH_FOR_ALL_TABS {
+            title.push_span(format!("{} ", view.name()));
+        }
+        canvas.part(x, y, title.width(), 1).on_click(Target::Tab(view));
+        x += title.width();
+        titles.push(title);
+    }
+    let tabs = Tabs::new(titles).select(open.tab_index()).highlight_style(theme.selected());
+    canvas.part(0, y, x, 1).render(tabs.padding("", "").divider(""));
+    x
+}
+
+fn sampling(theme: Theme, model: &Model, context: &Context) -> Vec<Span<'static>> {
+    let delay = Span::raw(units::span(context.settings.delay).replace(".00 ", " "));
+    let source = match context.plan.access.level() {
+        _ if model.demo().is_some() => Span::styled("emulated chip", theme.series(2)),
+        _ if context.plan.user_only => Span::styled("user mode only", Theme::BOLD),
+        AccessLevel::Hardware => Span::styled("hardware counters", theme.good()),
+        AccessLevel::Software => Span::styled("no PMU", Theme::BOLD),
+        AccessLevel::Procfs => Span::styled("/proc only", Theme::BOLD),
+    };
+    let mut parts = vec![source, delay];
+    if let Subject::Process(pid) = context.plan.subject {
+        parts.push(Span::raw(format!("pid {pid}")));
+    }
+    parts
+}
+
+pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &State) {
+    let theme = canvas.theme;
+    let context = model.latest_context(snapshot);
+    let kept = if model.demo().is_some() { 0 } else { 1 + PROGRAM.len() };
+    let room = from_right(canvas, 0, kept, status(theme, model, snapshot));
+    // The first one needs no gap, and has a margin of one column.
+    let facts = fitting(machine_facts(theme, context, snapshot, room), GAP, room + GAP - 1);
+    canvas.line(1, 0, Line::from_iter(facts.into_iter().skip(1)));
+    let tabs_end = tabs(canvas, 1, state.view);
+    from_right(canvas, 1, tabs_end.saturating_sub(1), sampling(theme, model, context));
+}
