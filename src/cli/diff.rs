@@ -6,13 +6,19 @@ use super::{
 };
 use crate::{
     base::{
+        SCHEMA,
         error::{Status, unmeasurable, with_status},
         file::read_bytes,
         units::span,
     },
     diff::{self, Duplicate, LeftOut, LimitVerdict, Side, Stretches, Survey, Unread},
     metrics::compare::Summary,
-    output::{Format, SCHEMA, check::CheckResult, diff::Difference, stat::StatResult, survey::SurveyReport},
+    output::{
+        Format,
+        check::CheckResult,
+        diff::{Difference, SurveyReport},
+        stat::StatResult,
+    },
     recording::{Input, Recording},
     watch::Report,
 };

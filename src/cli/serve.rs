@@ -6,7 +6,7 @@ use crate::{
     collect::{Collector, LeaveCounters, Options, Renewal, WatchRequest},
     machine::{CpuChoice, Machine, SysDir},
     metrics::registry,
-    output::{http, prometheus::Exporter},
+    output::serve::{http, prometheus::Exporter},
     sample::{Record, trace::Limits},
     watch::Tally,
 };

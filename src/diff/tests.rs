@@ -7,7 +7,10 @@ use crate::{
         compare::{Summary, SummaryLine, compare},
         statistics::Average,
     },
-    output::{Document, diff::Difference, survey::SurveyReport},
+    output::{
+        Document,
+        diff::{Difference, SurveyReport},
+    },
     sample::Context,
     testing::{FakeRoot, Load, ScriptedPmu, sample},
 };

@@ -1,4 +1,9 @@
-use super::{Document, Format, Printer, prometheus::Exporter, stat::StatResult};
+use super::{
+    document::{Document, Format},
+    monitor::Printer,
+    serve::prometheus::Exporter,
+    stat::StatResult,
+};
 use crate::{
     base::units::SECOND,
     metrics::Grouping,

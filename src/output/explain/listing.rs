@@ -2,8 +2,9 @@
 
 use super::encoding::{EncodingJson, code};
 use crate::{
+    base::SCHEMA,
     events::{EventInfo, EventTable},
-    output::{Document, SCHEMA, grid::Grid, strings},
+    output::{document::Document, grid::Grid, text::strings},
 };
 use serde::Serialize;
 

@@ -8,9 +8,15 @@ pub use encoding::code;
 pub use facts::{Fact, event_facts};
 pub use listing::{KindEvents, Listing};
 
-use super::{Document, SCHEMA, hanging, strings};
+use super::{
+    document::Document,
+    text::{hanging, strings},
+};
 use crate::{
-    base::text::{listed, printable},
+    base::{
+        SCHEMA,
+        text::{listed, printable},
+    },
     events::{EventInfo, unit_meaning},
     metrics::registry::{self, Definition},
 };

@@ -2,7 +2,7 @@
 
 use super::tables::{NamedGaps, gap_kinds};
 use crate::{
-    output::{or_empty, strings},
+    output::text::{or_empty, strings},
     watch::{
         Report,
         report::{CpuReport, Length},

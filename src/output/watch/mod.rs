@@ -7,7 +7,7 @@ mod tables;
 pub use chrome::ChromeTrace;
 pub use tables::{bin_label, remarks, spike_timeline, tables, time_of, used_bins};
 
-use super::{Document, hanging};
+use super::{document::Document, text::hanging};
 use crate::{
     base::units::{Nanos, span},
     watch::{Report, report::CpuReport},

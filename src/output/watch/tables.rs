@@ -2,7 +2,7 @@
 
 use crate::{
     base::{text::counted, units::compact},
-    output::{grid::Grid, strings},
+    output::{grid::Grid, text::strings},
     watch::report::{Bin, CpuReport, Gaps, Length, Named, SpikeReport},
 };
 

@@ -1,7 +1,6 @@
 //! The lines with which a result names its machine.
 
-use super::hanging;
-use crate::{base::text::listed, machine::HostIdentity};
+use crate::{base::text::listed, machine::HostIdentity, output::text::hanging};
 
 fn known(facts: &[(&str, &Option<String>)]) -> Vec<String> {
     facts.iter().filter_map(|(title, value)| Some(format!("{title} {}", value.as_ref()?))).collect()

@@ -1,13 +1,20 @@
 //! Two runs side by side.
 
-use super::{Document, SCHEMA, grid::Grid, hanging, or_empty, strings};
 use crate::{
-    base::units::{compact, span},
+    base::{
+        SCHEMA,
+        units::{compact, span},
+    },
     diff::{ChangeLimit, LimitVerdict, Outlier, SettingChange, Side, Survey, changed_settings},
     metrics::{
         Figure, Mark,
         compare::{Comparison, compare},
         statistics::Interval,
+    },
+    output::{
+        document::Document,
+        grid::Grid,
+        text::{hanging, or_empty, strings},
     },
     watch::report::Outcome,
 };

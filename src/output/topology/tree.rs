@@ -1,12 +1,13 @@
 //! The machine, as a tree or as CSV.
 
-use super::{
-    Document, hanging, or_empty, strings,
-    topology_json::{Topology, node_of},
-};
+use super::json::{Topology, node_of};
 use crate::{
     base::text::{counted, printable},
     machine::{Cache, CpuSet, Kind, Machine},
+    output::{
+        document::Document,
+        text::{hanging, or_empty, strings},
+    },
 };
 use serde::Serialize;
 

@@ -1,20 +1,17 @@
 //! The result of `pmctop stat` as a table or CSV.
 
-pub use super::stat_json::StatResult;
-
-use super::{
-    Document,
-    grid::Grid,
-    hanging, or_empty,
-    stat_json::{ELAPSED, Line},
-    strings,
-};
+use super::result::{ELAPSED, Line, StatResult};
 use crate::{
     base::{
         text::counted,
         units::{compact, grouped, span},
     },
     metrics::{compare::unit_noun, registry},
+    output::{
+        document::Document,
+        grid::Grid,
+        text::{hanging, or_empty, strings},
+    },
     sample::Reason,
 };
 use serde::Serialize;

@@ -1,10 +1,6 @@
 //! A snapshot as a table for people.
 
-use super::{
-    grid::Grid,
-    hanging, or_empty,
-    tree::{self, Branch},
-};
+use super::tree::{self, Branch};
 use crate::{
     base::{
         text::printable,
@@ -12,6 +8,10 @@ use crate::{
     },
     findings::Observation,
     metrics::{Grouping, Snapshot, registry::Quantity},
+    output::{
+        grid::Grid,
+        text::{hanging, or_empty},
+    },
     sample::Reason,
 };
 use std::io::{self, Write};

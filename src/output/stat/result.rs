@@ -1,7 +1,7 @@
 //! The result of `pmctop stat` as its JSON has it, which `pmctop diff` also reads back.
 
-use super::SCHEMA;
 use crate::{
+    base::SCHEMA,
     events::Modes,
     findings::shortcomings,
     machine::{CpuSet, HostIdentity},

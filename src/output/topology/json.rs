@@ -1,7 +1,9 @@
 //! The JSON of `pmctop topology`.
 
-use super::SCHEMA;
-use crate::machine::{Cache, CpuId, CpuSet, Kind, Machine, Pmu, Processor};
+use crate::{
+    base::SCHEMA,
+    machine::{Cache, CpuId, CpuSet, Kind, Machine, Pmu, Processor},
+};
 use serde::Serialize;
 
 #[derive(Serialize)]

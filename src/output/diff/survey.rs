@@ -1,14 +1,14 @@
 //! Many runs, and those that differ from their like.
 
-use super::{
-    Document, SCHEMA,
-    diff::{SideJson, verdict_lines},
-    grid::Grid,
-    hanging, strings,
-};
+use super::pair::{SideJson, verdict_lines};
 use crate::{
-    base::{text::counted, units::compact},
+    base::{SCHEMA, text::counted, units::compact},
     diff::{Duplicate, LeftOut, LimitVerdict, OddSetting, Outlier, Range, Side, Survey},
+    output::{
+        document::Document,
+        grid::Grid,
+        text::{hanging, strings},
+    },
 };
 use indexmap::IndexMap;
 use serde::Serialize;

@@ -1,12 +1,19 @@
 //! The results of `pmctop check`.
 
-pub use super::check_result::CheckResult;
-use super::{Document, SCHEMA, grid::Grid, hanging, host, or_empty, strings};
+use super::host;
 use crate::{
-    base::units::{compact, grouped, span},
+    base::{
+        SCHEMA,
+        units::{compact, grouped, span},
+    },
     check::{Check, CheckReport, Grade, PartFigures, SoakLength},
     machine::HostIdentity,
     metrics::Figure,
+    output::{
+        document::Document,
+        grid::Grid,
+        text::{hanging, or_empty, strings},
+    },
 };
 use serde::Serialize;
 

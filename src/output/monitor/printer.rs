@@ -1,9 +1,10 @@
 //! The monitor's batch output: one report for each sample, whether live or replayed.
 
-use super::{Format, monitor_csv::CsvTable, monitor_json, monitor_table};
+use super::{csv::CsvTable, json, table};
 use crate::{
     findings::{Observation, Stream},
     metrics::Grouping,
+    output::document::Format,
     sample::Record,
 };
 use anyhow::Result;
@@ -31,8 +32,8 @@ impl Printer {
     fn render(&mut self, observed: &Observation) -> Result<()> {
         self.buffer.clear();
         match self.format {
-            Format::Table => monitor_table::write(&mut self.buffer, observed, self.grouping)?,
-            Format::Json => monitor_json::write(&mut self.buffer, observed, self.grouping),
+            Format::Table => table::write(&mut self.buffer, observed, self.grouping)?,
+            Format::Json => json::write(&mut self.buffer, observed, self.grouping),
             Format::Csv => {
                 let table = self.csv.get_or_insert_with(|| CsvTable::new(&observed.snapshot.evaluator, self.grouping));
                 table.write(&mut self.buffer, &observed.snapshot)?;

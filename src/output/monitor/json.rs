@@ -1,11 +1,14 @@
 //! A snapshot as one line of JSON.
 
-use super::{SCHEMA, json};
 use crate::{
-    base::units::{seconds, timestamp},
+    base::{
+        SCHEMA,
+        units::{seconds, timestamp},
+    },
     findings::{Finding, Observation},
     machine::{CpuId, CpuSet},
     metrics::{Basis, ContainerKind, Evaluator, Figure, Grouping, Marks, Scope, Snapshot, TaskRow},
+    output::json,
     sample::{AccessLevel, Pid, Reason},
 };
 use indexmap::IndexMap;

@@ -1,9 +1,9 @@
 //! Snapshots as one rectangular CSV table.
 
-use super::or_empty;
 use crate::{
     base::{text::inert, units::timestamp},
     metrics::{Evaluator, Figure, Grouping, Scope, Snapshot, TaskRow, UniqueKeys},
+    output::text::or_empty,
 };
 use anyhow::Result;
 use std::fmt::Write;

@@ -1,0 +1,4 @@
+//! The page of `pmctop serve`, and its server.
+
+pub mod http;
+pub mod prometheus;

@@ -1,0 +1,6 @@
+//! The result of `pmctop stat`.
+
+mod result;
+mod table;
+
+pub use result::StatResult;

@@ -1,0 +1,4 @@
+//! What `pmctop topology` prints.
+
+mod json;
+mod tree;
