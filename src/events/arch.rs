@@ -2,7 +2,7 @@
 
 use super::{
     core_pmu::{CorePmu, Model},
-    documented,
+    sources::documented,
 };
 use crate::{
     base::text::{listed, nearest},

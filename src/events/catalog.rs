@@ -2,19 +2,20 @@
 
 use super::{
     arch::Arch,
-    builtin,
     core_pmu::CorePmu,
     encoding::EventScope,
     info::{EventInfo, same_name},
-    libpfm,
-    source::EventSource,
+    sources::{
+        builtin, libpfm,
+        source::EventSource,
+        sysfs::{self, OtherPmu},
+        tracepoint::{self, Tracepoints},
+        uncore::Uncore,
+        vendor::VendorEvents,
+    },
     spelling::{self, Body, Term},
-    sysfs::{self, OtherPmu},
     table::{EventTable, Lookup},
     terms,
-    tracepoint::{self, Tracepoints},
-    uncore::Uncore,
-    vendor::VendorEvents,
 };
 use crate::{
     base::text::{listed, nearest},

@@ -1,6 +1,6 @@
 //! An event with its names and its description.
 
-use super::{documented::ListCredit, encoding::Event};
+use super::encoding::Event;
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Default)]
@@ -22,6 +22,14 @@ pub struct EventInfo {
     pub source: &'static str,
     /// For an event of the built-in lists, whose description is libpfm4's or else empty.
     pub list: Option<ListCredit>,
+}
+
+/// The published list that an event's name and code were taken from.
+#[derive(Debug, Clone, Copy)]
+pub struct ListCredit {
+    /// The project and its revision.
+    pub source: &'static str,
+    pub path: &'static str,
 }
 
 /// A part of a unit mask that takes exactly one of its values; the first is the default.

@@ -1,6 +1,6 @@
 //! Whether an event is one that the words of a search ask for.
 
-use super::{encoding::ANY_THREAD, info::folded, source::Summary};
+use super::{encoding::ANY_THREAD, info::folded, sources::source::Summary};
 
 /// What users call simultaneous multithreading. The events about it seldom use any of these words.
 const NAMES_OF_SMT: [&str; 7] =

@@ -2,13 +2,15 @@
 
 use super::{
     core_pmu::CorePmu,
-    documented,
     encoding::{ANY_THREAD, Encoding, Event, PmuRole},
     info::{EventInfo, folded, same_name},
-    libpfm, masks,
     search::Query,
-    source::{EventSource, select},
-    uncore::Uncore,
+    sources::{
+        documented, libpfm,
+        source::{EventSource, select},
+        uncore::Uncore,
+    },
+    spelling::masks,
 };
 use anyhow::Result;
 use std::{

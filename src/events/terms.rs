@@ -3,8 +3,8 @@
 use super::{
     encoding::{ANY_THREAD, EventScope, Modes, PmuRole},
     info::{EventInfo, same_name},
+    sources::sysfs,
     spelling::{self, Term},
-    sysfs,
     table::{EventTable, Lookup},
 };
 use crate::{

@@ -1,4 +1,7 @@
-use super::*;
+use super::{
+    sources::{builtin, libpfm},
+    *,
+};
 use crate::{machine::design, testing::FakeRoot};
 use proptest::prelude::*;
 use std::sync::LazyLock;

@@ -1,7 +1,12 @@
 //! The ways in which users write an event.
 
-use super::modifiers::{Modifiers, is_mode, is_modifier};
+pub(super) mod masks;
+pub(super) mod modifiers;
+#[cfg(test)]
+mod tests;
+
 use anyhow::{Context, Result, bail, ensure};
+use modifiers::{Modifiers, is_mode, is_modifier};
 
 const LONGEST_SPELLING: usize = 512;
 /// perf's terms that label an event or say how to sample it. They leave a count as it is, and `perf stat` drops them too.

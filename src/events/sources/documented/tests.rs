@@ -1,6 +1,9 @@
 use super::*;
 use crate::{
-    events::{Arch, Catalog, Lookup, PmuRole, VendorEvents, builtin, libpfm},
+    events::{
+        Arch, Catalog, Lookup, PmuRole, VendorEvents,
+        sources::{builtin, libpfm},
+    },
     machine::{Vendor, design},
     testing::FakeRoot,
 };
@@ -32,7 +35,7 @@ fn every_list_unpacks_to_distinct_names_and_all_take_under_a_megabyte() {
         let names: BTreeSet<_> = lines(&unpacked).map(|line| folded(line.name)).collect();
         assert!(names.len() > 100 && names.len() == unpacked.lines().count() - 1, "{}", list.path);
     }
-    assert!(include_bytes!("../../../assets/events/documented.tsv.gz").len() < 1_000_000);
+    assert!(include_bytes!("../../../../assets/events/documented.tsv.gz").len() < 1_000_000);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! An event is encoded as asked, or refused.
 
-use super::*;
-use crate::testing::FakeRoot;
+use crate::{events::*, testing::FakeRoot};
 use std::sync::LazyLock;
 
 struct TestMachine {

@@ -1,13 +1,13 @@
 //! The events that the kernel names, and its `term=value` grammar.
 
-use super::{
-    core_pmu::CorePmu,
-    encoding::{Encoding, Event, EventScope, PmuRole, TYPE_SOFTWARE},
-    info::EventInfo,
-    spelling::{Term, parse_terms},
-};
 use crate::{
     base::text::listed,
+    events::{
+        core_pmu::CorePmu,
+        encoding::{Encoding, Event, EventScope, PmuRole, TYPE_SOFTWARE},
+        info::EventInfo,
+        spelling::{Term, parse_terms},
+    },
     machine::{Alias, Pmu},
 };
 use anyhow::{Result, anyhow, bail};

@@ -6,11 +6,11 @@ mod index;
 #[cfg(test)]
 mod tests;
 
-pub(super) use index::{List, all as lists};
+pub use index::{List, all as lists};
 
-use super::{
+use crate::events::{
     core_pmu::{CorePmu, fixed_counter_event},
-    info::{EventInfo, folded, same_name},
+    info::{EventInfo, ListCredit, folded, same_name},
 };
 use std::collections::HashMap;
 
@@ -72,14 +72,6 @@ impl<'a> Line<'a> {
         core.settle_scope(&mut info);
         info
     }
-}
-
-/// The published list that an event's name and code were taken from.
-#[derive(Debug, Clone, Copy)]
-pub struct ListCredit {
-    /// The project and its revision.
-    pub source: &'static str,
-    pub path: &'static str,
 }
 
 fn lines(unpacked: &str) -> impl Iterator<Item = Line<'_>> {

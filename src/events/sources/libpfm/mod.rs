@@ -2,14 +2,16 @@
 
 mod library;
 
-pub(super) use library::library;
+pub use library::library;
 
-use super::{
-    core_pmu::{CorePmu, fixed_counter_event},
-    info::EventInfo,
-    spelling::parse_number,
+use crate::{
+    events::{
+        core_pmu::{CorePmu, fixed_counter_event},
+        info::EventInfo,
+        spelling::parse_number,
+    },
+    machine::Vendor,
 };
-use crate::machine::Vendor;
 use anyhow::{Result, bail, ensure};
 use library::{EncodeError, Encoded, IS_STATIC, Pfm, PfmEvent, PfmMask};
 

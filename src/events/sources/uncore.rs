@@ -1,10 +1,7 @@
 //! The events of the uncore PMUs. Their files are read when a user first names an event that the core lacks.
 
-use super::{
-    info::EventInfo,
-    sysfs::{self, OtherPmu},
-};
-use crate::machine::Pmu;
+use super::sysfs::{self, OtherPmu};
+use crate::{events::info::EventInfo, machine::Pmu};
 use std::sync::OnceLock;
 
 #[derive(Debug, Default)]

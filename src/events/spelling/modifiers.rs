@@ -1,6 +1,6 @@
 //! The letters after an event's name, as in `cycles:uH`, and whether the kernel would honour them.
 
-use super::{
+use crate::events::{
     encoding::{Modes, PmuRole, TYPE_TRACEPOINT},
     info::EventInfo,
 };

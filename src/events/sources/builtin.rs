@@ -1,12 +1,14 @@
 //! The events of `assets/events/`, put together for one kind of core.
 
-use super::{
-    core_pmu::CorePmu,
-    encoding::{Encoding, Event, PmuRole, TYPE_HARDWARE, TYPE_HW_CACHE, TYPE_SOFTWARE},
-    info::{EventInfo, MaskField},
-    masks,
+use crate::{
+    events::{
+        core_pmu::CorePmu,
+        encoding::{Encoding, Event, PmuRole, TYPE_HARDWARE, TYPE_HW_CACHE, TYPE_SOFTWARE},
+        info::{EventInfo, MaskField},
+        spelling::masks,
+    },
+    machine::{Vendor, design::HexList},
 };
-use crate::machine::{Vendor, design::HexList};
 use serde::Deserialize;
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -49,10 +51,10 @@ fn parse(text: &str) -> Sets {
     toml::from_str(text).expect("a test parses this asset")
 }
 
-static COMMON: LazyLock<Sets> = LazyLock::new(|| parse(include_str!("../../assets/events/common.toml")));
-static INTEL: LazyLock<Sets> = LazyLock::new(|| parse(include_str!("../../assets/events/intel.toml")));
-static AMD: LazyLock<Sets> = LazyLock::new(|| parse(include_str!("../../assets/events/amd.toml")));
-static ARM: LazyLock<Sets> = LazyLock::new(|| parse(include_str!("../../assets/events/arm.toml")));
+static COMMON: LazyLock<Sets> = LazyLock::new(|| parse(include_str!("../../../assets/events/common.toml")));
+static INTEL: LazyLock<Sets> = LazyLock::new(|| parse(include_str!("../../../assets/events/intel.toml")));
+static AMD: LazyLock<Sets> = LazyLock::new(|| parse(include_str!("../../../assets/events/amd.toml")));
+static ARM: LazyLock<Sets> = LazyLock::new(|| parse(include_str!("../../../assets/events/arm.toml")));
 
 /// What refines the common set for this core. An unknown model gets only what its architecture promises.
 pub fn definitions(core: &CorePmu) -> Vec<&'static Definition> {

@@ -1,6 +1,6 @@
 //! What every list of named events offers: the built-in ones, sysfs, vendors' files and libpfm4.
 
-use super::info::{EventInfo, same_name};
+use crate::events::info::{EventInfo, same_name};
 use std::fmt::Debug;
 
 /// A numbered list of the events of one kind of core. A search reads only the summaries, so a long list can stay in a

@@ -1,10 +1,12 @@
 //! The kernel's tracepoints, spelt `subsystem:name`. They are thousands of files, so each is read only when it is named.
 
-use super::{
-    encoding::{Encoding, Event, PmuRole, TYPE_TRACEPOINT},
-    info::EventInfo,
+use crate::{
+    events::{
+        encoding::{Encoding, Event, PmuRole, TYPE_TRACEPOINT},
+        info::EventInfo,
+    },
+    machine::SysDir,
 };
-use crate::machine::SysDir;
 
 const MOUNTS: [&str; 2] = ["sys/kernel/tracing/events", "sys/kernel/debug/tracing/events"];
 

@@ -1,7 +1,9 @@
 //! Unit masks that are chosen field by field, or joined like flags.
 
-use super::info::{EventInfo, MaskField};
-use crate::base::text::listed;
+use crate::{
+    base::text::listed,
+    events::info::{EventInfo, MaskField},
+};
 use anyhow::{Result, bail};
 
 /// Finds an event by its exact name.

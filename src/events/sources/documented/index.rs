@@ -8,7 +8,7 @@ use flate2::bufread::GzDecoder;
 use serde::Deserialize;
 use std::{io, ops::Range, sync::LazyLock};
 
-static PACKED: &[u8] = include_bytes!("../../../assets/events/documented.tsv.gz");
+static PACKED: &[u8] = include_bytes!("../../../../assets/events/documented.tsv.gz");
 
 /// The events of one kind of core in one product.
 #[derive(Debug, Deserialize)]
@@ -37,7 +37,7 @@ struct Index {
 }
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../../assets/events/documented.toml")).expect("a test parses this asset")
+    toml::from_str(include_str!("../../../../assets/events/documented.toml")).expect("a test parses this asset")
 });
 
 pub fn all() -> &'static [List] {
