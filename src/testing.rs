@@ -5,12 +5,15 @@ use crate::{
     collect::{
         counters::planner::{CountTarget, Planner},
         perf::{Mode, OpenGroup, Perf, Target},
+        sources,
     },
     events::{Catalog, Encoding, PmuRole, VendorEvents},
     findings::{Finding, Stream, of_one_interval},
     machine::{CpuId, CpuSet, Machine, SysDir},
     metrics::{Snapshot, needs, selection::Selection},
-    sample::{Accounting, Context, Counts, Plan, Sample, Settings, Ticks, accounting_values, declare_accounting},
+    sample::{
+        Accounting, ChannelInfo, Context, Counts, Plan, Sample, Settings, Ticks, accounting_values, declare_accounting,
+    },
 };
 use proptest::test_runner::{Config, RngSeed};
 use std::{
@@ -290,6 +293,11 @@ pub fn set_ticks(sample: &mut Sample, cpu: usize, ticks: Ticks) {
     for (channel, count) in sample.channels.iter_mut().zip(ticks.to_array()) {
         channel[cpu] = Ok(count as f64);
     }
+}
+
+/// The channel that some source declares under this name.
+pub fn channel(name: &str) -> ChannelInfo {
+    *sources::ALL.iter().flat_map(|listed| (listed.channels)()).find(|info| info.name == name).expect(name)
 }
 
 /// CPU 0 works hard and its sibling less; the rest are nearly idle.

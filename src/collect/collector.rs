@@ -199,7 +199,7 @@ impl Collector {
             wanted.shown.extend(all.filter(|info| info.read == ReadWhen::OnNeed).map(|info| info.name.to_owned()));
         }
         if self.options.measures_findings {
-            wanted.for_findings.extend(findings::needs::CHANNELS.map(|info| info.name));
+            wanted.for_findings.extend(findings::needs::CHANNELS);
             wanted.for_findings.extend((cpus <= needs::MOST_CPUS_FOR_INTERRUPTS).then_some(INTERRUPTS_CHANNEL.name));
         }
         Ok(wanted)

@@ -34,7 +34,7 @@ impl Session {
         let Host { perf, plan, .. } = *host;
         let starvation = Starvation::new(perf, plan);
         // All is opened before any baseline is read, so that the first interval starts together for all.
-        let mut sources = Sources::open(sources::ALL, host, wanted);
+        let mut sources = Sources::open(&sources::ALL, host, wanted);
         let mut groups = PerfGroups::new(host);
         let read_at = clock::now();
         sources.read_baseline();

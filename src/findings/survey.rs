@@ -3,7 +3,7 @@
 use crate::{
     machine::{CpuId, CpuSet},
     metrics::Snapshot,
-    sample::{ChannelInfo, Value},
+    sample::Value,
 };
 
 /// One CPU breaks a rule in one interval.
@@ -47,9 +47,9 @@ pub fn cpus_where(snapshot: &Snapshot, test: impl Fn(usize) -> bool) -> Option<C
 }
 
 /// A channel's value at each of its places. It has none if it is not read.
-pub fn channel<'a>(snapshot: &'a Snapshot, info: &ChannelInfo) -> &'a [Value] {
+pub fn channel<'a>(snapshot: &'a Snapshot, name: &str) -> &'a [Value] {
     let mut channels = snapshot.context().channels.iter().zip(&snapshot.channel_values);
-    channels.find(|(channel, _)| channel.name == info.name).map_or(&[], |(_, values)| values)
+    channels.find(|(channel, _)| channel.name == name).map_or(&[], |(_, values)| values)
 }
 
 /// `cpu2 is`, or `CPUs 2-3 are`.

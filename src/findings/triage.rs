@@ -2,12 +2,12 @@
 
 use super::{
     facts::Facts,
-    rules::clock::{diagnosis::Cause, readings::Sensor},
+    rules::clock::{diagnosis::Cause, readings::sensor},
 };
 use crate::{
     machine::CpuSet,
     metrics::{Evaluator, Snapshot},
-    sample::{Columns, Context, Sample, sensors::PACKAGE_THROTTLES_SINCE_BOOT},
+    sample::{Columns, Context, Sample},
 };
 use anyhow::Result;
 use std::{
@@ -35,10 +35,9 @@ impl Triage {
     /// The kernel counts an episode only when it begins, so one from before the start may still be going on.
     fn note_new_episodes(&mut self, sample: &Sample) {
         let context = &self.evaluator.context;
-        let sensor = Sensor::in_sample(context, sample, &PACKAGE_THROTTLES_SINCE_BOOT);
         for package in &context.machine.packages {
             if let Some(index) = package.cpus.first().and_then(|cpu| context.machine.index_of(cpu))
-                && let Some(total) = sensor.at(index, &context.machine.cpus[index])
+                && let Some(total) = sensor(context, &sample.channels, "package_throttles_since_boot", index)
                 && total > self.throttles.insert(package.id, total).unwrap_or(0.0)
             {
                 self.hot_packages.insert(package.id);

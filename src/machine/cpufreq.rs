@@ -5,6 +5,9 @@
 
 use super::{CpuId, SysDir};
 
+/// From the fastest to the most saving.
+pub const ENERGY_PREFERENCES: [&str; 4] = ["performance", "balance_performance", "balance_power", "power"];
+
 pub struct Policy {
     pub dir: SysDir,
     cpus_dir: SysDir,

@@ -40,6 +40,10 @@ impl SysDir {
         self.join(format!("sys/devices/system/cpu/cpu{cpu}"))
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.join(name).exists()
+    }
+
     pub fn text(&self, name: &str) -> Option<String> {
         let bytes = fs::read(self.0.join(name)).ok()?;
         Some(String::from_utf8_lossy(&bytes).trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned())

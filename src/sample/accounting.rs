@@ -2,21 +2,14 @@
 //! they have a typed view.
 
 use super::{
-    channel::{Channel, ChannelInfo, ChannelKind, ChannelScope, ReadWhen, Value},
+    channel::{Channel, ChannelInfo, ChannelScope, Value},
     reason::Reason,
 };
 use crate::machine::Machine;
 use serde::{Deserialize, Serialize};
 
 const fn ticks(name: &'static str, about: &'static str) -> ChannelInfo {
-    ChannelInfo {
-        name,
-        scope: ChannelScope::Cpu,
-        kind: ChannelKind::Counter,
-        unit: "ticks",
-        about,
-        read: ReadWhen::Always,
-    }
+    ChannelInfo::counter(name, ChannelScope::Cpu, "ticks", about).always()
 }
 
 /// In the order of `Ticks::to_array`.
@@ -28,14 +21,8 @@ pub const TICK_CHANNELS: [ChannelInfo; 5] = [
     ticks("steal_ticks", "Ticks of 10 ms that the hypervisor took"),
 ];
 
-pub const INTERRUPTS_CHANNEL: ChannelInfo = ChannelInfo {
-    name: "interrupts",
-    scope: ChannelScope::Cpu,
-    kind: ChannelKind::Counter,
-    unit: "interrupts",
-    about: "The CPU's column of /proc/interrupts",
-    read: ReadWhen::Shown,
-};
+pub const INTERRUPTS_CHANNEL: ChannelInfo =
+    ChannelInfo::counter("interrupts", ChannelScope::Cpu, "interrupts", "The CPU's column of /proc/interrupts");
 
 /// What `/proc` says of one CPU over one interval.
 #[derive(Debug, Clone, Copy, PartialEq)]

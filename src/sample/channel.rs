@@ -120,6 +120,22 @@ pub enum ReadWhen {
 }
 
 impl ChannelInfo {
+    pub const fn gauge(name: &'static str, scope: ChannelScope, unit: &'static str, about: &'static str) -> Self {
+        Self { name, scope, kind: ChannelKind::Gauge, unit, about, read: ReadWhen::Shown }
+    }
+
+    pub const fn counter(name: &'static str, scope: ChannelScope, unit: &'static str, about: &'static str) -> Self {
+        Self { kind: ChannelKind::Counter, ..Self::gauge(name, scope, unit, about) }
+    }
+
+    pub const fn on_need(self) -> Self {
+        Self { read: ReadWhen::OnNeed, ..self }
+    }
+
+    pub const fn always(self) -> Self {
+        Self { read: ReadWhen::Always, ..self }
+    }
+
     /// The channel as a context declares it: with the places that it has on a machine, or why it has none.
     pub fn declare(&self, places: Result<Vec<CpuSet>, Reason>) -> Channel {
         Channel {

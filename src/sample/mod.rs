@@ -11,8 +11,6 @@ mod interval;
 mod plan;
 mod reason;
 mod record;
-pub mod saturation;
-pub mod sensors;
 mod stat_run;
 mod task;
 pub mod trace;

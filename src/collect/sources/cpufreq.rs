@@ -1,17 +1,29 @@
 //! The cpufreq settings that hold a clock down: the cap, the energy preference and the switch for turbo.
 
 use super::{
-    sensor::{has_file, read_within, why_missing},
-    source::{Host, Refresh, Source},
+    sensor::{read_within, why_missing},
+    source::{Host, Listed, Refresh, Source},
 };
 use crate::{
-    machine::{CpuSet, Machine, Policy},
+    machine::{CpuSet, ENERGY_PREFERENCES, Machine, Policy},
     sample::{
-        ChannelInfo, Reason, Value,
-        sensors::{ENERGY_PREFERENCE, ENERGY_PREFERENCES, FREQUENCY_CAP, TOP_FREQUENCY, TURBO},
+        ChannelInfo,
+        ChannelScope::{Cpu, System},
+        Reason, Value,
     },
 };
 use std::ops::RangeInclusive;
+
+pub const FREQUENCY_CAP: ChannelInfo =
+    ChannelInfo::gauge("scaling_max_khz", Cpu, "kHz", "The highest clock that cpufreq allows").on_need();
+pub const TOP_FREQUENCY: ChannelInfo =
+    ChannelInfo::gauge("cpuinfo_max_khz", Cpu, "kHz", "The highest clock that the CPU has").on_need();
+/// An index into `ENERGY_PREFERENCES`.
+pub const ENERGY_PREFERENCE: ChannelInfo =
+    ChannelInfo::gauge("epp_rank", Cpu, "rank", "The energy preference, from 0 for performance to 3 for power")
+        .on_need();
+pub const TURBO: ChannelInfo =
+    ChannelInfo::gauge("turbo_allowed", System, "flag", "1 if turbo is allowed, else 0").on_need();
 
 const PLAUSIBLE_KHZ: RangeInclusive<f64> = 10e3..=10e6;
 const CAP_FILE: &str = "scaling_max_freq";
@@ -49,6 +61,8 @@ impl Cpufreq {
     }
 }
 
+inventory::submit!(Listed::of::<Cpufreq>());
+
 impl Source for Cpufreq {
     fn channels() -> &'static [ChannelInfo] {
         &[FREQUENCY_CAP, TOP_FREQUENCY, ENERGY_PREFERENCE, TURBO]
@@ -56,14 +70,14 @@ impl Source for Cpufreq {
 
     fn open(host: &Host) -> Result<Self, Reason> {
         let policies: Vec<_> = host.machine.cpus.iter().map(|cpu| Policy::of(host.root, cpu.id)).collect();
-        if !policies.iter().any(|policy| has_file(&policy.dir, CAP_FILE)) {
+        if !policies.iter().any(|policy| policy.dir.has(CAP_FILE)) {
             return Err(why_missing(host.machine, Reason::NoCpufreq));
         }
         Ok(Self { policies })
     }
 
     fn places(&self, channel: &ChannelInfo, machine: &Machine) -> Result<Vec<CpuSet>, Reason> {
-        let lacks_preference = channel.name == ENERGY_PREFERENCE.name && !has_file(&self.policies[0].dir, PREFERENCE_FILE);
+        let lacks_preference = channel.name == ENERGY_PREFERENCE.name && !self.policies[0].dir.has(PREFERENCE_FILE);
         let lacks_turbo = channel.name == TURBO.name && self.turbo().is_err();
         if lacks_preference || lacks_turbo { Err(Reason::NoCpufreq) } else { Ok(channel.scope.places(machine)) }
     }

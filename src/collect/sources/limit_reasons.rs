@@ -3,18 +3,27 @@
 //! The registers are only read. Their log bits say nothing of when, and clearing them would be a write, so only the
 //! status bits are used.
 
-use super::{
-    sensor::{has_file, why_missing},
-    source::{Host, Refresh, Source},
-};
+use super::source::{Host, Listed, Refresh, Source};
 use crate::{
-    machine::{CpuId, CpuSet, Processor, Vendor},
-    sample::{
-        ChannelInfo, Reason, Value,
-        sensors::{LIMIT_REASONS, POWER_LIMITED_TIME, limit_reason::*},
-    },
+    machine::{CpuSet, Msr, Processor, Vendor, limit_reason::*},
+    sample::{ChannelInfo, ChannelScope::Package, Reason},
 };
-use std::{fs::File, os::unix::fs::FileExt};
+
+/// Some of `limit_reason`'s bits.
+pub const LIMIT_REASONS: ChannelInfo = ChannelInfo::gauge(
+    "limit_reasons",
+    Package,
+    "bits",
+    "Why the processor says that it runs slower than it was asked to",
+)
+.on_need();
+pub const POWER_LIMITED_TIME: ChannelInfo = ChannelInfo::counter(
+    "power_limited_seconds",
+    Package,
+    "seconds",
+    "Time for which a power limit held the package back, by its own count",
+)
+.on_need();
 
 const MSR_RAPL_POWER_UNIT: u64 = 0x606;
 const MSR_PKG_PERF_STATUS: u64 = 0x613;
@@ -32,11 +41,17 @@ struct Layout {
 /// Intel's register headers in EDK II give these layouts up to Coffee Lake. Later models are taken to keep Skylake's.
 const LAYOUTS: [Layout; 4] = [
     // Haswell and Broadwell, clients and then servers.
-    Layout { models: &[0x3c, 0x45, 0x46, 0x3d, 0x47], address: 0x690, bits: PROCHOT | THERMAL | REGULATOR_THERMAL | PL1 | PL2 },
+    Layout {
+        models: &[0x3c, 0x45, 0x46, 0x3d, 0x47],
+        address: 0x690,
+        bits: PROCHOT | THERMAL | REGULATOR_THERMAL | PL1 | PL2,
+    },
     Layout { models: &[0x3f, 0x4f, 0x56], address: 0x690, bits: PROCHOT | THERMAL },
     // Clients from Skylake to Meteor Lake, and servers from Skylake-SP to Emerald Rapids.
     Layout {
-        models: &[0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7, 0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa, 0xac],
+        models: &[
+            0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7, 0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa, 0xac,
+        ],
         address: 0x64f,
         bits: PROCHOT | THERMAL | AVERAGE_THERMAL | REGULATOR_THERMAL | PL1 | PL2,
     },
@@ -49,30 +64,19 @@ fn layout_of(processor: &Processor) -> Option<&'static Layout> {
     LAYOUTS.iter().find(|layout| layout.models.contains(&model))
 }
 
-/// The registers of one package, as one of its CPUs sees them.
-struct Registers {
-    cpu: CpuId,
-    device: File,
-}
-
-impl Registers {
-    fn read(&self, address: u64) -> Result<u64, Reason> {
-        let mut bytes = [0; 8];
-        self.device.read_exact_at(&mut bytes, address).map_err(|_| Reason::Unreadable)?;
-        Ok(u64::from_le_bytes(bytes))
-    }
-
-    /// Bits 19:16 of the unit register give the unit of time, as a negative power of two.
-    fn power_limited_seconds(&self) -> Value {
-        let ticks_per_second = 1u32 << (self.read(MSR_RAPL_POWER_UNIT)? >> 16 & 0xf);
-        Ok(f64::from(self.read(MSR_PKG_PERF_STATUS)? as u32) / f64::from(ticks_per_second))
-    }
+/// Bits 19:16 of the unit register give the unit of time, as a negative power of two.
+fn power_limited_seconds(msr: &Msr) -> Option<f64> {
+    let ticks_per_second = 1u32 << (msr.read(MSR_RAPL_POWER_UNIT)? >> 16 & 0xf);
+    Some(f64::from(msr.read(MSR_PKG_PERF_STATUS)? as u32) / f64::from(ticks_per_second))
 }
 
 pub struct LimitReasons {
     layout: &'static Layout,
-    packages: Vec<Registers>,
+    /// The registers of one CPU of each.
+    packages: Vec<Msr>,
 }
+
+inventory::submit!(Listed::of::<LimitReasons>());
 
 impl Source for LimitReasons {
     fn channels() -> &'static [ChannelInfo] {
@@ -82,17 +86,16 @@ impl Source for LimitReasons {
     fn open(host: &Host) -> Result<Self, Reason> {
         let Host { root, machine, plan, .. } = *host;
         let layout = layout_of(&machine.processor).ok_or(Reason::NoSensor)?;
-        // A hypervisor may answer with zeros. And opening a device whose driver is not loaded would load it.
-        if machine.processor.virtualised || !has_file(root, "sys/class/msr") {
-            return Err(why_missing(machine, Reason::NoMsr));
+        // A hypervisor may answer with zeros.
+        if machine.processor.virtualised {
+            return Err(Reason::VirtualMachine);
         }
         let mut packages = Vec::new();
         for package in &machine.packages {
             let read_anyway = package.cpus.intersection(&plan.shown).without(&plan.hands_off);
             let choices = [&read_anyway.without(&machine.reserved()), &read_anyway, &package.cpus].map(CpuSet::first);
             let cpu = choices.into_iter().flatten().next().ok_or(Reason::Offline)?;
-            let device = File::open(root.path().join(format!("dev/cpu/{cpu}/msr"))).map_err(|_| Reason::NoMsr)?;
-            packages.push(Registers { cpu, device });
+            packages.push(Msr::open(root, cpu).ok_or(Reason::NoMsr)?);
         }
         Ok(Self { layout, packages })
     }
@@ -103,7 +106,11 @@ impl Source for LimitReasons {
 
     fn read(&mut self, refresh: &mut Refresh) {
         let Layout { address, bits, .. } = *self.layout;
-        refresh.fill(&LIMIT_REASONS, |package| Ok((self.packages[package].read(address)? & bits) as f64));
-        refresh.fill_from_totals(&POWER_LIMITED_TIME, |package| self.packages[package].power_limited_seconds());
+        refresh.fill(&LIMIT_REASONS, |package| {
+            Ok((self.packages[package].read(address).ok_or(Reason::Unreadable)? & bits) as f64)
+        });
+        refresh.fill_from_totals(&POWER_LIMITED_TIME, |package| {
+            power_limited_seconds(&self.packages[package]).ok_or(Reason::Unreadable)
+        });
     }
 }

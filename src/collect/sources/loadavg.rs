@@ -1,20 +1,13 @@
 //! The load average, from `/proc/loadavg`.
 
-use super::source::{Host, Refresh, Source};
+use super::source::{Host, Listed, Refresh, Source};
 use crate::{
     collect::procfs::ProcFile,
     machine::CpuSet,
-    sample::{ChannelInfo, ChannelKind, ChannelScope, ReadWhen, Reason},
+    sample::{ChannelInfo, ChannelScope::System, Reason},
 };
 
-const LOAD1: ChannelInfo = ChannelInfo {
-    name: "load1",
-    scope: ChannelScope::System,
-    kind: ChannelKind::Gauge,
-    unit: "tasks",
-    about: "The kernel's load average over one minute",
-    read: ReadWhen::Shown,
-};
+const LOAD1: ChannelInfo = ChannelInfo::gauge("load1", System, "tasks", "The kernel's load average over one minute");
 
 pub struct LoadAverage(ProcFile);
 
@@ -22,6 +15,8 @@ pub struct LoadAverage(ProcFile);
 fn parse_load1(file: &[u8]) -> Option<f64> {
     str::from_utf8(file).ok()?.split(' ').next()?.parse().ok()
 }
+
+inventory::submit!(Listed::of::<LoadAverage>());
 
 impl Source for LoadAverage {
     fn channels() -> &'static [ChannelInfo] {

@@ -1,39 +1,26 @@
 //! Where a sample's values come from. Each source is one file behind the `Source` trait.
 
+mod cpufreq;
+mod limit_reasons;
+mod loadavg;
+mod memory;
 mod package_counters;
 mod perf_groups;
+mod powercap;
+mod pressure;
+mod proc_interrupts;
+mod proc_stat;
+mod quota;
 mod sensor;
 #[cfg(test)]
 mod sensor_tests;
 mod set;
 mod source;
+mod temperature;
 #[cfg(test)]
 mod tests;
+mod thermal_throttle;
 
 pub use perf_groups::PerfGroups;
-pub use set::{Listed, Sources, Wanted};
+pub use set::{ALL, Sources, Wanted};
 pub use source::{Host, Refresh, Source};
-
-/// Declares each source's module, and lists the source in `ALL`.
-macro_rules! sources {
-    ($($module:ident::$source:ident,)*) => {
-        $(mod $module;)*
-
-        /// The sources of channels, in the order in which they are read.
-        pub const ALL: &[Listed] = &[$(Listed::of::<$module::$source>(),)*];
-    };
-}
-
-sources! {
-    proc_stat::ProcStat,
-    proc_interrupts::ProcInterrupts,
-    loadavg::LoadAverage,
-    pressure::Pressure,
-    quota::Quotas,
-    memory::MemoryTraffic,
-    powercap::Powercap,
-    limit_reasons::LimitReasons,
-    thermal_throttle::ThermalThrottle,
-    temperature::Temperatures,
-    cpufreq::Cpufreq,
-}

@@ -6,18 +6,25 @@
 use super::{
     package_counters::{GroupToOpen, PackageCounters, WeightedEvent},
     sensor::{Die, dies, package_readers, read_within, why_missing},
-    source::{Host, Refresh, Source},
+    source::{Host, Listed, Refresh, Source},
 };
 use crate::{
     base::units::seconds,
     events::sysfs_event,
     machine::{CpuSet, Machine, SysDir, Vendor},
-    sample::{
-        ChannelInfo, Reason, Value,
-        sensors::{LONG_TERM_LIMIT, PACKAGE_ENERGY, RATED_POWER, SHORT_TERM_LIMIT},
-    },
+    sample::{ChannelInfo, ChannelScope::Package, Reason, Value},
 };
 use std::ops::RangeInclusive;
+
+pub const PACKAGE_ENERGY: ChannelInfo =
+    ChannelInfo::counter("package_energy", Package, "joules", "The energy that the package drew").on_need();
+pub const LONG_TERM_LIMIT: ChannelInfo =
+    ChannelInfo::gauge("long_term_limit", Package, "watts", "The package's sustained power limit, PL1").on_need();
+pub const SHORT_TERM_LIMIT: ChannelInfo =
+    ChannelInfo::gauge("short_term_limit", Package, "watts", "The package's power limit for bursts, PL2").on_need();
+pub const RATED_POWER: ChannelInfo =
+    ChannelInfo::gauge("rated_power", Package, "watts", "The power that the package is built to sustain, its TDP")
+        .on_need();
 
 /// In microwatts. The register ends at 4096 W, which desktop boards set to mean no limit.
 const PLAUSIBLE_LIMIT: RangeInclusive<f64> = 1e6..=5e9;
@@ -40,7 +47,8 @@ impl Zones {
     }
 }
 
-struct Package {
+/// What RAPL meters and limits together: one package.
+struct Domain {
     cpus: CpuSet,
     dies: Vec<Zones>,
     /// The CPUs that a read of a limit may interrupt.
@@ -50,13 +58,13 @@ struct Package {
     joules: f64,
 }
 
-impl Package {
+impl Domain {
     fn watts(&self, constraint: &str, file: &str) -> Value {
         self.dies.iter().map(|zones| zones.watts(constraint, file)).sum()
     }
 }
 
-pub struct Powercap(Vec<Package>);
+pub struct Powercap(Vec<Domain>);
 
 /// The number in a zone's folder name is the order of its registration. Its `name` file says whose it is.
 fn zones_of(class: &SysDir, die: &Die) -> Zones {
@@ -71,6 +79,8 @@ fn energy_meters(machine: &Machine) -> Option<Vec<GroupToOpen>> {
     let event = WeightedEvent { weight: event.scale?, encoding: event.encoding, sum: 0 };
     Some(pmu.cpumask.as_ref()?.iter().map(|cpu| GroupToOpen { cpu, events: vec![event.clone()] }).collect())
 }
+
+inventory::submit!(Listed::of::<Powercap>());
 
 impl Source for Powercap {
     fn channels() -> &'static [ChannelInfo] {
@@ -92,7 +102,7 @@ impl Source for Powercap {
             let mut zones: Vec<_> = own_dies().map(|die| zones_of(&class, die)).collect();
             // Where one zone serves all the dies, its limit counts once.
             zones.dedup_by(|a, b| a.0.first().map(SysDir::path) == b.0.first().map(SysDir::path));
-            packages.push(Package {
+            packages.push(Domain {
                 cpus: package.cpus.clone(),
                 dies: zones,
                 readers: own_dies().fold(CpuSet::default(), |all, die| all.union(&package_readers(machine, &die.cpus))),

@@ -1,14 +1,18 @@
 //! The time for which tasks waited for a CPU, memory or I/O, from the kernel's pressure stall information (PSI).
 
-use super::source::{Host, Refresh, Source};
+use super::source::{Host, Listed, Refresh, Source};
 use crate::{
     collect::procfs::ProcFile,
     machine::CpuSet,
-    sample::{
-        ChannelInfo, Reason,
-        saturation::{CPU_STALL, IO_STALL, MEMORY_STALL},
-    },
+    sample::{ChannelInfo, ChannelScope::System, Reason},
 };
+
+pub const CPU_STALL: ChannelInfo =
+    ChannelInfo::counter("cpu_stall_seconds", System, "seconds", "Time in which some task waited for a CPU");
+pub const MEMORY_STALL: ChannelInfo =
+    ChannelInfo::counter("memory_stall_seconds", System, "seconds", "Time in which some task waited for memory");
+pub const IO_STALL: ChannelInfo =
+    ChannelInfo::counter("io_stall_seconds", System, "seconds", "Time in which some task waited for I/O");
 
 /// In the order of the channels.
 const FILES: [&str; 3] = ["pressure/cpu", "pressure/memory", "pressure/io"];
@@ -22,6 +26,8 @@ fn parse_stall_seconds(file: &[u8]) -> Option<f64> {
     let (_, total) = line.split_once("total=")?;
     Some(total.parse::<u64>().ok()? as f64 / 1e6)
 }
+
+inventory::submit!(Listed::of::<Pressure>());
 
 impl Source for Pressure {
     fn channels() -> &'static [ChannelInfo] {
@@ -52,7 +58,8 @@ mod tests {
 
     #[test]
     fn the_total_of_some_is_the_stall_time() {
-        let file = b"some avg10=1.50 avg60=0.75 avg300=0.20 total=2500000\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=7\n";
+        let file =
+            b"some avg10=1.50 avg60=0.75 avg300=0.20 total=2500000\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=7\n";
         assert_eq!(parse_stall_seconds(file), Some(2.5));
         assert_eq!(parse_stall_seconds(b""), None);
     }

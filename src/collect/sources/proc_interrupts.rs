@@ -1,6 +1,6 @@
 //! Each CPU's interrupts of all kinds, from `/proc/interrupts`.
 
-use super::source::{Host, Refresh, Source};
+use super::source::{Host, Listed, Refresh, Source};
 use crate::{
     collect::procfs::{InterruptTotals, ProcFile},
     machine::{CpuId, CpuSet},
@@ -12,6 +12,8 @@ pub struct ProcInterrupts {
     cpus: Vec<CpuId>,
     earlier: InterruptTotals,
 }
+
+inventory::submit!(Listed::of::<ProcInterrupts>());
 
 impl Source for ProcInterrupts {
     fn channels() -> &'static [ChannelInfo] {

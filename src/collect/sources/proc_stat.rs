@@ -1,11 +1,15 @@
 //! Each CPU's time by the kernel's accounting, and the number of runnable tasks, from `/proc/stat`.
 
-use super::source::{Host, Refresh, Source};
+use super::source::{Host, Listed, Refresh, Source};
 use crate::{
     collect::cpu_times::StatFile,
     machine::{CpuId, CpuSet},
-    sample::{ChannelInfo, Reason, TICK_CHANNELS, saturation::RUNNABLE},
+    sample::{ChannelInfo, ChannelScope::System, Reason, TICK_CHANNELS},
 };
+
+pub const RUNNABLE: ChannelInfo =
+    ChannelInfo::gauge("runnable", System, "tasks", "The tasks, other than pmctop, that run or wait for a CPU")
+        .always();
 
 const CHANNELS: [ChannelInfo; 6] = {
     let [user, system, interrupt, idle, steal] = TICK_CHANNELS;
@@ -18,6 +22,8 @@ pub struct ProcStat {
     /// The CPUs that the file listed first.
     listed: Option<Vec<CpuId>>,
 }
+
+inventory::submit!(Listed::of::<ProcStat>());
 
 impl Source for ProcStat {
     fn channels() -> &'static [ChannelInfo] {

@@ -1,16 +1,22 @@
 //! The cgroups that have a quota on CPU time, and the time for which it throttled them.
 
-use super::source::{Host, Refresh, Source};
+use super::source::{Host, Listed, Refresh, Source};
 use crate::{
     base::units::{Nanos, SECOND, seconds},
     collect::{clock, quota::Hierarchy},
     machine::CpuSet,
-    sample::{
-        ChannelInfo, Reason, Value,
-        saturation::{QUOTA, THROTTLED},
-    },
+    sample::{ChannelInfo, ChannelScope::Cgroup, Reason, Value},
 };
 use std::collections::BTreeMap;
+
+pub const THROTTLED: ChannelInfo = ChannelInfo::counter(
+    "throttled_seconds",
+    Cgroup,
+    "seconds",
+    "Time for which the cgroup's quota kept it off a CPU, added up over the CPUs",
+);
+pub const QUOTA: ChannelInfo =
+    ChannelInfo::gauge("quota_cpus", Cgroup, "CPUs", "The cgroup's quota divided by its period");
 
 /// A search for new quotas is followed by a pause this many times as long, within these bounds.
 const PAUSE_FACTOR: Nanos = 500;
@@ -41,6 +47,8 @@ fn change(earlier: Option<f64>, total: Option<f64>) -> Value {
     let change = total.ok_or(Reason::Unreadable)? - earlier.ok_or(Reason::NotRead)?;
     if change < 0.0 { Err(Reason::Reset) } else { Ok(change) }
 }
+
+inventory::submit!(Listed::of::<Quotas>());
 
 impl Source for Quotas {
     fn channels() -> &'static [ChannelInfo] {

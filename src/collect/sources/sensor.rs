@@ -12,10 +12,6 @@ pub fn read_within(dir: &SysDir, file: &str, plausible: RangeInclusive<f64>) -> 
     if plausible.contains(&number) { Ok(number) } else { Err(Reason::AbsurdSensor) }
 }
 
-pub fn has_file(dir: &SysDir, file: &str) -> bool {
-    dir.path().join(file).exists()
-}
-
 /// `otherwise`, unless this is a virtual machine, where no driver would help.
 pub fn why_missing(machine: &Machine, otherwise: Reason) -> Reason {
     if machine.processor.virtualised { Reason::VirtualMachine } else { otherwise }

@@ -1,11 +1,20 @@
 //! Opens the sources that are needed, and decides at which places each channel is read.
 
-use super::source::{Host, OpenChannel, Place, Refresh, Source};
+use super::source::{Host, Listed, OpenChannel, Place, Refresh, Source};
 use crate::{
     base::units::{Nanos, SECOND},
     machine::CpuSet,
     sample::{Channel, ChannelInfo, ChannelKind, ChannelScope, ReadWhen, Reason, Sample},
 };
+use std::sync::LazyLock;
+
+/// Every source of channels, in the order in which they are read. The kernel's accounting comes first, since the counts
+/// that were just read are held against it.
+pub static ALL: LazyLock<Vec<Listed>> = LazyLock::new(|| {
+    let mut all: Vec<Listed> = inventory::iter::<Listed>().copied().collect();
+    all.sort_by_key(|listed| (listed.channels)().first().map(|first| (first.read != ReadWhen::Always, first.name)));
+    all
+});
 
 /// A source that only findings need is read about once a second, however short the delay.
 const LEAST_TIME_UNREAD: Nanos = SECOND * 9 / 10;
@@ -20,18 +29,6 @@ pub struct Wanted {
 impl Wanted {
     pub fn contains(&self, name: &str) -> bool {
         self.shown.iter().any(|shown| shown == name) || self.for_findings.contains(&name)
-    }
-}
-
-/// A source that is not open yet.
-pub struct Listed {
-    pub channels: fn() -> &'static [ChannelInfo],
-    open: fn(&Host) -> Result<Box<dyn Source>, Reason>,
-}
-
-impl Listed {
-    pub const fn of<S: Source + 'static>() -> Self {
-        Self { channels: S::channels, open: |host| Ok(Box::new(S::open(host)?)) }
     }
 }
 

@@ -68,6 +68,21 @@ pub trait Source: Send {
     }
 }
 
+/// A source that is not open yet. Its file hands it to `inventory::submit!`, so that no list has to name it.
+#[derive(Clone, Copy)]
+pub struct Listed {
+    pub channels: fn() -> &'static [ChannelInfo],
+    pub(super) open: fn(&Host) -> Result<Box<dyn Source>, Reason>,
+}
+
+impl Listed {
+    pub const fn of<S: Source + 'static>() -> Self {
+        Self { channels: S::channels, open: |host| Ok(Box::new(S::open(host)?)) }
+    }
+}
+
+inventory::collect!(Listed);
+
 /// One open channel of a source.
 pub struct OpenChannel {
     pub name: &'static str,

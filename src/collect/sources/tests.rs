@@ -1,4 +1,4 @@
-use super::*;
+use super::{source::Listed, *};
 use crate::{
     machine::{CpuSet, Machine, SysDir},
     sample::{ChannelInfo, ChannelKind, ChannelScope, Plan, ReadWhen, Reason, Sample, Value},
@@ -160,8 +160,8 @@ fn cgroups_come_and_go_under_one_context() {
 fn the_kernels_files_fill_their_channels() {
     let root = FakeRoot::nehalem(2, 1);
     root.set("proc/interrupts", " CPU0 CPU1\nLOC: 5 5 timer");
-    assert!(!names(&open(&root, ALL, &[])).contains(&"interrupts"));
-    let mut sources = open(&root, ALL, &["interrupts"]);
+    assert!(!names(&open(&root, &ALL, &[])).contains(&"interrupts"));
+    let mut sources = open(&root, &ALL, &["interrupts"]);
     root.set("proc/stat", "cpu0 1 0 0 0\ncpu1 0 0 2 0");
     root.set("proc/interrupts", " CPU0 CPU1\nLOC: 6 9 timer");
     let sample = read(&mut sources);
@@ -187,7 +187,7 @@ fn a_cpu_that_came_online_before_the_first_read_makes_the_sources_stale() {
         root.set_cpus("online", online);
         root.set("proc/stat", "cpu0 0 0 0 0\ncpu1 0 0 0 0\ncpu2 0 0 0 0");
         let host = Host { perf: &ScriptedPmu::with(4), root: &root.dir(), machine: &machine, plan: &Plan::default() };
-        let mut sources = Sources::open(ALL, &host, &Wanted::default());
+        let mut sources = Sources::open(&ALL, &host, &Wanted::default());
         sources.read_baseline();
         read(&mut sources);
         assert_eq!(sources.is_stale(), is_stale, "{online}");
@@ -213,4 +213,12 @@ fn a_source_that_only_findings_need_is_read_once_a_second_and_keeps_its_rate_bet
         stalls.push(sample.channels[0][0].unwrap());
     }
     assert_eq!(stalls, [1.0, 1.0, 1.0, 1.0, 3.0, 3.0]);
+}
+
+#[test]
+fn the_accounting_is_read_first_and_no_two_channels_share_a_name() {
+    let names: Vec<_> = ALL.iter().flat_map(|listed| (listed.channels)()).map(|info| info.name).collect();
+    assert!(crate::findings::needs::CHANNELS.iter().all(|name| names.contains(name)));
+    assert_eq!(names[0], "user_ticks");
+    assert_eq!(std::collections::BTreeSet::from_iter(&names).len(), names.len());
 }

@@ -2,16 +2,29 @@
 //! hot adds nothing. The counts are in memory, and reading them interrupts no CPU.
 
 use super::{
-    sensor::{has_file, read_within, why_missing},
-    source::{Host, Refresh, Source},
+    sensor::{read_within, why_missing},
+    source::{Host, Listed, Refresh, Source},
 };
 use crate::{
     machine::{CpuSet, Machine, SysDir, Vendor},
     sample::{
-        ChannelInfo, ChannelScope, Reason,
-        sensors::{CORE_THROTTLES, PACKAGE_THROTTLES_SINCE_BOOT},
+        ChannelInfo,
+        ChannelScope::{self, Core, Package},
+        Reason,
     },
 };
+
+pub const CORE_THROTTLES: ChannelInfo =
+    ChannelInfo::counter("core_throttles", Core, "episodes", "Episodes of thermal throttling that began on the core")
+        .on_need();
+/// One file for each package, which interrupts nobody, tells when the temperatures are worth reading.
+pub const PACKAGE_THROTTLES_SINCE_BOOT: ChannelInfo = ChannelInfo::gauge(
+    "package_throttles_since_boot",
+    Package,
+    "episodes",
+    "Episodes of thermal throttling in the package since boot",
+)
+.always();
 
 const CORE_FILE: &str = "core_throttle_count";
 const PACKAGE_FILE: &str = "package_throttle_count";
@@ -21,6 +34,8 @@ pub struct ThermalThrottle {
     cores: Vec<SysDir>,
     packages: Vec<SysDir>,
 }
+
+inventory::submit!(Listed::of::<ThermalThrottle>());
 
 impl Source for ThermalThrottle {
     fn channels() -> &'static [ChannelInfo] {
@@ -35,12 +50,12 @@ impl Source for ThermalThrottle {
             let first_cpus = scope.places(host.machine).into_iter().filter_map(|cpus| cpus.first());
             first_cpus.map(|cpu| host.root.cpu_dir(cpu).join("thermal_throttle")).collect()
         };
-        Ok(Self { cores: dirs(ChannelScope::Core), packages: dirs(ChannelScope::Package) })
+        Ok(Self { cores: dirs(Core), packages: dirs(Package) })
     }
 
     fn places(&self, channel: &ChannelInfo, machine: &Machine) -> Result<Vec<CpuSet>, Reason> {
         let file = if channel.name == CORE_THROTTLES.name { CORE_FILE } else { PACKAGE_FILE };
-        if self.packages.iter().any(|dir| has_file(dir, file)) {
+        if self.packages.iter().any(|dir| dir.has(file)) {
             Ok(channel.scope.places(machine))
         } else {
             Err(why_missing(machine, Reason::NoSensor))

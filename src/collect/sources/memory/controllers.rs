@@ -52,7 +52,8 @@ impl Controller {
     fn is_for(&self, machine: &Machine) -> bool {
         let has_design = |name: &String| machine.kinds.iter().any(|kind| kind.design.as_ref() == Some(name));
         (self.designs.is_empty() || self.designs.iter().any(has_design))
- && (self.models.is_empty() || machine.processor.model.is_some_and(|model| self.models.contains(&model))) && machine.processor.name.contains(&self.product)
+            && (self.models.is_empty() || machine.processor.model.is_some_and(|model| self.models.contains(&model)))
+            && machine.processor.name.contains(&self.product)
     }
 
     fn events_on(&self, pmu: &Pmu) -> Option<Vec<WeightedEvent>> {
@@ -83,7 +84,8 @@ impl Controller {
 
 /// The groups of the first entry that fits the DIMMs, and of the first for the HBM. A second would count the same bytes twice.
 pub fn groups(machine: &Machine) -> Option<Vec<GroupToOpen>> {
-    let table: Table = toml::from_str(include_str!("../../../../assets/memory.toml")).expect("a test parses this asset");
+    let table: Table =
+        toml::from_str(include_str!("../../../../assets/memory.toml")).expect("a test parses this asset");
     let mut groups = Vec::new();
     for hbm in [false, true] {
         let mut entries = table.controller.iter().filter(|entry| entry.hbm == hbm && entry.is_for(machine));

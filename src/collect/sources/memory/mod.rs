@@ -5,24 +5,17 @@ mod controllers;
 use super::{
     package_counters::{PackageCounters, Rates},
     sensor::why_missing,
-    source::{Host, Refresh, Source},
+    source::{Host, Listed, Refresh, Source},
 };
 use crate::{
     base::units::seconds,
     machine::{CpuSet, Machine},
-    sample::{ChannelInfo, ChannelKind, ChannelScope, ReadWhen, Reason},
+    sample::{ChannelInfo, ChannelScope, Reason},
 };
 use controllers::{DIRECTIONS, EITHER, READ, WRITTEN};
 
 const fn bytes(name: &'static str, about: &'static str) -> ChannelInfo {
-    ChannelInfo {
-        name,
-        scope: ChannelScope::Package,
-        kind: ChannelKind::Counter,
-        unit: "bytes",
-        about,
-        read: ReadWhen::Shown,
-    }
+    ChannelInfo::counter(name, ChannelScope::Package, "bytes", about)
 }
 
 /// A channel's value carries no mark, so counts that were scaled have channels of their own, whose formulas mark them.
@@ -67,6 +60,8 @@ fn withhold_if_silent(places: &mut [Result<Rates<DIRECTIONS>, Reason>]) {
     }
 }
 
+inventory::submit!(Listed::of::<MemoryTraffic>());
+
 impl Source for MemoryTraffic {
     fn channels() -> &'static [ChannelInfo] {
         &[READS.exact, READS.scaled, WRITES.exact, WRITES.scaled, BOTH.exact, BOTH.scaled]
@@ -110,7 +105,9 @@ impl Source for MemoryTraffic {
             let bytes = |place: usize, may_be_scaled: bool| match &rates[place] {
                 Err(reason) => Err(*reason),
                 Ok(rates) if rates.is_scaled && !may_be_scaled => Err(Reason::NotCounted),
-                Ok(rates) => Ok((direction.sums.iter().map(|&sum| rates.per_second[sum]).sum::<f64>() * interval).round()),
+                Ok(rates) => {
+                    Ok((direction.sums.iter().map(|&sum| rates.per_second[sum]).sum::<f64>() * interval).round())
+                }
             };
             refresh.fill(&direction.exact, |place| bytes(place, false));
             refresh.fill(&direction.scaled, |place| bytes(place, true));

@@ -1,8 +1,7 @@
 use super::Opened;
 use crate::{
-    collect::sources::cpufreq::Cpufreq,
+    collect::sources::cpufreq::{Cpufreq, ENERGY_PREFERENCE, FREQUENCY_CAP, TURBO},
     machine::{CpuSet, Tuning},
-    sample::sensors::{ENERGY_PREFERENCE, FREQUENCY_CAP, TURBO},
     testing::FakeRoot,
 };
 

@@ -1,7 +1,6 @@
 use super::{Opened, two_packages};
 use crate::{
-    collect::sources::limit_reasons::LimitReasons,
-    sample::sensors::{LIMIT_REASONS, POWER_LIMITED_TIME},
+    collect::sources::limit_reasons::{LIMIT_REASONS, LimitReasons, POWER_LIMITED_TIME},
     testing::FakeRoot,
 };
 use std::{fs::File, os::unix::fs::FileExt};

@@ -7,7 +7,7 @@ mod powercap;
 mod temperature;
 mod thermal_throttle;
 
-use super::{Host, Source, Sources, Wanted, set::Listed};
+use super::{Host, Source, Sources, Wanted, source::Listed};
 use crate::{
     base::units::SECOND,
     sample::{ChannelInfo, Plan, Sample},

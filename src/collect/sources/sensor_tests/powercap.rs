@@ -1,7 +1,9 @@
 use super::{Opened, skylake_sp};
 use crate::{
-    collect::{perf::Target, sources::powercap::Powercap},
-    sample::sensors::{LONG_TERM_LIMIT, PACKAGE_ENERGY, RATED_POWER, SHORT_TERM_LIMIT},
+    collect::{
+        perf::Target,
+        sources::powercap::{LONG_TERM_LIMIT, PACKAGE_ENERGY, Powercap, RATED_POWER, SHORT_TERM_LIMIT},
+    },
     testing::FakeRoot,
 };
 

@@ -1,7 +1,6 @@
 use super::{Opened, skylake_sp, two_packages};
 use crate::{
-    collect::sources::temperature::Temperatures,
-    sample::sensors::{PACKAGE_TEMPERATURE, TEMPERATURE, THERMAL_LIMIT},
+    collect::sources::temperature::{PACKAGE_TEMPERATURE, TEMPERATURE, THERMAL_LIMIT, Temperatures},
     testing::FakeRoot,
 };
 use std::{fs, os::unix::fs::symlink};

@@ -1,8 +1,5 @@
 use super::{Opened, skylake_sp, two_packages};
-use crate::{
-    collect::sources::thermal_throttle::ThermalThrottle,
-    sample::sensors::{CORE_THROTTLES, PACKAGE_THROTTLES_SINCE_BOOT},
-};
+use crate::collect::sources::thermal_throttle::{CORE_THROTTLES, PACKAGE_THROTTLES_SINCE_BOOT, ThermalThrottle};
 
 #[test]
 fn an_episode_counts_once_for_its_core_even_a_hands_off_one() {

@@ -40,7 +40,7 @@ fn sensors_of_die(root: &SysDir, machine: &Machine, dir: &SysDir, die: &Die) -> 
         let label = dir.text(&file).unwrap_or_default();
         let sensor = |cpus: &CpuSet, interrupts: CpuSet| Sensor {
             cpus: cpus.clone(),
-            offset: offset.clone().or_else(|| TccOffset::in_register(root, interrupts.first()?)),
+            offset: offset.clone().or_else(|| Some(TccOffset::Register(root.clone(), interrupts.first()?))),
             interrupts,
             dir: dir.clone(),
             input: format!("{stem}_input"),

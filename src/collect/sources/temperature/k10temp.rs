@@ -3,10 +3,7 @@
 //! The sensors of the core dies, `Tccd1` and up, are left out: nothing in sysfs says which CPUs are on which.
 
 use super::{Sensor, hwmon_devices};
-use crate::{
-    collect::sources::sensor::has_file,
-    machine::{CpuSet, Machine, SysDir},
-};
+use crate::machine::{CpuSet, Machine, SysDir};
 
 pub fn sensors(root: &SysDir, machine: &Machine) -> Vec<Sensor> {
     // Each node is a PCI device, from 00:18.3 up in the order of the packages. The first EPYC has four in a package.
@@ -25,7 +22,7 @@ pub fn sensors(root: &SysDir, machine: &Machine) -> Vec<Sensor> {
             cpus: machine.packages[node / per_package].cpus.clone(),
             interrupts: CpuSet::default(),
             input: if has_tdie { "temp2_input" } else { "temp1_input" }.into(),
-            limit: (!has_tdie && has_file(&dir, "temp1_crit")).then(|| "temp1_crit".into()),
+            limit: (!has_tdie && dir.has("temp1_crit")).then(|| "temp1_crit".into()),
             offset: None,
             dir,
         });

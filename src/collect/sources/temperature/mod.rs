@@ -7,17 +7,32 @@ mod thermal_zones;
 
 use super::{
     sensor::{read_within, why_missing},
-    source::{Host, Refresh, Source},
+    source::{Host, Listed, Refresh, Source},
 };
 use crate::{
     machine::{CpuSet, Machine, SysDir, Vendor},
     sample::{
-        ChannelInfo, Reason, Value,
-        sensors::{PACKAGE_TEMPERATURE, TEMPERATURE, THERMAL_LIMIT},
+        ChannelInfo,
+        ChannelScope::{Core, Package},
+        Reason, Value,
     },
 };
 use std::{collections::HashMap, fs, ops::RangeInclusive};
 use tcc_offset::TccOffset;
+
+/// Its places are those of the sensors, narrowest first: cores, clusters and packages.
+pub const TEMPERATURE: ChannelInfo = ChannelInfo::gauge(
+    "temperature",
+    Core,
+    "°C",
+    "The temperature of each core, cluster and package that has a sensor",
+)
+.on_need();
+/// It has the places of `TEMPERATURE`.
+pub const THERMAL_LIMIT: ChannelInfo =
+    ChannelInfo::gauge("thermal_limit", Core, "°C", "The temperature at which the processor is slowed").on_need();
+pub const PACKAGE_TEMPERATURE: ChannelInfo =
+    ChannelInfo::gauge("package_temperature", Package, "°C", "The temperature of the package");
 
 /// In thousandths of a degree, as sysfs has them.
 const PLAUSIBLE_TEMPERATURE: RangeInclusive<f64> = -40e3..=150e3;
@@ -109,8 +124,12 @@ fn places_of_package(machine: &Machine, places: &[Place], package: &CpuSet) -> V
         let is_core = machine.cores.iter().any(|core| core.cpus == place.cpus);
         !place.sensors.is_empty() && (!is_core || place.sensors.iter().all(|sensor| sensor.interrupts.is_empty()))
     };
-    (0..places.len()).filter(|&index| places[index].cpus.without(package).is_empty() && is_cheap(&places[index])).collect()
+    (0..places.len())
+        .filter(|&index| places[index].cpus.without(package).is_empty() && is_cheap(&places[index]))
+        .collect()
 }
+
+inventory::submit!(Listed::of::<Temperatures>());
 
 impl Source for Temperatures {
     fn channels() -> &'static [ChannelInfo] {

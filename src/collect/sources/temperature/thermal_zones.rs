@@ -1,7 +1,10 @@
 //! The kernel's thermal zones, which is where Arm boards have their sensors. A read interrupts no CPU.
 
 use super::{PLAUSIBLE_LIMIT, Sensor};
-use crate::{collect::sources::sensor::read_within, machine::{CpuSet, Machine, SysDir}};
+use crate::{
+    collect::sources::sensor::read_within,
+    machine::{CpuSet, Machine, SysDir},
+};
 
 /// A zone's type is its name in the device tree, such as `cpu-thermal` or `bigcore0-thermal`. Other zones describe a
 /// GPU, a battery or the case, and ACPI's `acpitz` could describe anything.

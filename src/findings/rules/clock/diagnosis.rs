@@ -1,14 +1,13 @@
 //! Which busy CPUs are slow, and what the evidence says holds each one down.
 
-use super::readings::{self, Readings};
+use super::readings::Readings;
 use crate::{
     findings::{
         finding::Severity,
         peers::{Peers, median},
     },
-    machine::{Processor, VectorSlowdown, Vendor},
+    machine::{Processor, VectorSlowdown, Vendor, limit_reason},
     metrics::{GHZ, IPC, Snapshot},
-    sample::sensors::limit_reason,
 };
 use std::collections::BTreeSet;
 
@@ -221,7 +220,6 @@ fn compare_peers(snapshot: &Snapshot, diagnoses: &mut [Option<Diagnosis>]) -> Op
 pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
     let machine = &snapshot.context().machine;
     let tsc_ghz = (0..machine.cpus.len()).find_map(|cpu| snapshot.tsc_hz(cpu)).map(|hz| hz / 1e9);
-    let readings = readings::of_cpus(snapshot);
     let of_busy_cpu = |index: usize| {
         let (cpu, ghz) = (&machine.cpus[index], snapshot.row(index)[GHZ]);
         let busy_pct = snapshot.busy(index).value().filter(|&pct| pct >= LEAST_BUSY_PCT && !snapshot.polls(index))?;
@@ -233,7 +231,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
             peers_ghz: None,
             ipc: snapshot.row(index)[IPC].value(),
             may_save_power: snapshot.context().settings.may_save_power(cpu.id, busy_pct),
-            readings: readings(index),
+            readings: Readings::of(snapshot.context(), &snapshot.channel_values, snapshot.interval, index),
             cause: None,
             may_be_vector_code: false,
         })

@@ -4,7 +4,6 @@ use super::tests::Scene;
 use crate::{
     findings::Severity::{Critical, Notice, Warning},
     machine::CpuId,
-    sample::sensors::*,
     testing::{FakeRoot, Load, ScriptedPmu, sample},
 };
 
@@ -52,15 +51,15 @@ fn rated(chip: Chip, governor: &str, loads: &[(f64, f64)], ratings: &[(&str, &[u
 
 impl Scene {
     fn at_celsius(self, celsius: f64, limit: Option<f64>) -> Self {
-        self.with(TEMPERATURE, &[celsius; 6]).with(THERMAL_LIMIT, &[limit.unwrap_or(f64::NAN); 6])
+        self.with("temperature", &[celsius; 6]).with("thermal_limit", &[limit.unwrap_or(f64::NAN); 6])
     }
 
     fn at_power_limit(self, limit: f64, rated: f64) -> Self {
-        self.with(PACKAGE_ENERGY, &[limit]).with(LONG_TERM_LIMIT, &[limit]).with(RATED_POWER, &[rated])
+        self.with("package_energy", &[limit]).with("long_term_limit", &[limit]).with("rated_power", &[rated])
     }
 
     fn capped(self, cap_ghz: f64, top_ghz: f64) -> Self {
-        self.with(FREQUENCY_CAP, &[cap_ghz * 1e6; 6]).with(TOP_FREQUENCY, &[top_ghz * 1e6; 6])
+        self.with("scaling_max_khz", &[cap_ghz * 1e6; 6]).with("cpuinfo_max_khz", &[top_ghz * 1e6; 6])
     }
 }
 
@@ -82,7 +81,7 @@ fn a_healthy_machine_gets_at_most_a_notice() {
         (spare, running(EPYC_7502, "ondemand", &[(0.8, 2.2)])),
         (spare, running(XEON_W5580, "conservative", &[(0.6, 1.6)])),
         (spare, running(XEON_2699_V3, "", &[(0.7, 1.2)])),
-        (spare, running(CORE_1165G7, "powersave", &[(0.6, 1.3)]).with(CORE_THROTTLES, &[1.0; 6])),
+        (spare, running(CORE_1165G7, "powersave", &[(0.6, 1.3)]).with("core_throttles", &[1.0; 6])),
         (spare, running(CORE_1165G7, "powersave", &[(0.6, 1.3), (1.0, 3.4)]).at_power_limit(28.0, 28.0)),
         (vectors, running(EPYC_7502, "performance", &[(1.0, 2.03)]).at_celsius(70.0, None)),
         (vectors, running(XEON_2699_V3, "performance", &[(1.0, 1.9)])),
@@ -92,7 +91,7 @@ fn a_healthy_machine_gets_at_most_a_notice() {
         (hot, running(RYZEN_7950X, "powersave", &[(1.0, 5.0)]).at_celsius(94.9, None)),
         (hot, running(RYZEN_7950X, "schedutil", &[(0.6, 3.0), (1.0, 5.0)]).at_celsius(95.0, None)),
         (hot, running(CORE_1165G7, "powersave", &[(1.0, 3.4)]).at_celsius(92.0, Some(92.0))),
-        (hot, running(CORE_9900K, "performance", &[(1.0, 4.6)]).with(CORE_THROTTLES, &[40.0; 6])),
+        (hot, running(CORE_9900K, "performance", &[(1.0, 4.6)]).with("core_throttles", &[40.0; 6])),
     ];
     for (row, (words, scene)) in points.iter().enumerate() {
         let findings = scene.findings();
@@ -133,7 +132,7 @@ fn a_faulty_machine_is_told_its_fault() {
         (
             "thermal_throttle 0-5",
             Critical,
-            running(CORE_1165G7, "powersave", &[(0.7, 0.4)]).with(LIMIT_REASONS, &[1.0]),
+            running(CORE_1165G7, "powersave", &[(0.7, 0.4)]).with("limit_reasons", &[1.0]),
         ),
     ];
     for (row, (heading, severity, scene)) in points.iter().enumerate() {

@@ -6,8 +6,8 @@ use crate::{
     },
     machine::CpuId,
     metrics::{Evaluator, Snapshot},
-    sample::{ChannelInfo, Context, Reason, Sample, sensors::*},
-    testing::{FakeRoot, Findings, Load, ScriptedPmu, sample, snapshot},
+    sample::{Context, Reason, Sample},
+    testing::{FakeRoot, Findings, Load, ScriptedPmu, channel, sample, snapshot},
 };
 use std::sync::Arc;
 
@@ -30,16 +30,17 @@ impl Scene {
     /// With sensors that show nothing wrong.
     fn at(ghz: [f64; 4]) -> Self {
         Self::without_sensors(ghz)
-            .with(TEMPERATURE, &[60.0; 4])
-            .with(THERMAL_LIMIT, &[100.0; 4])
-            .with(PACKAGE_ENERGY, &[68.0])
-            .with(LONG_TERM_LIMIT, &[125.0])
-            .with(FREQUENCY_CAP, &[3.7e6; 4])
-            .with(TOP_FREQUENCY, &[3.7e6; 4])
+            .with("temperature", &[60.0; 4])
+            .with("thermal_limit", &[100.0; 4])
+            .with("package_energy", &[68.0])
+            .with("long_term_limit", &[125.0])
+            .with("scaling_max_khz", &[3.7e6; 4])
+            .with("cpuinfo_max_khz", &[3.7e6; 4])
     }
 
     /// Adds a channel, or replaces its values. NaN stands for a value that could not be read.
-    pub fn with(mut self, info: ChannelInfo, values: &[f64]) -> Self {
+    pub fn with(mut self, name: &str, values: &[f64]) -> Self {
+        let info = channel(name);
         let values =
             values.iter().map(|&value| if value.is_nan() { Err(Reason::Unreadable) } else { Ok(value) }).collect();
         if let Some(index) = self.context.channels.iter().position(|channel| channel.name == info.name) {
@@ -71,32 +72,32 @@ const ALL_SLOW: [f64; 4] = [1.5; 4];
 #[test]
 fn a_healthy_chip_has_no_finding_even_at_its_power_limit_in_turbo() {
     assert_eq!(Scene::at([3.0, 2.9, 2.7, 3.0]).findings(), []);
-    assert_eq!(Scene::at([2.6; 4]).with(PACKAGE_ENERGY, &[125.0]).with(LIMIT_REASONS, &[1024.0]).findings(), []);
+    assert_eq!(Scene::at([2.6; 4]).with("package_energy", &[125.0]).with("limit_reasons", &[1024.0]).findings(), []);
     assert_eq!(Scene::of(|_| Load { busy: 0.2, ghz: 0.8, ipc: 1.0 }).findings(), []);
 }
 
 #[test]
 fn heat_is_named_from_the_temperature_the_kernels_count_or_the_processors_word() {
-    let hot = Scene::at(ONE_SLOW).with(TEMPERATURE, &[60.0, 60.0, 99.0, 60.0]);
+    let hot = Scene::at(ONE_SLOW).with("temperature", &[60.0, 60.0, 99.0, 60.0]);
     hot.assert_says(
         "thermal_throttle 2",
         "cpu2 runs at 1.20 GHz, 40% below its base of 2.00, because it is at its thermal limit (99°C).",
     );
     assert_eq!(hot.findings()[0].severity, Severity::Critical);
-    Scene::at(ONE_SLOW).with(CORE_THROTTLES, &[0.0, 0.0, 3.0, 0.0]).assert_says("thermal_throttle 2", "3 episodes");
-    Scene::at(ALL_SLOW).with(LIMIT_REASONS, &[1.0]).assert_says("thermal_throttle 0-3", "PROCHOT");
+    Scene::at(ONE_SLOW).with("core_throttles", &[0.0, 0.0, 3.0, 0.0]).assert_says("thermal_throttle 2", "3 episodes");
+    Scene::at(ALL_SLOW).with("limit_reasons", &[1.0]).assert_says("thermal_throttle 0-3", "PROCHOT");
 }
 
 #[test]
 fn a_core_that_throttles_above_base_is_only_a_notice() {
-    let hot = Scene::at([3.0; 4]).with(TEMPERATURE, &[99.0, 100.0, 60.0, 60.0]);
+    let hot = Scene::at([3.0; 4]).with("temperature", &[99.0, 100.0, 60.0, 60.0]);
     hot.assert_says("thermal_throttle 1", "cpu1 reaches its thermal limit (100°C) and keeps 3.00 GHz.");
     assert_eq!(hot.findings()[0].severity, Severity::Notice);
 }
 
 #[test]
 fn one_slow_interval_turns_no_notice_into_a_warning() {
-    let at_limit = |ghz| Scene::at(ghz).with(TEMPERATURE, &[100.0; 4]);
+    let at_limit = |ghz| Scene::at(ghz).with("temperature", &[100.0; 4]);
     let evaluator = Arc::new(Evaluator::new(Arc::new(at_limit(ONE_SLOW).context)).unwrap());
     let mut tracker = Tracker::default();
     let mut heat = |ghz| {
@@ -110,31 +111,41 @@ fn one_slow_interval_turns_no_notice_into_a_warning() {
 
 #[test]
 fn a_power_limit_is_named_from_the_watts_or_the_processors_count() {
-    Scene::at(ALL_SLOW).with(LONG_TERM_LIMIT, &[68.0]).assert_says("power_limit 0-3", "(68 W drawn, 68 W allowed)");
-    Scene::at(ALL_SLOW).with(POWER_LIMITED_TIME, &[0.9]).assert_says("power_limit 0-3", "the processor itself");
+    Scene::at(ALL_SLOW).with("long_term_limit", &[68.0]).assert_says("power_limit 0-3", "(68 W drawn, 68 W allowed)");
+    Scene::at(ALL_SLOW).with("power_limited_seconds", &[0.9]).assert_says("power_limit 0-3", "the processor itself");
     // In a burst the other cores are in turbo, so the limit is not what holds this one.
-    Scene::at(ONE_SLOW).with(PACKAGE_ENERGY, &[150.0]).assert_says("slow_core 2", "Could not check the power limit.");
+    Scene::at(ONE_SLOW).with("package_energy", &[150.0]).assert_says("slow_core 2", "Could not check the power limit.");
 }
 
 #[test]
 fn the_sentence_is_about_the_first_of_the_slowest() {
-    let limited = Scene::at([1.5, 1.2, 1.199, 1.2]).with(LONG_TERM_LIMIT, &[68.0]);
+    let limited = Scene::at([1.5, 1.2, 1.199, 1.2]).with("long_term_limit", &[68.0]);
     limited.assert_says("power_limit 0-3", "cpu1 runs at 1.20 GHz");
 }
 
 #[test]
 fn a_cap_is_named_only_where_the_clock_is_at_it() {
-    let capped = |khz| Scene::at(ONE_SLOW).with(FREQUENCY_CAP, &[3.7e6, 3.7e6, khz, 3.7e6]);
+    let capped = |khz| Scene::at(ONE_SLOW).with("scaling_max_khz", &[3.7e6, 3.7e6, khz, 3.7e6]);
     capped(1.2e6).assert_says("frequency_cap 2", "'cpupower -c 2 frequency-set -u 3700MHz'");
-    capped(1.2e6).with(LONG_TERM_LIMIT, &[68.0]).assert_says("frequency_cap 2", "caps it at 1.20 GHz");
+    capped(1.2e6).with("long_term_limit", &[68.0]).assert_says("frequency_cap 2", "caps it at 1.20 GHz");
     capped(1.8e6).assert_says("slow_core 2", "a cap (1.80 GHz allowed)");
+}
+
+#[test]
+fn the_settings_and_the_burst_limit_reach_the_sentence() {
+    let mut saving = Scene::at(ALL_SLOW).with("epp_rank", &[3.0; 4]);
+    saving.context.settings.governors = vec![("powersave".into(), saving.context.machine.online())];
+    saving.assert_says("below_base_frequency 0-3", "its energy preference is power");
+    let capped = Scene::at(ALL_SLOW).with("scaling_max_khz", &[1.5e6; 4]).with("turbo_allowed", &[0.0]);
+    capped.assert_says("frequency_cap 0-3", "turbo is off");
+    Scene::at(ALL_SLOW).with("short_term_limit", &[68.0]).assert_says("power_limit 0-3", "68 W allowed");
 }
 
 #[test]
 fn a_cap_below_the_clock_that_runs_is_not_shown() {
     let context = (*FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(4), &["thermal"], &[])).clone();
     let sample = sample(&context, |_| Load { busy: 1.0, ghz: 3.0, ipc: 1.0 });
-    let scene = Scene { context, sample }.with(FREQUENCY_CAP, &[3.0e6, 2.0e6]);
+    let scene = Scene { context, sample }.with("scaling_max_khz", &[3.0e6, 2.0e6]);
     let snapshot = snapshot(&Arc::new(scene.context), &scene.sample);
     let cap = snapshot.evaluator.column_of("max_ghz").unwrap();
     assert_eq!([0, 1].map(|cpu| snapshot.row(cpu)[cap].value()), [Some(3.0), None]);
@@ -143,8 +154,8 @@ fn a_cap_below_the_clock_that_runs_is_not_shown() {
 #[test]
 fn each_slow_cpu_has_one_cause_and_the_released_finding_still_lists_them_all() {
     let scene = Scene::at([1.2, 1.0, 1.5, 3.0])
-        .with(TEMPERATURE, &[100.0, 60.0, 60.0, 60.0])
-        .with(FREQUENCY_CAP, &[1.2e6, 1e6, 3.7e6, 3.7e6]);
+        .with("temperature", &[100.0, 60.0, 60.0, 60.0])
+        .with("scaling_max_khz", &[1.2e6, 1e6, 3.7e6, 3.7e6]);
     let findings = scene.findings();
     let headings: Vec<_> = findings.iter().map(|finding| format!("{} {}", finding.id, finding.cpus)).collect();
     assert_eq!(headings, ["thermal_throttle 0", "frequency_cap 1", "below_base_frequency 0-2"]);
@@ -156,10 +167,10 @@ fn with_no_evidence_it_says_what_was_ruled_out_and_what_is_unknown() {
     let all = "Ruled out: heat (60°C), the power limit (68 of 125 W) and a cap (3.70 GHz allowed).";
     Scene::at(ALL_SLOW).assert_says("below_base_frequency 0-3", all);
     Scene::at(ALL_SLOW)
-        .with(TEMPERATURE, &[f64::NAN; 4])
+        .with("temperature", &[f64::NAN; 4])
         .assert_says("below_base_frequency 0-3", "Could not check heat.");
     Scene::at(ALL_SLOW)
-        .with(TEMPERATURE, &[90.0; 4])
+        .with("temperature", &[90.0; 4])
         .assert_says("below_base_frequency 0-3", "throttle. Ruled out: the power");
     let none = "Could not check heat, the power limit or a cpufreq cap.";
     Scene::without_sensors(ALL_SLOW).assert_says("below_base_frequency 0-3", none);
@@ -171,13 +182,13 @@ fn a_core_is_slow_only_beside_peers_with_a_like_load() {
     let third = |load: Load| Scene::of(move |cpu| if cpu == 2 { load } else { Load { busy: 1.0, ghz: 3.0, ipc: 1.0 } });
     assert_eq!(third(Load { busy: 1.0, ghz: 2.2, ipc: 2.5 }).findings(), []);
     assert_eq!(third(Load { busy: 0.6, ghz: 2.2, ipc: 1.0 }).findings(), []);
-    assert_eq!(Scene::at([3.0, 3.0, 2.2, 3.0]).with(TOP_FREQUENCY, &[3.7e6, 3.7e6, 2.2e6, 3.7e6]).findings(), []);
+    assert_eq!(Scene::at([3.0, 3.0, 2.2, 3.0]).with("cpuinfo_max_khz", &[3.7e6, 3.7e6, 2.2e6, 3.7e6]).findings(), []);
 }
 
 #[test]
 fn sensors_are_wanted_for_slow_cpus_and_for_as_long_as_a_package_is_hot() {
     let scene = |ghz, episodes, celsius| {
-        Scene::at(ghz).with(PACKAGE_THROTTLES_SINCE_BOOT, &[episodes]).with(TEMPERATURE, &[celsius; 4])
+        Scene::at(ghz).with("package_throttles_since_boot", &[episodes]).with("temperature", &[celsius; 4])
     };
     let mut triage = Triage::new(&scene([3.0; 4], 0.0, 60.0).context).unwrap();
     for (ghz, episodes, celsius, expected) in [

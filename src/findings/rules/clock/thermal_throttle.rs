@@ -12,7 +12,7 @@ use crate::{
         rule::Rule,
         survey::{Affected, others_are},
     },
-    sample::sensors::limit_reason,
+    machine::limit_reason,
 };
 
 pub const ID: &str = "thermal_throttle";

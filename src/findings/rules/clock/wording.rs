@@ -1,7 +1,11 @@
 //! The phrases that the findings about the clock share.
 
 use super::diagnosis::{Diagnosis, HOT_CELSIUS};
-use crate::{base::text::listed, findings::facts::Facts, machine::CpuId, sample::sensors::ENERGY_PREFERENCES};
+use crate::{
+    base::text::listed,
+    findings::facts::Facts,
+    machine::{CpuId, ENERGY_PREFERENCES},
+};
 
 /// A laptop may throttle this far below the limit that its sensor states, and some Ryzens at 89 °C.
 const THERMAL_DOUBT: f64 = 17.0;

@@ -9,10 +9,6 @@ use crate::{
         survey::{self, Affected, Symptom, channel, cpus_are},
     },
     metrics::Input,
-    sample::{
-        ChannelInfo,
-        saturation::{CPU_STALL, RUNNABLE},
-    },
 };
 
 pub const RULE: Rule = Rule::Lasting { symptoms, describe };
@@ -41,15 +37,16 @@ fn idle_pct(facts: &Facts, cpu: usize) -> Option<f64> {
 }
 
 fn queue(facts: &Facts) -> Option<Queue> {
-    let of_system = |info: &ChannelInfo| channel(facts, info).first()?.ok();
-    let runnable = of_system(&RUNNABLE)?;
+    let of_system = |name| channel(facts, name).first()?.ok();
+    let runnable = of_system("runnable")?;
     let cpus = facts.cpus.len();
     let count = |test: fn(f64) -> bool| (0..cpus).filter(|&cpu| idle_pct(facts, cpu).is_some_and(test)).count();
     let idle_cpus = count(|idle| idle >= 100.0 - SLIVER_PCT);
     Some(Queue {
         runnable,
         waiting: runnable - (cpus - idle_cpus) as f64,
-        pressure_pct: of_system(&CPU_STALL).map(|stalled| (100.0 * stalled / seconds(facts.interval)).min(100.0)),
+        pressure_pct: of_system("cpu_stall_seconds")
+            .map(|stalled| (100.0 * stalled / seconds(facts.interval)).min(100.0)),
         full_cpus: count(|idle| idle <= SLIVER_PCT),
         idle_cpus,
     })

@@ -14,7 +14,6 @@ use crate::{
     },
     machine::CpuSet,
     metrics::{Container, Input},
-    sample::saturation::{QUOTA, THROTTLED},
 };
 use std::path::Path;
 
@@ -44,9 +43,10 @@ impl Throttled<'_> {
 
 /// The worst first.
 fn throttled<'a>(facts: &'a Facts) -> Vec<Throttled<'a>> {
-    let quotas = channel(facts, &QUOTA);
+    let quotas = channel(facts, "quota_cpus");
     let mut found = Vec::new();
-    for (place, (path, time)) in facts.tasks.sample.cgroups.iter().zip(channel(facts, &THROTTLED)).enumerate() {
+    for (place, (path, time)) in facts.tasks.sample.cgroups.iter().zip(channel(facts, "throttled_seconds")).enumerate()
+    {
         let lost_pct = 100.0 * time.unwrap_or(0.0) / seconds(facts.interval.max(1));
         if lost_pct >= THROTTLED_PCT {
             found.push(Throttled { path, lost_pct, quota_cpus: quotas.get(place).and_then(|quota| quota.ok()) });

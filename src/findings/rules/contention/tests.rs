@@ -2,11 +2,8 @@ use crate::{
     base::units::SECOND,
     findings::finding::Finding,
     machine::CpuId,
-    sample::{
-        ChannelInfo, Context, ProcessInfo, Sample, TaskSample,
-        saturation::{CPU_STALL, QUOTA, RUNNABLE, THROTTLED},
-    },
-    testing::{FakeRoot, Findings, Load, ScriptedPmu, sample, snapshot},
+    sample::{Context, ProcessInfo, Sample, TaskSample},
+    testing::{FakeRoot, Findings, Load, ScriptedPmu, channel, sample, snapshot},
 };
 use std::sync::Arc;
 
@@ -23,7 +20,8 @@ impl Scene {
         Self { context, sample }
     }
 
-    fn with(mut self, info: &ChannelInfo, values: &[f64]) -> Self {
+    fn with(mut self, name: &str, values: &[f64]) -> Self {
+        let info = channel(name);
         let channel = info.declare(Ok(info.scope.places(&self.context.machine)));
         Arc::make_mut(&mut self.context).channels.push(channel);
         self.sample.channels.push(values.iter().copied().map(Ok).collect());
@@ -38,14 +36,17 @@ impl Scene {
 #[test]
 fn full_cpus_are_saturated_only_with_a_queue() {
     let text = |scene: Scene| scene.finding("cpu_saturated").map(|finding| finding.text);
-    let queued = |full, runnable| Scene::new(full).with(&RUNNABLE, &[runnable]);
+    let queued = |full, runnable| Scene::new(full).with("runnable", &[runnable]);
     // A task for each CPU, one more, and a burst on an idle machine.
-    assert_eq!([queued(4, 4.0), queued(4, 5.0).with(&CPU_STALL, &[0.3]), queued(0, 9.0)].map(text), [None, None, None]);
+    assert_eq!(
+        [queued(4, 4.0), queued(4, 5.0).with("cpu_stall_seconds", &[0.3]), queued(0, 9.0)].map(text),
+        [None, None, None]
+    );
     assert!(text(queued(4, 9.0)).unwrap().starts_with("CPUs 0-3 are full: 9 tasks want to run. Run fewer"));
     assert_eq!(text(queued(1, 2.0)), None);
-    assert_eq!(text(queued(1, 4.0).with(&CPU_STALL, &[0.001])), None);
+    assert_eq!(text(queued(1, 4.0).with("cpu_stall_seconds", &[0.001])), None);
     assert_eq!(
-        text(queued(1, 2.0).with(&CPU_STALL, &[0.98])).unwrap(),
+        text(queued(1, 2.0).with("cpu_stall_seconds", &[0.98])).unwrap(),
         "cpu0 is full: 2 tasks want to run, and some waited for 98% of the time. With 3 CPUs idle, look at their \
          affinity or cpuset."
     );
@@ -54,7 +55,7 @@ fn full_cpus_are_saturated_only_with_a_queue() {
 #[test]
 fn a_throttled_cgroup_is_named_with_the_processes_inside_it() {
     let held = |throttled: [f64; 3]| {
-        let mut scene = Scene::new(1).with(&THROTTLED, &throttled).with(&QUOTA, &[0.2, 1.0, 2.0]);
+        let mut scene = Scene::new(1).with("throttled_seconds", &throttled).with("quota_cpus", &[0.2, 1.0, 2.0]);
         scene.sample.cgroups = ["/db.service", "/db.service2", "/web.service/pool"].map(String::from).into();
         for (pid, cgroup) in [(7, "/db.service/main"), (8, "/db.service2")] {
             let task = TaskSample { pid, tid: pid, run_time: SECOND / 5, ..TaskSample::default() };
