@@ -4,6 +4,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 pub type Nanos = u64;
 pub const SECOND: Nanos = 1_000_000_000;
+/// Ends the key of a count that was turned into a rate.
+pub const PER_SECOND: &str = " per second";
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
 
 pub fn seconds(nanos: Nanos) -> f64 {

@@ -7,7 +7,10 @@ use super::{
     runner::Runner,
 };
 use crate::{
-    findings::peers::Peers,
+    findings::peers::{
+        Peers,
+        margins::{FAR_BEHIND, LAGGING},
+    },
     machine::{CpuId, Machine},
     metrics::Figure,
 };
@@ -15,7 +18,11 @@ use std::time::Instant;
 
 pub fn grade_outlier(cpu: CpuId, ghz: f64, usual: f64, is_guest: bool) -> Check {
     // A guest cannot tell a slow CPU from a busy host, or from a smaller core of the host.
-    let grade = Grade::by_error(1.0 - ghz / usual, 0.15, if is_guest { 1.0 } else { 0.4 });
+    let grade = match LAGGING.is_exceeded(ghz, usual) {
+        true if !is_guest && FAR_BEHIND.is_exceeded(ghz, usual) => Grade::Fail,
+        true => Grade::Warn,
+        false => Grade::Pass,
+    };
     let text = match grade {
         Grade::Pass => "As fast as the others of its kind.",
         _ => {

@@ -2,10 +2,13 @@
 
 use super::{
     Side,
-    limits::ChangeLimit,
-    tolerance::{Level, Norm, Tolerance},
+    limits::{ChangeLimit, change_from_zero},
 };
 use crate::{
+    findings::peers::{
+        LEAST_ALIKE,
+        margins::{Level, Norm, Tolerance},
+    },
     machine::CpuSet,
     metrics::{
         Mark,
@@ -13,9 +16,6 @@ use crate::{
     },
 };
 use indexmap::IndexMap;
-
-/// Of two that differ, neither is the outlier.
-const LEAST_ALIKE: usize = 3;
 
 /// One figure of one machine or part.
 pub struct Reading<'a> {
@@ -42,7 +42,29 @@ pub struct Likes {
     pub counterpart: Option<f64>,
 }
 
+fn change_pct(value: f64, median: f64) -> f64 {
+    if median == 0.0 { change_from_zero(Some(value)) } else { 100.0 * (value - median) / median.abs() }
+}
+
 impl Reading<'_> {
+    pub fn median(&self) -> f64 {
+        self.likes.map_or(self.value, |likes| likes.norm.median)
+    }
+
+    pub fn distance(&self) -> f64 {
+        (self.value - self.median()).abs()
+    }
+
+    pub fn breaks(&self, limit: &ChangeLimit) -> bool {
+        limit.names(self.key) && limit.is_broken_by(change_pct(self.value, self.median()))
+    }
+
+    pub fn exceeds_tolerance(&self, allowance: f64) -> bool {
+        let (Some(tolerance), Some(likes)) = (Tolerance::of(self.key), self.likes) else { return false };
+        let differs_from = |norm| tolerance.is_exceeded(self.value, norm, allowance);
+        !self.is_partial && differs_from(likes.norm) && likes.counterpart.map(Norm::exactly).is_none_or(differs_from)
+    }
+
     pub fn cpus(&self) -> CpuSet {
         self.part.map(|part| part.cpus.clone()).unwrap_or_default()
     }

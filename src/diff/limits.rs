@@ -5,13 +5,9 @@ use crate::{
     base::{
         error::Status,
         text::{listed, nearest},
+        units::PER_SECOND,
     },
-    metrics::{
-        Mark,
-        compare::{Comparison, PER_SECOND},
-        registry,
-        statistics::Interval,
-    },
+    metrics::{Mark, compare::Comparison, registry, statistics::Interval},
     watch::report::Outcome,
 };
 use anyhow::{Result, bail};

@@ -8,7 +8,6 @@ mod settings;
 mod stretches;
 #[cfg(test)]
 mod tests;
-mod tolerance;
 
 pub use left_out::{Duplicate, LeftOut, Unread};
 pub use limits::{ChangeLimit, LimitVerdict, require_known_keys, status};

@@ -4,15 +4,15 @@ use super::{
     Side,
     left_out::LeftOut,
     likes::{Reading, readings},
-    limits::{ChangeLimit, LimitVerdict, change_from_zero},
+    limits::{ChangeLimit, LimitVerdict},
     settings::{OddSetting, odd_settings},
-    tolerance::{Level, Norm, Tolerance, is_only_a_symptom, worded},
 };
 use crate::{
     base::{
         text::{counted, listed},
         units::compact,
     },
+    findings::peers::margins::{Level, Norm, is_only_a_symptom, worded},
     machine::CpuSet,
     watch::report::Outcome,
 };
@@ -66,30 +66,6 @@ fn names(sides: &[Side]) -> Vec<String> {
         *uses.entry(name).or_default() += 1;
     }
     sides.iter().map(|side| host(side).filter(|name| uses[name] == 1).unwrap_or_else(|| side.file.clone())).collect()
-}
-
-fn change_pct(value: f64, median: f64) -> f64 {
-    if median == 0.0 { change_from_zero(Some(value)) } else { 100.0 * (value - median) / median.abs() }
-}
-
-impl Reading<'_> {
-    fn median(&self) -> f64 {
-        self.likes.map_or(self.value, |likes| likes.norm.median)
-    }
-
-    fn distance(&self) -> f64 {
-        (self.value - self.median()).abs()
-    }
-
-    fn breaks(&self, limit: &ChangeLimit) -> bool {
-        limit.names(self.key) && limit.is_broken_by(change_pct(self.value, self.median()))
-    }
-
-    fn exceeds_tolerance(&self, allowance: f64) -> bool {
-        let (Some(tolerance), Some(likes)) = (Tolerance::of(self.key), self.likes) else { return false };
-        let differs_from = |norm| tolerance.is_exceeded(self.value, norm, allowance);
-        !self.is_partial && differs_from(likes.norm) && likes.counterpart.map(Norm::exactly).is_none_or(differs_from)
-    }
 }
 
 /// The share by which slow or fast cores change a package's work, and so its power and its traffic.

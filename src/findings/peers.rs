@@ -1,10 +1,15 @@
-//! Which cores are alike, and how far one may be from its like.
+//! Which cores are alike, and how far one may be from its like: for the monitor, `check`, the soak and `diff`.
+
+pub mod margins;
 
 use crate::machine::{CpuId, Machine, Rating};
-use std::collections::{BTreeMap, HashMap};
+use margins::{LAGGING, OTHER_LOAD};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Favoured cores are rated a few percent above their peers.
 const LIKE_RATING: f64 = 0.9;
+/// Of two that differ under loads that we did not choose, neither is the odd one.
+pub const LEAST_ALIKE: usize = 3;
 
 /// What tells cores apart that have one model number, such as E-cores and low-power E-cores, or Zen 5 and Zen 5c.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,7 +28,7 @@ impl Build {
 }
 
 /// The upper of the two middle values, so that of two cores the slower is the odd one.
-pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<f64> = values.collect();
     values.sort_by(f64::total_cmp);
     values.get(values.len() / 2).copied()
@@ -34,6 +39,13 @@ pub fn is_rated_lower(machine: &Machine, cpu: CpuId) -> bool {
     let Some(own) = machine.cpu(cpu) else { return false };
     let mut others = machine.cpus.iter().filter(|other| (other.package, other.kind) == (own.package, own.kind));
     others.any(|other| own.rating.is_below(&other.rating, LIKE_RATING))
+}
+
+/// A CPU that is fully busy.
+pub struct Loaded {
+    pub cpu: CpuId,
+    pub ghz: f64,
+    pub ipc: f64,
 }
 
 pub struct Peers<'a> {
@@ -58,17 +70,21 @@ impl<'a> Peers<'a> {
         self.builds.get(self.machine.index_of(cpu)?)
     }
 
-    pub fn are_alike(&self, a: CpuId, b: CpuId) -> bool {
+    fn core(&self, cpu: CpuId) -> Option<usize> {
+        self.machine.cpu(cpu).map(|cpu| cpu.core)
+    }
+
+    fn are_alike(&self, a: CpuId, b: CpuId) -> bool {
         self.build(a).zip(self.build(b)).is_some_and(|(a, b)| a.is_like(b))
     }
 
     /// For each CPU, the median value of the CPUs like it. Siblings have one clock and say nothing about each other,
     /// so a CPU with no like on another core is left out.
     pub fn usual(&self, values: &BTreeMap<CpuId, f64>) -> BTreeMap<CpuId, f64> {
-        let core = |cpu: CpuId| self.machine.cpu(cpu).map(|cpu| cpu.core);
         let usual_for = |cpu: CpuId| {
             let likes = || values.iter().filter(|(other, _)| self.are_alike(cpu, **other));
-            median(likes().map(|(_, value)| *value)).filter(|_| likes().any(|(other, _)| core(*other) != core(cpu)))
+            median(likes().map(|(_, value)| *value))
+                .filter(|_| likes().any(|(other, _)| self.core(*other) != self.core(cpu)))
         };
         // A large machine has hundreds of CPUs and few builds.
         let mut by_build = HashMap::new();
@@ -79,5 +95,22 @@ impl<'a> Peers<'a> {
             }
         }
         usual
+    }
+
+    /// The CPUs that lag the cores like them under a like load, each with the median clock of those cores.
+    pub fn laggards(&self, busy: Vec<Loaded>) -> BTreeMap<CpuId, f64> {
+        let usual = self.usual(&busy.iter().map(|own| (own.cpu, own.ghz)).collect());
+        let lags = |own: &Loaded| usual.get(&own.cpu).is_some_and(|&usual| LAGGING.is_exceeded(own.ghz, usual));
+        let (slow, others): (Vec<Loaded>, Vec<Loaded>) = busy.into_iter().partition(lags);
+        let mut laggards = BTreeMap::new();
+        for own in slow {
+            let is_like =
+                |other: &&Loaded| !OTHER_LOAD.is_exceeded(own.ipc, other.ipc) && self.are_alike(own.cpu, other.cpu);
+            let like_cores: BTreeSet<_> = others.iter().filter(is_like).map(|other| self.core(other.cpu)).collect();
+            if like_cores.len() + 1 >= LEAST_ALIKE {
+                laggards.extend(median(others.iter().filter(is_like).map(|other| other.ghz)).map(|ghz| (own.cpu, ghz)));
+            }
+        }
+        laggards
     }
 }

@@ -6,16 +6,12 @@ use crate::{
         figures::PartFigures,
         report::{Check, CheckId, Grade},
     },
+    findings::peers::margins::{FAR_BEHIND_IN_SOAK, HOTTER, LAGGING_IN_SOAK},
     machine::{CpuId, VectorSlowdown},
 };
 
 /// Most processors slow down at about this temperature, and some do not say when they do.
 const HOT_CELSIUS: f64 = 95.0;
-/// Cores under one heatsink differ by less.
-const HOTTER_THAN_OTHERS: f64 = 20.0;
-/// Shares of the median clock of the like cores.
-const PASSING_SHORTFALL: f64 = 0.1;
-const FAILING_SHORTFALL: f64 = 0.2;
 const LEAST_SHARE_OF_BASE: f64 = 0.9;
 /// A clock within this share of the base counts as the base.
 const NEAR_BASE: f64 = 0.05;
@@ -85,7 +81,7 @@ pub struct Expected<'a> {
 pub fn thermal(core: &PartFigures, package: Option<&PartFigures>, expected: &Expected) -> Check {
     let celsius = core.value("celsius").or_else(|| package?.value("celsius"));
     let episodes = core.value("thermal_throttles");
-    let is_hotter = celsius.zip(expected.celsius).is_some_and(|(own, usual)| own - usual > HOTTER_THAN_OTHERS);
+    let is_hotter = celsius.zip(expected.celsius).is_some_and(|(own, usual)| HOTTER.is_exceeded(own, usual));
     let throttled = expected.was_at_thermal_limit || episodes.is_some_and(|episodes| episodes >= 1.0);
     let is_hot = throttled || celsius.is_some_and(|celsius| celsius >= HOT_CELSIUS);
     let share_of_base = core.value("ghz").zip(expected.base_ghz).map(|(ghz, base)| ghz / base);
@@ -123,8 +119,8 @@ pub fn sustained(core: &PartFigures, expected: &Expected) -> Check {
     let cause = expected.limit_finding.unwrap_or("Look at the power limit, the governor and the cooling.");
     // A guest cannot tell a slow core from a busy host, and another task on a sibling slows a timed loop.
     let is_sure = !expected.is_guest && !core.is_estimated("ghz");
-    if let Some(usual) = expected.ghz.filter(|usual| 1.0 - ghz / usual > PASSING_SHORTFALL) {
-        let grade = if is_sure && 1.0 - ghz / usual > FAILING_SHORTFALL { Grade::Fail } else { Grade::Warn };
+    if let Some(usual) = expected.ghz.filter(|&usual| LAGGING_IN_SOAK.is_exceeded(ghz, usual)) {
+        let grade = if is_sure && FAR_BEHIND_IN_SOAK.is_exceeded(ghz, usual) { Grade::Fail } else { Grade::Warn };
         let doubt = if is_sure { "" } else { " Other load, here or on a guest's host, could explain it too." };
         return check(grade, format!("Slower than the cores like it. {cause}{doubt}")).with(usual, ghz, "GHz");
     }

@@ -2,7 +2,7 @@
 
 mod summary;
 
-pub use summary::{KindBasis, PER_SECOND, Part, Summary, SummaryLine};
+pub use summary::{KindBasis, Part, Summary, SummaryLine};
 
 use super::{
     figure::Figure,

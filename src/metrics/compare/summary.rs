@@ -1,7 +1,7 @@
 //! A recording or a result, reduced to the figures that `diff` compares.
 
 use crate::{
-    base::units::seconds,
+    base::units::{PER_SECOND, seconds},
     findings::peers,
     machine::{CpuSet, HostIdentity},
     metrics::{
@@ -16,8 +16,6 @@ use crate::{
 };
 use indexmap::{IndexMap, IndexSet};
 
-/// Ends the key of a count that was turned into a rate.
-pub const PER_SECOND: &str = " per second";
 /// The clock and the ratios of a core that is less busy describe its waking more than its work.
 const LEAST_BUSY_PCT: f64 = 25.0;
 

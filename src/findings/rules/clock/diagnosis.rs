@@ -4,7 +4,7 @@ use super::readings::Readings;
 use crate::{
     findings::{
         finding::Severity,
-        peers::{Peers, median},
+        peers::{Loaded, Peers},
     },
     machine::{Processor, VectorSlowdown, Vendor, limit_reason},
     metrics::{GHZ, IPC, Snapshot},
@@ -18,11 +18,6 @@ const NEARLY: f64 = 0.95;
 
 /// Only CPUs that are this busy, and that no governor slows on purpose, are compared.
 const PEER_BUSY_PCT: f64 = 85.0;
-/// Favoured cores and turbo steps differ by less.
-const SHARE_OF_PEERS: f64 = 0.85;
-const LEAST_PEER_CORES: usize = 2;
-/// Like loads differ in IPC by no more than this share.
-const LIKE_IPC: f64 = 0.25;
 /// Code that keeps the vector units full does not wait much.
 const LEAST_VECTOR_IPC: f64 = 0.5;
 
@@ -184,37 +179,21 @@ impl Diagnosis {
     }
 }
 
-struct Peer {
-    cpu: usize,
-    ghz: f64,
-    ipc: f64,
-}
-
 /// Sets `peers_ghz` for the CPUs that run well below the cores like them under a like load.
-fn compare_peers(snapshot: &Snapshot, diagnoses: &mut [Option<Diagnosis>]) -> Option<()> {
+fn compare_peers(snapshot: &Snapshot, diagnoses: &mut [Option<Diagnosis>]) {
     let machine = &snapshot.context().machine;
-    let as_peer = |cpu: usize| {
-        let own = diagnoses[cpu].as_ref().filter(|own| !own.is_estimate && !own.may_save_power)?;
-        (snapshot.busy(cpu).value()? >= PEER_BUSY_PCT).then_some(Peer { cpu, ghz: own.ghz, ipc: own.ipc? })
+    let loaded = |index: usize| {
+        let own = diagnoses[index].as_ref().filter(|own| !own.is_estimate && !own.may_save_power)?;
+        let loaded = Loaded { cpu: machine.cpus[index].id, ghz: own.ghz, ipc: own.ipc? };
+        (snapshot.busy(index).value()? >= PEER_BUSY_PCT).then_some(loaded)
     };
-    let busy: Vec<Peer> = (0..machine.cpus.len()).filter_map(as_peer).collect();
-    let id = |peer: &Peer| machine.cpus[peer.cpu].id;
-    let peers = Peers::of(machine);
-    let usual = peers.usual(&busy.iter().map(|peer| (id(peer), peer.ghz)).collect());
-    let lags = |peer: &Peer| usual.get(&id(peer)).is_some_and(|usual| peer.ghz < SHARE_OF_PEERS * usual);
-    let (laggards, others): (Vec<Peer>, Vec<Peer>) = busy.into_iter().partition(lags);
-    for laggard in laggards {
-        let has_like_load = |other: &Peer| (laggard.ipc / other.ipc - 1.0).abs() <= LIKE_IPC;
-        let like = || others.iter().filter(|other| has_like_load(other) && peers.are_alike(id(&laggard), id(other)));
-        let like_cores: BTreeSet<usize> = like().map(|other| machine.cpus[other.cpu].core).collect();
-        let own = diagnoses[laggard.cpu].as_mut()?;
+    let laggards = Peers::of(machine).laggards((0..machine.cpus.len()).filter_map(loaded).collect());
+    for (own, cpu) in diagnoses.iter_mut().zip(&machine.cpus) {
         // A recording may lack the ratings, and still have the top clock of a CPU that looked slow.
-        let is_at_own_top = own.readings.top_ghz.is_some_and(|top| own.ghz >= NEARLY * top);
-        if like_cores.len() >= LEAST_PEER_CORES && !is_at_own_top {
-            own.peers_ghz = median(like().map(|other| other.ghz));
+        if let Some(own) = own.as_mut().filter(|own| own.readings.top_ghz.is_none_or(|top| own.ghz < NEARLY * top)) {
+            own.peers_ghz = laggards.get(&cpu.id).copied();
         }
     }
-    Some(())
 }
 
 pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {

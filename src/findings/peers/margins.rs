@@ -1,7 +1,38 @@
-//! Which figures say how well a machine works, and by how much healthy machines differ in them. The rest, such as
-//! context switches, follow whatever else happened to run.
+//! How far a figure may be from that of its like. The better the loads are known to be equal, the narrower the margin.
 
-use crate::{base::units::compact, metrics::compare::PER_SECOND};
+use crate::base::units::{PER_SECOND, compact};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Margin {
+    /// Of the usual value, in either direction.
+    Percent(f64),
+    /// The same, where more than usual is no fault.
+    PercentBelow(f64),
+    /// In the figure's own unit. Less than usual is no fault.
+    Above(f64),
+}
+
+/// The clock of a core in the monitor or in `check`. Favoured cores and turbo steps differ by less.
+pub const LAGGING: Margin = Margin::PercentBelow(15.0);
+/// Other load can disturb the short loop of `check`, but not by this much.
+pub const FAR_BEHIND: Margin = Margin::PercentBelow(40.0);
+/// A soak gives every core the same load for a long time.
+pub const LAGGING_IN_SOAK: Margin = Margin::PercentBelow(10.0);
+pub const FAR_BEHIND_IN_SOAK: Margin = Margin::PercentBelow(20.0);
+/// Cores under one heatsink differ by less.
+pub const HOTTER: Margin = Margin::Above(20.0);
+/// Like loads differ in IPC by no more than this.
+pub const OTHER_LOAD: Margin = Margin::Percent(25.0);
+
+impl Margin {
+    pub fn is_exceeded(self, value: f64, usual: f64) -> bool {
+        match self {
+            Self::Percent(percent) => (value - usual).abs() > percent / 100.0 * usual.abs(),
+            Self::PercentBelow(percent) => usual - value > percent / 100.0 * usual,
+            Self::Above(amount) => value - usual > amount,
+        }
+    }
+}
 
 /// A figure is an outlier only beyond this many standard deviations of its like. A rack has thousands of cores.
 const DEVIATIONS: f64 = 5.0;
@@ -15,14 +46,8 @@ pub enum Level {
     Machine,
 }
 
-#[derive(Clone, Copy)]
-enum Margin {
-    /// Of the median, in either direction.
-    Percent(f64),
-    /// In the figure's own unit. Less than the median is no fault.
-    Above(f64),
-}
-
+/// A figure that says how well a machine works, and by how much healthy machines differ in it. The rest, such as context
+/// switches, follow whatever else happened to run.
 #[derive(Clone, Copy)]
 pub struct Tolerance {
     key: &'static str,
@@ -92,13 +117,11 @@ impl Tolerance {
 
     /// `allowance` is a further share of the median that something else already explains.
     pub fn is_exceeded(&self, value: f64, norm: Norm, allowance: f64) -> bool {
-        let scatter = DEVIATIONS * norm.stddev;
-        match self.margin {
-            Margin::Percent(percent) => {
-                (value - norm.median).abs() > scatter.max((percent / 100.0 + allowance) * norm.median.abs())
-            }
-            Margin::Above(amount) => value - norm.median > scatter.max(amount),
-        }
+        let margin = match self.margin {
+            Margin::Percent(percent) => Margin::Percent(percent + 100.0 * allowance),
+            margin => margin,
+        };
+        margin.is_exceeded(value, norm.median) && (value - norm.median).abs() > DEVIATIONS * norm.stddev
     }
 }
 
