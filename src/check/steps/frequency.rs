@@ -1,12 +1,12 @@
 //! The clock under load, against the clocks that the machine states.
 
-use super::{
-    loops::{self, MEASURE, TscTimer, WARM_UP},
-    measure::ThreadCounters,
-    report::{Check, CheckId, Grade},
-    runner::Runner,
-};
+use super::measure::ThreadCounters;
 use crate::{
+    check::{
+        loops::{self, MEASURE, TscTimer, WARM_UP},
+        report::{Check, CheckId, Grade},
+        runner::Runner,
+    },
     machine::{Cpu, CpuSet, Kind, Machine},
     sample::Plan,
 };

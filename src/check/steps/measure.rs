@@ -1,10 +1,10 @@
 //! Counts what a loop does on the calling thread.
 
-use super::{
-    report::{Check, CheckId, Grade},
-    runner::Runner,
-};
 use crate::{
+    check::{
+        report::{Check, CheckId, Grade},
+        runner::Runner,
+    },
     collect::{TaskCounters, perf::Target},
     machine::CpuId,
     sample::{Counter, Counts, Plan, Reason},

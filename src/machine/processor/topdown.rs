@@ -1,6 +1,6 @@
 //! Which way of counting top-down holds on a kind of core. The formulas of each are in `assets/metrics.toml`.
 
-use super::Machine;
+use crate::machine::Machine;
 use serde::Deserialize;
 
 /// Before r0p3, Neoverse N2 counts one empty slot too many in every cycle.

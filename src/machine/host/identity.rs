@@ -1,6 +1,6 @@
 //! What tells one machine and its tuning from another, for a report that is read elsewhere or later.
 
-use super::{CpuSet, Machine, SysDir, Tuning};
+use crate::machine::{CpuSet, Machine, SysDir, Tuning};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

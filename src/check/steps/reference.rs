@@ -1,12 +1,12 @@
 //! Whether the reference counter runs at the TSC's rate on a busy CPU, and stops on an idle one.
 
-use super::{
-    loops::{self, PASSES, TscTimer},
-    measure::ThreadCounters,
-    report::{Check, CheckId, Grade},
-    runner::Runner,
-};
+use super::measure::ThreadCounters;
 use crate::{
+    check::{
+        loops::{self, PASSES, TscTimer},
+        report::{Check, CheckId, Grade},
+        runner::Runner,
+    },
     collect::{CpuCounters, isolation::boot_parameter},
     machine::{CpuId, CpuSet},
     sample::{Plan, Reason},

@@ -1,11 +1,11 @@
 //! Whether the threads that the kernel calls siblings behave like siblings.
 
-use super::{
-    loops,
-    report::{Check, CheckId, Grade},
-    runner::Runner,
-};
 use crate::{
+    check::{
+        loops,
+        report::{Check, CheckId, Grade},
+        runner::Runner,
+    },
     collect::CpuCounters,
     machine::{CpuId, CpuSet},
     sample::{Plan, Reading, Reason},

@@ -1,12 +1,12 @@
 //! Whether any CPU is slower than the CPUs that are built like it.
 
-use super::{
-    figures::PartFigures,
-    loops::{self, MEASURE, WARM_UP},
-    report::{ATTEMPTS, Check, CheckId, Grade, MOST_RETRIED},
-    runner::Runner,
-};
 use crate::{
+    check::{
+        figures::PartFigures,
+        loops::{self, MEASURE, WARM_UP},
+        report::{ATTEMPTS, Check, CheckId, Grade, MOST_RETRIED},
+        runner::Runner,
+    },
     findings::peers::{
         Peers,
         margins::{FAR_BEHIND, LAGGING},

@@ -1,10 +1,15 @@
 use super::{
     counting::{grade_cycles, grade_instructions, grade_uops},
     outliers::grade_outlier,
-    report::{Check, CheckId, CheckReport, Grade::*},
     siblings::{grade_contention, grade_leak},
 };
-use crate::{base::error::Status, findings::peers::Peers, machine::CpuSet, testing::FakeRoot};
+use crate::{
+    base::error::Status,
+    check::report::{Check, CheckId, CheckReport, Grade::*},
+    findings::peers::Peers,
+    machine::CpuSet,
+    testing::FakeRoot,
+};
 
 #[test]
 fn instructions_must_be_within_a_thousandth() {

@@ -1,10 +1,10 @@
 //! Sorts cores into kinds: one on most machines; P and E, or big and little, on others.
 
 use super::{
-    Cache, CpuId, CpuSet, Pmu, Processor, SysDir,
     design::{self, Design},
-    processor::Part,
+    model::Part,
 };
+use crate::machine::{Cache, CpuId, CpuSet, Pmu, Processor, SysDir};
 use serde::{Deserialize, Serialize};
 use std::{cmp::Reverse, collections::BTreeMap};
 

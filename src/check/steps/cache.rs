@@ -1,12 +1,16 @@
 //! Whether the cache miss event counts loads that must miss, and no others.
 
-use super::{
-    loops::PointerChase,
-    measure::ThreadCounters,
-    report::{Check, CheckId, Grade},
-    runner::Runner,
+use super::measure::ThreadCounters;
+use crate::{
+    check::{
+        loops::PointerChase,
+        report::{Check, CheckId, Grade},
+        runner::Runner,
+    },
+    collect::process,
+    machine::CpuId,
+    sample::Plan,
 };
-use crate::{collect::process, machine::CpuId, sample::Plan};
 
 const EVENT: &str = "cache_misses:u";
 const LOADS: usize = 200_000;

@@ -1,6 +1,6 @@
 //! The settings that make machines of one model differ in speed.
 
-use super::{CpuId, CpuSet, Machine, Policy, SysDir};
+use crate::machine::{CpuId, CpuSet, Machine, Policy, SysDir};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

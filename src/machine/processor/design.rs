@@ -1,6 +1,7 @@
 //! The core designs that pmctop knows, from `assets/processors.toml`.
 
-use super::{Processor, TopdownMethod, Vendor, processor::Part};
+use super::model::Part;
+use crate::machine::{Processor, TopdownMethod, Vendor};
 use serde::Deserialize;
 use std::{collections::BTreeMap, num::ParseIntError, ops::RangeInclusive, sync::LazyLock};
 
@@ -78,8 +79,9 @@ struct Table {
     design: Vec<Design>,
 }
 
-static TABLE: LazyLock<Table> =
-    LazyLock::new(|| toml::from_str(include_str!("../../assets/processors.toml")).expect("a test parses this asset"));
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../assets/processors.toml")).expect("a test parses this asset")
+});
 
 pub fn all() -> &'static [Design] {
     &TABLE.design
@@ -103,7 +105,7 @@ fn of_family(processor: &Processor) -> impl Iterator<Item = &'static Design> {
     all().iter().filter(|design| design.vendor == processor.vendor && Some(design.family) == processor.family)
 }
 
-pub(super) fn of_model(processor: &Processor) -> Option<&'static Design> {
+pub(in crate::machine) fn of_model(processor: &Processor) -> Option<&'static Design> {
     let model = processor.model?;
     of_family(processor).find(|design| design.models.contains(model))
 }

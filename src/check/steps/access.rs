@@ -1,11 +1,11 @@
 //! Whether there are counters, how many are really free, and who else wants them.
 
-use super::{
-    loops,
-    report::{Check, CheckId, Grade},
-    runner::Runner,
-};
 use crate::{
+    check::{
+        loops,
+        report::{Check, CheckId, Grade},
+        runner::Runner,
+    },
     collect::perf::{Mode, Target},
     events::{Encoding, Modes},
     findings::advice,

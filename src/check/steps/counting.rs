@@ -1,13 +1,15 @@
 //! Instructions, cycles and uops, against what a loop is known to do.
 
-use super::{
-    loops::{self, INSTRUCTIONS, OPERATIONS, PASSES},
-    measure::ThreadCounters,
-    reference,
-    report::{Check, CheckId, Grade, MOST_RETRIED},
-    runner::Runner,
+use super::{measure::ThreadCounters, reference};
+use crate::{
+    check::{
+        loops::{self, INSTRUCTIONS, OPERATIONS, PASSES},
+        report::{Check, CheckId, Grade, MOST_RETRIED},
+        runner::Runner,
+    },
+    machine::CpuId,
+    sample::Plan,
 };
-use crate::{machine::CpuId, sample::Plan};
 
 pub fn grade_instructions(cpu: CpuId, count: f64) -> Check {
     let expected = PASSES as f64 * INSTRUCTIONS;

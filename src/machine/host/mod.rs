@@ -1,0 +1,5 @@
+//! What tells one machine from another of its model.
+
+pub mod identity;
+pub mod names;
+pub mod tuning;
