@@ -1,6 +1,8 @@
 //! The bytes that each package's memory controllers read and wrote.
 
 mod controllers;
+#[cfg(test)]
+mod tests;
 
 use super::{
     package_counters::{PackageCounters, Rates},
@@ -116,21 +118,5 @@ impl Source for MemoryTraffic {
 
     fn is_stale(&self) -> bool {
         self.places.iter().any(|place| place.counters.is_broken)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_traffic_at_all_is_not_believed() {
-        let reasons = |reads: [Result<f64, Reason>; 2]| {
-            let mut places = reads.map(|read| Ok(Rates { per_second: [read?, 0.0, 0.0], is_scaled: false }));
-            withhold_if_silent(&mut places);
-            places.map(Result::err)
-        };
-        assert_eq!(reasons([Ok(64.0), Ok(0.0)]), [None; 2]);
-        assert_eq!(reasons([Err(Reason::HandsOff), Ok(0.0)]), [Some(Reason::HandsOff), Some(Reason::AbsurdSensor)]);
     }
 }

@@ -1,6 +1,9 @@
 //! Intel's sensors: one for each core, and from Sandy Bridge on one for each die. The kernel reads a core's on that core.
 
-use super::{Sensor, TccOffset, hwmon_devices};
+use super::{
+    tcc_offset::TccOffset,
+    thermometer::{Sensor, hwmon_devices},
+};
 use crate::{
     collect::{
         isolation::kernel_version,

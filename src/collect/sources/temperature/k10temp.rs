@@ -2,7 +2,7 @@
 //!
 //! The sensors of the core dies, `Tccd1` and up, are left out: nothing in sysfs says which CPUs are on which.
 
-use super::{Sensor, hwmon_devices};
+use super::thermometer::{Sensor, hwmon_devices};
 use crate::machine::{CpuSet, Machine, SysDir};
 
 pub fn sensors(root: &SysDir, machine: &Machine) -> Vec<Sensor> {

@@ -3,25 +3,28 @@
 mod coretemp;
 mod k10temp;
 mod tcc_offset;
+#[cfg(test)]
+mod tests;
 mod thermal_zones;
+mod thermometer;
 
 use super::{
-    sensor::{read_within, why_missing},
+    sensor::why_missing,
     source::{Host, Listed, Refresh, Source},
 };
 use crate::{
-    machine::{CpuSet, Machine, SysDir, Vendor},
+    machine::{CpuSet, Machine, Vendor},
     sample::{
         ChannelInfo,
         ChannelScope::{Core, Package},
         Reason, Value,
     },
 };
-use std::{collections::HashMap, fs, ops::RangeInclusive};
-use tcc_offset::TccOffset;
+use std::collections::HashMap;
+use thermometer::Sensor;
 
 /// Its places are those of the sensors, narrowest first: cores, clusters and packages.
-pub const TEMPERATURE: ChannelInfo = ChannelInfo::gauge(
+const TEMPERATURE: ChannelInfo = ChannelInfo::gauge(
     "temperature",
     Core,
     "°C",
@@ -29,37 +32,10 @@ pub const TEMPERATURE: ChannelInfo = ChannelInfo::gauge(
 )
 .on_need();
 /// It has the places of `TEMPERATURE`.
-pub const THERMAL_LIMIT: ChannelInfo =
+const THERMAL_LIMIT: ChannelInfo =
     ChannelInfo::gauge("thermal_limit", Core, "°C", "The temperature at which the processor is slowed").on_need();
-pub const PACKAGE_TEMPERATURE: ChannelInfo =
+const PACKAGE_TEMPERATURE: ChannelInfo =
     ChannelInfo::gauge("package_temperature", Package, "°C", "The temperature of the package");
-
-/// In thousandths of a degree, as sysfs has them.
-const PLAUSIBLE_TEMPERATURE: RangeInclusive<f64> = -40e3..=150e3;
-const PLAUSIBLE_LIMIT: RangeInclusive<f64> = 50e3..=150e3;
-
-struct Sensor {
-    cpus: CpuSet,
-    /// The CPUs that a read may interrupt.
-    interrupts: CpuSet,
-    dir: SysDir,
-    input: String,
-    /// The file with the temperature at which throttling begins.
-    limit: Option<String>,
-    /// Where to read how far below that the processor has been told to throttle.
-    offset: Option<TccOffset>,
-}
-
-impl Sensor {
-    fn celsius(&self) -> Value {
-        Ok(read_within(&self.dir, &self.input, PLAUSIBLE_TEMPERATURE)? / 1000.0)
-    }
-
-    fn limit_celsius(&self) -> Value {
-        let stated = read_within(&self.dir, self.limit.as_ref().ok_or(Reason::NoSensor)?, PLAUSIBLE_LIMIT)? / 1000.0;
-        Ok(stated - self.offset.as_ref().and_then(TccOffset::celsius).unwrap_or(0.0))
-    }
-}
 
 /// Some CPUs, and the sensors of just those CPUs.
 struct Place {
@@ -85,17 +61,6 @@ pub struct Temperatures {
     packages: Vec<Vec<usize>>,
     has_lost_sensor: bool,
     vendor: Vendor,
-}
-
-/// The folders of one driver's hwmon devices, in the order of their paths. A number in `/sys/class/hwmon` may pass to
-/// another device when drivers are reloaded, so these are the paths under the devices themselves.
-fn hwmon_devices(root: &SysDir, driver: &str) -> Vec<SysDir> {
-    let class = root.join("sys/class/hwmon");
-    let own = class.names().into_iter().map(|name| class.join(name));
-    let own = own.filter(|dir| dir.text("name").as_deref() == Some(driver));
-    let mut paths: Vec<_> = own.filter_map(|dir| fs::canonicalize(dir.path()).ok()).collect();
-    paths.sort();
-    paths.into_iter().map(SysDir::new).collect()
 }
 
 /// Where cores have sensors, every core gets a place, so that one without a sensor says so.

@@ -1,6 +1,6 @@
 //! The kernel's thermal zones, which is where Arm boards have their sensors. A read interrupts no CPU.
 
-use super::{PLAUSIBLE_LIMIT, Sensor};
+use super::thermometer::{PLAUSIBLE_LIMIT, Sensor};
 use crate::{
     collect::sources::sensor::read_within,
     machine::{CpuSet, Machine, SysDir},

@@ -1,17 +1,19 @@
 //! The time for which tasks waited for a CPU, memory or I/O, from the kernel's pressure stall information (PSI).
 
-use super::source::{Host, Listed, Refresh, Source};
 use crate::{
-    collect::procfs::ProcFile,
+    collect::{
+        procfs::ProcFile,
+        sources::source::{Host, Listed, Refresh, Source},
+    },
     machine::CpuSet,
     sample::{ChannelInfo, ChannelScope::System, Reason},
 };
 
-pub const CPU_STALL: ChannelInfo =
+const CPU_STALL: ChannelInfo =
     ChannelInfo::counter("cpu_stall_seconds", System, "seconds", "Time in which some task waited for a CPU");
-pub const MEMORY_STALL: ChannelInfo =
+const MEMORY_STALL: ChannelInfo =
     ChannelInfo::counter("memory_stall_seconds", System, "seconds", "Time in which some task waited for memory");
-pub const IO_STALL: ChannelInfo =
+const IO_STALL: ChannelInfo =
     ChannelInfo::counter("io_stall_seconds", System, "seconds", "Time in which some task waited for I/O");
 
 /// In the order of the channels.

@@ -1,8 +1,10 @@
 //! The load average, from `/proc/loadavg`.
 
-use super::source::{Host, Listed, Refresh, Source};
 use crate::{
-    collect::procfs::ProcFile,
+    collect::{
+        procfs::ProcFile,
+        sources::source::{Host, Listed, Refresh, Source},
+    },
     machine::CpuSet,
     sample::{ChannelInfo, ChannelScope::System, Reason},
 };

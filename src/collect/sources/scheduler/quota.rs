@@ -1,22 +1,24 @@
 //! The cgroups that have a quota on CPU time, and the time for which it throttled them.
 
-use super::source::{Host, Listed, Refresh, Source};
 use crate::{
     base::units::{Nanos, SECOND, seconds},
-    collect::{clock, quota::Hierarchy},
+    collect::{
+        clock,
+        quota::Hierarchy,
+        sources::source::{Host, Listed, Refresh, Source},
+    },
     machine::CpuSet,
     sample::{ChannelInfo, ChannelScope::Cgroup, Reason, Value},
 };
 use std::collections::BTreeMap;
 
-pub const THROTTLED: ChannelInfo = ChannelInfo::counter(
+const THROTTLED: ChannelInfo = ChannelInfo::counter(
     "throttled_seconds",
     Cgroup,
     "seconds",
     "Time for which the cgroup's quota kept it off a CPU, added up over the CPUs",
 );
-pub const QUOTA: ChannelInfo =
-    ChannelInfo::gauge("quota_cpus", Cgroup, "CPUs", "The cgroup's quota divided by its period");
+const QUOTA: ChannelInfo = ChannelInfo::gauge("quota_cpus", Cgroup, "CPUs", "The cgroup's quota divided by its period");
 
 /// A search for new quotas is followed by a pause this many times as long, within these bounds.
 const PAUSE_FACTOR: Nanos = 500;

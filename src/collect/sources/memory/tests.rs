@@ -1,6 +1,9 @@
-use super::{Opened, skylake_sp, two_packages};
+use super::*;
 use crate::{
-    collect::{perf::Target, sources::memory::MemoryTraffic},
+    collect::{
+        perf::Target,
+        sources::testing::{Opened, skylake_sp, two_packages},
+    },
     testing::{FakeRoot, ScriptedPmu},
 };
 
@@ -125,4 +128,15 @@ fn a_machine_without_bandwidth_says_why() {
         Opened::with_pmu::<MemoryTraffic>(&with_two_channels(), "", pmu).read_named("memory_bytes"),
         "no_permission"
     );
+}
+
+#[test]
+fn no_traffic_at_all_is_not_believed() {
+    let reasons = |reads: [Result<f64, Reason>; 2]| {
+        let mut places = reads.map(|read| Ok(Rates { per_second: [read?, 0.0, 0.0], is_scaled: false }));
+        withhold_if_silent(&mut places);
+        places.map(Result::err)
+    };
+    assert_eq!(reasons([Ok(64.0), Ok(0.0)]), [None; 2]);
+    assert_eq!(reasons([Err(Reason::HandsOff), Ok(0.0)]), [Some(Reason::HandsOff), Some(Reason::AbsurdSensor)]);
 }

@@ -1,8 +1,10 @@
 //! Each CPU's interrupts of all kinds, from `/proc/interrupts`.
 
-use super::source::{Host, Listed, Refresh, Source};
 use crate::{
-    collect::procfs::{InterruptTotals, ProcFile},
+    collect::{
+        procfs::{InterruptTotals, ProcFile},
+        sources::source::{Host, Listed, Refresh, Source},
+    },
     machine::{CpuId, CpuSet},
     sample::{ChannelInfo, INTERRUPTS_CHANNEL, Reason},
 };

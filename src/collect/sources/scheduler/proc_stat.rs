@@ -1,13 +1,15 @@
 //! Each CPU's time by the kernel's accounting, and the number of runnable tasks, from `/proc/stat`.
 
-use super::source::{Host, Listed, Refresh, Source};
 use crate::{
-    collect::cpu_times::StatFile,
+    collect::{
+        cpu_times::StatFile,
+        sources::source::{Host, Listed, Refresh, Source},
+    },
     machine::{CpuId, CpuSet},
     sample::{ChannelInfo, ChannelScope::System, Reason, TICK_CHANNELS},
 };
 
-pub const RUNNABLE: ChannelInfo =
+const RUNNABLE: ChannelInfo =
     ChannelInfo::gauge("runnable", System, "tasks", "The tasks, other than pmctop, that run or wait for a CPU")
         .always();
 

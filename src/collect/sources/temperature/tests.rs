@@ -1,6 +1,6 @@
-use super::{Opened, skylake_sp, two_packages};
+use super::{PACKAGE_TEMPERATURE, TEMPERATURE, THERMAL_LIMIT, Temperatures};
 use crate::{
-    collect::sources::temperature::{PACKAGE_TEMPERATURE, TEMPERATURE, THERMAL_LIMIT, Temperatures},
+    collect::sources::testing::{Opened, skylake_sp, two_packages},
     testing::FakeRoot,
 };
 use std::{fs, os::unix::fs::symlink};

@@ -1,11 +1,4 @@
-//! The sources of sensors, on made-up sysfs trees that follow the kernel's drivers.
-
-mod cpufreq;
-mod limit_reasons;
-mod memory;
-mod powercap;
-mod temperature;
-mod thermal_throttle;
+//! Runs one source on made-up sysfs trees that follow the kernel's drivers.
 
 use super::{Host, Source, Sources, Wanted, source::Listed};
 use crate::{
@@ -15,7 +8,7 @@ use crate::{
 };
 
 /// Two packages of two cores. CPUs 0, 1, 4 and 5 are the first, and 0 and 4 are siblings.
-fn two_packages(vendor: &str, family: u32, model: u32) -> FakeRoot {
+pub fn two_packages(vendor: &str, family: u32, model: u32) -> FakeRoot {
     let root = FakeRoot::x86(vendor, family, model, 4, 2);
     root.set("proc/sys/kernel/osrelease", "6.12.0");
     for cpu in 0..8 {
@@ -25,22 +18,22 @@ fn two_packages(vendor: &str, family: u32, model: u32) -> FakeRoot {
     root
 }
 
-fn skylake_sp() -> FakeRoot {
+pub fn skylake_sp() -> FakeRoot {
     two_packages("GenuineIntel", 6, 0x55)
 }
 
 /// One source, open with all its channels shown.
-struct Opened {
-    sources: Sources,
-    pmu: ScriptedPmu,
+pub struct Opened {
+    pub sources: Sources,
+    pub pmu: ScriptedPmu,
 }
 
 impl Opened {
-    fn of<S: Source + 'static>(root: &FakeRoot, hands_off: &str) -> Self {
+    pub fn of<S: Source + 'static>(root: &FakeRoot, hands_off: &str) -> Self {
         Self::with_pmu::<S>(root, hands_off, ScriptedPmu::with(4))
     }
 
-    fn with_pmu<S: Source + 'static>(root: &FakeRoot, hands_off: &str, pmu: ScriptedPmu) -> Self {
+    pub fn with_pmu<S: Source + 'static>(root: &FakeRoot, hands_off: &str, pmu: ScriptedPmu) -> Self {
         let machine = root.machine();
         let plan = Plan { shown: machine.online(), hands_off: hands_off.parse().unwrap(), ..Plan::default() };
         let host = Host { perf: &pmu, root: &root.dir(), machine: &machine, plan: &plan };
@@ -51,11 +44,11 @@ impl Opened {
     }
 
     /// Takes a sample, and gives each place's CPUs with its value or reason; or only the reason, if the channel is absent.
-    fn read(&mut self, info: &ChannelInfo) -> String {
+    pub fn read(&mut self, info: &ChannelInfo) -> String {
         self.read_named(info.name)
     }
 
-    fn read_named(&mut self, name: &str) -> String {
+    pub fn read_named(&mut self, name: &str) -> String {
         let mut sample = Sample { interval: SECOND, ..Sample::default() };
         self.sources.read_machine(&mut sample);
         let index = self.sources.channels.iter().position(|channel| channel.name == name).unwrap();
