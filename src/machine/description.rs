@@ -8,6 +8,7 @@ use super::{
     processor::{
         kinds::{self, Kind},
         model::{self, Processor},
+        topdown::TopdownMethod,
     },
     speed::rating::Rating,
     sysdir::SysDir,
@@ -15,6 +16,9 @@ use super::{
 };
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+
+/// Before r0p3, Neoverse N2 counts one empty slot too many in every cycle.
+const FIRST_MENDED_N2: u32 = 0x03;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
@@ -127,6 +131,30 @@ impl Machine {
 
     pub fn has_smt(&self, kind: usize) -> bool {
         self.cores.iter().any(|core| core.kind == kind && core.cpus.len() > 1)
+    }
+
+    pub fn topdown_method(&self, kind: usize, counts_tasks: bool) -> TopdownMethod {
+        use TopdownMethod::*;
+        let Some(design) = self.kinds[kind].design() else { return Kernel };
+        let processor = &self.processor;
+        match design.topdown {
+            // A guest has no AnyThread, and cannot see what else runs on its cores.
+            SandyBridge if processor.virtualised => SandyBridgeThread,
+            SandyBridge if self.has_smt(kind) && counts_tasks => SandyBridgeThread,
+            SandyBridge if self.has_smt(kind) => SandyBridgeCore,
+            NeoverseN2
+                if design.name == "neoverse_n2" && processor.stepping.is_some_and(|own| own < FIRST_MENDED_N2) =>
+            {
+                NeoverseN2Early
+            }
+            method => method,
+        }
+    }
+
+    /// Whether some kind of core has level 2.
+    pub fn has_topdown_level_2(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.design().is_some_and(|design| design.topdown == TopdownMethod::Zen))
+            || self.pmus.iter().any(|pmu| pmu.aliases.contains_key("topdown-mem-bound"))
     }
 
     pub fn pmu(&self, name: &str) -> Option<&Pmu> {

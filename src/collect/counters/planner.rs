@@ -13,7 +13,7 @@ use crate::{
         perf::{Mode, Perf, Target, denial, dummy, peers::Role},
     },
     events::{Catalog, Encoding, Modes},
-    machine::{Machine, SysDir, TopdownMethod},
+    machine::{Machine, SysDir},
     metrics::needs::{Need, Priority},
     sample::{Access, Denial, Plan},
 };
@@ -78,7 +78,7 @@ impl Planner<'_> {
             for need in &needs {
                 packer.place_pinned(need);
             }
-            let method = TopdownMethod::of_kind(self.machine, kind, self.counting.is_tasks());
+            let method = self.machine.topdown_method(kind, self.counting.is_tasks());
             for need in &needs {
                 if (!need.smt_only || self.machine.has_smt(kind)) && need.method.is_none_or(|own| own == method) {
                     packer.leave_free(leave.beside(need));

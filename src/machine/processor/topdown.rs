@@ -1,10 +1,6 @@
 //! Which way of counting top-down holds on a kind of core. The formulas of each are in `assets/metrics.toml`.
 
-use crate::machine::Machine;
 use serde::Deserialize;
-
-/// Before r0p3, Neoverse N2 counts one empty slot too many in every cycle.
-const FIRST_MENDED_N2: u32 = 0x03;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,29 +19,6 @@ pub enum TopdownMethod {
 }
 
 impl TopdownMethod {
-    pub fn of_kind(machine: &Machine, kind: usize, counts_tasks: bool) -> Self {
-        let Some(design) = machine.kinds[kind].design() else { return Self::Kernel };
-        let processor = &machine.processor;
-        match design.topdown {
-            // A guest has no AnyThread, and cannot see what else runs on its cores.
-            Self::SandyBridge if processor.virtualised => Self::SandyBridgeThread,
-            Self::SandyBridge if machine.has_smt(kind) && counts_tasks => Self::SandyBridgeThread,
-            Self::SandyBridge if machine.has_smt(kind) => Self::SandyBridgeCore,
-            Self::NeoverseN2
-                if design.name == "neoverse_n2" && processor.stepping.is_some_and(|own| own < FIRST_MENDED_N2) =>
-            {
-                Self::NeoverseN2Early
-            }
-            method => method,
-        }
-    }
-
-    /// Whether some kind of core in the machine has level 2.
-    pub fn has_level_2(machine: &Machine) -> bool {
-        machine.kinds.iter().any(|kind| kind.design().is_some_and(|design| design.topdown == Self::Zen))
-            || machine.pmus.iter().any(|pmu| pmu.aliases.contains_key("topdown-mem-bound"))
-    }
-
     /// The method that `assets/processors.toml` gives the designs that can have this one.
     pub fn family(self) -> Self {
         match self {

@@ -184,9 +184,8 @@ impl Binding {
         let common_group = self.common_group(formula, kind);
         let operands: Vec<_> = formula.terms.iter().map(|term| self.bind_term(term, kind, common_group)).collect();
         let counts_tasks = !self.context.plan.subject.counts_cpus();
-        let is_foreign = formula
-            .method
-            .is_some_and(|method| method != TopdownMethod::of_kind(&self.context.machine, kind, counts_tasks));
+        let is_foreign =
+            formula.method.is_some_and(|method| method != self.context.machine.topdown_method(kind, counts_tasks));
         let mut absent = is_foreign.then_some(Reason::NotSupported);
         for operand in &operands {
             // An event that was left out only because its companion is absent explains nothing, so prefer another.

@@ -1,6 +1,6 @@
 //! The levels of top-down, which Enter and Esc move between.
 
-use crate::{machine::TopdownMethod, metrics::Snapshot};
+use crate::metrics::Snapshot;
 
 /// In the order in which the bar stacks them. Each part of level 1 is two of level 2.
 const LEVEL_1: [&str; 4] = ["retiring_pct", "bad_speculation_pct", "frontend_bound_pct", "backend_bound_pct"];
@@ -38,7 +38,7 @@ impl Level {
 
     /// Whether the processor has a level below this one.
     pub fn has_next(self, snapshot: &Snapshot) -> bool {
-        self == Self::One && TopdownMethod::has_level_2(&snapshot.context().machine)
+        self == Self::One && snapshot.context().machine.has_topdown_level_2()
     }
 
     pub fn keys(self) -> &'static [&'static str] {
