@@ -161,12 +161,11 @@ impl Snapshot {
         self.cpus[cpu].input(Input::TscHz).value()
     }
 
-    /// A kind's `base_frequency`, else the TSC rate.
-    pub fn base_ghz(&self, kind: usize) -> Option<f64> {
-        match self.context().machine.kinds[kind].base_khz {
-            Some(khz) => Some(khz as f64 / 1e6),
-            None => (0..self.cpus.len()).find_map(|cpu| self.tsc_hz(cpu)).map(|hz| hz / 1e9),
-        }
+    /// The base clock of each of `Machine::cpus`.
+    pub fn bases_ghz(&self) -> Vec<Option<f64>> {
+        let machine = &self.context().machine;
+        let tsc_ghz = (0..self.cpus.len()).find_map(|cpu| self.tsc_hz(cpu)).map(|hz| hz / 1e9);
+        machine.cpus.iter().map(|cpu| machine.base_ghz(cpu, tsc_ghz)).collect()
     }
 
     pub fn access_level(&self, cpu: usize) -> AccessLevel {

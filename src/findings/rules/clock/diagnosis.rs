@@ -198,14 +198,14 @@ fn compare_peers(snapshot: &Snapshot, diagnoses: &mut [Option<Diagnosis>]) {
 
 pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
     let machine = &snapshot.context().machine;
-    let tsc_ghz = (0..machine.cpus.len()).find_map(|cpu| snapshot.tsc_hz(cpu)).map(|hz| hz / 1e9);
+    let bases = snapshot.bases_ghz();
     let of_busy_cpu = |index: usize| {
         let (cpu, ghz) = (&machine.cpus[index], snapshot.row(index)[GHZ]);
         let busy_pct = snapshot.busy(index).value().filter(|&pct| pct >= LEAST_BUSY_PCT && !snapshot.polls(index))?;
         Some(Diagnosis {
             ghz: ghz.value()?,
             is_estimate: ghz.is_approximate(),
-            base_ghz: machine.base_ghz(cpu, tsc_ghz),
+            base_ghz: bases[index],
             max_ghz: machine.nominal_ghz(cpu),
             peers_ghz: None,
             ipc: snapshot.row(index)[IPC].value(),

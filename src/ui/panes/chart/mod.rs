@@ -89,10 +89,9 @@ fn title(
 
 /// The base clock, if all the row's CPUs have the same.
 fn base_ghz(snapshot: &Snapshot, row: usize) -> Option<f64> {
-    let cpus = &snapshot.context().machine.cpus;
-    let members = &snapshot.evaluator.rows[row].members;
-    let kind = cpus[*members.first()?].kind;
-    if members.iter().all(|&cpu| cpus[cpu].kind == kind) { snapshot.base_ghz(kind) } else { None }
+    let (bases, members) = (snapshot.bases_ghz(), &snapshot.evaluator.rows[row].members);
+    let base = bases[*members.first()?];
+    base.filter(|_| members.iter().all(|&cpu| bases[cpu] == base))
 }
 
 fn chart(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, wanted: &[ChartedRow], index: usize) {

@@ -64,8 +64,8 @@ fn machine_facts<'a>(theme: Theme, context: &'a Context, snapshot: &Snapshot, ro
     let size =
         format!("{}, {}", counted(machine.cores.len() as u64, "core"), counted(machine.cpus.len() as u64, "CPU"));
     parts.push(Span::styled(size, theme.dim()));
-    let mut bases: Vec<_> =
-        (0..machine.kinds.len()).filter_map(|kind| snapshot.base_ghz(kind)).map(|ghz| format!("{ghz:.2}")).collect();
+    let mut bases: Vec<_> = snapshot.bases_ghz().into_iter().flatten().map(|ghz| format!("{ghz:.2}")).collect();
+    bases.sort_by(|a, b| b.cmp(a));
     bases.dedup();
     if !bases.is_empty() {
         parts.push(Span::styled(format!("base {} GHz", bases.join("/")), theme.dim()));
