@@ -2,7 +2,7 @@
 
 use super::{
     report::{Limit, LimitResult, Outcome},
-    state::Watch,
+    traces::Watch,
 };
 use crate::base::units::{Nanos, SECOND};
 

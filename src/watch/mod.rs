@@ -1,57 +1,25 @@
 //! Pure: switch records to occupancy, intruders, gaps and a verdict.
 //!
-//! `state` hands each event of a trace to its CPU's `occupancy`, which follows who had the CPU. `summary` turns that
-//! state into a `report`, which `verdict`, `limits`, `gate` and `audit` then judge. `evidence` says what was not seen.
+//! `traces` adds each trace to the `state`, `summary` turns that into a `report`, and `limits` and `audit` judge it.
+//! The state is made of `tasks`, their `spikes`, and the `schedule` of each CPU.
 
-mod activation;
-mod arrival;
 mod audit;
 mod breach;
-mod breakdown;
-mod choice;
-mod comparison;
 mod distribution;
-mod evidence;
-mod explanation;
-mod extremes;
-mod gap_report;
-mod gaps;
-mod gate;
-mod history;
-mod interrupt_time;
-mod intruders;
-mod latency;
-mod length;
-mod limit_report;
 mod limits;
-mod occupancy;
-mod places;
-mod process;
-mod processes;
 pub mod report;
-mod run_counts;
-mod runs;
-mod spike_list;
-mod spike_report;
-mod spike_text;
+mod schedule;
 mod spikes;
 mod state;
 mod summary;
 mod tally;
+mod tasks;
 #[cfg(test)]
 mod tests;
-mod threads;
-mod throttle;
-mod throttle_signs;
-mod timeline;
-mod totals;
-mod verdict;
-mod waiting;
-mod wakeups;
-mod workload;
+mod traces;
 
 pub use breach::BreachStop;
 pub use report::Report;
-pub use state::Watch;
+pub use schedule::Slice;
 pub use tally::{CpuTally, Histogram, Tally};
-pub use timeline::Slice;
+pub use traces::Watch;

@@ -3,11 +3,10 @@
 
 use super::{
     distribution::Distribution,
-    intruders,
-    process::ProcessKey,
-    state::{CpuState, Watch},
-    summary::unexplained_time,
-    workload,
+    state::CpuState,
+    summary::{intruders, workload},
+    tasks::ProcessKey,
+    traces::Watch,
 };
 use crate::{
     base::{text::printable, units::Nanos},
@@ -106,9 +105,9 @@ pub struct Tally {
 
 fn read(watch: &Watch, state: &CpuState) -> Reading {
     let occupancy = &state.occupancy;
-    let workload = occupancy.processes.workload(watch.until);
+    let workload = occupancy.processes.workload(watch.progress.until);
     let mut counts = Counts::default();
-    for intruder in intruders::of(occupancy, workload, &watch.setup.limits.allowed, watch.until) {
+    for intruder in intruders::of(occupancy, workload, &watch.progress.setup.limits.allowed, watch.progress.until) {
         if !intruder.allowed {
             counts.intrusions += intruder.runs;
             counts.intruders.insert(intruder.name, intruder.total_us.0);
@@ -123,8 +122,8 @@ fn read(watch: &Watch, state: &CpuState) -> Reading {
     Reading {
         workload: workload.map(|process| process.key),
         counts,
-        lost_records: occupancy.lost_records + watch.lost_tracepoints,
-        unexplained: unexplained_time(state, watch.until),
+        lost_records: occupancy.lost_records + watch.progress.lost_tracepoints,
+        unexplained: state.unexplained_time(watch.progress.until),
     }
 }
 
@@ -157,13 +156,13 @@ impl Tally {
         let watch = &self.watch;
         let mut has_dead_workload = false;
         let was_on = !std::mem::take(&mut self.was_renewed) && !watch.has_ended();
-        for (state, latest) in watch.cpus.iter().zip(&mut self.latest) {
+        for (state, latest) in watch.cpus.states.iter().zip(&mut self.latest) {
             let Some(tally) = self.cpus.iter_mut().find(|tally| tally.cpu == state.cpu) else { continue };
             let mut now = read(watch, state);
             // With another workload, the runs so far are divided anew, and this interval's cannot be told from them.
             let continues = latest.workload.is_none_or(|before| Some(before) == now.workload);
             let processes = &state.occupancy.processes;
-            let found = processes.workload(watch.until);
+            let found = processes.workload(watch.progress.until);
             let has_died = found.is_some_and(|process| process.key != ProcessKey::Named && !process.is_alive());
             if has_died {
                 // Its successor may have run already, and cannot be told from an intruder.
@@ -175,8 +174,9 @@ impl Tally {
             }
             let saw_all = now.lost_records == latest.lost_records && now.unexplained <= latest.unexplained;
             tally.is_complete = was_on && continues && !has_died && saw_all && !state.was_offline;
-            tally.workload =
-                found.map(|process| workload::describe(process, processes, &watch.setup, watch.until).name);
+            tally.workload = found.map(|process| {
+                workload::describe(process, processes, &watch.progress.setup, watch.progress.until).name
+            });
             has_dead_workload |= has_died;
             *latest = now;
         }

@@ -1,7 +1,7 @@
 //! Where the scheduler lets other work run ahead of the workload.
 
 use super::case::{Case, evidence};
-use crate::{base::units::span, watch::throttle::Throttle};
+use crate::{base::units::span, watch::report::Throttle};
 
 pub fn workqueue_affinity(case: &Case) -> Option<String> {
     if !case.system.workqueues.as_ref()?.contains(case.cpu) {

@@ -3,7 +3,7 @@
 use super::*;
 use crate::{
     sample::trace::{Policy, Quota, Throttled},
-    watch::throttle::Throttle,
+    watch::report::Throttle,
 };
 
 const DEADLINE: Policy = Policy::Deadline { runtime: 10 * MS, period: 20 * MS };

@@ -1,7 +1,7 @@
 //! Bounding the memory never loses a maximum.
 
 use super::*;
-use crate::watch::threads::MOST_THREADS;
+use crate::watch::tasks::threads::MOST_THREADS;
 
 fn scene_with(limits: Limits) -> Scene {
     let mut scene = Scene::new(&[]).naming_the_loop();

@@ -139,7 +139,7 @@ fn a_storm_of_short_lived_tasks_is_counted_in_bounded_memory() {
         scene.switch(at, LOOP, Preempted, tid).exit(at, tid).switch(at + 1, Task::EXITING, Blocked, LOOP);
     }
     let watch = scene.watch(200_010);
-    assert!(watch.cpus[0].occupancy.processes.iter().count() <= 256);
+    assert!(watch.cpus.states[0].occupancy.processes.iter().count() <= 256);
     let blips = watch.report().cpus.remove(0).intruders.remove(0);
     assert_eq!((blips.tasks, blips.runs, blips.period_us), (20_000, 20_000, Some(Length(10 * MS))));
 }

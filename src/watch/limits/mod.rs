@@ -1,0 +1,6 @@
+//! Judges a CPU's report: its verdict, each limit and the gate. `evidence` says what was not seen.
+
+pub mod checks;
+pub mod evidence;
+pub mod gate;
+pub mod verdict;

@@ -1,0 +1,17 @@
+//! A watch so far, in the shape of its JSON.
+
+mod cpu;
+mod gaps;
+mod length;
+mod limits;
+mod spikes;
+mod throttles;
+mod whole;
+
+pub use cpu::*;
+pub use gaps::*;
+pub use length::*;
+pub use limits::*;
+pub use spikes::*;
+pub use throttles::*;
+pub use whole::*;

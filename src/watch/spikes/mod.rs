@@ -1,0 +1,9 @@
+//! The worst delays, what filled each, and what to do about it.
+
+mod breakdown;
+pub mod explanation;
+pub mod text;
+mod worst;
+
+pub use breakdown::Span;
+pub use worst::{Spike, Spikes};

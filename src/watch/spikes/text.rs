@@ -1,0 +1,139 @@
+//! A spike in a sentence, and what to do about it.
+
+use super::worst::Spike;
+use crate::{
+    base::{
+        text::{counted, listed},
+        units::{compact, span},
+    },
+    watch::report::{Cause, Part, RunCounters, SpikeKind},
+};
+use std::cmp::Reverse;
+
+/// The sentence names no more parts than these, and none below a hundredth of the whole.
+const MOST_NAMED: usize = 4;
+
+fn phrase(Part { cause, name, us }: &Part) -> String {
+    match cause {
+        Cause::Timer => format!("its timer fired {us} late"),
+        Cause::Interrupt | Cause::Softirq => format!("{name} took {us}"),
+        Cause::Task => format!("{name} ran for {us}"),
+        Cause::Throttle => format!("it was throttled for {us} by {name}"),
+        Cause::Blocked => format!("it waited {us} for {name}"),
+        Cause::Own => format!("its own work took {us}"),
+        Cause::Unknown => format!("{us} is unknown"),
+    }
+}
+
+/// `typical` is the length of the thread's median run.
+pub fn sentence(spike: &Spike, typical: Option<u64>) -> String {
+    let name = &spike.task.name;
+    let length = span(spike.length());
+    let mut opening = match (spike.kind, spike.is_open) {
+        (SpikeKind::Latency, false) => format!("{name} woke {length} late"),
+        (SpikeKind::Latency, true) => format!("{name} is {length} late, and has not run"),
+        (SpikeKind::Preemption, false) => format!("{name} was preempted for {length}"),
+        (SpikeKind::Preemption, true) => format!("{name} has been preempted for {length} so far"),
+        (SpikeKind::Interrupt, _) if spike.task.tid == 0 => format!("the idle CPU was interrupted for {length}"),
+        (SpikeKind::Interrupt, _) => format!("{name} was interrupted for {length}"),
+        (SpikeKind::Run, false) => format!("{name} took {length} for a run"),
+        (SpikeKind::Run, true) => format!("{name} has taken {length} so far for a run"),
+    };
+    if let Some(typical) = typical {
+        opening += &format!(" that typically takes {}", span(typical));
+    }
+    let mut lengths: Vec<u64> = spike.parts.iter().map(|part| part.us.0).collect();
+    lengths.sort_unstable_by_key(|&length| Reverse(length));
+    let least = lengths.get(MOST_NAMED - 1).copied().unwrap_or(0).max(spike.length() / 100);
+    let named = spike.parts.iter().filter(|part| part.us.0 >= least).map(phrase);
+    format!("{opening}: {}.", listed(named, "and"))
+}
+
+/// A figure and the typical one, if they differ by a tenth.
+fn differing(own: Option<f64>, usual: Option<f64>) -> Option<[f64; 2]> {
+    Some([own?, usual?]).filter(|[own, usual]| (own - usual).abs() > 0.1 * usual)
+}
+
+/// How a run's counters differ from those of the typical run.
+pub fn comparison(own: RunCounters, usual: RunCounters) -> String {
+    let float = |count: Option<u64>| count.map(|count| count as f64);
+    let mut clauses = Vec::new();
+    if let Some([own, usual]) = differing(float(own.instructions), float(usual.instructions)) {
+        clauses.push(format!("{} instructions for {}", compact(own), compact(usual)));
+    } else if let Some(count) = float(own.instructions) {
+        clauses.push(format!("the same {} instructions", compact(count)));
+    }
+    if let Some([own, usual]) = differing(own.ipc, usual.ipc) {
+        clauses.push(format!("at IPC {own:.2} for {usual:.2}"));
+    }
+    if let Some([own, usual]) = differing(own.ghz, usual.ghz) {
+        clauses.push(format!("at {own:.2} GHz for {usual:.2}"));
+    }
+    match differing(own.cache_mpki, usual.cache_mpki) {
+        Some([own, usual]) if usual > 0.0 && own >= 1.95 * usual => {
+            clauses.push(format!("with {:.0} times the cache misses", own / usual));
+        }
+        Some([own, usual]) if own > usual => clauses.push(format!("with {own:.2} cache MPKI for {usual:.2}")),
+        _ => {}
+    }
+    if let Some(faults) = own.page_faults.filter(|_| own.page_faults > usual.page_faults) {
+        clauses.push(format!("with {} for {}", counted(faults, "page fault"), usual.page_faults.unwrap_or(0)));
+    }
+    if clauses.is_empty() { String::new() } else { format!(" It ran {}.", clauses.join(", ")) }
+}
+
+/// For the part that cost most. Of the thread's own work, only what goes beyond its typical run counts.
+pub fn fix(spike: &Spike, typical: Option<u64>, traces_handlers: bool) -> Option<String> {
+    let cost = |part: &&Part| part.us.0.saturating_sub(if part.cause == Cause::Own { typical.unwrap_or(0) } else { 0 });
+    let Part { cause, name, .. } = spike.parts.iter().max_by_key(cost)?;
+    let thread = &spike.task.name;
+    let look_closer = if traces_handlers { "" } else { " --trace-irqs shows whether interrupts took the time." };
+    Some(match cause {
+        Cause::Task if name.starts_with("kworker/") => {
+            format!("Give {thread} a real-time priority with chrt, and keep workqueues off this CPU.")
+        }
+        Cause::Task if name.starts_with("irq/") => {
+            format!("Route the interrupt of {name} to another CPU, or give {thread} a higher priority than it has.")
+        }
+        Cause::Task if name.starts_with("migration/") => {
+            "The kernel stopped this CPU to move a task or to patch itself. Pin each thread, and isolate the CPU."
+                .into()
+        }
+        Cause::Task if is_per_cpu_thread(name) => format!("Give {thread} a higher real-time priority than {name} has."),
+        Cause::Task => {
+            format!("Move {name} to another CPU with taskset, or give {thread} a higher priority with chrt.")
+        }
+        // On Arm, each CPU's own timer has a number too.
+        Cause::Interrupt if name.starts_with("IRQ ") && !name.ends_with("(arch_timer)") => {
+            format!("Route {name} to another CPU, with its smp_affinity_list in /proc/irq.")
+        }
+        Cause::Interrupt if name.starts_with("a call of") => {
+            "Stop the sender from making that call to this CPU.".into()
+        }
+        Cause::Interrupt => {
+            "Boot with this CPU in nohz_full and isolcpus, and keep other tasks and timers off it.".into()
+        }
+        Cause::Softirq => "Route the interrupts that raise it to another CPU, and boot with rcu_nocbs.".into(),
+        Cause::Throttle => format!("Raise {name}, or make {thread} do less."),
+        Cause::Blocked if name.starts_with("a page fault") => {
+            "Lock the program's memory with mlockall, and touch it all before the loop starts.".into()
+        }
+        Cause::Blocked if name.starts_with("a futex") => {
+            "Share no lock with a slower thread, or give the lock priority inheritance.".into()
+        }
+        Cause::Blocked => format!("Move the call that waits for {name} out of the loop."),
+        Cause::Own if spike.counters.is_none() => {
+            format!("--counters shows whether {thread} did more work or the same work slower.{look_closer}")
+        }
+        Cause::Own => format!("Look at what {thread} did in this run.{look_closer}"),
+        Cause::Timer | Cause::Unknown => format!(
+            "Look at deep idle states, at the timer slack of a thread that is not real-time, and at firmware or the \
+             hypervisor.{look_closer}"
+        ),
+    })
+}
+
+/// The kernel binds these to their CPU.
+fn is_per_cpu_thread(name: &str) -> bool {
+    ["ksoftirqd/", "ktimers/", "rcuc/", "irq_work/", "cpuhp/"].iter().any(|prefix| name.starts_with(prefix))
+}

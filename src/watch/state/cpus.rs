@@ -1,0 +1,211 @@
+//! The state of each watched CPU, to which each event of a trace is handed.
+
+use super::{
+    interrupt_time::InterruptTime,
+    occupancy::Occupancy,
+    progress::{Death, Progress},
+    totals::CpuTotals,
+};
+use crate::{
+    base::units::Nanos,
+    machine::CpuId,
+    sample::{
+        Pid,
+        trace::{Event, EventKind, Task, Waker, WatchSetup},
+    },
+    watch::{
+        schedule::{HandlerRun, Mark, Occupant, Wakeups, Waking},
+        tasks::{Block, RunCounts},
+    },
+};
+use std::{collections::HashMap, sync::Arc};
+
+/// Tasks that exit on a CPU we do not follow would otherwise be remembered for ever.
+const MOST_LAST_CPUS: usize = 65_536;
+
+#[derive(Debug, Clone)]
+pub struct CpuState {
+    pub cpu: CpuId,
+    pub occupancy: Occupancy,
+    pub totals: CpuTotals,
+    pub interrupts: InterruptTime,
+    pub was_offline: bool,
+}
+
+impl CpuState {
+    /// The time that may be the idle task's or that of a task which we cannot see.
+    pub fn unexplained_time(&self, until: Nanos) -> Nanos {
+        let is_unexplained_now = match self.occupancy.history.occupant {
+            // With /proc mounted hidepid, a task that never switches is invisible; the kernel's accounting is not.
+            Occupant::Idle => self.occupancy.is_presumed() && self.totals.was_mostly_busy(),
+            Occupant::Unseen { cannot_be_idle } => !cannot_be_idle,
+            Occupant::Task(_) | Occupant::Unknown => false,
+        };
+        let open_run = if is_unexplained_now { until.saturating_sub(self.occupancy.history.since) } else { 0 };
+        self.occupancy.unexplained + open_run
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Cpus {
+    /// In the order of `WatchSetup::cpus`.
+    pub states: Vec<CpuState>,
+    /// With several watched CPUs, the index of the one on which each thread last ran.
+    last_cpus: HashMap<Pid, usize>,
+    pub wakeups: Wakeups,
+}
+
+impl Cpus {
+    pub fn new(setup: &WatchSetup) -> Self {
+        let mut cpus = Self::default();
+        for (index, watched) in setup.cpus.iter().enumerate() {
+            let asleep = watched.asleep.iter().map(|sleeper| &sleeper.task);
+            cpus.last_cpus.extend(watched.runnable.iter().chain(asleep).map(|task| (task.tid, index)));
+            cpus.states.push(CpuState {
+                cpu: watched.cpu,
+                occupancy: Occupancy::new(setup, watched),
+                totals: CpuTotals::new(watched),
+                interrupts: InterruptTime::default(),
+                was_offline: false,
+            });
+        }
+        cpus
+    }
+
+    fn index_of(&self, cpu: CpuId) -> Option<usize> {
+        self.states.iter().position(|state| state.cpu == cpu)
+    }
+
+    /// An event is skipped if it names a CPU that is not watched, or a task that its trace does not list.
+    pub fn apply(&mut self, progress: &mut Progress, event: Event, tasks: &[Arc<Task>], names: &[Arc<str>]) {
+        let name_at = |index: u32| names.get(index as usize).cloned().unwrap_or_default();
+        let task_at = |index: u32| tasks.get(index as usize);
+        match (event.what, self.index_of(event.cpu)) {
+            (EventKind::Switch { from, to, departure }, Some(index)) => {
+                if let Some(from) = task_at(from)
+                    && let Some(to) = task_at(to)
+                {
+                    progress.note_running(to);
+                    self.follow_migration(event.at, index, from, to);
+                    let occupancy = &mut self.states[index].occupancy;
+                    let due = occupancy.blocking.as_ref().and_then(|block| block.due);
+                    let spent = self.wakeups.leave(from, event.cpu, departure, due);
+                    occupancy.returns().wake_unblocked(spent, None);
+                    occupancy.switch(event.at, from, to, departure, self.wakeups.take(to));
+                }
+            }
+            // A thread can exit on any CPU, watched or not.
+            (EventKind::Exit { task }, _) => {
+                if let Some(task) = task_at(task) {
+                    self.last_cpus.remove(&task.tid);
+                    if let Some(spent) = self.wakeups.take(task)
+                        && let Some(index) = self.index_of(spent.cpu)
+                    {
+                        self.states[index].occupancy.returns().wake_unblocked(Some(spent), None);
+                    }
+                    let at = event.at + progress.skipped.unwrap_or(0);
+                    for state in &mut self.states {
+                        let is_named = task.chosen && !progress.setup.limits.threads.is_empty();
+                        if is_named && state.occupancy.processes.known_thread(task).is_some() {
+                            progress.first_death.get_or_insert_with(|| Death { name: task.name.clone(), at });
+                        }
+                        state.occupancy.returns().exit(event.at, task);
+                    }
+                }
+            }
+            (EventKind::Moved { task }, Some(index)) => {
+                if let Some(task) = task_at(task) {
+                    self.states[index].occupancy.returns().leave_watch(task, None);
+                }
+            }
+            (EventKind::Lost { records }, Some(index)) => {
+                progress.last_loss = Some(event.at);
+                self.wakeups.clear();
+                self.states[index].occupancy.lose(records);
+            }
+            (EventKind::Offline, Some(index)) => {
+                self.wakeups.clear();
+                self.states[index].was_offline = true;
+                self.states[index].occupancy.lose(1);
+            }
+            (EventKind::Woken { task, on, waker }, Some(index)) => {
+                if let Some(task) = task_at(task) {
+                    let waking_task = if let Waker::Task { task } = waker { task_at(task).cloned() } else { None };
+                    let spent = self.wakeups.wake(task, event.cpu, Waking { at: event.at, on, waker }, waking_task);
+                    let occupancy = &mut self.states[index].occupancy;
+                    occupancy.returns().wake_unblocked(spent, None);
+                    // Another CPU can wake a thread that is half-way off its own.
+                    if let Some(block) = occupancy.blocking.as_mut().filter(|_| occupancy.history.occupant.is(task)) {
+                        block.due = None;
+                    }
+                }
+            }
+            (EventKind::Blocking { wait, function, due_in, call }, Some(index)) => {
+                let due = due_in.map(|time| event.at.saturating_add(time));
+                self.states[index].occupancy.blocking = Some(Block { wait, function: name_at(function), due, call });
+            }
+            (EventKind::Migrated { task, to }, Some(index)) => match task_at(task) {
+                Some(task) if self.index_of(to).is_some() => self.wakeups.move_to(task, to),
+                // No record will tell when it runs there.
+                Some(task) => {
+                    self.wakeups.take(task);
+                    self.states[index].occupancy.returns().leave_watch(task, Some(event.at));
+                }
+                None => {}
+            },
+            (EventKind::WorkStarted { function }, Some(index)) => {
+                self.states[index].occupancy.history.mark(event.at, Mark::Work { function: name_at(function) });
+            }
+            (EventKind::Called { sender, on, function }, Some(index)) => {
+                let call = Mark::Call { sender: sender.and_then(task_at).cloned(), on, function: name_at(function) };
+                self.states[index].occupancy.history.mark(event.at, call);
+            }
+            (EventKind::Renamed { task }, _) => {
+                let Some(task) = task_at(task) else { return };
+                for state in &mut self.states {
+                    state.occupancy.rename(event.at, task);
+                    if state.occupancy.history.occupant.is(task) {
+                        progress.note_running(task);
+                    }
+                }
+            }
+            (EventKind::Handled { name, length, is_softirq }, Some(index)) => {
+                let run =
+                    HandlerRun { name: name_at(name), time: event.at.saturating_sub(length)..event.at, is_softirq };
+                let CpuState { interrupts, occupancy, .. } = &mut self.states[index];
+                interrupts.add(run, occupancy);
+            }
+            (EventKind::Counted { instructions, cycles, cache_misses, page_faults }, Some(index)) => {
+                self.states[index].occupancy.counted =
+                    Some(RunCounts { instructions, cycles, cache_misses, page_faults, on_cpu: 0 });
+            }
+            (EventKind::Smis { count }, Some(index)) => {
+                self.states[index].occupancy.history.mark(event.at, Mark::Smis { count })
+            }
+            (EventKind::TracepointsLost { records }, _) => {
+                progress.last_loss = Some(event.at);
+                progress.lost_tracepoints = progress.lost_tracepoints.saturating_add(records.max(1));
+                self.wakeups.clear();
+            }
+            _ => {}
+        }
+    }
+
+    /// A thread that starts to run on one watched CPU ends its gap on the one that it came from.
+    fn follow_migration(&mut self, at: Nanos, index: usize, from: &Task, to: &Task) {
+        if self.states.len() == 1 {
+            return;
+        }
+        if self.last_cpus.len() >= MOST_LAST_CPUS {
+            self.last_cpus.clear();
+        }
+        self.last_cpus.insert(from.tid, index);
+        // Every CPU has an idle task, and all of them have the id 0.
+        if to.tid != 0
+            && let Some(earlier) = self.last_cpus.insert(to.tid, index)
+            && earlier != index
+        {
+            self.states[earlier].occupancy.returns().resume_elsewhere(to, Some(at));
+        }
+    }
+}

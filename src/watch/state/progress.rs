@@ -1,0 +1,56 @@
+//! How far a watch has come, and what it has missed on the way.
+
+use crate::{
+    base::units::{Nanos, timestamp},
+    sample::trace::{Ending, Task, WatchSetup, selector},
+};
+use std::sync::Arc;
+
+/// The exit of a thread that `--thread` names.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Death {
+    pub name: String,
+    /// With the warm-up.
+    pub at: Nanos,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Progress {
+    pub setup: Arc<WatchSetup>,
+    pub lost_tracepoints: u64,
+    pub last_loss: Option<Nanos>,
+    pub first_death: Option<Death>,
+    pub lacks_traces: bool,
+    /// The warm-up, once it has passed. The other times here count from its end.
+    pub skipped: Option<Nanos>,
+    /// Where the totals begin. It is `None` until the refresh that ends the warm-up.
+    pub totals_since: Option<Nanos>,
+    /// The selectors of `--thread` whose thread has not run.
+    pub unmatched: Vec<String>,
+    pub until: Nanos,
+    /// The time of the last refresh, which is as far as the totals reach.
+    pub refreshed_at: Nanos,
+    pub ending: Option<Ending>,
+}
+
+impl Progress {
+    /// With the warm-up.
+    pub fn elapsed(&self) -> Nanos {
+        self.until + self.skipped.unwrap_or(0)
+    }
+
+    /// The wall clock at a time that counts from the end of the warm-up.
+    pub fn timestamp(&self, at: Nanos) -> String {
+        timestamp(self.setup.unix_time.saturating_add(self.skipped.unwrap_or(0)).saturating_add(at))
+    }
+
+    pub fn is_warming_up(&self) -> bool {
+        self.setup.limits.warmup.is_some() && self.skipped.is_none()
+    }
+
+    pub fn note_running(&mut self, task: &Task) {
+        if task.chosen {
+            self.unmatched.retain(|own| !selector::matches_thread(own, task));
+        }
+    }
+}

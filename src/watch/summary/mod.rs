@@ -1,0 +1,7 @@
+//! From the state to the figures of a CPU's report.
+
+pub mod figures;
+pub mod intruders;
+mod latency;
+mod spike_list;
+pub mod workload;

@@ -1,0 +1,300 @@
+//! One thread on one CPU: its activations, runs and periods.
+
+use super::{
+    activation::{Block, Latencies, Stall},
+    extremes::{Extremes, Origin, Silence},
+    places::{Change, Longest, Places},
+    run_counts::{ActivationCounts, RunCounts},
+};
+use crate::{
+    base::units::Nanos,
+    sample::trace::Task,
+    watch::{
+        distribution::{Distribution, Starts},
+        report::GapKind,
+        schedule::{DeadlineBudget, OpenGap},
+        spikes::Span,
+    },
+};
+use std::sync::Arc;
+
+/// A main thread that only starts and stops the others wakes less often than this.
+const FEW_WAKEUPS: u64 = 10;
+const MOST_STALLS: usize = 256;
+/// A thread still switches for a moment after its exit record.
+const EXIT_GRACE: Nanos = 100_000_000;
+
+#[derive(Debug, Clone)]
+pub struct Thread {
+    pub task: Arc<Task>,
+    /// Its process's runs have counted it as a task, under its present name.
+    pub is_counted: bool,
+    pub gap: Option<OpenGap>,
+    pub exited: Option<Nanos>,
+    /// An activation is a run that follows a sleep.
+    pub activations: Starts,
+    /// From an activation to the next sleep.
+    pub run_lengths: Distribution,
+    pub budget: DeadlineBudget,
+    /// Made at its first wake-up, as most threads of a crowd have none.
+    pub latencies: Option<Box<Latencies>>,
+    pub places: Places,
+    /// With `--counters`.
+    pub counts: Option<Box<ActivationCounts>>,
+    /// The times in its latest activation for which it was blocked or throttled.
+    pub stalls: Vec<Span>,
+    /// Where it is blocked, if it is and a tracepoint told.
+    pub block: Option<Block>,
+    pub origin: Option<Origin>,
+    /// The start of a run in progress that was already under way when the figures began.
+    pub first_run: Option<Nanos>,
+    /// When a new thread began, until it first sleeps. That is its start-up, and no run unless it never ends.
+    pub start_up: Option<Nanos>,
+    /// The longest run of which only the end was seen.
+    partial_run: Option<Nanos>,
+    /// The run that ended in its exit.
+    pub last_run: Option<Nanos>,
+    /// Its activations since the figures began.
+    pub wakeups: u64,
+}
+
+/// What a thread's figures mean depends on these.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Peers {
+    /// By `--thread`.
+    pub are_named: bool,
+    /// Of the thread that woke most.
+    pub most_wakeups: u64,
+}
+
+impl Thread {
+    pub fn new(task: Arc<Task>, has_histograms: bool) -> Self {
+        let distribution = || if has_histograms { Distribution::default() } else { Distribution::without_histogram() };
+        Self {
+            task,
+            is_counted: false,
+            gap: None,
+            exited: None,
+            activations: Starts { last: None, intervals: distribution() },
+            run_lengths: distribution(),
+            budget: DeadlineBudget::default(),
+            latencies: None,
+            places: Places::default(),
+            block: None,
+            counts: None,
+            stalls: Vec::new(),
+            origin: None,
+            first_run: None,
+            start_up: None,
+            partial_run: None,
+            last_run: None,
+            wakeups: 0,
+        }
+    }
+
+    /// The same thread with no figures, and with all that is open beginning at 0. Unless `any_run` counts, only an
+    /// activation is a run.
+    pub fn restarted(&self, any_run: bool) -> Self {
+        let is_in_run = !self.is_asleep() && (any_run || self.activations.last.is_some());
+        let origin = Origin {
+            wakeups: self.wakeups_in_life(),
+            was_regular: self.is_regular(),
+            may_hide_run: self.origin.is_some_and(|origin| origin.may_hide_run && origin.silent_until.is_none()),
+            silent_until: None,
+        };
+        let gap = |gap: OpenGap| OpenGap { is_from_before: gap.is_from_before, ..OpenGap::new(gap.kind, 0) };
+        Self {
+            origin: Some(origin),
+            gap: self.gap.map(gap),
+            first_run: is_in_run.then_some(0),
+            places: self.places.restarted(),
+            block: self.block.clone(),
+            ..Self::new(self.task.clone(), self.run_lengths.has_histogram())
+        }
+    }
+
+    /// It is blocked with work still to do.
+    pub fn is_held_up(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| self.places.is_unplanned(block))
+    }
+
+    fn is_asleep(&self) -> bool {
+        self.gap.is_some_and(|gap| gap.kind == GapKind::Sleep) && !self.is_held_up()
+    }
+
+    /// When its latest run began.
+    pub fn run_start(&self) -> Option<Nanos> {
+        self.activations.last.or(self.first_run)
+    }
+
+    /// When the run in progress began.
+    pub fn active_since(&self) -> Option<Nanos> {
+        self.run_start().filter(|_| self.exited.is_none() && !self.is_asleep())
+    }
+
+    /// Whatever is in progress will not be seen to end.
+    pub fn forget_progress(&mut self) {
+        self.gap = None;
+        self.block = None;
+        self.activations.last = None;
+        self.places.forget_progress();
+        self.first_run = None;
+        self.start_up = None;
+        if let Some(origin) = &mut self.origin {
+            origin.silent_until.get_or_insert(0);
+        }
+    }
+
+    fn wakeups_in_life(&self) -> Option<u64> {
+        Some(self.origin.map_or(Some(0), |origin| origin.wakeups)?.saturating_add(self.wakeups))
+    }
+
+    fn is_regular(&self) -> bool {
+        self.activations.are_regular() || self.origin.is_some_and(|origin| origin.was_regular)
+    }
+
+    /// Whether it is a main thread that leaves the work to others.
+    pub fn only_supervises(&self, peers: Peers) -> bool {
+        self.task.tid == self.task.pid
+            && !self.is_regular()
+            && self.wakeups < peers.most_wakeups
+            && self.wakeups_in_life().is_some_and(|count| count < FEW_WAKEUPS)
+    }
+
+    /// Whether it has done more than start up or sleep.
+    pub fn is_established(&self) -> bool {
+        self.wakeups > 1 || self.is_regular() || self.origin.is_some_and(|origin| origin.wakeups.is_none())
+    }
+
+    /// From when the figures began to its first activation.
+    fn lead_in(&self, now: Nanos) -> Option<Nanos> {
+        Some(self.origin?.silent_until.or(self.exited).unwrap_or(now))
+    }
+
+    /// The longest time from an activation to the next. One that is overdue counts as far as it has come.
+    pub fn longest_interval(&self, now: Nanos) -> Option<Nanos> {
+        let overdue = self.activations.last.map(|last| self.exited.unwrap_or(now).saturating_sub(last));
+        overdue.max(Some(self.activations.intervals.max).filter(|_| self.activations.intervals.count > 0))
+    }
+
+    /// The longest period, if it is a thread that is meant to keep waking.
+    pub fn longest_period(&self, peers: Peers, now: Nanos) -> Option<Nanos> {
+        if self.only_supervises(peers) {
+            return None;
+        }
+        if self.is_regular() || (peers.are_named && self.wakeups_in_life() != Some(0)) {
+            return self.longest_interval(now).max(self.lead_in(now));
+        }
+        // The end of its process wakes even an idle thread once.
+        let is_ending = self.exited.is_some() && !self.is_gone(now);
+        self.longest_interval(now).filter(|_| self.activations.intervals.count > u64::from(is_ending))
+    }
+
+    pub fn extremes(&self, peers: Peers, now: Nanos) -> Extremes {
+        let is_left_out = !peers.are_named && self.only_supervises(peers);
+        let open_run = self.active_since().map(|since| now.saturating_sub(since));
+        let run = Some(self.run_lengths.max).max(self.partial_run).max(open_run);
+        // No period is open in a thread that has never woken.
+        let had_woken = peers.are_named || self.origin.is_some_and(|origin| origin.wakeups != Some(0));
+        let lead_in = self.lead_in(now).filter(|_| had_woken && !is_left_out);
+        let interval = self.longest_interval(now).filter(|_| !is_left_out || self.activations.intervals.count > 0);
+        let unwoken = self.gap.filter(|_| peers.are_named && self.wakeups == 0).map(|gap| gap.length(now));
+        // A first wait that is like the later ones is a sleep like them.
+        let hidden_run = lead_in.filter(|&length| {
+            self.origin.is_some_and(|origin| origin.may_hide_run) && length / 2 > self.activations.intervals.max
+        });
+        let open_wait = self.gap.zip(self.block.clone()).map(|(gap, block)| Stall { time: gap.since..now, block });
+        let joined_run = self.places.possible_run(open_wait.as_ref(), self.exited.unwrap_or(now));
+        let silence = |length| Silence { length, task: self.task.clone() };
+        Extremes {
+            period: self.longest_period(peers, now),
+            run: run.max(self.last_run.filter(|_| !is_left_out)).filter(|&length| length > 0),
+            possible_period: lead_in.max(interval).max(unwoken).map(silence),
+            possible_run: hidden_run.map(silence),
+            joined_run: joined_run.filter(|_| !is_left_out).map(silence),
+        }
+    }
+
+    pub fn activate(&mut self, at: Nanos) {
+        self.activations.mark(at);
+        self.wakeups += 1;
+        self.first_run = None;
+        self.start_up = None;
+        if let Some(origin) = &mut self.origin {
+            origin.silent_until.get_or_insert(at);
+        }
+        self.stalls.clear();
+        if let Some(counts) = &mut self.counts {
+            counts.begin();
+        }
+    }
+
+    /// Takes a wait that has just ended. If its place thereby becomes the usual one, the figures so far are put right,
+    /// and returned.
+    pub fn learn_place(&mut self, wait: &Stall, is_by_timer: bool) -> Option<Longest> {
+        let at = wait.time.end;
+        let open_run = self.run_start().map_or(0, |since| wait.time.start.saturating_sub(since));
+        let period = self.longest_interval(at).unwrap_or(0);
+        let so_far = Longest { run: self.run_lengths.max.max(open_run), period, ..Longest::default() };
+        let Change { longest, replaces_another } = self.places.learn(wait, is_by_timer, &so_far)?;
+        if self.activations.last != Some(at) {
+            self.activations.last = None;
+            self.activate(at);
+        }
+        for (lengths, max) in [(&mut self.run_lengths, longest.run), (&mut self.activations.intervals, longest.period)]
+        {
+            if replaces_another && lengths.max > max {
+                lengths.clear();
+            }
+            if max > lengths.max {
+                lengths.record(max);
+            }
+        }
+        if replaces_another {
+            self.partial_run = self.partial_run.min(Some(longest.run));
+            if let Some(origin) = &mut self.origin {
+                origin.silent_until = origin.silent_until.min(longest.first_woken);
+            }
+        }
+        Some(longest)
+    }
+
+    /// A turn on the CPU without counts leaves its whole activation without.
+    pub fn count_turn(&mut self, counts: Option<RunCounts>) {
+        if self.counts.is_some() || (counts.is_some() && self.run_lengths.has_histogram()) {
+            self.counts.get_or_insert_default().add_turn(counts.unwrap_or_default());
+        }
+    }
+
+    pub fn add_stall(&mut self, stall: Span) {
+        if self.stalls.len() < MOST_STALLS {
+            self.stalls.push(stall);
+        }
+    }
+
+    pub fn latencies(&mut self) -> &mut Latencies {
+        let has_room = self.run_lengths.has_histogram();
+        self.latencies.get_or_insert_with(|| {
+            Box::new(if has_room { Latencies::default() } else { Latencies::without_histograms() })
+        })
+    }
+
+    pub fn fall_asleep(&mut self, at: Nanos) {
+        self.gap = Some(OpenGap::new(GapKind::Sleep, at));
+        if self.is_held_up() {
+            return;
+        }
+        self.start_up = None;
+        self.partial_run = self.partial_run.max(self.first_run.take().map(|since| at.saturating_sub(since)));
+        if let Some(activated) = self.activations.last {
+            self.run_lengths.record(at.saturating_sub(activated));
+            if let Some(counts) = &mut self.counts {
+                counts.end();
+            }
+        }
+    }
+
+    pub fn is_gone(&self, now: Nanos) -> bool {
+        self.exited.is_some_and(|at| now.saturating_sub(at) > EXIT_GRACE)
+    }
+}
