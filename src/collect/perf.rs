@@ -99,6 +99,9 @@ pub trait OpenGroup: Send {
     }
 
     fn stop_sampling(&mut self) {}
+
+    /// Also gives back the memory of the ring that `start_sampling` made.
+    fn close_ring(&mut self) {}
 }
 
 /// What an error of `perf_event_open` says about this user's rights, if anything.
@@ -325,6 +328,11 @@ impl OpenGroup for KernelGroup {
             // It fails only for an event that has stopped already, as on a CPU that went offline.
             let _ = ring.disable();
         }
+    }
+
+    fn close_ring(&mut self) {
+        self.stop_sampling();
+        self.ring = None;
     }
 }
 

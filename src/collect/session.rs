@@ -20,7 +20,7 @@ pub struct Session {
     /// Apart from the other sources, because the tasks' counts come from its rings.
     groups: PerfGroups,
     pub sources: Sources,
-    tasks: Option<Following>,
+    tasks: Following,
     read_at: Nanos,
     starvation: Starvation,
     /// Made for the first sample, on a machine that has sensors.
@@ -44,40 +44,29 @@ impl Session {
 
     /// Call before each wait. It does the part of the start that need not come before a screen's first frame.
     pub fn begin(&mut self, root: &SysDir, context: &Context) {
-        if let Some(tasks) = &mut self.tasks {
-            tasks.begin(root, context, &mut self.groups.counters);
-        }
+        self.tasks.start_or_stop(root, &context.machine, &context.plan, &mut self.groups.counters);
     }
 
     pub fn lacks_locked_memory(&self) -> bool {
-        self.groups.counters.lack_locked_memory()
+        self.tasks.lacks_locked_memory()
     }
 
     pub fn rings_rest_until(&self) -> Option<Nanos> {
-        self.tasks.as_ref()?.rings_rest_until()
+        self.tasks.rings_rest_until()
     }
 
     /// The rings that must be drained when they fill between two refreshes.
     pub fn ring_fds(&mut self) -> Vec<BorrowedFd<'_>> {
-        let mut fds = Vec::new();
-        if self.tasks.is_some() {
-            for group in self.groups.counters.readers.iter_mut().flatten() {
-                if let Some(ring) = group.ring() {
-                    fds.push(Ring::fd(ring));
-                }
-            }
-        }
-        fds
+        let rings = self.groups.counters.readers.iter_mut().flatten().filter_map(|group| group.ring());
+        rings.map(|ring| Ring::fd(ring)).collect()
     }
 
     pub fn drain(&mut self) {
-        if let Some(tasks) = &mut self.tasks {
-            tasks.drain(&mut self.groups.counters);
-        }
+        self.tasks.drain(&mut self.groups.counters);
     }
 
     pub fn process_has_exited(&self) -> bool {
-        self.tasks.as_ref().is_some_and(Following::process_has_exited)
+        self.tasks.process_has_exited()
     }
 
     /// Reads the sensors of the CPUs that this very sample shows to be slow, so that one interval is enough to say why.
@@ -101,9 +90,7 @@ impl Session {
         // The counts are held against /proc/stat, so it is read before the tasks, which can take a while.
         self.sources.read_machine(&mut sample);
         self.explain_slow_cpus(context, &mut sample);
-        if let Some(tasks) = &mut self.tasks {
-            tasks.finish(perf, root, context, &mut self.groups.counters, began, &mut sample);
-        }
+        self.tasks.finish(perf, root, context, &mut self.groups.counters, began, &mut sample);
         self.sources.read_tasks(&mut sample);
         let is_starved = self.starvation.calls_for_new_plan(perf, &context.plan, &sample);
         self.is_stale = is_starved || self.groups.is_stale() || self.sources.is_stale();

@@ -9,9 +9,6 @@ use crate::{
     sample::{Group, Plan, Reading, Reason},
 };
 
-/// Within the locked memory that every user is given for each CPU by default.
-const TASK_RING_BYTES: usize = 256 << 10;
-
 #[derive(Default)]
 pub struct CpuCounters {
     /// One open group, or why it did not open, for each of a plan's placements.
@@ -20,7 +17,7 @@ pub struct CpuCounters {
 
 impl CpuCounters {
     pub fn open(perf: &dyn Perf, plan: &Plan) -> Self {
-        Self::open_sampling(perf, plan, plan.subject.lists_tasks().then_some(TASK_RING_BYTES))
+        Self::open_sampling(perf, plan, None)
     }
 
     /// With `ring_bytes`, a group that counts context switches also writes its counts to a ring at each.

@@ -124,6 +124,10 @@ impl GroupReader {
         self.group.stop_sampling();
     }
 
+    pub fn close_ring(&mut self) {
+        self.group.close_ring();
+    }
+
     pub fn ring(&mut self) -> Option<&mut Ring> {
         self.group.ring()
     }

@@ -4,6 +4,7 @@
 
 use super::{
     blocking::{self, Resource, locked},
+    names::TaskNames,
     process_list::ProcessList,
     task_files::{self, TaskStat},
     thread_times::{AccountedThread, ThreadTimes},
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     base::units::{Nanos, SECOND, nanos},
     collect::{clock, ring::TaskId},
-    machine::{CpuSet, SysDir},
+    machine::SysDir,
     sample::Pid,
 };
 use nix::time::ClockId;
@@ -43,14 +44,6 @@ pub struct AccountedProcess {
     pub exited_time: Nanos,
 }
 
-impl AccountedProcess {
-    /// Leaves out the threads that were last on other CPUs, and those that have exited.
-    pub fn keep_only(&mut self, cpus: &CpuSet) {
-        self.threads.retain(|thread| cpus.contains(thread.stat.cpu));
-        self.exited_time = 0;
-    }
-}
-
 struct KnownProcess {
     pid: Pid,
     /// The time of the last scan that did not find it.
@@ -67,7 +60,7 @@ impl KnownProcess {
         main.is_some_and(|main| main.started() + SECOND >= absent_at + clock::suspended())
     }
 
-    /// `None` if it has not run. A new process counts from nothing, and any other from its first read. A scan takes a
+    /// `None` if it has not run. A new process counts from nothing, and any other has no time at its first read. A scan takes a
     /// while, so the times are scaled from the time between the process's own two reads to the `interval`.
     fn refresh(&mut self, root: &SysDir, cpu_time: Nanos, interval: Nanos) -> Option<AccountedProcess> {
         let (pid, now) = (self.pid, clock::now());
@@ -76,8 +69,12 @@ impl KnownProcess {
         if threads.is_empty() {
             return None;
         }
-        let elapsed = earlier.map(|then| now - then).or_else(|| self.is_new(root).then_some(interval))?;
-        let scaled = |time: Nanos| (time as f64 * interval as f64 / elapsed.max(1) as f64) as Nanos;
+        let scale = match earlier {
+            Some(then) => interval as f64 / (now - then).max(1) as f64,
+            None if self.is_new(root) => 1.0,
+            None => 0.0,
+        };
+        let scaled = |time: Nanos| (time as f64 * scale) as Nanos;
         for thread in &mut threads {
             thread.usage.run_time = scaled(thread.usage.run_time).min(interval);
         }
@@ -104,11 +101,11 @@ pub struct TaskAccounting {
 
 impl TaskAccounting {
     /// Reads the totals that the first `scan` counts from.
-    pub fn new(root: &SysDir, clock: ProcessClock) -> Self {
+    pub fn new(root: &SysDir, clock: ProcessClock, names: &mut TaskNames) -> Self {
         let list = ProcessList::new(root);
         let root = Arc::new(root.clone());
         let mut accounting = Self { root, clock, list, processes: BTreeMap::new(), scanned_at: None };
-        accounting.scan(0);
+        accounting.scan(0, names);
         accounting
     }
 
@@ -125,8 +122,8 @@ impl TaskAccounting {
         }
     }
 
-    /// The processes that ran since the last scan.
-    pub fn scan(&mut self, interval: Nanos) -> Vec<AccountedProcess> {
+    /// The processes that ran since the last scan. `names` learns those of their threads, which may be gone by the next.
+    pub fn scan(&mut self, interval: Nanos, names: &mut TaskNames) -> Vec<AccountedProcess> {
         self.add_new_processes();
         let reads = self.processes.iter().map(|(&pid, known)| {
             let (root, clock, known) = (self.root.clone(), self.clock, known.clone());
@@ -139,6 +136,9 @@ impl TaskAccounting {
                 Ok(process) => active.extend(process),
                 Err(exited) => _ = self.processes.remove(&exited),
             }
+        }
+        for thread in active.iter().flat_map(|process| &process.threads) {
+            names.set(thread.stat.id.tid, &thread.stat.name);
         }
         active
     }
@@ -160,21 +160,23 @@ mod tests {
     #[test]
     fn a_process_that_is_found_late_is_not_given_its_whole_life() {
         let root = FakeRoot::empty();
-        let mut accounting = TaskAccounting::new(&root.dir(), |_| Some(5000));
+        let mut names = TaskNames::new(&root.dir(), &[]);
+        let mut accounting = TaskAccounting::new(&root.dir(), |_| Some(5000), &mut names);
         let ticks_now = (clock::now() + clock::suspended()) / 10_000_000;
         for (pid, started) in [(7, 0), (8, ticks_now)] {
             let stat = format!("{pid} (job) S {}{started} {}", "0 ".repeat(18), "0 ".repeat(30));
             root.set(&format!("proc/{pid}/task/{pid}/stat"), &stat);
             root.set(&format!("proc/{pid}/task/{pid}/schedstat"), "5000 0 1");
         }
-        let [process] = &accounting.scan(SECOND)[..] else { panic!("one process ran") };
-        assert_eq!((process.pid, process.threads[0].usage.run_time), (8, 5000));
+        let time_of = |process: &AccountedProcess| (process.pid, process.threads[0].usage.run_time);
+        assert_eq!(Vec::from_iter(accounting.scan(SECOND, &mut names).iter().map(time_of)), [(7, 0), (8, 5000)]);
     }
 
     #[test]
     fn a_process_whose_stat_blocks_keeps_no_other_away() {
         let root = FakeRoot::empty();
-        let mut accounting = TaskAccounting::new(&root.dir(), |_| Some(5000));
+        let mut names = TaskNames::new(&root.dir(), &[]);
+        let mut accounting = TaskAccounting::new(&root.dir(), |_| Some(5000), &mut names);
         let ticks_now = (clock::now() + clock::suspended()) / 10_000_000;
         for pid in [7001, 7002] {
             let stat = format!("{pid} (job) S {}{ticks_now} {}", "0 ".repeat(18), "0 ".repeat(30));
@@ -182,7 +184,7 @@ mod tests {
             root.set(&format!("proc/{pid}/task/{pid}/schedstat"), "5000 0 1");
         }
         blocking::block(&root.dir().path().join("proc/7001/task/7001/stat"));
-        assert_eq!(Vec::from_iter(accounting.scan(SECOND).iter().map(|process| process.pid)), [7002]);
+        assert_eq!(Vec::from_iter(accounting.scan(SECOND, &mut names).iter().map(|process| process.pid)), [7002]);
         assert_eq!(Vec::from_iter(task_files::all(&root.dir()).iter().map(|task| task.id.pid)), [7002]);
     }
 }

@@ -13,6 +13,8 @@ const MOST_LOSS: f64 = 0.003;
 const SWITCH_COST: Nanos = 4000;
 /// An allowance for each hardware counter of a virtual machine, where a read may trap to the hypervisor.
 const TRAP_COST: Nanos = 2000;
+/// An allowance for each share in Intel's top-down register, which the kernel reads and clears once for each.
+const TOPDOWN_COST: Nanos = 500;
 /// A quiet CPU saves up its allowance for this long, so that a short burst does not stop the counting.
 const LONGEST_SAVING: Nanos = SECOND;
 /// Counting starts again only this far below the limit, so that a CPU near it does not keep changing.
@@ -21,7 +23,8 @@ const SHARE_TO_RESUME: f64 = 0.75;
 /// What each switch costs a CPU whose group is written down.
 pub fn switch_cost(processor: &Processor, group: &Group) -> Nanos {
     let hardware = group.counters.iter().filter(|counter| counter.event.encoding.role == PmuRole::Core).count();
-    SWITCH_COST + if processor.virtualised { TRAP_COST * hardware as Nanos } else { 0 }
+    let shares = group.counters.iter().filter(|counter| counter.event.encoding.is_topdown_share()).count();
+    SWITCH_COST + TOPDOWN_COST * shares as Nanos + if processor.virtualised { TRAP_COST * hardware as Nanos } else { 0 }
 }
 
 /// One CPU's.

@@ -1,31 +1,26 @@
-//! Says in each sample who ran, by whichever method the plan asks for.
+//! Says in each sample who ran. It starts and stops beside groups that are open, and plans no counter.
 
 use super::{
     accounting::{TaskAccounting, kernel_clock},
-    attribution::Attribution,
     names::TaskNames,
     owners::Owners,
     reconcile::{Coverage, reconcile},
-    survey::Survey,
-    task_files,
+    survey::SwitchSampling,
     threads::ProcessThreads,
 };
 use crate::{
     base::units::Nanos,
-    collect::{clock, counters::groups::CpuCounters, perf::Perf, sources::Host},
-    machine::SysDir,
-    sample::{Context, Sample, Subject},
+    collect::{counters::groups::CpuCounters, perf::Perf, sources::Host},
+    machine::{Machine, SysDir},
+    sample::{Context, Plan, Sample, Subject},
 };
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 enum Method {
+    Off,
     /// `-p`.
-    OwnCounters(ProcessThreads),
-    /// `--tasks`. The accounting is only for hands-off CPUs.
-    EverySwitch(Attribution, Option<TaskAccounting>),
-    WithinBudget(Survey, TaskAccounting),
-    /// `WithinBudget`, before it has begun.
-    Waiting,
+    OneProcess(ProcessThreads),
+    AllTasks(SwitchSampling, TaskAccounting),
 }
 
 pub struct Following {
@@ -35,47 +30,50 @@ pub struct Following {
 }
 
 impl Following {
-    /// `None` if the plan follows no tasks.
-    pub fn new(host: &Host, counters: &mut CpuCounters) -> Option<Self> {
-        let Host { perf, root, plan, .. } = *host;
-        let mut names = TaskNames::new(root, &[]);
-        let method = match plan.subject {
-            Subject::Process(pid) => Method::OwnCounters(ProcessThreads::new(perf, root, plan, pid)),
-            Subject::CpusAndTasks => {
-                let start = clock::now();
-                let all_tasks = task_files::all(root);
-                names = TaskNames::new(root, &all_tasks);
-                let accounting = plan.shown.overlaps(&plan.hands_off).then(|| TaskAccounting::new(root, kernel_clock));
-                Method::EverySwitch(Attribution::new(plan, counters, start, &all_tasks), accounting)
-            }
-            _ if plan.surveys_tasks => Method::Waiting,
-            _ => return None,
-        };
-        Some(Self { method, names, owners: Owners::new(root) })
+    /// Tasks that the user named are followed at once. Reading every process takes a while, and the first frame of a
+    /// screen does not wait for it, so those are left to `start_or_stop`.
+    pub fn new(host: &Host, counters: &mut CpuCounters) -> Self {
+        let Host { perf, root, machine, plan } = *host;
+        let mut following = Self { method: Method::Off, names: TaskNames::new(root, &[]), owners: Owners::new(root) };
+        match plan.subject {
+            Subject::Process(pid) => following.method = Method::OneProcess(ProcessThreads::new(perf, root, plan, pid)),
+            Subject::CpusAndTasks => following.start_or_stop(root, machine, plan, counters),
+            _ => {}
+        }
+        following
     }
 
-    /// Reading every process takes a while, which the first frame of a screen does not wait for.
-    pub fn begin(&mut self, root: &SysDir, context: &Context, counters: &mut CpuCounters) {
-        if matches!(self.method, Method::Waiting) {
-            let survey = Survey::start(context, counters);
-            self.method = Method::WithinBudget(survey, TaskAccounting::new(root, kernel_clock));
+    /// Follows all tasks from now on if the plan says so, and otherwise none.
+    pub fn start_or_stop(&mut self, root: &SysDir, machine: &Machine, plan: &Plan, counters: &mut CpuCounters) {
+        match &mut self.method {
+            Method::Off if plan.follows_tasks() => {
+                let sampling = SwitchSampling::start(machine, plan, counters);
+                self.method = Method::AllTasks(sampling, TaskAccounting::new(root, kernel_clock, &mut self.names));
+            }
+            Method::AllTasks(sampling, _) if !plan.follows_tasks() => {
+                sampling.stop(counters);
+                self.method = Method::Off;
+            }
+            _ => {}
         }
     }
 
     pub fn drain(&mut self, counters: &mut CpuCounters) {
-        match &mut self.method {
-            Method::EverySwitch(attribution, _) => attribution.drain(counters, &mut self.names),
-            Method::WithinBudget(survey, _) => survey.drain(counters, &mut self.names),
-            Method::OwnCounters(_) | Method::Waiting => {}
+        if let Method::AllTasks(sampling, _) = &mut self.method {
+            sampling.drain(counters, &mut self.names);
         }
     }
 
     pub fn rings_rest_until(&self) -> Option<Nanos> {
-        if let Method::WithinBudget(survey, _) = &self.method { survey.rests_until() } else { None }
+        if let Method::AllTasks(sampling, _) = &self.method { sampling.rests_until() } else { None }
+    }
+
+    pub fn lacks_locked_memory(&self) -> bool {
+        matches!(&self.method, Method::AllTasks(sampling, _) if sampling.lacks_locked_memory())
     }
 
     pub fn process_has_exited(&self) -> bool {
-        matches!(&self.method, Method::OwnCounters(threads) if threads.has_exited())
+        matches!(&self.method, Method::OneProcess(threads) if threads.has_exited())
     }
 
     /// Call after reading the counters into `sample`, which began at `read_at`.
@@ -88,33 +86,52 @@ impl Following {
         read_at: Nanos,
         sample: &mut Sample,
     ) {
-        let plan = &context.plan;
         let mut starts = HashMap::new();
         match &mut self.method {
-            Method::OwnCounters(threads) => threads.sample(perf, root, plan, sample),
-            Method::EverySwitch(attribution, accounting) => {
-                attribution.finish(counters, &mut self.names, read_at, sample);
-                if let Some(accounting) = accounting {
-                    let mut accounted = accounting.scan(sample.interval);
-                    for process in &mut accounted {
-                        process.keep_only(&plan.hands_off);
-                    }
-                    let coverage = Coverage { context, gaps: BTreeMap::new() };
-                    sample.tasks = reconcile(std::mem::take(&mut sample.tasks), &accounted, &coverage);
-                }
-            }
-            Method::WithinBudget(survey, accounting) => {
-                let accounted = accounting.scan(sample.interval);
+            Method::Off => return,
+            Method::OneProcess(threads) => threads.sample(perf, root, &context.plan, sample),
+            Method::AllTasks(sampling, accounting) => {
+                let accounted = accounting.scan(sample.interval, &mut self.names);
                 starts.extend(accounted.iter().filter_map(|process| Some((process.pid, process.started?))));
-                for thread in accounted.iter().flat_map(|process| &process.threads) {
-                    self.names.set(thread.stat.id.tid, &thread.stat.name);
-                }
-                let gaps = survey.finish(counters, &mut self.names, &accounted, read_at, sample);
+                let gaps = sampling.finish(counters, &mut self.names, &accounted, read_at, sample);
                 sample.tasks = reconcile(std::mem::take(&mut sample.tasks), &accounted, &Coverage { context, gaps });
             }
-            Method::Waiting => {}
         }
-        self.owners.describe(sample, starts, &mut self.names, &plan.hands_off, read_at);
+        self.owners.describe(sample, starts, &mut self.names, &context.plan.hands_off, read_at);
         self.names.forget_exited(read_at.saturating_sub(sample.interval));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        base::units::SECOND,
+        testing::{FakeRoot, ScriptedPmu},
+    };
+
+    #[test]
+    fn tasks_are_followed_and_left_while_the_groups_count_on() {
+        let (root, pmu) = (FakeRoot::nehalem(2, 1), ScriptedPmu::with(4));
+        // The process must be real, since the kernel gives its clock.
+        let pid = std::process::id();
+        let set_run_time = |time: Nanos| root.set(&format!("proc/{pid}/task/{pid}/schedstat"), &format!("{time} 0 1"));
+        root.set(&format!("proc/{pid}/task/{pid}/stat"), &format!("{pid} (job) R {}", "0 ".repeat(49)));
+        let mut context = (*root.context(&pmu, &["ipc"], &[])).clone();
+        let mut counters = CpuCounters::open(&pmu, &context.plan);
+        let host = Host { perf: &pmu, root: &root.dir(), machine: &context.machine, plan: &context.plan };
+        let mut following = Following::new(&host, &mut counters);
+        // Nothing can be opened from here on.
+        pmu.script().errno = Some(libc::EBUSY);
+        for (second, is_wanted) in (0..).zip([false, true, false, true]) {
+            context.plan.surveys_tasks = is_wanted;
+            set_run_time(second * SECOND);
+            following.start_or_stop(&root.dir(), &context.machine, &context.plan, &mut counters);
+            set_run_time((second + 1) * SECOND);
+            let mut sample = Sample { interval: SECOND, readings: counters.read(), ..Sample::default() };
+            following.finish(&pmu, &root.dir(), &context, &mut counters, 0, &mut sample);
+            assert_eq!(sample.tasks.iter().any(|task| task.name == "job"), is_wanted);
+            assert!(sample.readings.iter().all(Result::is_ok));
+        }
     }
 }

@@ -1,10 +1,8 @@
 //! Counts for threads and processes.
 
 mod accounting;
-mod attribution;
 pub mod blocking;
 mod budget;
-mod cpu_tasks;
 pub mod descendants;
 pub mod following;
 pub mod names;

@@ -1,9 +1,8 @@
 //! Divides one CPU's counts among its tasks, from the totals that its group writes as each task leaves.
 //!
-//! `cpu_tasks` does the same from the kernel's switch records too, which also name the task that comes. But while any
-//! CPU has those on, every CPU pays a little at each switch, and turning them on or off interrupts every CPU.
+//! The kernel's switch records would also name the task that comes. But while any CPU has those on, every CPU pays a
+//! little at each switch, and turning them on or off interrupts every CPU.
 
-use super::cpu_tasks::{MOST_TASKS, TaskUsage};
 use crate::{
     base::units::Nanos,
     collect::{
@@ -13,6 +12,20 @@ use crate::{
     sample::{Counts, Pid, trace::Task},
 };
 use std::collections::HashMap;
+
+/// For each CPU and interval. It bounds the memory that a storm of forks can take.
+const MOST_TASKS: usize = 16_384;
+
+/// What one thread did on this CPU in this interval.
+#[derive(Debug, Default)]
+pub struct TaskUsage {
+    pub pid: Pid,
+    /// When its first slice ended.
+    pub first_seen: Nanos,
+    pub switches: u64,
+    /// Their time is that of its slices.
+    pub counts: Counts,
+}
 
 /// The group's totals at the moment when a slice began.
 #[derive(Debug)]
@@ -83,8 +96,10 @@ impl Slices {
         if missed_a_switch || is_idle || (self.tasks.len() >= MOST_TASKS && !self.tasks.contains_key(&task.tid)) {
             return None;
         }
-        let usage = self.tasks.entry(task.tid).or_insert_with(|| TaskUsage::new(task.pid, at, values.len()));
-        usage.run_time += length;
+        let usage = self.tasks.entry(task.tid).or_insert_with(|| {
+            let counts = Counts { values: vec![0; values.len()], ..Counts::default() };
+            TaskUsage { pid: task.pid, first_seen: at, switches: 0, counts }
+        });
         usage.counts.absorb(&Counts { enabled: length, running: length, values });
         Some(usage)
     }
@@ -116,8 +131,9 @@ mod tests {
             slices.follow(at, &record);
         }
         slices.end_slice(id(1), 90, &[1030, 6], 0);
-        let mut tasks =
-            Vec::from_iter(slices.tasks.iter().map(|(tid, usage)| (*tid, usage.run_time, &usage.counts.values[..])));
+        let mut tasks = Vec::from_iter(
+            slices.tasks.iter().map(|(tid, usage)| (*tid, usage.counts.enabled, &usage.counts.values[..])),
+        );
         tasks.sort();
         assert_eq!(tasks, [(1, 50, &[500, 1][..]), (4, 10, &[30, 1])]);
     }

@@ -1,67 +1,13 @@
-use super::{cpu_tasks::CpuTasks, threads::ProcessThreads};
+use super::threads::ProcessThreads;
 use crate::{
     base::units::SECOND,
-    collect::{
-        perf::{Mode, OpenGroup, Perf, Target},
-        ring::{RingRecord, TaskId},
-    },
+    collect::perf::{Mode, OpenGroup, Perf, Target},
     events::Encoding,
     metrics::Grouping,
-    sample::{Counts, Plan, Reason, Sample, Subject, trace::Departure},
+    sample::{Counts, Plan, Reason, Sample, Subject},
     testing::{FakeRoot, ScriptedPmu, snapshot},
 };
 use std::io;
-
-fn id(tid: u32) -> TaskId {
-    TaskId { pid: tid, tid }
-}
-
-fn totals(time: u64, count: u64) -> Counts {
-    Counts { enabled: time, running: time, values: vec![count] }
-}
-
-fn switch(from: u32, to: u32) -> RingRecord {
-    RingRecord::Switch { from: id(from), to: id(to), departure: Departure::Blocked }
-}
-
-#[test]
-fn counts_go_to_the_task_that_ran_or_to_nobody() {
-    let sampled = |tid, time: u64, count: u64| RingRecord::Sample {
-        task: id(tid),
-        body: [1, time, time, count].map(u64::to_ne_bytes).concat(),
-    };
-    let mut cpu = CpuTasks::new(id(1), 0, totals(0, 0));
-    // Task 2 leaves without the group's totals, so the next slice holds its counts too.
-    for (at, record) in [
-        (10, sampled(1, 10, 100)),
-        (10, switch(1, 2)),
-        (15, switch(2, 3)),
-        (20, sampled(3, 20, 170)),
-        (20, switch(3, 1)),
-    ] {
-        cpu.follow(at, &record);
-    }
-    cpu.end_interval(50, &totals(50, 470), 49);
-    assert_eq!([1, 2, 3].map(|tid| cpu.tasks[&tid].run_time), [40, 5, 5]);
-    assert_eq!([1, 2, 3].map(|tid| cpu.tasks[&tid].counts.running), [40, 0, 0]);
-    // A thread that has no counts must not wipe those of its process.
-    let mut process = cpu.tasks[&1].counts.clone();
-    process.absorb(&cpu.tasks[&2].counts);
-    assert_eq!(process.values, [400]);
-}
-
-#[test]
-fn every_interval_is_incomplete_until_a_switch_follows_a_loss() {
-    let mut cpu = CpuTasks::new(id(1), 0, totals(0, 0));
-    let is_incomplete_at = |cpu: &mut CpuTasks, now| {
-        cpu.end_interval(now, &totals(now, 0), now);
-        std::mem::take(&mut cpu.incomplete)
-    };
-    cpu.follow(5, &RingRecord::Lost(3));
-    assert!(is_incomplete_at(&mut cpu, 10) && is_incomplete_at(&mut cpu, 20));
-    cpu.follow(20, &switch(2, 1));
-    assert!(!is_incomplete_at(&mut cpu, 30));
-}
 
 /// Process 7 in a made-up `/proc`.
 struct Process {
