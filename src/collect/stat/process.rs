@@ -10,10 +10,7 @@ use crate::{
         clock, closer,
         counters::task_counters::TaskCounters,
         perf::{Perf, Target},
-        tasks::{
-            switch_counter::{CpuUsage, SwitchCounter},
-            task_files,
-        },
+        tasks::{switch_counter::SwitchCounter, task_files, usage::CpuUsage},
     },
     machine::SysDir,
     sample::{CommandRun, Context, Counted, Pid, Plan},

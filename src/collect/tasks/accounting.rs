@@ -57,7 +57,7 @@ impl KnownProcess {
     fn is_new(&self, root: &SysDir) -> bool {
         let Some(absent_at) = self.absent_at else { return false };
         let main = TaskStat::read_blocking(root, TaskId { pid: self.pid, tid: self.pid });
-        main.is_some_and(|main| main.started() + SECOND >= absent_at + clock::suspended())
+        main.is_some_and(|main| main.started + SECOND >= absent_at + clock::suspended())
     }
 
     /// `None` if it has not run. A new process counts from nothing, and any other has no time at its first read. A scan takes a

@@ -4,7 +4,12 @@
 //! waits for them itself, and reads from `/proc` those that are still running.
 
 use super::task_files::{self, TaskStat};
-use crate::{base::units::Nanos, collect::process_tree, machine::SysDir, sample::Pid};
+use crate::{
+    base::units::Nanos,
+    collect::{process_tree, ring::TaskId},
+    machine::SysDir,
+    sample::Pid,
+};
 use nix::{
     errno::Errno,
     sys::{
@@ -108,8 +113,9 @@ impl Descendants {
             let Some(process) = TaskStat::of_process(&self.root, pid) else { continue };
             usage.user += process.user_time_with_children;
             usage.system += process.system_time_with_children;
-            for thread in task_files::threads(&self.root, process.id.pid) {
-                usage.switches += task_files::usage(&self.root, &thread).and_then(|usage| usage.switches).unwrap_or(0);
+            for tid in task_files::thread_ids(&self.root, pid) {
+                let switches = task_files::switches(&self.root, TaskId { pid, tid });
+                usage.switches += switches.map_or(0, |switches| switches.voluntary + switches.involuntary);
             }
         }
         Ok(usage)

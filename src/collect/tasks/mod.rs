@@ -1,7 +1,7 @@
 //! Counts for threads and processes.
 
 mod accounting;
-pub mod blocking;
+mod blocking;
 mod budget;
 pub mod descendants;
 pub mod following;
@@ -12,9 +12,9 @@ mod reconcile;
 mod slices;
 mod survey;
 pub mod switch_counter;
-mod task_file;
 pub mod task_files;
 #[cfg(test)]
 mod tests;
 mod thread_times;
 mod threads;
+pub mod usage;

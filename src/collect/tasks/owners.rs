@@ -90,7 +90,7 @@ fn read_process(root: &SysDir, of: Identity, reads_command: bool, answers: &Send
     // The folder belongs to the process's effective user.
     let uid = folder.path().metadata().ok()?.uid();
     let cgroup = folder.text("cgroup").and_then(|file| cgroup::of_task(&file).map(str::to_owned));
-    let main = TaskStat::read_blocking(root, TaskId { pid, tid: pid }).filter(|main| main.started() == of.started)?;
+    let main = TaskStat::read_blocking(root, TaskId { pid, tid: pid }).filter(|main| main.started == of.started)?;
     // The kernel does not say which cgroup a zombie was in.
     if main.has_exited && task_files::thread_ids(root, pid).len() <= 1 {
         return None;
@@ -160,7 +160,7 @@ impl Owners {
     ) {
         let without_start = wanted.keys().copied().filter(|pid| !starts.contains_key(pid));
         let mains = task_files::main_threads(&self.root, without_start);
-        starts.extend(mains.iter().map(|main| (main.id.pid, main.started())));
+        starts.extend(mains.iter().map(|main| (main.id.pid, main.started)));
         let mut reads = Vec::new();
         for (&pid, Wanted { name, is_hands_off }) in wanted {
             let Some(&started) = starts.get(&pid) else {

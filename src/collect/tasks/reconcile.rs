@@ -134,7 +134,7 @@ mod tests {
     use crate::{
         collect::{
             ring::TaskId,
-            tasks::{switch_counter::CpuUsage, task_files::TaskStat},
+            tasks::{task_files::TaskStat, usage::CpuUsage},
         },
         sample::Counts,
         testing::{FakeRoot, ScriptedPmu},

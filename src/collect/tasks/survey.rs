@@ -236,7 +236,7 @@ impl SwitchSampling {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::collect::tasks::{switch_counter::CpuUsage, task_files::TaskStat};
+    use crate::collect::tasks::{task_files::TaskStat, usage::CpuUsage};
 
     /// Each runnable thread has an id, its accounted time, and the part of that which closed slices hold.
     fn owner_of_400(threads: &[(Pid, Nanos, Nanos)]) -> Option<Pid> {

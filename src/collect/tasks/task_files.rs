@@ -1,9 +1,6 @@
 //! What `/proc` says of one task.
 
-use super::{
-    blocking::{self, Resource},
-    switch_counter::CpuUsage,
-};
+use super::blocking::{self, Resource};
 use crate::{
     base::units::Nanos,
     collect::ring::TaskId,
@@ -14,6 +11,7 @@ use anyhow::{Result, bail};
 use nix::{errno::Errno, sys::signal::kill};
 use std::os::unix::fs::MetadataExt;
 
+const PF_KTHREAD: u64 = 0x0020_0000;
 const NANOS_PER_TICK: Nanos = 10_000_000;
 /// Of those in `stat` that we read. It is the CPU.
 const LAST_FIELD: usize = 39;
@@ -22,8 +20,9 @@ const LAST_FIELD: usize = 39;
 pub struct TaskStat {
     pub id: TaskId,
     pub name: String,
-    /// In ticks since the boot.
-    start_time: u64,
+    /// The time from the boot to its start, with any that the machine spent suspended.
+    pub started: Nanos,
+    pub is_kernel_thread: bool,
     pub is_runnable: bool,
     pub has_exited: bool,
     /// In steps of 10 ms.
@@ -49,7 +48,8 @@ impl TaskStat {
         Some(Self {
             id,
             name: own_name(head.split_once('(')?.1).to_owned(),
-            start_time: ticks(22)?,
+            started: ticks(22)?.saturating_mul(NANOS_PER_TICK),
+            is_kernel_thread: field(9)?.parse::<u64>().ok()? & PF_KTHREAD != 0,
             is_runnable: field(3)? == "R",
             has_exited: matches!(field(3)?, "Z" | "X"),
             cpu_time: (ticks(14)? + ticks(15)?) * NANOS_PER_TICK,
@@ -62,29 +62,26 @@ impl TaskStat {
 
     /// `None` if it is gone, hidden, or stuck in `exec`. `exists` tells the first from the others.
     pub fn read(root: &SysDir, id: TaskId) -> Option<Self> {
-        let root = root.clone();
-        blocking::read(Resource::Stat(id.pid), move || Self::read_blocking(&root, id))?
+        Self::read_in(folder(root, id), id)
+    }
+
+    fn read_in(folder: SysDir, id: TaskId) -> Option<Self> {
+        Self::parse(id, &blocking::read(Resource::Stat(id.pid), move || folder.text("stat"))??)
     }
 
     /// Only for a read that `blocking` makes.
-    pub(super) fn read_blocking(root: &SysDir, id: TaskId) -> Option<Self> {
+    pub fn read_blocking(root: &SysDir, id: TaskId) -> Option<Self> {
         Self::parse(id, &folder(root, id).text("stat")?)
-    }
-
-    /// The time from the boot to its start, with any that the machine spent suspended.
-    pub fn started(&self) -> Nanos {
-        self.start_time.saturating_mul(NANOS_PER_TICK)
     }
 
     /// The kernel uses ids again, so the id alone does not tell.
     pub fn is_same_task(&self, other: &Self) -> bool {
-        self.id == other.id && self.start_time == other.start_time
+        self.id == other.id && self.started == other.started
     }
 
     /// With the time of all its threads, past ones included.
     pub fn of_process(root: &SysDir, pid: Pid) -> Option<Self> {
-        let folder = root.join(format!("proc/{pid}"));
-        Self::parse(TaskId { pid, tid: pid }, &blocking::read(Resource::Stat(pid), move || folder.text("stat"))??)
+        Self::read_in(root.join(format!("proc/{pid}")), TaskId { pid, tid: pid })
     }
 }
 
@@ -163,6 +160,12 @@ pub fn name(root: &SysDir, id: TaskId) -> Option<String> {
     Some(own_name(&String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line))).to_owned())
 }
 
+/// The text of the task's `cgroup` file. `None` also if the read is blocked.
+pub fn cgroups(root: &SysDir, id: TaskId) -> Option<String> {
+    let folder = folder(root, id);
+    blocking::read(Resource::Owner(id.pid), move || folder.text("cgroup"))?
+}
+
 /// The tasks that want a CPU, the one that most likely has it first.
 pub fn runnable_on(tasks: &[TaskStat], cpu: CpuId) -> Vec<&TaskStat> {
     let mut runnable: Vec<_> = tasks.iter().filter(|task| task.is_runnable && task.cpu == cpu).collect();
@@ -192,23 +195,15 @@ pub fn parent_of(root: &SysDir, pid: Pid) -> Option<Pid> {
     status_number(&root.text(&format!("proc/{pid}/status"))?, "PPid")?.try_into().ok()
 }
 
-fn switches(status: &str) -> Option<u64> {
-    Some(status_number(status, "voluntary_ctxt_switches")? + status_number(status, "nonvoluntary_ctxt_switches")?)
+pub struct Switches {
+    pub voluntary: u64,
+    pub involuntary: u64,
 }
 
-/// Over the thread's whole life; `None` once it has left `/proc`.
-pub(super) fn usage(root: &SysDir, task: &TaskStat) -> Option<CpuUsage> {
-    let folder = folder(root, task.id);
-    // To the nanosecond, but missing or 0 where the kernel keeps no scheduler statistics.
-    let exact = folder.text("schedstat").and_then(|text| text.split(' ').next()?.parse().ok()).unwrap_or(0);
-    Some(CpuUsage { run_time: task.cpu_time.max(exact), switches: switches(&folder.text("status")?) })
-}
-
-/// The same from `schedstat` alone, whose switches are those onto a CPU. `None` if the kernel keeps no statistics.
-pub(super) fn parse_schedstat(text: &str) -> Option<CpuUsage> {
-    let mut numbers = text.split(' ').map(|number| number.parse().ok());
-    let (run_time, switches) = (numbers.next()??, numbers.nth(1)??);
-    (switches > 0).then_some(CpuUsage { run_time, switches: Some(switches) })
+pub fn switches(root: &SysDir, id: TaskId) -> Option<Switches> {
+    let status = folder(root, id).text("status")?;
+    let voluntary = status_number(&status, "voluntary_ctxt_switches")?;
+    Some(Switches { voluntary, involuntary: status_number(&status, "nonvoluntary_ctxt_switches")? })
 }
 
 #[cfg(test)]

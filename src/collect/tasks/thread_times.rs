@@ -1,9 +1,8 @@
 //! Divides one process's CPU time among its threads, and reads no more of them than it takes to account for it all.
 
 use super::{
-    switch_counter::CpuUsage,
-    task_file::TaskFile,
     task_files::{self, TaskStat},
+    usage::{CpuUsage, OpenFiles},
 };
 use crate::{base::units::Nanos, collect::ring::TaskId, machine::SysDir, sample::Pid};
 use std::collections::BTreeMap;
@@ -29,8 +28,7 @@ struct KnownThread {
     /// The numbers of the refreshes in which it was last read, and last found to have run.
     read_in: u64,
     ran_in: u64,
-    stat: TaskFile,
-    schedstat: TaskFile,
+    files: OpenFiles,
 }
 
 #[derive(Default)]
@@ -47,25 +45,16 @@ pub struct ThreadTimes {
 }
 
 impl KnownThread {
-    fn read_stat(&mut self, root: &SysDir, id: TaskId) -> Option<TaskStat> {
-        self.stat.parse(root, id, "stat", |text| TaskStat::parse(id, text))
-    }
-
-    fn close_files(&mut self) {
-        (self.stat, self.schedstat) = Default::default();
-    }
-
     /// `None` if it has slept since the last refresh, or is gone.
     fn refresh(&mut self, root: &SysDir, id: TaskId) -> Option<AccountedThread> {
         // Reading `stat` makes the kernel bring up to date the time of a thread that runs without a tick.
         let may_be_running = std::mem::take(&mut self.is_runnable) || self.total.is_none();
-        let early_stat = if may_be_running { self.read_stat(root, id) } else { None };
-        let total = self.schedstat.parse(root, id, "schedstat", task_files::parse_schedstat);
-        let total = total.or_else(|| task_files::usage(root, &self.read_stat(root, id)?))?;
+        let early_stat = if may_be_running { self.files.stat(root, id) } else { None };
+        let total = self.files.usage(root, id)?;
         let earlier = self.total.replace(total);
         let has_run = earlier.unwrap_or(CpuUsage::NONE).run_time != total.run_time;
-        let stat = early_stat.or_else(|| has_run.then(|| self.read_stat(root, id))?)?;
-        let is_same_thread = self.started.replace(stat.started()) == Some(stat.started());
+        let stat = early_stat.or_else(|| has_run.then(|| self.files.stat(root, id))?)?;
+        let is_same_thread = self.started.replace(stat.started) == Some(stat.started);
         // A total can go back when `exec` gives the main thread's id to another.
         let earlier = earlier.filter(|earlier| is_same_thread && earlier.run_time <= total.run_time);
         let usage = total.since(earlier.unwrap_or(CpuUsage::NONE));
@@ -87,7 +76,7 @@ impl ThreadTimes {
         let thread = known.refresh(root, id);
         // Most of the threads that are read for the first time have long been asleep.
         if is_first_read || (thread.is_none() && known.ran_in + LONGEST_OPEN < self.refreshes) {
-            known.close_files();
+            known.files = OpenFiles::default();
         }
         let thread = thread?;
         known.ran_in = self.refreshes;
@@ -146,7 +135,7 @@ impl ThreadTimes {
         self.refreshes += 1;
         if self.refreshes.is_multiple_of(LONGEST_OPEN) {
             let asleep = self.threads.values_mut().filter(|known| known.ran_in + LONGEST_OPEN < self.refreshes);
-            asleep.for_each(KnownThread::close_files);
+            asleep.for_each(|known| known.files = OpenFiles::default());
         }
         let mut active = Vec::new();
         if run_time == 0 && !self.has_runnable {

@@ -1,8 +1,9 @@
 //! `-p`: follows each thread of one process with counters of its own.
 
 use super::{
-    switch_counter::{CpuUsage, SwitchCounter},
+    switch_counter::SwitchCounter,
     task_files::{self, TaskStat},
+    usage::CpuUsage,
 };
 use crate::{
     base::units::Nanos,
@@ -188,7 +189,7 @@ impl ProcessThreads {
         {
             return None;
         }
-        let totals = task_files::usage(root, stats.iter().find(|stat| stat.id.tid == pid)?)?;
+        let totals = CpuUsage::read(root, stats.iter().find(|stat| stat.id.tid == pid)?)?;
         let own_time = totals.run_time.checked_sub(self.threads.get(&pid)?.usage.run_time);
         let new_threads = stats.iter().filter(|stat| stat.id.tid != pid);
         let new_time: Nanos = new_threads.map(|stat| stat.cpu_time).sum();
@@ -220,7 +221,7 @@ impl ProcessThreads {
         if process_time.is_some() {
             for stat in stats {
                 // It may have exited since it was listed.
-                let Some(totals) = task_files::usage(root, &stat) else { continue };
+                let Some(totals) = CpuUsage::read(root, &stat) else { continue };
                 let tid = stat.id.tid;
                 let is_known = unseen.get(&tid).is_some_and(|known| known.stat.is_same_task(&stat));
                 let known = if is_known { unseen.remove(&tid) } else { None };

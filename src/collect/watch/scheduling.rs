@@ -1,10 +1,7 @@
-//! Looks up the policy and the cgroups of a task. Neither interrupts the CPU that it runs on.
+//! Looks up the policy of a task, which does not interrupt the CPU that it runs on.
 
 use crate::{
-    collect::{
-        ring::TaskId,
-        tasks::blocking::{self, Resource},
-    },
+    collect::{ring::TaskId, tasks::task_files::TaskStat},
     machine::SysDir,
     sample::{
         Pid,
@@ -15,7 +12,6 @@ use crate::{
 const SCHED_FIFO: u32 = 1;
 const SCHED_RR: u32 = 2;
 const SCHED_DEADLINE: u32 = 6;
-const PF_KTHREAD: u64 = 0x0020_0000;
 
 /// The first version of the kernel's `struct sched_attr`.
 #[repr(C)]
@@ -45,23 +41,6 @@ fn policy(tid: Pid) -> Option<Policy> {
     })
 }
 
-/// `None` also if another process blocks the read.
-fn task_file(root: &SysDir, id: TaskId, name: &'static str, resource: Resource) -> Option<String> {
-    let folder = root.join(format!("proc/{}/task/{}", id.pid, id.tid));
-    blocking::read(resource, move || folder.text(name))?
-}
-
-/// The flags are the seventh field after the name.
-fn kernel_flags(root: &SysDir, id: TaskId) -> Option<u64> {
-    let stat = task_file(root, id, "stat", Resource::Stat(id.pid))?;
-    let (_, after_name) = stat.rsplit_once(") ")?;
-    after_name.split(' ').nth(6)?.parse().ok()
-}
-
-pub fn is_kernel_thread(root: &SysDir, id: TaskId) -> bool {
-    kernel_flags(root, id).is_some_and(|flags| flags & PF_KTHREAD != 0)
-}
-
 /// Brings what is known of a task up to date, or leaves it if the task is gone.
 pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
     let Some(policy) = policy(id.tid) else { return };
@@ -72,10 +51,6 @@ pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
     }
     known.policy = policy;
     if policy != Policy::Normal {
-        known.is_kernel_thread = is_kernel_thread(root, id);
+        known.is_kernel_thread = TaskStat::read(root, id).is_some_and(|stat| stat.is_kernel_thread);
     }
-}
-
-pub fn cgroups(root: &SysDir, id: TaskId) -> Option<String> {
-    task_file(root, id, "cgroup", Resource::Owner(id.pid))
 }

@@ -1,6 +1,5 @@
 //! Finds out whether a running workload ever sleeps. It reads only `/proc`, which interrupts no CPU.
 
-use super::scheduling;
 use crate::{
     collect::tasks::task_files::{self, TaskStat},
     machine::{CpuSet, SysDir},
@@ -11,35 +10,26 @@ use std::{thread, time::Duration};
 const LOOKS: u32 = 10;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
 
-fn sleeps_so_far(root: &SysDir, task: &TaskStat) -> Option<u64> {
-    let status = root.text(&format!("proc/{}/task/{}/status", task.id.pid, task.id.tid))?;
-    status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?.trim().parse().ok()
-}
-
 /// Whether the workload holds one of the CPUs, and none of its threads there sleeps for a tenth of a second. Without a
 /// `pid`, any program that wants the CPU or is real-time may be the workload.
 pub fn workload_spins(root: &SysDir, cpus: &CpuSet, pid: Option<Pid>) -> bool {
     let tasks = task_files::all(root);
     let may_be_workload = |task: &TaskStat| match pid {
         Some(pid) => task.id.pid == pid,
-        None => {
-            (task.is_runnable || task.priority < 0)
-                && task.id.pid != std::process::id()
-                && !scheduling::is_kernel_thread(root, task.id)
-        }
+        None => (task.is_runnable || task.priority < 0) && task.id.pid != std::process::id() && !task.is_kernel_thread,
     };
     let threads: Vec<&TaskStat> =
         tasks.iter().filter(|task| cpus.contains(task.cpu) && may_be_workload(task)).collect();
     // A loop that a task of higher priority starves is runnable too.
     let is_starved = |thread: &TaskStat| {
         let mut rivals = task_files::runnable_on(&tasks, thread.cpu).into_iter();
-        rivals.any(|rival| rival.priority < thread.priority.min(0) && !scheduling::is_kernel_thread(root, rival.id))
+        rivals.any(|rival| rival.priority < thread.priority.min(0) && !rival.is_kernel_thread)
     };
     let runnable: Vec<&TaskStat> = threads.iter().copied().filter(|thread| thread.is_runnable).collect();
     if runnable.is_empty() || runnable.into_iter().any(is_starved) {
         return false;
     }
-    let look = || Vec::from_iter(threads.iter().map(|thread| sleeps_so_far(root, thread)));
+    let look = || Vec::from_iter(threads.iter().map(|thread| Some(task_files::switches(root, thread.id)?.voluntary)));
     let first = look();
     for _ in 0..LOOKS {
         thread::sleep(BETWEEN_LOOKS);

@@ -131,7 +131,7 @@ impl TraceBuilder {
     fn look_up_quota(&mut self, id: TaskId, known: &mut Scheduling) {
         self.quota_lookups += 1;
         if self.quota_lookups <= MOST_QUOTA_LOOKUPS
-            && let Some(cgroups) = scheduling::cgroups(&self.root, id)
+            && let Some(cgroups) = task_files::cgroups(&self.root, id)
         {
             let (quota, throttled) = self.quotas.of_task(&cgroups, self.since).unzip();
             (known.quota, known.throttled) = (quota, throttled.flatten());
@@ -256,7 +256,7 @@ impl TraceBuilder {
         // A task still switches for a moment after its exit record, and needs its name until then.
         self.names.forget_exited(now.saturating_sub(SECOND / 4));
         if self.seen.len() + self.chosen.len() > MOST_REMEMBERED {
-            let exists = |pid: &Pid| self.root.join(format!("proc/{pid}")).path().exists();
+            let exists = |pid: &Pid| task_files::exists(&self.root, *pid);
             self.seen.retain(|tid, _| exists(tid));
             self.chosen.retain(exists);
         }
