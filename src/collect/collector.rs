@@ -12,10 +12,10 @@ use super::{
     grace_period, isolation,
     options::Options,
     perf::{Mode, Perf, Target},
+    proc::task_files,
     process,
     session::Session,
     sources::{self, Host, Wanted},
-    tasks::task_files,
     watch::{request::WatchRequest, watcher::Watcher},
 };
 use crate::{

@@ -2,7 +2,7 @@
 
 use super::{
     clock,
-    procfs::{ProcFile, lines, take_cpu, take_number},
+    proc::file::{ProcFile, lines, take_cpu, take_number},
 };
 use crate::{
     base::units::{Nanos, seconds},

@@ -5,7 +5,7 @@
 
 use super::{
     closer::Pending,
-    tasks::task_files::{self, TaskStat},
+    proc::task_files::{self, TaskStat},
 };
 use crate::{
     base::{error::unmeasurable, text::printable},

@@ -3,7 +3,7 @@
 use crate::{
     base::text::counted,
     check::report::{Check, CheckId, Grade},
-    collect::procfs::{InterruptTable, ProcFile},
+    collect::proc::{file::ProcFile, interrupts::InterruptTable},
     machine::{CpuSet, SysDir},
 };
 use std::{

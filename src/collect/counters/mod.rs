@@ -7,6 +7,7 @@ mod packer;
 pub mod planner;
 pub mod reader;
 pub mod starvation;
+pub mod switch_counter;
 mod target;
 pub mod task_counters;
 #[cfg(test)]

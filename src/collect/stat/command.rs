@@ -8,9 +8,8 @@ use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
         closer,
-        counters::task_counters::TaskCounters,
+        counters::{switch_counter::SwitchCounter, task_counters::TaskCounters},
         perf::{Perf, Target},
-        tasks::switch_counter::SwitchCounter,
     },
     sample::{CommandRun, Context, Counted},
 };

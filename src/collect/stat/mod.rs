@@ -16,7 +16,7 @@ use super::{
     counters::planner::{CountTarget, Planner},
     grace_period,
     perf::Perf,
-    tasks::task_files::{self, TaskStat},
+    proc::task_files::{self, TaskStat},
 };
 use crate::{
     base::error::unmeasurable,

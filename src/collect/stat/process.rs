@@ -8,9 +8,9 @@ use crate::{
     base::error::unmeasurable,
     collect::{
         clock, closer,
-        counters::task_counters::TaskCounters,
+        counters::{switch_counter::SwitchCounter, task_counters::TaskCounters},
         perf::{Perf, Target},
-        tasks::{switch_counter::SwitchCounter, task_files, usage::CpuUsage},
+        proc::{task_files, usage::CpuUsage},
     },
     machine::SysDir,
     sample::{CommandRun, Context, Counted, Pid, Plan},

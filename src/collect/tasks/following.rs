@@ -2,15 +2,18 @@
 
 use super::{
     accounting::{TaskAccounting, kernel_clock},
-    names::TaskNames,
-    owners::Owners,
+    one_process::ProcessThreads,
     reconcile::{Coverage, reconcile},
-    survey::SwitchSampling,
-    threads::ProcessThreads,
+    switches::SwitchSampling,
 };
 use crate::{
     base::units::Nanos,
-    collect::{counters::groups::CpuCounters, perf::Perf, sources::Host},
+    collect::{
+        counters::groups::CpuCounters,
+        perf::Perf,
+        proc::{names::TaskNames, owners::Owners},
+        sources::Host,
+    },
     machine::{Machine, SysDir},
     sample::{Context, Plan, Sample, Subject},
 };

@@ -1,20 +1,8 @@
-//! Counts for threads and processes.
+//! Who ran. `accounting` says how long each thread ran, `switches` what was counted meanwhile, and `reconcile` joins
+//! the two. `one_process` gives each thread of `-p` its own counters instead.
 
 mod accounting;
-mod blocking;
-mod budget;
-pub mod descendants;
 pub mod following;
-pub mod names;
-mod owners;
-mod process_list;
+mod one_process;
 mod reconcile;
-mod slices;
-mod survey;
-pub mod switch_counter;
-pub mod task_files;
-#[cfg(test)]
-mod tests;
-mod thread_times;
-mod threads;
-pub mod usage;
+mod switches;

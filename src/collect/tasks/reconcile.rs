@@ -1,13 +1,13 @@
 //! Joins what was counted at switches with the kernel's accounting. The accounting says how long each thread ran, and
 //! the counts say where, and what it did. Time that was not counted stands apart, with the reason.
 
-use super::{
-    accounting::AccountedProcess,
-    names::NAMELESS,
+use super::accounting::{
+    AccountedProcess,
     thread_times::{AccountedThread, LONGEST_TICK},
 };
 use crate::{
     base::units::Nanos,
+    collect::proc::names::NAMELESS,
     machine::CpuId,
     sample::{Context, Pid, Reading, Reason, TaskSample},
 };
@@ -133,8 +133,8 @@ mod tests {
     use super::*;
     use crate::{
         collect::{
+            proc::{task_files::TaskStat, usage::CpuUsage},
             ring::TaskId,
-            tasks::{task_files::TaskStat, usage::CpuUsage},
         },
         sample::Counts,
         testing::{FakeRoot, ScriptedPmu},

@@ -3,7 +3,7 @@
 use crate::{
     collect::{
         cpu_times::StatFile,
-        procfs::{InterruptTable, ProcFile},
+        proc::{file::ProcFile, interrupts::InterruptTable},
     },
     machine::SysDir,
     sample::trace::{CpuRefresh, WatchedCpu},

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
-        procfs::InterruptTable,
+        proc::interrupts::InterruptTable,
         ring::RingRecord,
         ring_size::{RingScale, is_out_of_locked_memory},
     },

@@ -1,7 +1,7 @@
 //! Looks up the policy of a task, which does not interrupt the CPU that it runs on.
 
 use crate::{
-    collect::{ring::TaskId, tasks::task_files::TaskStat},
+    collect::{proc::task_files::TaskStat, ring::TaskId},
     machine::SysDir,
     sample::{
         Pid,

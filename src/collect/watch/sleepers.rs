@@ -1,15 +1,11 @@
 //! Finds the threads of a workload that are asleep as a watch begins. One that is stuck never writes a record.
 
-use super::{scheduling, trace_builder::TraceBuilder};
+use super::trace_builder::TraceBuilder;
 use crate::{
-    collect::tasks::task_files::TaskStat,
+    collect::proc::task_files::{Status, TaskStat},
     machine::{CpuId, CpuSet, SysDir},
     sample::trace::{Sleeper, WatchSetup, Workload},
 };
-
-fn field<'a>(status: &'a str, key: &str) -> Option<&'a str> {
-    status.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim()))
-}
 
 /// Those that last ran on `cpu`.
 pub fn on(
@@ -25,16 +21,18 @@ pub fn on(
     for stat in tasks.iter().filter(|stat| stat.cpu == cpu && !stat.is_runnable && !stat.has_exited) {
         let id = stat.id;
         let is_chosen = builder.is_chosen(id);
-        if !is_chosen && (!may_be_any || scheduling::is_kernel_thread(root, id)) {
+        if !is_chosen && (!may_be_any || stat.is_kernel_thread) {
             continue;
         }
-        let Some(status) = root.text(&format!("proc/{}/task/{}/status", id.pid, id.tid)) else { continue };
-        let allowed: Option<CpuSet> = field(&status, "Cpus_allowed_list").and_then(|list| list.parse().ok());
+        let Some(status) = Status::read(root, id) else { continue };
+        let allowed: Option<CpuSet> = status.field("Cpus_allowed_list");
         // A main thread that may run anywhere has last run here by chance.
         let is_expected = is_chosen && (id.tid != id.pid || !setup.limits.threads.is_empty());
         if is_expected || allowed.is_some_and(|allowed| allowed.without(&watched).is_empty()) {
-            let sleeps: Option<u64> = field(&status, "voluntary_ctxt_switches").and_then(|count| count.parse().ok());
-            sleepers.push(Sleeper { task: builder.task(id), wakeups: sleeps.map(|count| count.saturating_sub(1)) });
+            sleepers.push(Sleeper {
+                task: builder.task(id),
+                wakeups: status.sleeps().map(|count| count.saturating_sub(1)),
+            });
         }
     }
     sleepers

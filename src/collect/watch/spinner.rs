@@ -1,7 +1,7 @@
 //! Finds out whether a running workload ever sleeps. It reads only `/proc`, which interrupts no CPU.
 
 use crate::{
-    collect::tasks::task_files::{self, TaskStat},
+    collect::proc::task_files::{self, Status, TaskStat},
     machine::{CpuSet, SysDir},
     sample::Pid,
 };
@@ -29,7 +29,7 @@ pub fn workload_spins(root: &SysDir, cpus: &CpuSet, pid: Option<Pid>) -> bool {
     if runnable.is_empty() || runnable.into_iter().any(is_starved) {
         return false;
     }
-    let look = || Vec::from_iter(threads.iter().map(|thread| Some(task_files::switches(root, thread.id)?.voluntary)));
+    let look = || Vec::from_iter(threads.iter().map(|thread| Status::read(root, thread.id)?.sleeps()));
     let first = look();
     for _ in 0..LOOKS {
         thread::sleep(BETWEEN_LOOKS);

@@ -4,11 +4,11 @@ use super::{quotas::Quotas, rings::TimedRecord, scheduling};
 use crate::{
     base::units::{Nanos, SECOND},
     collect::{
-        ring::{RingRecord, TaskId},
-        tasks::{
+        proc::{
             names::TaskNames,
             task_files::{self, TaskStat},
         },
+        ring::{RingRecord, TaskId},
     },
     machine::{CpuId, CpuSet, SysDir},
     sample::{

@@ -16,8 +16,8 @@ use super::{
 use crate::{
     base::units::Nanos,
     collect::{
-        clock, counters::planner::Planner, cpu_roles::CpuRoles, governors, ring::RingRecord, ring_size::shrink_to_fit,
-        tasks::task_files,
+        clock, counters::planner::Planner, cpu_roles::CpuRoles, governors, proc::task_files, ring::RingRecord,
+        ring_size::shrink_to_fit,
     },
     machine::{CpuId, SysDir},
     sample::{

@@ -1,7 +1,7 @@
 //! The process or command that the user named as the workload.
 
 use crate::{
-    collect::{job::Job, process, tasks::task_files},
+    collect::{job::Job, proc::task_files, process},
     machine::{CpuSet, SysDir},
     sample::{Pid, trace::Ending},
 };

@@ -2,7 +2,7 @@
 
 use crate::{
     collect::{
-        procfs::ProcFile,
+        proc::file::ProcFile,
         sources::source::{Host, Listed, Refresh, Source},
     },
     machine::CpuSet,

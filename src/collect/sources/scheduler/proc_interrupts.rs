@@ -2,7 +2,7 @@
 
 use crate::{
     collect::{
-        procfs::{InterruptTotals, ProcFile},
+        proc::{file::ProcFile, interrupts::InterruptTotals},
         sources::source::{Host, Listed, Refresh, Source},
     },
     machine::{CpuId, CpuSet},

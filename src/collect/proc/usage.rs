@@ -1,6 +1,6 @@
 //! A thread's CPU time and switches by the kernel's accounting.
 
-use super::task_files::{self, TaskStat};
+use super::task_files::{self, Status, TaskStat};
 use crate::{base::units::Nanos, collect::ring::TaskId, machine::SysDir};
 use nix::sys::resource::{Resource, getrlimit};
 use std::{
@@ -26,9 +26,8 @@ impl CpuUsage {
     pub fn read(root: &SysDir, task: &TaskStat) -> Option<Self> {
         // To the nanosecond, but missing where the kernel keeps no scheduler statistics.
         let exact = task_files::folder(root, task.id).text("schedstat").and_then(|text| Self::parse_schedstat(&text));
-        let switches = task_files::switches(root, task.id)?;
         let run_time = task.cpu_time.max(exact.map_or(0, |exact| exact.run_time));
-        Some(Self { run_time, switches: Some(switches.voluntary + switches.involuntary) })
+        Some(Self { run_time, switches: Status::read(root, task.id)?.switches() })
     }
 
     /// Its switches are those onto a CPU.

@@ -2,16 +2,20 @@
 //!
 //! Most processes sleep. Their CPU clocks tell that with one system call each, and `/proc` is read only for the rest.
 
-use super::{
-    blocking::{self, Resource, locked},
-    names::TaskNames,
-    process_list::ProcessList,
-    task_files::{self, TaskStat},
-    thread_times::{AccountedThread, ThreadTimes},
-};
+pub mod thread_times;
+
 use crate::{
     base::units::{Nanos, SECOND, nanos},
-    collect::{clock, ring::TaskId},
+    collect::{
+        clock,
+        proc::{
+            blocking::{self, Resource, locked},
+            names::TaskNames,
+            process_list::ProcessList,
+            task_files::{self, TaskStat},
+        },
+        ring::TaskId,
+    },
     machine::SysDir,
     sample::Pid,
 };
@@ -20,6 +24,7 @@ use std::{
     collections::{BTreeMap, btree_map::Entry},
     sync::{Arc, Mutex},
 };
+use thread_times::{AccountedThread, ThreadTimes};
 
 /// A process's CPU time with that of its past threads, or `None` if there is no such process.
 pub type ProcessClock = fn(Pid) -> Option<Nanos>;

@@ -3,10 +3,15 @@
 //! The kernel adds a child's usage to its parent's only when the parent waits for it. So pmctop adopts the orphans and
 //! waits for them itself, and reads from `/proc` those that are still running.
 
-use super::task_files::{self, TaskStat};
 use crate::{
     base::units::Nanos,
-    collect::{process_tree, ring::TaskId},
+    collect::{
+        proc::{
+            process_tree,
+            task_files::{self, Status, TaskStat},
+        },
+        ring::TaskId,
+    },
     machine::SysDir,
     sample::Pid,
 };
@@ -114,8 +119,8 @@ impl Descendants {
             usage.user += process.user_time_with_children;
             usage.system += process.system_time_with_children;
             for tid in task_files::thread_ids(&self.root, pid) {
-                let switches = task_files::switches(&self.root, TaskId { pid, tid });
-                usage.switches += switches.map_or(0, |switches| switches.voluntary + switches.involuntary);
+                usage.switches +=
+                    Status::read(&self.root, TaskId { pid, tid }).and_then(|status| status.switches()).unwrap_or(0);
             }
         }
         Ok(usage)

@@ -1,8 +1,10 @@
 //! A task's CPU time and context switches as perf counts them. Unlike `/proc`, a counter outlives its task.
 
-use super::usage::CpuUsage;
 use crate::{
-    collect::perf::{self, Mode, OpenGroup, Perf, Target},
+    collect::{
+        perf::{self, Mode, OpenGroup, Perf, Target},
+        proc::usage::CpuUsage,
+    },
     events::Modes,
     sample::Plan,
 };

@@ -4,10 +4,9 @@
 //! it, and gets Ctrl-C and Ctrl-Z. Its processes are found by descent instead. pmctop is their subreaper, so an
 //! orphan becomes our child and stays in sight.
 
-use super::{
-    clock, process, process_tree,
-    tasks::descendants::{Descendants, ResourceUsage},
-};
+mod descendants;
+
+use super::{clock, proc::process_tree, process};
 use crate::{
     base::{
         error::{Status, with_status},
@@ -17,6 +16,7 @@ use crate::{
     sample::Pid,
 };
 use anyhow::Result;
+use descendants::{Descendants, ResourceUsage};
 use nix::sys::{
     prctl,
     signal::{SigSet, Signal, kill},

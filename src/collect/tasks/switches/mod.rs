@@ -1,23 +1,23 @@
 //! Counts for tasks: each CPU writes its group's totals at each switch, for as long as its budget allows.
 
-use super::{
-    accounting::AccountedProcess,
-    budget::{self, Budget},
-    names::TaskNames,
-    slices::{Slices, TaskUsage},
-    thread_times::AccountedThread,
-};
+mod budget;
+mod slices;
+
+use super::accounting::{AccountedProcess, thread_times::AccountedThread};
 use crate::{
     base::units::Nanos,
     collect::{
         clock,
         counters::{groups::CpuCounters, reader::GroupReader},
+        proc::names::TaskNames,
         ring::{RingRecord, TaskId},
         ring_size::{RingScale, is_out_of_locked_memory},
     },
     machine::{CpuId, Machine},
-    sample::{Counts, Pid, Plan, Reason, Sample, Subject, TaskSample},
+    sample::{Counts, Plan, Reason, Sample, Subject, TaskSample},
 };
+use budget::Budget;
+use slices::{Slices, TaskUsage};
 use std::collections::BTreeMap;
 
 /// We are woken when half of it is written, so a storm runs for some 250 switches before we can stop counting it.
@@ -236,7 +236,8 @@ impl SwitchSampling {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::collect::tasks::{task_files::TaskStat, usage::CpuUsage};
+    use crate::collect::proc::{task_files::TaskStat, usage::CpuUsage};
+    use crate::sample::Pid;
 
     /// Each runnable thread has an id, its accounted time, and the part of that which closed slices hold.
     fn owner_of_400(threads: &[(Pid, Nanos, Nanos)]) -> Option<Pid> {

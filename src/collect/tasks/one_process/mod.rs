@@ -1,15 +1,17 @@
 //! `-p`: follows each thread of one process with counters of its own.
 
-use super::{
-    switch_counter::SwitchCounter,
-    task_files::{self, TaskStat},
-    usage::CpuUsage,
-};
+#[cfg(test)]
+mod tests;
+
 use crate::{
     base::units::Nanos,
     collect::{
-        counters::task_counters::TaskCounters,
+        counters::{switch_counter::SwitchCounter, task_counters::TaskCounters},
         perf::{Perf, Target},
+        proc::{
+            task_files::{self, TaskStat},
+            usage::CpuUsage,
+        },
     },
     machine::SysDir,
     sample::{Pid, Plan, Reading, Reason, Sample, TaskSample},

@@ -1,4 +1,4 @@
-use super::threads::ProcessThreads;
+use super::ProcessThreads;
 use crate::{
     base::units::SECOND,
     collect::perf::{Mode, OpenGroup, Perf, Target},

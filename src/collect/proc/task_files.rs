@@ -9,7 +9,7 @@ use crate::{
 };
 use anyhow::{Result, bail};
 use nix::{errno::Errno, sys::signal::kill};
-use std::os::unix::fs::MetadataExt;
+use std::{os::unix::fs::MetadataExt, str::FromStr};
 
 const PF_KTHREAD: u64 = 0x0020_0000;
 const NANOS_PER_TICK: Nanos = 10_000_000;
@@ -174,12 +174,34 @@ pub fn runnable_on(tasks: &[TaskStat], cpu: CpuId) -> Vec<&TaskStat> {
     runnable
 }
 
-fn status_number(status: &str, key: &str) -> Option<u64> {
-    status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')?.trim().parse().ok())
+/// A task's `status`, whose fields have the names that proc(5) gives.
+pub struct Status(String);
+
+impl Status {
+    /// Any thread can be read by its own id, though `/proc` lists only processes.
+    pub fn of_id(root: &SysDir, tid: Pid) -> Option<Self> {
+        root.text(&format!("proc/{tid}/status")).map(Self)
+    }
+
+    pub fn read(root: &SysDir, id: TaskId) -> Option<Self> {
+        folder(root, id).text("status").map(Self)
+    }
+
+    pub fn field<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.trim().parse().ok())
+    }
+
+    pub fn sleeps(&self) -> Option<u64> {
+        self.field("voluntary_ctxt_switches")
+    }
+
+    pub fn switches(&self) -> Option<u64> {
+        Some(self.sleeps()? + self.field::<u64>("nonvoluntary_ctxt_switches")?)
+    }
 }
 
 pub fn process_of(root: &SysDir, tid: Pid) -> Option<Pid> {
-    status_number(&root.text(&format!("proc/{tid}/status"))?, "Tgid")?.try_into().ok()
+    Status::of_id(root, tid)?.field("Tgid")
 }
 
 /// The process that the user means by an id, which may be a thread's.
@@ -189,21 +211,6 @@ pub fn named_process(root: &SysDir, id: Pid) -> Result<Pid> {
         None if exists(root, id) => bail!("/proc hides process {id} from this user (hidepid). Run pmctop with sudo"),
         None => bail!("there is no process {id}"),
     }
-}
-
-pub fn parent_of(root: &SysDir, pid: Pid) -> Option<Pid> {
-    status_number(&root.text(&format!("proc/{pid}/status"))?, "PPid")?.try_into().ok()
-}
-
-pub struct Switches {
-    pub voluntary: u64,
-    pub involuntary: u64,
-}
-
-pub fn switches(root: &SysDir, id: TaskId) -> Option<Switches> {
-    let status = folder(root, id).text("status")?;
-    let voluntary = status_number(&status, "voluntary_ctxt_switches")?;
-    Some(Switches { voluntary, involuntary: status_number(&status, "nonvoluntary_ctxt_switches")? })
 }
 
 #[cfg(test)]

@@ -1,10 +1,17 @@
 //! Divides one process's CPU time among its threads, and reads no more of them than it takes to account for it all.
 
-use super::{
-    task_files::{self, TaskStat},
-    usage::{CpuUsage, OpenFiles},
+use crate::{
+    base::units::Nanos,
+    collect::{
+        proc::{
+            task_files::{self, TaskStat},
+            usage::{CpuUsage, OpenFiles},
+        },
+        ring::TaskId,
+    },
+    machine::SysDir,
+    sample::Pid,
 };
-use crate::{base::units::Nanos, collect::ring::TaskId, machine::SysDir, sample::Pid};
 use std::collections::BTreeMap;
 
 /// A thread's files are closed when it has slept through about this many refreshes.

@@ -1,6 +1,6 @@
 //! The processes that descend from pmctop.
 
-use super::tasks::task_files;
+use super::task_files::Status;
 use crate::{machine::SysDir, sample::Pid};
 use nix::{
     errno::Errno,
@@ -28,7 +28,7 @@ fn find(is_excluded: impl Fn(Pid) -> bool) -> Vec<Pid> {
     let root = SysDir::live();
     let mut children = HashMap::<Pid, Vec<Pid>>::new();
     for pid in root.join("proc").numbered("") {
-        if let Some(parent) = task_files::parent_of(&root, pid) {
+        if let Some(parent) = Status::of_id(&root, pid).and_then(|status| status.field("PPid")) {
             children.entry(parent).or_default().push(pid);
         }
     }

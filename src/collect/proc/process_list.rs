@@ -2,9 +2,9 @@
 //!
 //! The kernel hands out ids in order, and `/proc/loadavg` ends with the latest. Only those since need a look.
 
+use super::file::ProcFile;
 use crate::{
     base::units::{Nanos, SECOND},
-    collect::procfs::ProcFile,
     machine::SysDir,
     sample::Pid,
 };
