@@ -19,6 +19,7 @@ use crate::{
     watch::report::Outcome,
 };
 use serde::Serialize;
+use serde_json::json;
 
 pub struct Difference<'a> {
     a: &'a Side,
@@ -28,17 +29,6 @@ pub struct Difference<'a> {
     outliers: Vec<Outlier>,
     settings: Vec<SettingChange>,
     pub verdicts: Vec<LimitVerdict>,
-}
-
-#[derive(Serialize)]
-struct DifferenceJson<'a> {
-    schema: u32,
-    a: SideJson<'a>,
-    b: SideJson<'a>,
-    metrics: Vec<MetricJson<'a>>,
-    outliers: &'a [Outlier],
-    settings: &'a [SettingChange],
-    limits: &'a [LimitVerdict],
 }
 
 #[derive(Serialize)]
@@ -267,14 +257,14 @@ impl Document for Difference<'_> {
                 high_pct: interval(line).map(|interval| interval.high),
             });
         }
-        DifferenceJson {
-            schema: SCHEMA,
-            a: SideJson::of(self.a),
-            b: SideJson::of(self.b),
-            metrics,
-            outliers: &self.outliers,
-            settings: &self.settings,
-            limits: &self.verdicts,
-        }
+        json!({
+            "schema": SCHEMA,
+            "a": SideJson::of(self.a),
+            "b": SideJson::of(self.b),
+            "metrics": metrics,
+            "outliers": self.outliers,
+            "settings": self.settings,
+            "limits": self.verdicts,
+        })
     }
 }

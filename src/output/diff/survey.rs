@@ -3,7 +3,7 @@
 use super::pair::{SideJson, verdict_lines};
 use crate::{
     base::{SCHEMA, text::counted, units::compact},
-    diff::{Duplicate, LeftOut, LimitVerdict, OddSetting, Outlier, Range, Side, Survey},
+    diff::{Duplicate, LeftOut, OddSetting, Outlier, Range, Side, Survey},
     output::{
         document::Document,
         grid::Grid,
@@ -12,23 +12,11 @@ use crate::{
 };
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::json;
 
 pub struct SurveyReport<'a> {
     pub sides: &'a [Side],
     pub survey: &'a Survey,
-}
-
-#[derive(Serialize)]
-struct SurveyJson<'a> {
-    schema: u32,
-    files: Vec<SideJson<'a>>,
-    ranges: &'a [Range],
-    outliers: &'a [Outlier],
-    settings: &'a [OddSetting],
-    unjudged: Vec<&'a str>,
-    limits: &'a [LimitVerdict],
-    #[serde(flatten)]
-    left_out: &'a LeftOut,
 }
 
 fn add_section(lines: &mut Vec<String>, heading: &str, items: impl Iterator<Item = String>) {
@@ -120,15 +108,15 @@ impl Document for SurveyReport<'_> {
     }
 
     fn json(&self) -> impl Serialize {
-        SurveyJson {
-            schema: SCHEMA,
-            files: self.sides.iter().map(SideJson::of).collect(),
-            ranges: &self.survey.ranges,
-            outliers: &self.survey.outliers,
-            settings: &self.survey.odd_settings,
-            unjudged: self.survey.unjudged.iter().map(|&side| self.sides[side].file.as_str()).collect(),
-            limits: &self.survey.verdicts,
-            left_out: &self.survey.left_out,
-        }
+        json!({
+            "schema": SCHEMA,
+            "files": Vec::from_iter(self.sides.iter().map(SideJson::of)),
+            "ranges": self.survey.ranges,
+            "outliers": self.survey.outliers,
+            "settings": self.survey.odd_settings,
+            "unjudged": Vec::from_iter(self.survey.unjudged.iter().map(|&side| self.sides[side].file.as_str())),
+            "limits": self.survey.verdicts,
+            "left_out": self.survey.left_out,
+        })
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     output::{document::Document, grid::Grid, text::strings},
 };
 use serde::Serialize;
+use serde_json::json;
 
 /// Some of the events of one kind of core.
 pub struct KindEvents<'a> {
@@ -15,24 +16,6 @@ pub struct KindEvents<'a> {
 }
 
 pub struct Listing<'a>(pub Vec<KindEvents<'a>>);
-
-#[derive(Serialize)]
-struct ListingJson<'a> {
-    schema: u32,
-    events: Vec<EventJson<'a>>,
-}
-
-#[derive(Serialize)]
-struct EventJson<'a> {
-    kind: &'a str,
-    name: &'a str,
-    title: &'a str,
-    description: &'a str,
-    aliases: &'a [String],
-    source: &'a str,
-    /// Empty for an event that cannot be counted.
-    encodings: Vec<EncodingJson>,
-}
 
 impl Document for Listing<'_> {
     fn text(&self) -> Vec<String> {
@@ -70,20 +53,20 @@ impl Document for Listing<'_> {
     }
 
     fn json(&self) -> impl Serialize {
-        let mut json = ListingJson { schema: SCHEMA, events: Vec::new() };
+        let mut listed = Vec::new();
         for KindEvents { table, events } in &self.0 {
             for info in events {
-                json.events.push(EventJson {
-                    kind: &table.core.kind,
-                    name: &info.event.mnemonic,
-                    title: &info.event.title,
-                    description: &info.about,
-                    aliases: &info.aliases,
-                    source: info.source,
-                    encodings: if info.is_countable() { vec![EncodingJson::of(info)] } else { Vec::new() },
-                });
+                listed.push(json!({
+                    "kind": table.core.kind,
+                    "name": info.event.mnemonic,
+                    "title": info.event.title,
+                    "description": info.about,
+                    "aliases": info.aliases,
+                    "source": info.source,
+                    "encodings": Vec::from_iter(info.is_countable().then(|| EncodingJson::of(info))),
+                }));
             }
         }
-        json
+        json!({"schema": SCHEMA, "events": listed})
     }
 }

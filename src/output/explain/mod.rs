@@ -22,6 +22,7 @@ use crate::{
 };
 use encoding::EncodingJson;
 use serde::Serialize;
+use serde_json::json;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Explanation {
@@ -42,12 +43,6 @@ struct ExplanationJson<'a> {
 
 /// The answers for several names.
 pub struct Explanations(pub Vec<Explanation>);
-
-#[derive(Serialize)]
-struct ExplanationsJson<'a> {
-    schema: u32,
-    explanations: &'a [Explanation],
-}
 
 /// Names the bits of a pasted PERFEVTSEL value that are not part of the event's code.
 fn control_bits(value: u64) -> Option<Fact> {
@@ -183,6 +178,6 @@ impl Document for Explanations {
     }
 
     fn json(&self) -> impl Serialize {
-        ExplanationsJson { schema: SCHEMA, explanations: &self.0 }
+        json!({"schema": SCHEMA, "explanations": self.0})
     }
 }

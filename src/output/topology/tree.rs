@@ -1,6 +1,6 @@
 //! The machine, as a tree or as CSV.
 
-use super::json::{Topology, node_of};
+use super::json::{node_of, topology};
 use crate::{
     base::text::{counted, printable},
     machine::{Cache, CpuSet, Kind, Machine},
@@ -145,6 +145,6 @@ impl Document for Machine {
     }
 
     fn json(&self) -> impl Serialize {
-        Topology::new(self)
+        topology(self)
     }
 }
