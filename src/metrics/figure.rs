@@ -64,19 +64,17 @@ impl Flags {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Figure {
-    /// Meaningless while `missing` is set. An enum would be plainer, and slower to add up.
-    number: f64,
-    missing: Option<Reason>,
+    number: Result<f64, Reason>,
     pub flags: Flags,
 }
 
 impl Figure {
     pub fn exact(number: f64) -> Self {
-        Self { number, missing: None, flags: Flags::NONE }
+        Self { number: Ok(number), flags: Flags::NONE }
     }
 
     pub fn absent(reason: Reason) -> Self {
-        Self { missing: Some(reason), ..Self::exact(0.0) }
+        Self { number: Err(reason), flags: Flags::NONE }
     }
 
     pub fn or_absent(number: Option<f64>, reason: Reason) -> Self {
@@ -84,15 +82,15 @@ impl Figure {
     }
 
     pub fn value(self) -> Option<f64> {
-        if self.missing.is_none() { Some(self.number) } else { None }
+        self.number.ok()
     }
 
     pub fn missing(self) -> Option<Reason> {
-        self.missing
+        self.number.err()
     }
 
     pub fn has(self, mark: Mark) -> bool {
-        self.missing.is_none() && self.flags.has(mark.flags())
+        self.number.is_ok() && self.flags.has(mark.flags())
     }
 
     pub fn marks(self) -> Vec<Mark> {
@@ -123,16 +121,13 @@ impl Figure {
 
     /// The sum, with the marks of both. It is absent if either is.
     pub fn plus(self, other: Self) -> Self {
-        Self {
-            number: self.number + other.number,
-            missing: self.missing.or(other.missing),
-            flags: self.flags.with(other.flags),
-        }
+        let number = self.number.and_then(|own| Ok(own + other.number?));
+        Self { number, flags: self.flags.with(other.flags) }
     }
 
     /// Changes the number, and keeps the marks or the reason.
     pub fn map(self, change: impl FnOnce(f64) -> f64) -> Self {
-        Self { number: change(self.number), ..self }
+        Self { number: self.number.map(change), ..self }
     }
 
     /// As a table shows it: `~` marks a scaled or estimated figure, `*` a partial one, and `-` stands for none.
