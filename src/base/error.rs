@@ -14,6 +14,11 @@ impl Status {
     /// The request was fine, and this machine cannot answer it.
     pub const UNMEASURABLE: Self = Self(3);
 
+    /// Of two gates together: a failure outweighs a doubt, and a doubt a pass.
+    pub fn or_worse(self, other: Self) -> Self {
+        if self == Self::FINE || other == Self::FAILED { other } else { self }
+    }
+
     pub fn of(error: &anyhow::Error) -> Self {
         error.downcast_ref::<StatusError>().map_or(Self::BAD_INPUT, |error| error.status)
     }

@@ -5,7 +5,7 @@ use super::{
     console::warn,
     replay,
 };
-use crate::{base::error::Status, config::Config, ui};
+use crate::{base::error::Status, config::Config, recording::Reader, ui};
 use anyhow::Result;
 
 pub fn run(args: &DemoArgs) -> Result<Status> {
@@ -15,5 +15,5 @@ pub fn run(args: &DemoArgs) -> Result<Status> {
     }
     warn(&format!("this is {}, emulated: no figure was measured on hardware", args.name.title()));
     let as_replay = ReplayArgs { display: args.display.clone(), ..ReplayArgs::default() };
-    replay::print_recording(&mut args.name.recording()?, &as_replay)
+    replay::print_reports(&mut Reader::new(args.name.source()), &as_replay)
 }

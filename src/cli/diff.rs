@@ -19,13 +19,13 @@ use crate::{
         diff::{Difference, SurveyReport},
         stat::StatResult,
     },
-    recording::{Input, Recording},
+    recording::{Entry, Input, Reader},
     watch::Report,
 };
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::Value as Json;
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::HashMap,
     hash::{DefaultHasher, Hash, Hasher},
     path::Path,
 };
@@ -67,34 +67,40 @@ fn of_watch(report: &Report) -> Summary {
 }
 
 /// The figures of its watch come after the monitor's.
-fn of_recording(path: &Path, mut recording: Recording) -> Result<Summary> {
-    let watches = recording.watches();
-    let of_watch = watches.first().and_then(|watch| watch.report(&mut recording)).as_ref().map(of_watch);
+fn of_recording(mut reader: Reader) -> Result<Contents> {
     let mut stretches = Stretches::default();
-    for index in 0..recording.len() {
-        if let Some((context, sample)) = recording.sample(index) {
-            stretches.add(context, sample);
+    let mut first_watch = None;
+    let mut watches = 0;
+    while let Some(entry) = reader.next()? {
+        match entry {
+            Entry::Sample(context, sample) => stretches.add(context, sample),
+            Entry::Trace(..) => {}
+            Entry::Report(report) => {
+                first_watch.get_or_insert_with(|| of_watch(&report));
+                watches += 1;
+            }
         }
     }
-    let mut summary = match (stretches.summary()?, of_watch) {
-        (Some(mut summary), Some(of_watch)) => {
-            summary.lines.extend(of_watch.lines);
-            summary.flaw = summary.flaw.or(of_watch.flaw);
-            if watches.len() > 1 {
-                summary.flaw = Some("it holds several watches, of which only the first is compared".into());
-            } else if watches.iter().any(|watch| watch.stored_report.is_some()) {
-                let whole = span((of_watch.seconds * 1e9) as u64);
+    let mut summary = match (stretches.summary()?, first_watch) {
+        (Some(mut summary), Some(watch)) => {
+            summary.lines.extend(watch.lines);
+            summary.flaw = summary.flaw.or(watch.flaw);
+            if reader.has_partial_watch {
+                let whole = span((watch.seconds * 1e9) as u64);
                 summary.flaw = Some(format!("it holds the samples of only a part of its watch of {whole}"));
             }
             summary
         }
-        (monitor, of_watch) => monitor.or(of_watch).with_context(|| format!("{} holds no sample", path.display()))?,
+        (monitor, watch) => monitor.or(watch).with_context(|| format!("{} holds no sample", reader.name))?,
     };
-    for warning in recording.warnings() {
+    if watches > 1 {
+        summary.flaw = Some("it holds several watches, of which only the first is compared".into());
+    }
+    for warning in reader.warnings() {
         warn(&warning);
         summary.flaw = Some("some of it could not be read".into());
     }
-    Ok(summary)
+    Ok(Contents { sort: Sort::Recording, summary, digest: reader.digest() })
 }
 
 /// The one result in a text. A login banner, a warning of sudo or a command's output may surround it.
@@ -136,10 +142,7 @@ fn of_result(result: Json) -> serde_json::Result<Contents> {
 
 fn read(path: &Path) -> Result<Contents> {
     let stream = match Input::open(path)? {
-        Input::Recording(recording) => {
-            let digest = recording.digest();
-            return Ok(Contents { sort: Sort::Recording, summary: of_recording(path, *recording)?, digest });
-        }
+        Input::Recording(source) => return of_recording(Reader::new(source)),
         Input::Other(stream) => stream,
     };
     let file = path.display();
@@ -199,12 +202,10 @@ fn compare_many(args: &DiffArgs) -> Result<Status> {
         let file = path.display().to_string();
         match read(path) {
             Err(error) => left_out.unread.push(Unread { file, error: format!("{error:#}") }),
-            Ok(contents) => match originals.entry(contents.digest) {
-                Entry::Occupied(original) => {
-                    left_out.duplicates.push(Duplicate { file, of: String::clone(original.get()) })
-                }
-                Entry::Vacant(entry) => {
-                    entry.insert(file);
+            Ok(contents) => match originals.get(&contents.digest).cloned() {
+                Some(of) => left_out.duplicates.push(Duplicate { file, of }),
+                None => {
+                    originals.insert(contents.digest, file);
                     files.add(path, contents, args)?;
                 }
             },

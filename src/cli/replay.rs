@@ -9,17 +9,14 @@ use super::{
 use crate::{
     base::{error::Status, file::is_same_file},
     config::{Config, View},
+    metrics::Grouping,
     output::{Format, Printer, watch::ChromeTrace},
-    recording::Recording,
-    sample::{Context, Record, Subject},
+    recording::{Entry, Reader, Recording, Source},
+    sample::{Context, Record, Sample, Subject},
     ui,
 };
 use anyhow::{Context as _, Result, ensure};
-use std::{
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, sync::Arc};
 
 /// Whether a CSV header that was made for `first` has no place for something that `later` shows.
 fn has_other_columns(first: &Context, later: &Context) -> bool {
@@ -29,85 +26,94 @@ fn has_other_columns(first: &Context, later: &Context) -> bool {
         || other.events.iter().flatten().any(|event| !own.events.iter().flatten().any(|known| known == event))
 }
 
-fn print_samples(recording: &mut Recording, args: &ReplayArgs) -> Result<Status> {
-    let format = args.display.format.format.unwrap_or_default();
-    let mut printer = Printer::new(format).grouped_by(args.group_by);
-    let mut first_context: Option<Arc<Context>> = None;
-    let mut loses_columns = false;
-    let mut printed = 0;
-    for index in 0..recording.len() {
-        let Some((context, sample)) = recording.sample(index) else { continue };
-        // Of joined recordings, only some may hold tasks.
-        if args.group_by.is_some() && !context.plan.follows_tasks() {
-            continue;
-        }
-        match &first_context {
-            Some(first) => loses_columns |= format == Format::Csv && has_other_columns(first, &context),
-            None => warn_if_reduced(first_context.insert(context.clone())),
-        }
-        let mut out = io::stdout().lock();
-        printer.print(&Record::Context(context), &mut out)?;
-        printer.print(&Record::Sample(sample), &mut out)?;
-        printed += 1;
-        if Some(printed) == args.count {
-            break;
-        }
-    }
-    let name = args.file.display();
-    ensure!(printed > 0 || args.group_by.is_none(), "{name} holds no tasks: 'pmctop record' records them");
-    if loses_columns {
-        warn("the recording's columns change, and CSV has only those of its start: --format json gives them all");
-    }
-    Ok(Status::FINE)
+/// Prints the monitor's reports.
+struct Samples {
+    printer: Printer,
+    format: Format,
+    grouping: Option<Grouping>,
+    first_context: Option<Arc<Context>>,
+    loses_columns: bool,
+    printed: u64,
 }
 
-/// Prints a report for each watch that was joined into the file. It passes only if all of them do.
-fn print_watches(recording: &mut Recording, args: &ReplayArgs) -> Result<Status> {
-    let name = args.file.display();
-    let watches = recording.watches();
-    let mut statuses = Vec::new();
-    for watch in &watches {
-        if let Some(report) = watch.report(recording) {
-            print(&report, &args.display.format)?;
-            statuses.push(report.status());
+impl Samples {
+    fn new(args: &ReplayArgs) -> Self {
+        let (format, grouping) = (args.display.format.format.unwrap_or_default(), args.group_by);
+        let printer = Printer::new(format).grouped_by(grouping);
+        Self { printer, format, grouping, first_context: None, loses_columns: false, printed: 0 }
+    }
+
+    fn print(&mut self, context: Arc<Context>, sample: Sample) -> Result<()> {
+        // Of joined recordings, only some may hold tasks.
+        if self.grouping.is_some() && !context.plan.follows_tasks() {
+            return Ok(());
+        }
+        match &self.first_context {
+            Some(first) => self.loses_columns |= self.format == Format::Csv && has_other_columns(first, &context),
+            None => warn_if_reduced(self.first_context.insert(context.clone())),
+        }
+        self.printed += 1;
+        let mut out = io::stdout().lock();
+        self.printer.print(&Record::Context(context), &mut out)?;
+        self.printer.print(&Record::Sample(sample), &mut out)
+    }
+}
+
+/// Prints each report as it arrives. Joined recordings pass only if all their watches do.
+pub fn print_reports(reader: &mut Reader, args: &ReplayArgs) -> Result<Status> {
+    let mut samples = Samples::new(args);
+    let mut status = None;
+    while Some(samples.printed) != args.count
+        && let Some(entry) = reader.next()?
+    {
+        match entry {
+            Entry::Sample(context, sample) if !reader.is_in_watch() => samples.print(context, sample)?,
+            Entry::Report(report) => {
+                print(&*report, &args.display.format)?;
+                status = Some(report.status().or_worse(status.unwrap_or(Status::FINE)));
+            }
+            _ => {}
         }
     }
-    ensure!(!statuses.is_empty(), "{name} holds no whole frame of its watch");
-    if recording.part_count() > watches.len() {
-        warn(&format!("{name} also holds a recording that is not of a watch: --samples prints it"));
+    let name = &reader.name;
+    ensure!(samples.printed > 0 || args.group_by.is_none(), "{name} holds no tasks: 'pmctop record' records them");
+    if samples.loses_columns {
+        warn("the recording's columns change, and CSV has only those of its start: --format json gives them all");
     }
-    if statuses.len() < watches.len() {
+    if !reader.has_watch {
+        return Ok(Status::FINE);
+    }
+    let status = status.with_context(|| format!("{name} holds no whole frame of its watch"))?;
+    if reader.unreadable_watches > 0 {
         warn(&format!("{name} holds a watch of which no frame can be read"));
-        statuses.push(Status::UNMEASURABLE);
     }
-    // A limit that was not judged has not held.
-    if recording.has_unknown_limit() {
-        statuses.push(Status::UNMEASURABLE);
-    }
-    if statuses.contains(&Status::FAILED) {
-        return Ok(Status::FAILED);
-    }
-    Ok(statuses.into_iter().find(|status| *status != Status::FINE).unwrap_or(Status::FINE))
+    // A watch or a limit that was not judged has not held.
+    let is_judged = reader.unreadable_watches == 0 && !reader.has_unknown_limit();
+    Ok(if is_judged { status } else { status.or_worse(Status::UNMEASURABLE) })
 }
 
 /// Writes the file's first watch.
-fn write_trace(recording: &mut Recording, source: &Path, file: OutputFile) -> Result<Status> {
-    let no_watch = || format!("{} holds no watch: record one with 'pmctop watch --record'", source.display());
-    let watch = recording.watches().into_iter().next().with_context(no_watch)?;
-    let report = watch.report(recording).with_context(no_watch)?;
-    if watch.stored_report.is_some() {
-        warn(&format!("{} holds the events of only a part of its watch, and so does the trace", source.display()));
+fn write_trace(reader: &mut Reader, file: OutputFile) -> Result<Status> {
+    let no_watch = format!("{} holds no watch: record one with 'pmctop watch --record'", reader.name);
+    let mut entry = reader.next()?;
+    while matches!(entry, Some(Entry::Sample(..))) {
+        entry = reader.next()?;
     }
+    ensure!(entry.is_some(), no_watch);
     file.write(|out| {
         let mut chrome = ChromeTrace::begin(out)?;
-        let mut first_start = None;
-        for (setup, trace) in watch.traces.filter_map(|index| recording.trace(index)) {
-            if *first_start.get_or_insert(setup.unix_time) == setup.unix_time {
-                chrome.add(&setup, &trace)?;
+        loop {
+            match entry.context(no_watch.clone())? {
+                Entry::Trace(setup, trace) => chrome.add(&setup, &trace)?,
+                Entry::Report(report) => return chrome.finish(&report),
+                Entry::Sample(..) => {}
             }
+            entry = reader.next()?;
         }
-        chrome.finish(&report)
     })?;
+    if reader.has_partial_watch {
+        warn(&format!("{} holds the events of only a part of its watch, and so does the trace", reader.name));
+    }
     Ok(Status::FINE)
 }
 
@@ -119,31 +125,35 @@ fn implied_view(recording: &mut Recording) -> Option<View> {
     matches!(context.plan.subject, Subject::Process(_)).then_some(View::Tasks)
 }
 
-pub fn print_recording(recording: &mut Recording, args: &ReplayArgs) -> Result<Status> {
-    if recording.is_of_watch() && !args.samples && args.group_by.is_none() {
-        print_watches(recording, args)
-    } else {
-        print_samples(recording, args)
-    }
+fn show(source: Source, args: &ReplayArgs) -> Result<Status> {
+    let config = Config::load(args.config.as_deref())?;
+    let mut recording = Recording::new(source)?;
+    let implied = if args.group_by.is_some() { Some(View::Tasks) } else { implied_view(&mut recording) };
+    let view = args.display.view(implied, &config);
+    let shown = ui::run_replay(recording.clone(), args.display.theme(&config), view, args.group_by);
+    recording.warnings().iter().for_each(|warning| warn(warning));
+    shown.map(|()| Status::FINE)
 }
 
 pub fn run(args: &ReplayArgs) -> Result<Status> {
-    let is_input = |path: &PathBuf| is_same_file(path, &args.file);
-    ensure!(!args.trace.as_ref().is_some_and(is_input), "--trace would overwrite the recording");
+    let is_input = args.trace.as_ref().is_some_and(|path| is_same_file(path, &args.file));
+    ensure!(!is_input, "--trace would overwrite the recording");
     let trace = args.trace.as_deref().map(|path| OutputFile::open(path, args.force)).transpose()?;
-    let mut recording = Recording::open(&args.file)?;
-    let result = if let Some(file) = trace {
-        write_trace(&mut recording, &args.file, file)
-    } else if args.display.wants_screen() {
-        let config = Config::load(args.config.as_deref())?;
-        let implied = if args.group_by.is_some() { Some(View::Tasks) } else { implied_view(&mut recording) };
-        let view = args.display.view(implied, &config);
-        ui::run_replay(recording.clone(), args.display.theme(&config), view, args.group_by).map(|()| Status::FINE)
-    } else {
-        print_recording(&mut recording, args)
+    let source = Source::open(&args.file)?;
+    if trace.is_none() && args.display.wants_screen() {
+        return show(source, args);
+    }
+    let mut reader = Reader::new(source);
+    if args.samples || args.group_by.is_some() {
+        reader = reader.without_watches();
+    }
+    let result = match trace {
+        Some(file) => write_trace(&mut reader, file),
+        None => print_reports(&mut reader, args),
     };
-    for warning in recording.warnings() {
-        warn(&warning);
+    // Where nothing could be read, the error says why.
+    if reader.has_entry {
+        reader.warnings().iter().for_each(|warning| warn(warning));
     }
     result
 }

@@ -1,10 +1,8 @@
 //! The recordings that are built in. `lab/demos/make` records them on the emulated chips.
 
-use super::reader::Recording;
-use anyhow::{Context, Result};
+use super::read::Source;
 use clap::ValueEnum;
 use flate2::read::GzDecoder;
-use std::{env, io, path::Path};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Demo {
@@ -43,11 +41,7 @@ impl Demo {
         all[(self as usize + 1) % all.len()]
     }
 
-    /// A recording is read from a file. This one has no name, and goes when it is closed.
-    pub fn recording(self) -> Result<Recording> {
-        let cannot_copy = || format!("cannot copy the demo to {} (set TMPDIR)", env::temp_dir().display());
-        let mut file = tempfile::tempfile().with_context(cannot_copy)?;
-        io::copy(&mut GzDecoder::new(self.gzipped()), &mut file).with_context(cannot_copy)?;
-        Recording::of_file(Path::new("the demo"), file)
+    pub fn source(self) -> Source {
+        Source { name: "the demo".into(), bytes: Box::new(GzDecoder::new(self.gzipped())), offset: 0, file: None }
     }
 }

@@ -1,25 +1,12 @@
 //! The stream to and from a file. docs/formats.md describes the bytes.
 
 mod demo;
-mod description;
-mod destination;
-mod frame;
-#[cfg(test)]
-mod golden_tests;
-mod index;
-mod input;
-#[cfg(test)]
-mod newer_tests;
-mod payload;
-mod reader;
-mod storage;
+mod format;
+mod read;
 #[cfg(test)]
 mod tests;
-mod v1;
-mod v2;
-mod writer;
+mod write;
 
 pub use demo::Demo;
-pub use input::Input;
-pub use reader::Recording;
-pub use writer::{DEFAULT_MAX_SIZE, Recorder, SMALLEST_MAX_SIZE};
+pub use read::{Entry, Input, Reader, Recording, Source};
+pub use write::{DEFAULT_MAX_SIZE, Recorder, SMALLEST_MAX_SIZE};

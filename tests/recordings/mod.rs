@@ -2,6 +2,7 @@
 
 use crate::common::*;
 use serde_json::Value;
+use std::{io::Write, process::Stdio};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
@@ -88,9 +89,9 @@ fn each_of_several_joined_watches_is_reported() {
     let line =
         format!("cd {FIXTURES}; cat v1-tasks.pmc v1-watch.pmc v1-watch.pmc | $P replay /dev/stdin --format json");
     let outcome = run(&line).with_status(1);
-    assert_eq!(outcome.lines().len(), 2);
-    assert_eq!(outcome.lines()[0], outcome.lines()[1]);
-    assert!(outcome.err.contains("--samples prints it"), "{}", outcome.err);
+    let apart =
+        run(&format!("for name in tasks watch watch; do $P replay {FIXTURES}/v1-$name.pmc --format json; done"));
+    assert_eq!(outcome.lines(), apart.lines());
 }
 
 #[test]
@@ -175,4 +176,27 @@ fn only_its_owner_can_read_a_recording() {
     let line = "umask 022; echo > old; echo > target; ln -s target link
                 for file in new old link; do $P record -o $file --force -n 1 -d 0.02; done; stat -c %a new old target";
     assert_eq!(run_in(&folder(), line).out, "600\n600\n600\n");
+}
+
+#[test]
+fn each_report_is_printed_while_the_pipe_is_still_open() {
+    for (name, packer) in [("v2-tasks", "cat"), ("v1-tasks", "gzip"), ("v2-watch", "cat")] {
+        let (folder, file) = (folder(), format!("{FIXTURES}/{name}.pmc"));
+        let expected = run(&format!("$P replay {file} --format json"));
+        let mut command = shell("TMPDIR=/nonexistent exec $P replay /dev/stdin --format json > out");
+        let mut replay = command.current_dir(&folder).stdin(Stdio::piped()).spawn().unwrap();
+        let bytes = shell(&format!("{packer} < {file}")).output().unwrap().stdout;
+        replay.stdin.as_ref().unwrap().write_all(&bytes).unwrap();
+        eventually("every report", || (run_in(&folder, "cat out").out == expected.out).then_some(()));
+        assert_eq!(replay.wait().unwrap().code(), Some(expected.status));
+    }
+}
+
+#[test]
+fn the_screen_replays_a_gzipped_pipe() {
+    let line = format!("(echo Welcome; cat {FIXTURES}/v2-tasks.pmc) | gzip | $P replay /dev/stdin --view tasks");
+    let mut terminal = pty::Terminal::start(&line);
+    terminal.expect("spin");
+    terminal.press("q");
+    assert_eq!(terminal.status(), 0);
 }

@@ -56,7 +56,7 @@ impl Replay {
             let Stop::ForDemo(demo) = player.run(shared, queue)? else { return Ok(()) };
             // It would write its marks into the next demo's timeline.
             let _ = scan.join();
-            let (next, model) = Self::open(demo.recording()?, Some(demo))?;
+            let (next, model) = Self::open(Recording::new(demo.source())?, Some(demo))?;
             *shared.model() = model;
             shared.redraw();
             self = next;
@@ -73,7 +73,7 @@ pub fn run_replay(recording: Recording, theme: Theme, view: View, grouping: Opti
 
 /// Without a `view`, it opens on the one that shows its fault.
 pub fn run_demo(demo: Demo, theme: Theme, view: Option<View>) -> Result<()> {
-    let (replay, model) = Replay::open(demo.recording()?, Some(demo))?;
+    let (replay, model) = Replay::open(Recording::new(demo.source())?, Some(demo))?;
     let mut state = State::for_demo(demo);
     state.view = view.unwrap_or(state.view);
     screen::show(model, state, theme, move |shared, queue| replay.run(shared, queue))

@@ -92,7 +92,7 @@ impl Player {
         model: &mut Model,
     ) -> Result<Self> {
         let position = (first..recording.len()).find(|&index| recording.sample(index).is_some()).unwrap_or(0);
-        let stored_report = recording.watches().into_iter().find_map(|watch| watch.stored_report);
+        let stored_report = recording.stored_report();
         let mut player = Self { stored_report, recording, position, seeker: WatchSeeker::new(checkpoints) };
         for index in 0..=position {
             player.read_sample(index, model)?;

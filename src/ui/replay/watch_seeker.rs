@@ -140,7 +140,7 @@ mod tests {
             recorder.write(&Record::Trace(trace)).unwrap();
         }
         drop(recorder);
-        Recording::open(&path).unwrap()
+        Recording::new(crate::recording::Source::open(&path).unwrap()).unwrap()
     }
 
     /// Returns how many traces it took.

@@ -1,12 +1,14 @@
 //! Files as a newer pmctop would write them, made by editing what this one writes.
 
-use super::{
-    frame::{FrameKind, append, file_header},
-    payload,
-    v2::{FieldWriter, Wire},
-    *,
-};
+use super::open_bytes;
 use crate::{
+    recording::{
+        Recording,
+        format::{
+            frame::*,
+            v2::{FieldWriter, Wire},
+        },
+    },
     sample::{
         Channel, Context, Reason, Sample,
         trace::{Event, EventKind, WatchSetup},
@@ -16,18 +18,11 @@ use crate::{
 use serde_json::{Value as Json, json};
 use std::sync::Arc;
 
-fn open_frames(
-    description_kind: FrameKind,
-    description: &Json,
-    data_kind: FrameKind,
-    data: &[u8],
-) -> anyhow::Result<Recording> {
+fn frames(description_kind: FrameKind, description: &Json, data_kind: FrameKind, data: &[u8]) -> Vec<u8> {
     let mut bytes = file_header();
-    append(&mut bytes, description_kind, &payload::pack_description(0, description).unwrap());
-    append(&mut bytes, data_kind, data);
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    Recording::open(file.path())
+    bytes.extend(encode(description_kind, &pack_json(0, description).unwrap()));
+    bytes.extend(encode(data_kind, data));
+    bytes
 }
 
 fn context() -> Arc<Context> {
@@ -37,7 +32,7 @@ fn context() -> Arc<Context> {
 fn open_edited(context: &Context, sample: &Sample, edit: impl FnOnce(&mut Json)) -> anyhow::Result<Recording> {
     let mut json = serde_json::to_value(context).unwrap();
     edit(&mut json);
-    open_frames(FrameKind::Context, &json, FrameKind::Sample, &payload::pack(0, sample))
+    open_bytes(&frames(FrameKind::Context, &json, FrameKind::Sample, &pack(0, sample)))
 }
 
 #[test]
@@ -116,7 +111,7 @@ fn newer_trace() -> Vec<u8> {
 #[test]
 fn unknown_events_and_fields_of_a_trace_are_skipped() {
     let setup = serde_json::to_value(WatchSetup::default()).unwrap();
-    let mut recording = open_frames(FrameKind::WatchStart, &setup, FrameKind::Trace, &newer_trace()).unwrap();
+    let mut recording = open_bytes(&frames(FrameKind::WatchStart, &setup, FrameKind::Trace, &newer_trace())).unwrap();
     let lost = |at, records| Event { at, cpu: 1, what: EventKind::Lost { records } };
     assert_eq!(recording.trace(0).unwrap().1.events, [lost(10, 4), lost(30, 5)]);
     assert_eq!(recording.warnings(), [""; 0]);
@@ -127,8 +122,16 @@ fn an_unknown_limit_counts_only_if_it_was_set() {
     for (limit, is_set) in [(json!(null), false), (json!([]), false), (json!(0), true), (json!(["loop"]), true)] {
         let mut setup = serde_json::to_value(WatchSetup::default()).unwrap();
         setup["limits"]["jitter"] = limit;
-        let mut recording = open_frames(FrameKind::WatchStart, &setup, FrameKind::Trace, &newer_trace()).unwrap();
-        assert_eq!(recording.has_unknown_limit(), is_set);
+        let mut recording =
+            open_bytes(&frames(FrameKind::WatchStart, &setup, FrameKind::Trace, &newer_trace())).unwrap();
+        let mut reader = super::reader_of(std::io::Cursor::new(frames(
+            FrameKind::WatchStart,
+            &setup,
+            FrameKind::Trace,
+            &newer_trace(),
+        )));
+        while reader.next().unwrap().is_some() {}
+        assert_eq!(reader.has_unknown_limit(), is_set);
         assert_eq!(recording.warnings().concat().contains("cannot judge (jitter)"), is_set);
     }
 }

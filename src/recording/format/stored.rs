@@ -1,13 +1,24 @@
-//! Turns a stored context or watch set-up into one that this pmctop can work with, leaving out what a newer one added.
+//! Turns a frame of either format into what this pmctop can work with, leaving out what a newer one added.
 
-use super::{frame::Format, index::Frame, payload, v1, v2};
+use super::{
+    frame::{Format, Frame},
+    v1,
+    v2::{self, Wire},
+};
 use crate::{
-    base::text::printable,
+    base::{text::printable, units::Nanos},
     machine::MAX_CPUS,
     metrics::{Evaluator, registry},
-    sample::{Channel, Context, Reason, Sample, trace::WatchSetup},
+    sample::{
+        Channel, Context, Reason, Sample,
+        trace::{Trace, WatchSetup},
+    },
+    watch::Report,
 };
 use std::sync::Arc;
+
+/// No watch lasts this long, some 70 years, and the sums of such times would overflow.
+const LONGEST_WATCH: Nanos = 1 << 61;
 
 #[derive(Debug, Clone)]
 pub enum Unusable {
@@ -39,10 +50,10 @@ pub struct StoredContext {
 
 impl StoredContext {
     pub fn read(frame: &Frame) -> Result<Self, Unusable> {
-        let json = payload::description_json(&frame.payload).ok_or(Unusable::Damaged)?;
-        let mut context = match frame.format {
+        let json = frame.json().ok_or(Unusable::Damaged)?;
+        let mut context = match frame.header.format {
             Format::One => v1::context(&json)?,
-            Format::Two => v2::context(&json)?,
+            Format::Two => serde_json::from_slice(&json)?,
         };
         if !context.is_consistent() {
             return Err(Unusable::Damaged);
@@ -55,10 +66,10 @@ impl StoredContext {
     }
 
     /// `None` if the bytes are not a sample of this context.
-    pub fn sample(&self, format: Format, body: &[u8]) -> Option<Sample> {
-        let mut sample = match format {
-            Format::One => v1::sample(body, &self.context)?,
-            Format::Two => v2::sample(body)?,
+    pub fn sample(&self, frame: &Frame) -> Option<Sample> {
+        let mut sample = match frame.header.format {
+            Format::One => v1::sample(&frame.body, &self.context)?,
+            Format::Two => Sample::take(&mut &frame.body[..])?,
         };
         if sample.channels.len() != self.has_channel.len() {
             return None;
@@ -102,14 +113,26 @@ pub struct StoredWatch {
 
 impl StoredWatch {
     pub fn read(frame: &Frame) -> Result<Self, Unusable> {
-        let json = payload::description_json(&frame.payload).ok_or(Unusable::Damaged)?;
-        let setup = match frame.format {
+        let json = frame.json().ok_or(Unusable::Damaged)?;
+        let setup = match frame.header.format {
             Format::One => v1::watch_setup(&json)?,
-            Format::Two => v2::watch_setup(&json)?,
+            Format::Two => serde_json::from_slice(&json)?,
         };
         if setup.cpus.len() > MAX_CPUS as usize {
             return Err(Unusable::Damaged);
         }
         Ok(Self { unknown_limits: v2::unknown_limits(&json, &setup)?, setup: Arc::new(setup) })
     }
+
+    pub fn trace(frame: &Frame) -> Option<Trace> {
+        let trace = match frame.header.format {
+            Format::One => v1::trace(&frame.body)?,
+            Format::Two => Trace::take(&mut &frame.body[..])?,
+        };
+        (trace.until < LONGEST_WATCH && trace.events.iter().all(|event| event.at < LONGEST_WATCH)).then_some(trace)
+    }
+}
+
+pub fn report(frame: &Frame) -> Option<Report> {
+    serde_json::from_slice(&frame.json()?).ok()
 }

@@ -1,4 +1,8 @@
-use super::{frame::*, *};
+mod golden;
+mod newer;
+mod streaming;
+
+use super::{format::frame::*, *};
 use crate::{
     sample::{
         Context, Reason, Record, Sample,
@@ -51,10 +55,10 @@ fn record_watch(setup: &Arc<WatchSetup>, traces: &[Trace]) -> Vec<u8> {
 fn open_bytes(bytes: &[u8]) -> anyhow::Result<Recording> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    Recording::open(file.path())
+    Recording::new(Source { name: "r".into(), ..Source::open(file.path())? })
 }
 
-const V1_WATCH: &[u8] = include_bytes!("../../tests/fixtures/v1-watch.pmc");
+const V1_WATCH: &[u8] = include_bytes!("../../../tests/fixtures/v1-watch.pmc");
 
 static WATCH: LazyLock<(Arc<WatchSetup>, Vec<Trace>)> = LazyLock::new(|| {
     let mut recording = open_bytes(V1_WATCH).unwrap();
@@ -66,7 +70,21 @@ fn replay(bytes: &[u8]) -> anyhow::Result<(Vec<Sample>, Vec<String>)> {
     let mut recording = open_bytes(bytes)?;
     let read: Vec<_> = (0..recording.len()).filter_map(|index| recording.sample(index)).collect();
     assert!(read.iter().all(|(context, _)| context.plan == FIXTURE.0.plan));
-    Ok((read.into_iter().map(|(_, sample)| sample).collect(), recording.warnings()))
+    let samples: Vec<_> = read.into_iter().map(|(_, sample)| sample).collect();
+    // What the screen shows, a stream gives too.
+    let mut reader = reader_of(std::io::Cursor::new(bytes.to_vec()));
+    let streamed = std::iter::from_fn(|| reader.next().unwrap()).filter_map(sample_of);
+    assert_eq!(streamed.collect::<Vec<_>>(), samples);
+    assert_eq!(reader.warnings(), recording.warnings());
+    Ok((samples, reader.warnings()))
+}
+
+fn reader_of(bytes: impl std::io::Read + 'static) -> Reader {
+    Reader::new(Source { name: "r".into(), bytes: Box::new(bytes), offset: 0, file: None })
+}
+
+fn sample_of(entry: Entry) -> Option<Sample> {
+    if let Entry::Sample(_, sample) = entry { Some(sample) } else { None }
 }
 
 static FIXTURE: LazyLock<(Arc<Context>, Vec<Sample>, Vec<u8>)> = LazyLock::new(|| {
@@ -97,8 +115,8 @@ fn bytes_of(kind: FrameKind, file: &[u8]) -> usize {
     let mut rest = &file[FILE_HEADER_BYTES..];
     let mut total = 0;
     while let Some(header) = Header::parse(rest) {
-        let length = HEADER_BYTES + header.length as usize;
-        total += if header.kind == Some(kind) { length } else { 0 };
+        let length = HEADER_BYTES + header.length;
+        total += if header.kind == kind { length } else { 0 };
         rest = &rest[length..];
     }
     total
@@ -204,12 +222,12 @@ proptest! {
         changes in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![Just(0u8), Just(1), Just(255), any::<u8>()]), 1..4),
     ) {
         let (context, samples, _) = &*FIXTURE;
-        let mut changed = payload::pack(0, &samples[3]);
+        let mut changed = pack(0, &samples[3]);
         for (place, byte) in changes {
             *place.get_mut(&mut changed) = byte;
         }
         let mut bytes = FIXTURE.2[..ENDS[1]].to_vec();
-        append(&mut bytes, FrameKind::Sample, &changed);
+        bytes.extend(encode(FrameKind::Sample, &changed));
         let (read, warnings) = replay(&bytes).unwrap();
         prop_assert_eq!(read.len() + warnings.len(), 2);
         for sample in &read {
@@ -222,12 +240,12 @@ proptest! {
     #[test]
     fn a_trace_of_any_content_is_whole_or_reported(changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4)) {
         let (setup, traces) = &*WATCH;
-        let mut changed = payload::pack(0, &traces[0]);
+        let mut changed = pack(0, &traces[0]);
         for (place, byte) in changes {
             *place.get_mut(&mut changed) = byte;
         }
         let mut bytes = record_watch(setup, &traces[..1]);
-        append(&mut bytes, FrameKind::Trace, &changed);
+        bytes.extend(encode(FrameKind::Trace, &changed));
         let mut recording = open_bytes(&bytes).unwrap();
         match recording.trace(1) {
             Some((setup, trace)) => Watch::new(setup).apply(trace),
@@ -261,9 +279,10 @@ fn record_in_part(first_trace: usize, max_size: Option<u64>) -> (u64, String) {
             recorder.write_report(&watch).unwrap();
         }
     }
-    let mut recording = Recording::open(&path).unwrap();
-    let report = serde_json::to_string(&recording.watches()[0].report(&mut recording)).unwrap();
-    assert_eq!(recording.warnings(), [""; 0]);
+    let mut reader = Reader::new(Source::open(&path).unwrap());
+    let Some(Entry::Report(report)) = std::iter::from_fn(|| reader.next().unwrap()).last() else { panic!("no report") };
+    let report = serde_json::to_string(&report).unwrap();
+    assert_eq!(reader.warnings(), [""; 0]);
     (path.metadata().unwrap().len(), report)
 }
 

@@ -1,17 +1,15 @@
 //! Appends records to a file, each as soon as it is made.
 
-use super::{
-    destination,
-    frame::{self, FrameKind, LARGEST_PAYLOAD},
-    payload::{self, DescriptionId},
-    storage::Storage,
-    v2::Wire,
-};
+use super::{destination, storage::Storage};
 use crate::{
     base::{
         error::unmeasurable,
         text::counted,
         units::{Nanos, SECOND},
+    },
+    recording::format::{
+        frame::{self, DescriptionId, FrameKind, LARGEST_PAYLOAD},
+        v2::Wire,
     },
     sample::{
         Record, Sample,
@@ -121,8 +119,7 @@ impl Recorder {
     fn describe(&mut self, kind: FrameKind, description: &impl Serialize) -> Result<Description> {
         let id = self.next_id;
         self.next_id += 1;
-        let mut frame = Vec::new();
-        frame::append(&mut frame, kind, &payload::pack_description(id, description)?);
+        let frame = frame::encode(kind, &frame::pack_json(id, description)?);
         self.append(&frame.repeat(2))?;
         Ok(Description { id, frame })
     }
@@ -221,8 +218,7 @@ impl Recorder {
 /// To fit the room, the lesser spikes go first. The figures always stay.
 fn report_frame(mut report: Report, room: u64) -> Result<Vec<u8>> {
     loop {
-        let mut frame = Vec::new();
-        frame::append(&mut frame, FrameKind::Report, &payload::pack_description(0, &report)?);
+        let frame = frame::encode(FrameKind::Report, &frame::pack_json(0, &report)?);
         if frame.len() as u64 <= room {
             return Ok(frame);
         }
@@ -236,12 +232,10 @@ fn report_frame(mut report: Report, room: u64) -> Result<Vec<u8>> {
 }
 
 fn data_frame(kind: FrameKind, id: DescriptionId, data: &impl Wire) -> Result<Vec<u8>> {
-    let payload = payload::pack(id, data);
+    let payload = frame::pack(id, data);
     if payload.len() > LARGEST_PAYLOAD {
         let mib = LARGEST_PAYLOAD >> 20;
         return Err(unmeasurable(format!("one interval needs more than a frame's {mib} MiB: use a shorter delay")));
     }
-    let mut frame = Vec::new();
-    frame::append(&mut frame, kind, &payload);
-    Ok(frame)
+    Ok(frame::encode(kind, &payload))
 }

@@ -9,22 +9,11 @@ mod layout;
 mod samples;
 mod wire;
 
-use crate::sample::{
-    Context, Sample,
-    trace::{Trace, WatchSetup},
-};
+use crate::sample::trace::WatchSetup;
 use serde_json::Value as Json;
 #[cfg(test)]
 pub use wire::FieldWriter;
 pub use wire::Wire;
-
-pub fn context(json: &[u8]) -> serde_json::Result<Context> {
-    serde_json::from_slice(json)
-}
-
-pub fn watch_setup(json: &[u8]) -> serde_json::Result<WatchSetup> {
-    serde_json::from_slice(json)
-}
 
 /// The limits that were set in a watch's JSON, and that did not reach `setup` because this pmctop lacks them.
 pub fn unknown_limits(json: &[u8], setup: &WatchSetup) -> serde_json::Result<Vec<String>> {
@@ -38,12 +27,4 @@ pub fn unknown_limits(json: &[u8], setup: &WatchSetup) -> serde_json::Result<Vec
         }
     }
     Ok(unknown)
-}
-
-pub fn sample(mut body: &[u8]) -> Option<Sample> {
-    Sample::take(&mut body)
-}
-
-pub fn trace(mut body: &[u8]) -> Option<Trace> {
-    Trace::take(&mut body)
 }

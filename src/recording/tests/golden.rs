@@ -3,20 +3,23 @@
 // `..Default::default()` stays where it adds nothing yet, so that a new field needs no edit here.
 #![allow(clippy::needless_update)]
 
-use super::{Recording, v2::Wire};
-use crate::sample::{trace::*, *};
+use crate::{
+    recording::{Recording, Source, format::v2::Wire},
+    sample::{trace::*, *},
+};
 use std::{fmt::Debug, path::PathBuf};
 
-fn fixture(name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
+fn fixture(name: &str) -> Recording {
+    let path: PathBuf = [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect();
+    Recording::new(Source::open(&path).unwrap()).unwrap()
 }
 
 /// Each `v2-` fixture was written from its `v1-` one, and format 1's types cannot change.
 #[test]
 fn stored_files_of_format_2_read_as_they_did() {
     for name in ["simulated-core-i7-920", "tasks", "watch"] {
-        let mut frozen = Recording::open(&fixture(&format!("v1-{name}.pmc"))).unwrap();
-        let mut stored = Recording::open(&fixture(&format!("v2-{name}.pmc"))).unwrap();
+        let mut frozen = fixture(&format!("v1-{name}.pmc"));
+        let mut stored = fixture(&format!("v2-{name}.pmc"));
         assert_eq!((stored.len(), stored.trace_count()), (frozen.len(), frozen.trace_count()));
         for index in 0..frozen.len() {
             assert_eq!(stored.sample(index).unwrap(), frozen.sample(index).unwrap());

@@ -1,0 +1,6 @@
+//! What the bytes mean. Nothing outside this folder knows how a value is stored.
+
+pub mod frame;
+pub mod stored;
+mod v1;
+pub mod v2;

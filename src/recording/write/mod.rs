@@ -1,0 +1,7 @@
+//! From records to a file.
+
+mod destination;
+mod recorder;
+mod storage;
+
+pub use recorder::{DEFAULT_MAX_SIZE, Recorder, SMALLEST_MAX_SIZE};
