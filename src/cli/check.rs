@@ -3,7 +3,7 @@
 use super::{
     args::CheckArgs,
     console::{print, warn},
-    interrupt::unless_ignored,
+    interrupt::{ending_signals, poller_woken_by},
     progress::Progress,
 };
 use crate::{
@@ -12,19 +12,15 @@ use crate::{
         self,
         soak::{self, Soak},
     },
-    collect::{Collector, Options, Poller, chosen_cpus, grace_period, perf::Kernel},
+    collect::{Collector, Options, chosen_cpus, grace_period, perf::Kernel},
     machine::{CpuChoice, CpuSet, Machine, SysDir},
 };
 use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::{sync::Arc, time::Duration};
 
 /// It ignores the config file, so that every machine is measured alike.
 fn prepare_soak(machine: &Machine, cpus: &CpuSet, duration: Duration) -> Result<Soak> {
-    let (poller, waker) = Poller::new()?;
-    for signal in [SIGINT, SIGTERM].into_iter().chain(unless_ignored(&[SIGHUP])) {
-        signal_hook::low_level::pipe::register(signal, waker.0.try_clone()?)?;
-    }
+    let poller = poller_woken_by(&ending_signals())?;
     let spared = machine.reserved().intersection(&machine.online()).without(cpus);
     let mut options = Options {
         cpus: CpuChoice::List(cpus.clone()),

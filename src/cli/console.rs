@@ -17,7 +17,7 @@ pub fn warn(text: &str) {
 }
 
 pub fn print(document: &impl Document, format: &FormatArg) -> Result<Status> {
-    match document.print(format.format.unwrap_or_default(), &mut io::stdout().lock()) {
+    match document.print(format.or_table(), &mut io::stdout().lock()) {
         // The caller's status still stands, so that a gate stays one behind `| head`.
         Err(error) if !is_closed_pipe(&error) => Err(error),
         _ => Ok(Status::FINE),

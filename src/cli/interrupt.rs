@@ -29,6 +29,19 @@ pub fn unless_ignored(signals: &[i32]) -> Vec<i32> {
     signals.iter().copied().filter(|&signal| !is_ignored(signal)).collect()
 }
 
+/// The signals that end a run early, with its results so far.
+pub fn ending_signals() -> Vec<i32> {
+    [vec![SIGINT, SIGTERM], unless_ignored(&[SIGHUP])].concat()
+}
+
+pub fn poller_woken_by(signals: &[i32]) -> Result<Poller> {
+    let (poller, waker) = Poller::new()?;
+    for &signal in signals {
+        low_level::pipe::register(signal, waker.0.try_clone()?)?;
+    }
+    Ok(poller)
+}
+
 /// Makes SIGALRM take the running command with it. A handler could not search for the command's processes.
 fn kill_job_on_alarm() -> Result<()> {
     let mut alarms = Signals::new([SIGALRM])?;
@@ -44,9 +57,8 @@ pub struct Driver(Poller);
 
 impl Driver {
     pub fn new() -> Result<Self> {
-        let (poller, waker) = Poller::new()?;
-        for signal in [SIGINT, SIGTERM].into_iter().chain(unless_ignored(&[SIGHUP])) {
-            low_level::pipe::register(signal, waker.0.try_clone()?)?;
+        let poller = poller_woken_by(&ending_signals())?;
+        for signal in ending_signals() {
             // SAFETY: alarm(2) is async-signal-safe.
             unsafe { low_level::register(signal, || _ = nix::unistd::alarm::set(PATIENCE)) }?;
         }

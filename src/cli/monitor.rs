@@ -123,7 +123,7 @@ fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>
 
 pub fn run(args: &MonitorArgs) -> Result<Status> {
     if !args.display.wants_screen() {
-        return batch(args, Some(args.display.format.format.unwrap_or_default()), None);
+        return batch(args, Some(args.display.format.or_table()), None);
     }
     let mut setup = setup(args)?;
     setup.options.quick_start = true;
@@ -144,5 +144,5 @@ pub fn record(args: &RecordArgs) -> Result<Status> {
     let display = &args.monitor.display;
     let is_printed_into = display.is_batch() && is_redirected_to(&args.output);
     ensure!(!is_printed_into, "the reports would be printed into the recording: redirect them elsewhere");
-    batch(&args.monitor, display.is_batch().then(|| display.format.format.unwrap_or_default()), Some(args))
+    batch(&args.monitor, display.is_batch().then(|| display.format.or_table()), Some(args))
 }

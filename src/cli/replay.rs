@@ -38,7 +38,7 @@ struct Samples {
 
 impl Samples {
     fn new(args: &ReplayArgs) -> Self {
-        let (format, grouping) = (args.display.format.format.unwrap_or_default(), args.group_by);
+        let (format, grouping) = (args.display.format.or_table(), args.group_by);
         let printer = Printer::new(format).grouped_by(grouping);
         Self { printer, format, grouping, first_context: None, loses_columns: false, printed: 0 }
     }

@@ -2,7 +2,7 @@
 
 use super::{
     args::{SamplingArgs, StatArgs},
-    interrupt::unless_ignored,
+    interrupt::{poller_woken_by, unless_ignored},
     output_file::OutputFile,
     setup::Setup,
 };
@@ -12,7 +12,6 @@ use crate::{
         units::nanos,
     },
     collect::{
-        Poller,
         job::Termination,
         perf::Kernel,
         process,
@@ -68,10 +67,7 @@ impl Series {
         }
         let termination = Termination::by(&terminating)?;
         let end = if args.command.is_empty() {
-            let (poller, waker) = Poller::new()?;
-            for signal in interrupting.into_iter().chain(terminating) {
-                signal_hook::low_level::pipe::register(signal, waker.0.try_clone()?)?;
-            }
+            let poller = poller_woken_by(&[interrupting, terminating].concat())?;
             let process_exit = match counter.context.plan.subject {
                 Subject::Process(pid) => process::exit_notifier(pid),
                 _ => None,
@@ -135,7 +131,7 @@ pub fn run(args: &StatArgs) -> Result<Status> {
     let mut result = StatResult::of_runs(&context, &runs, command)?;
     result.about.warmup = args.warmup;
     result.about.status = status.0;
-    let format = args.format.format.unwrap_or_default();
+    let format = args.format.or_table();
     let printed = match file {
         Some(file) => file.write(|out| result.print(format, out)).inspect_err(|_| {
             // The runs may have taken all night.

@@ -180,7 +180,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     let mut collector = setup.start(Some(request))?;
     let recorder = args.record.as_ref().map(|path| Recorder::create(path, args.force)).transpose()?;
     let recorder = recorder.map(|recorder| recorder.with_max_size(args.max_size.unwrap_or(DEFAULT_MAX_SIZE)));
-    let format = args.display.format.format.unwrap_or_default();
+    let format = args.display.format.or_table();
     // The file is written first: the command may be slow to end, and the terminal may be gone.
     let save = move |report: Option<Report>| {
         let saved = output.zip(report.as_ref()).map(|(file, report)| file.write(|out| report.print(format, out)));

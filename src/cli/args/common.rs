@@ -2,13 +2,20 @@
 
 use crate::{
     base::units::{parse_delay, parse_duration},
-    config::{ThemeName, View},
-    machine::CpuChoice,
+    config::{Config, ThemeName, View},
+    events::{Catalog, VendorEvents},
+    machine::{CpuChoice, Machine, SysDir},
     metrics::registry,
     output::Format,
+    ui::Theme,
 };
+use anyhow::Result;
 use clap::Args;
-use std::{path::PathBuf, time::Duration};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    time::Duration,
+};
 
 pub fn parse_length(text: &str) -> Result<Duration, String> {
     Some(parse_duration(text)?).filter(|length| !length.is_zero()).ok_or("a duration must be longer than 0".into())
@@ -24,6 +31,12 @@ pub struct FormatArg {
     /// The form of the output
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     pub format: Option<Format>,
+}
+
+impl FormatArg {
+    pub fn or_table(&self) -> Format {
+        self.format.unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Clone, Default, Args)]
@@ -45,6 +58,18 @@ pub struct ColumnArgs {
     pub events: Vec<String>,
     #[command(flatten)]
     pub files: FileArgs,
+}
+
+impl ColumnArgs {
+    pub fn load(&self) -> Result<(Config, VendorEvents)> {
+        let mut config = Config::load(self.files.config.as_deref())?;
+        config.selection.apply_flags(&self.metrics, &self.events)?;
+        let vendor_events = VendorEvents::load(&self.files.event_files)?;
+        if !self.files.event_files.is_empty() {
+            Catalog::for_machine(&Machine::read(&SysDir::live())?, &vendor_events).require_fit(&vendor_events)?;
+        }
+        Ok((config, vendor_events))
+    }
 }
 
 #[derive(Debug, Clone, Default, Args)]
@@ -81,4 +106,23 @@ pub struct DisplayArgs {
     /// The view that the screen opens on
     #[arg(long, ignore_case = true)]
     pub view: Option<View>,
+}
+
+impl DisplayArgs {
+    pub fn is_batch(&self) -> bool {
+        self.batch || self.format.format.is_some()
+    }
+
+    pub fn wants_screen(&self) -> bool {
+        !self.is_batch() && io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    }
+
+    /// `implied` is the view that the command is about, if it is about one.
+    pub fn view(&self, implied: Option<View>, config: &Config) -> View {
+        self.view.or(implied).or(config.view).unwrap_or_default()
+    }
+
+    pub fn theme(&self, config: &Config) -> Theme {
+        Theme::for_environment(self.theme.or(config.theme), self.ascii)
+    }
 }

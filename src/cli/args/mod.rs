@@ -11,7 +11,7 @@ mod stat;
 mod watch;
 
 pub use check::CheckArgs;
-pub use common::{ColumnArgs, DisplayArgs, FormatArg, SamplingArgs};
+pub use common::{FormatArg, SamplingArgs};
 pub use demo::DemoArgs;
 pub use diff::DiffArgs;
 pub use lookup::{EventsArgs, ExplainArgs, LookupArgs, TopologyArgs};
