@@ -269,7 +269,7 @@ fn a_capped_watch_holds_no_argument_and_is_not_taken_for_whole() {
 #[test]
 #[ignore = "needs root"]
 fn a_full_disk_costs_a_watch_its_events_and_not_its_report() {
-    for (size, when_to_fill) in [("100M", "sleep 1"), ("32k", "sleep 2")] {
+    for (size, when_to_fill) in [("100M", "sleep 1"), ("64k", "sleep 3")] {
         let folder = folder();
         let script = format!(
             "mount -t tmpfs -o size=256k none disk

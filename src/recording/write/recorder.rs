@@ -204,7 +204,13 @@ impl Recorder {
         if self.storage.append(&frame, false).unwrap_or(false) {
             return Ok(());
         }
-        match self.storage.replace_report(&frame, watch.has_ended()) {
+        let mut replaced = self.storage.replace_report(&frame, watch.has_ended());
+        if replaced.is_err()
+            && let Ok(shorter) = report_frame(watch.report(), self.storage.expendable_bytes())
+        {
+            replaced = self.storage.replace_report(&shorter, watch.has_ended());
+        }
+        match replaced {
             Err(error) if watch.has_ended() => Err(unmeasurable(format!(
                 "cannot write the last report to {}: {error}. What it held before can be replayed",
                 self.path.display()

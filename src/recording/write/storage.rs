@@ -46,6 +46,11 @@ impl Storage {
         self.max_size.map_or(u64::MAX, |most| most.saturating_sub(self.size))
     }
 
+    /// What a report can take from the latest frames, when the disk has nothing more to give.
+    pub fn expendable_bytes(&self) -> u64 {
+        self.expendable.front().map_or(0, |&start| self.size.saturating_sub(start))
+    }
+
     pub fn has_room_for(&self, frames: &[u8]) -> bool {
         let fits = |most: u64| self.size + frames.len() as u64 <= most - ROOM_FOR_REPORT.min(most / 2);
         !self.is_full && self.max_size.is_none_or(fits)
