@@ -1,21 +1,12 @@
-//! The flags, and one short file for each command that wires the other folders together.
+//! The flags, the commands, and what the commands share.
 
 mod args;
-mod check;
+mod commands;
 mod console;
-mod demo;
-mod diff;
-mod generate;
 mod interrupt;
-mod lookup;
-mod monitor;
 mod output_file;
 mod progress;
-mod replay;
-mod serve;
 mod setup;
-mod stat;
-mod watch;
 
 use crate::{
     base::error::{Status, is_closed_pipe},
@@ -25,6 +16,7 @@ use crate::{
 use anyhow::{Result, anyhow};
 use args::{Cli, Command};
 use clap::Parser;
+use commands::{check, demo, diff, generate, lookup, monitor, replay, serve, stat, watch};
 use console::{print, warn};
 use std::process::ExitCode;
 

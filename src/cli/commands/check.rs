@@ -1,16 +1,16 @@
 //! `pmctop check`.
 
-use super::{
-    args::CheckArgs,
-    console::{print, warn},
-    interrupt::{ending_signals, poller_woken_by},
-    progress::Progress,
-};
 use crate::{
     base::{error::Status, units::nanos},
     check::{
         self,
         soak::{self, Soak},
+    },
+    cli::{
+        args::CheckArgs,
+        console::{print, warn},
+        interrupt::{ending_signals, poller_woken_by},
+        progress::Progress,
     },
     collect::{Collector, Options, chosen_cpus, grace_period, perf::Kernel},
     machine::{CpuChoice, CpuSet, Machine, SysDir},

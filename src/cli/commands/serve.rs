@@ -1,8 +1,9 @@
 //! `pmctop serve`. The CPUs are read on the delay's schedule, and a scrape only gets the latest totals.
 
-use super::{args::ServeArgs, console::warn, interrupt::Driver, monitor::warn_if_reduced, setup::Setup};
+use super::monitor::warn_if_reduced;
 use crate::{
     base::error::Status,
+    cli::{args::ServeArgs, console::warn, interrupt::Driver, setup::Setup},
     collect::{Collector, LeaveCounters, Options, Renewal, WatchRequest},
     machine::{CpuChoice, Machine, SysDir},
     metrics::registry,

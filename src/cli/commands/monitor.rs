@@ -1,18 +1,18 @@
 //! `pmctop` and `pmctop record`.
 
-use super::{
-    args::{MonitorArgs, RecordArgs},
-    console::{print, warn},
-    interrupt::Driver,
-    progress::Progress,
-    setup::Setup,
-};
 use crate::{
     base::{
         error::{Status, is_closed_pipe},
         file::is_redirected_to,
         text::counted,
         units::{nanos, span},
+    },
+    cli::{
+        args::{MonitorArgs, RecordArgs},
+        console::{print, warn},
+        interrupt::Driver,
+        progress::Progress,
+        setup::Setup,
     },
     collect::LeaveCounters,
     config::View,

@@ -1,11 +1,11 @@
 //! `pmctop events` and `pmctop explain`.
 
-use super::{
-    args::{EventsArgs, ExplainArgs, LookupArgs},
-    console::{print, warn},
-};
 use crate::{
     base::error::{Status, unmeasurable},
+    cli::{
+        args::{EventsArgs, ExplainArgs, LookupArgs},
+        console::{print, warn},
+    },
     config::Config,
     events::{Arch, Catalog, EventInfo, EventTable, Lookup, VendorEvents, spelling},
     machine::{Machine, SysDir, TopdownMethod},

@@ -1,13 +1,13 @@
 //! `pmctop replay`.
 
-use super::{
-    args::ReplayArgs,
-    console::{print, warn},
-    monitor::warn_if_reduced,
-    output_file::OutputFile,
-};
+use super::monitor::warn_if_reduced;
 use crate::{
     base::{error::Status, file::is_same_file},
+    cli::{
+        args::ReplayArgs,
+        console::{print, warn},
+        output_file::OutputFile,
+    },
     config::{Config, View},
     metrics::Grouping,
     output::{Format, Printer, watch::ChromeTrace},

@@ -1,15 +1,15 @@
 //! `pmctop stat`.
 
-use super::{
-    args::{SamplingArgs, StatArgs},
-    interrupt::{poller_woken_by, unless_ignored},
-    output_file::OutputFile,
-    setup::Setup,
-};
 use crate::{
     base::{
         error::{Status, is_closed_pipe, with_status},
         units::nanos,
+    },
+    cli::{
+        args::{SamplingArgs, StatArgs},
+        interrupt::{poller_woken_by, unless_ignored},
+        output_file::OutputFile,
+        setup::Setup,
     },
     collect::{
         job::Termination,

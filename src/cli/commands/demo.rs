@@ -1,11 +1,16 @@
 //! `pmctop demo`.
 
-use super::{
-    args::{DemoArgs, ReplayArgs},
-    console::warn,
-    replay,
+use super::replay;
+use crate::{
+    base::error::Status,
+    cli::{
+        args::{DemoArgs, ReplayArgs},
+        console::warn,
+    },
+    config::Config,
+    recording::Reader,
+    ui,
 };
-use crate::{base::error::Status, config::Config, recording::Reader, ui};
 use anyhow::Result;
 
 pub fn run(args: &DemoArgs) -> Result<Status> {

@@ -1,15 +1,15 @@
 //! `pmctop diff`.
 
-use super::{
-    args::DiffArgs,
-    console::{print, warn},
-};
 use crate::{
     base::{
         SCHEMA,
         error::{Status, unmeasurable, with_status},
         file::read_bytes,
         units::span,
+    },
+    cli::{
+        args::DiffArgs,
+        console::{print, warn},
     },
     diff::{self, Duplicate, LeftOut, LimitVerdict, Side, Stretches, Survey, Unread},
     metrics::compare::Summary,

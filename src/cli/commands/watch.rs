@@ -1,19 +1,19 @@
 //! `pmctop watch`.
 
-use super::{
-    args::WatchArgs,
-    console::{print, warn},
-    interrupt::Driver,
-    output_file::OutputFile,
-    progress::Progress,
-    setup::Setup,
-};
 use crate::{
     base::{
         error::{Status, unmeasurable},
         file::{is_redirected_to, is_same_file},
         text::counted,
         units::{Nanos, nanos, span},
+    },
+    cli::{
+        args::WatchArgs,
+        console::{print, warn},
+        interrupt::Driver,
+        output_file::OutputFile,
+        progress::Progress,
+        setup::Setup,
     },
     collect::{Collector, WatchRequest},
     config::View,

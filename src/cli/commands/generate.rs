@@ -1,8 +1,8 @@
 //! The man page, completions and reference pages, from the tables that the program itself runs on.
 
-use super::args::{Cli, Generated};
 use crate::{
     base::error::Status,
+    cli::args::{Cli, Generated},
     metrics::{Input, registry},
     sample::Reason,
     ui::keymap,

@@ -1,0 +1,12 @@
+//! One short file for each command, which wires the other folders together.
+
+pub mod check;
+pub mod demo;
+pub mod diff;
+pub mod generate;
+pub mod lookup;
+pub mod monitor;
+pub mod replay;
+pub mod serve;
+pub mod stat;
+pub mod watch;
