@@ -24,9 +24,9 @@ fn bucket_width(length: Nanos) -> Nanos {
 }
 
 impl Distribution {
-    /// One that keeps only the count, the total and the extremes.
-    pub fn without_histogram() -> Self {
-        Self { lacks_histogram: true, ..Self::default() }
+    /// Without a histogram, it keeps only the count, the total and the extremes.
+    pub fn new(has_histogram: bool) -> Self {
+        Self { lacks_histogram: !has_histogram, ..Self::default() }
     }
 
     pub fn has_histogram(&self) -> bool {
@@ -73,23 +73,18 @@ impl Distribution {
         counts
     }
 
-    /// The lengths in a range, each taken to lie in the middle of its bucket.
-    pub fn within(&self, range: Range<Nanos>) -> Portion {
-        let mut portion = Portion { count: 0, total: 0.0 };
+    /// The mean of the lengths in a range, each taken to lie in the middle of its bucket, and their count.
+    fn mean_within(&self, range: Range<Nanos>) -> (f64, u64) {
+        let (mut total, mut found) = (0.0, 0);
         for (&low, &count) in &self.buckets {
             let middle = self.middle_of_bucket(low);
             if range.contains(&middle) {
-                portion.count += count;
-                portion.total += middle as f64 * count as f64;
+                found += count;
+                total += middle as f64 * count as f64;
             }
         }
-        portion
+        (total / found as f64, found)
     }
-}
-
-pub struct Portion {
-    pub count: u64,
-    pub total: f64,
 }
 
 /// The starts of something that recurs, and the times between them.
@@ -115,8 +110,8 @@ impl Starts {
     /// next, so the mean is far steadier than the median.
     pub fn period(&self) -> Option<Nanos> {
         let median = self.intervals.quantile(0.5);
-        let usual = self.intervals.within(median - median / 8..median.saturating_add(median / 8));
-        let are_most_alike = usual.count >= 3 && 10 * usual.count >= 7 * self.intervals.count;
-        are_most_alike.then(|| (usual.total / usual.count as f64) as Nanos)
+        let (mean, usual) = self.intervals.mean_within(median - median / 8..median.saturating_add(median / 8));
+        let are_most_alike = usual >= 3 && 10 * usual >= 7 * self.intervals.count;
+        are_most_alike.then_some(mean as Nanos)
     }
 }

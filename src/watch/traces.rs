@@ -2,7 +2,7 @@
 
 use super::{
     audit,
-    limits::{checks, evidence, gate, verdict},
+    limits::{checks, evidence, verdict},
     report::Report,
     schedule::{Occupant, Slice},
     state::{CpuTotals, Cpus, InterruptTime, Progress},
@@ -125,8 +125,9 @@ impl Watch {
         self.refresh(&trace.refreshes, self.progress.until);
         self.progress.ending = trace.ending;
         if self.has_ended() {
-            for state in &mut self.cpus.states {
-                state.occupancy.processes.end_start_ups();
+            // A start-up that has not ended is a run.
+            for thread in self.cpus.states.iter_mut().flat_map(|state| state.occupancy.processes.all_threads_mut()) {
+                thread.first_run = thread.first_run.or(thread.start_up.take());
             }
         }
     }
@@ -192,7 +193,7 @@ impl Watch {
             started: progress.timestamp(0),
             duration_s: seconds(*until),
             ended: ending.as_ref().map(ToString::to_string),
-            gate: gate::judge(ending.as_ref(), &limits),
+            gate: checks::gate(ending.as_ref(), &limits),
             limits,
             warmup_s: setup.limits.warmup.map(seconds),
             host: setup.host.clone(),

@@ -5,12 +5,12 @@ use crate::{
         text::counted,
         units::{Nanos, span},
     },
-    sample::trace::{Ending, PlannedLength, Workload},
+    sample::trace::{Ending, Limits, PlannedLength, Workload},
     watch::{
         report::{CpuReport, Limit},
         schedule::Occupant,
         state::{CpuState, Death, Progress},
-        tasks::{Extremes, Silence},
+        tasks::{Extremes, Process, Silence},
     },
 };
 
@@ -18,177 +18,74 @@ use crate::{
 const START_UP: Nanos = 100_000_000;
 /// A thread that exits this shortly before its program has ended with it.
 const SHUT_DOWN: Nanos = 250_000_000;
+/// The limits that rest on following each thread.
+const ON_THREADS: &[Limit] = &[Limit::Preemption, Limit::Period, Limit::Latency, Limit::Run];
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Doubt {
-    /// The watch is still running, or its recording was cut.
-    NoEnding,
-    EndedEarly {
-        after: Nanos,
-        planned: Nanos,
-    },
-    /// It may have ended early.
-    PlanUnrecorded,
-    CommandFailed,
-    InWarmup,
-    /// The other limits were not held against all the time that was asked for.
-    StoppedOnBreach,
-    /// No thread that this selector of `--thread` picks has run.
-    ThreadAbsent(String),
-    ThreadDied(Death),
-    /// This thread went on where the watch could not follow it.
-    ThreadLeft(String),
-    /// It would break this limit if the thread was stuck.
-    Silent(Limit, Silence),
-    /// The workload that pmctop chose did not live to the end.
-    WorkloadExited,
-    /// Several tasks wanted the CPU, and it never switched.
-    OccupantGuessed,
-    DiedAtStart,
-    WentOffline,
-    /// A recording lacks some traces, and with them switches, interrupts and counts.
-    MissingFrames,
-    LostRecords(u64),
-    /// Time that is either the idle task's or a hidden task's.
-    Unexplained {
-        length: Nanos,
-        in_pid_namespace: bool,
-    },
-    /// The workload that the user named never had this CPU.
-    WorkloadAbsent,
-    /// The user named none, and no process ran.
-    NoWorkload,
-    /// There were too many threads to follow them all.
-    ThreadsDropped,
-    /// The SMI counter was not running all the time.
-    SmisEstimated,
-    /// Wake-ups were not traced, for this reason. A block in the middle of a run then looks like its end.
-    Untraced(String),
-    LostTracepoints,
-    UnmeasuredWakeups(u64),
-    UnmeasuredRuns(u64),
-    /// A wait of this thread that was taken for the end of a run may have been part of one.
-    UnknownPlace(String),
+pub struct Doubt {
+    /// The limits of which it could hide a breach. `None` stands for all.
+    limits: Option<&'static [Limit]>,
+    /// Completes "cannot tell, as ...".
+    pub reason: String,
+    /// Completes "no intruder was seen, but ...", if the doubt stands in the way of `exclusive`.
+    pub objection: Option<String>,
 }
 
 impl Doubt {
-    /// Whether it could hide a breach of this limit.
+    fn on(limits: &'static [Limit], reason: impl Into<String>) -> Self {
+        Self { limits: Some(limits), reason: reason.into(), objection: None }
+    }
+
+    fn on_all(reason: impl Into<String>) -> Self {
+        Self { limits: None, reason: reason.into(), objection: None }
+    }
+
+    fn on_all_and_verdict(reason: &str) -> Self {
+        Self::on_all(reason).objecting(reason)
+    }
+
+    fn objecting(self, objection: impl Into<String>) -> Self {
+        Self { objection: Some(objection.into()), ..self }
+    }
+
     pub fn bears_on(&self, limit: Limit) -> bool {
-        match self {
-            Self::LostRecords(_) => !matches!(limit, Limit::Smi | Limit::IrqRate),
-            Self::Unexplained { .. } => matches!(limit, Limit::Intrusions | Limit::Idle),
-            Self::Silent(own, _) => *own == limit,
-            Self::NoWorkload | Self::ThreadsDropped | Self::ThreadLeft(_) | Self::WorkloadExited => {
-                matches!(limit, Limit::Preemption | Limit::Period | Limit::Latency | Limit::Run)
-            }
-            Self::Untraced(_) => matches!(limit, Limit::Latency | Limit::Run),
-            Self::LostTracepoints => matches!(limit, Limit::Latency | Limit::Run | Limit::IrqTime),
-            Self::UnmeasuredWakeups(_) => limit == Limit::Latency,
-            Self::UnmeasuredRuns(_) | Self::UnknownPlace(_) => limit == Limit::Run,
-            Self::SmisEstimated => limit == Limit::Smi,
-            _ => true,
-        }
-    }
-
-    /// Completes "cannot tell, as ...".
-    pub fn reason(&self) -> String {
-        match self {
-            Self::NoEnding => "the recording stops before the end of the watch".into(),
-            Self::EndedEarly { after, planned } => {
-                format!("the watch ended after {} of the {} that --for asked for", span(*after), span(*planned))
-            }
-            Self::PlanUnrecorded => "this older recording does not say whether the watch ended before its --for".into(),
-            Self::InWarmup => "the watch has not got past its warm-up".into(),
-            Self::StoppedOnBreach => "the watch was stopped at the first breach".into(),
-            Self::ThreadAbsent(selector) => format!("no thread ran that --thread {selector} names"),
-            Self::ThreadDied(Death { name, at }) => {
-                format!("the thread {name} exited after {}, and the watch went on", span(*at))
-            }
-            Self::ThreadLeft(name) => format!("the thread {name} left the watched CPUs, or gave up its name"),
-            Self::Silent(_, Silence { length, task }) => format!(
-                "{} ({}) did not wake for {}, and may be stuck or idle: name the threads that must wake with --thread",
-                task.name,
-                task.tid,
-                span(*length)
-            ),
-            Self::WorkloadExited => "the workload exited, and the watch went on".into(),
-            Self::OccupantGuessed => "several tasks wanted the CPU, and no switch showed which of them had it".into(),
-            Self::CommandFailed => "the command failed".into(),
-            Self::DiedAtStart => "the workload died as the watch began".into(),
-            Self::WentOffline => "the CPU went offline".into(),
-            Self::MissingFrames => "part of the recording is missing".into(),
-            Self::LostRecords(_) => "switch records were lost".into(),
-            Self::Unexplained { .. } => "some time belongs to the idle task or to an unseen one".into(),
-            Self::WorkloadAbsent | Self::NoWorkload => "the workload was never seen here".into(),
-            Self::Untraced(reason) => reason.clone(),
-            Self::LostTracepoints => "tracepoint records were lost".into(),
-            Self::UnmeasuredWakeups(count) => format!(
-                "{} ended with no wake-up on record, as when a thread comes from an unwatched CPU",
-                counted(*count, "sleep")
-            ),
-            Self::UnmeasuredRuns(count) => format!("{} went on on another CPU", counted(*count, "run")),
-            Self::UnknownPlace(name) => {
-                format!("too little is known of where {name} waits to tell its sleeps from waits within a run")
-            }
-            Self::SmisEstimated => "their counter did not run all the time".into(),
-            Self::ThreadsDropped => "there were too many tasks to follow them all".into(),
-        }
-    }
-
-    /// Completes "no intruder was seen, but ...", if the doubt stands in the way of `exclusive`.
-    pub fn objection(&self) -> Option<String> {
-        match self {
-            Self::LostRecords(count) => Some(format!("at least {} went missing", counted(*count, "switch record"))),
-            Self::Unexplained { length, in_pid_namespace } => {
-                let hidden = if *in_pid_namespace { "outside this pid namespace" } else { "that /proc hides" };
-                Some(format!("for {} idle time cannot be told from a task {hidden}", span(*length)))
-            }
-            Self::WorkloadAbsent => Some("the workload did not run here".into()),
-            Self::InWarmup
-            | Self::OccupantGuessed
-            | Self::ThreadAbsent(_)
-            | Self::DiedAtStart
-            | Self::WentOffline
-            | Self::MissingFrames => Some(self.reason()),
-            _ => None,
-        }
+        self.limits.is_none_or(|limits| limits.contains(&limit))
     }
 }
 
 /// Whether the watch saw all the time that was asked for.
 fn of_ending(progress: &Progress) -> Option<Doubt> {
-    let Some(ending) = &progress.ending else { return Some(Doubt::NoEnding) };
+    let Some(ending) = &progress.ending else {
+        return Some(Doubt::on_all("the recording stops before the end of the watch"));
+    };
+    let elapsed = progress.elapsed();
     let has_failed = ending.command_failure().is_some();
-    if (has_failed || *ending == Ending::ProcessExited)
-        && progress.elapsed() < progress.setup.searched_until.saturating_add(START_UP)
-    {
-        return Some(Doubt::DiedAtStart);
+    let has_died = has_failed || *ending == Ending::ProcessExited;
+    if has_died && elapsed < progress.setup.searched_until.saturating_add(START_UP) {
+        return Some(Doubt::on_all_and_verdict("the workload died as the watch began"));
     }
-    if has_failed {
-        return Some(Doubt::CommandFailed);
-    }
-    if *ending == Ending::Breach {
-        return Some(Doubt::StoppedOnBreach);
-    }
-    // A command that finishes its work has been seen whole, and --for only bounds the wait for it.
-    if matches!(ending, Ending::TimeUp | Ending::CommandExited { left_processes: false, .. }) {
-        return None;
-    }
-    match progress.setup.planned_length {
-        PlannedLength::For(planned) if progress.elapsed() < planned => {
-            Some(Doubt::EndedEarly { after: progress.elapsed(), planned })
+    let reason = match (ending, progress.setup.planned_length) {
+        _ if has_failed => "the command failed".into(),
+        (Ending::Breach, _) => "the watch was stopped at the first breach".into(),
+        // A command that finishes its work has been seen whole, and --for only bounds the wait for it.
+        (Ending::TimeUp | Ending::CommandExited { left_processes: false, .. }, _) => return None,
+        (_, PlannedLength::For(planned)) if elapsed < planned => {
+            format!("the watch ended after {} of the {} that --for asked for", span(elapsed), span(planned))
         }
-        PlannedLength::Unrecorded => Some(Doubt::PlanUnrecorded),
-        PlannedLength::For(_) | PlannedLength::Open => None,
-    }
+        (_, PlannedLength::Unrecorded) => {
+            "this older recording does not say whether the watch ended before its --for".into()
+        }
+        (_, PlannedLength::For(_) | PlannedLength::Open) => return None,
+    };
+    Some(Doubt::on_all(reason))
 }
 
 /// A named thread that did not live to the end has not been seen for all the time that was asked for.
 fn of_death(progress: &Progress) -> Option<Doubt> {
-    let death = progress.first_death.clone()?;
+    let Death { name, at } = progress.first_death.as_ref()?;
     let may_end_the_watch = progress.setup.workload != Workload::Threads && progress.ending != Some(Ending::TimeUp);
-    let ended_with_it = may_end_the_watch && progress.elapsed().saturating_sub(death.at) <= SHUT_DOWN;
-    (!ended_with_it).then_some(Doubt::ThreadDied(death))
+    let ended_with_it = may_end_the_watch && progress.elapsed().saturating_sub(*at) <= SHUT_DOWN;
+    let reason = format!("the thread {name} exited after {}, and the watch went on", span(*at));
+    (!ended_with_it).then(|| Doubt::on_all(reason))
 }
 
 /// The last record of a CPU that goes offline is the switch to its hotplug thread, which switches the events off. Where
@@ -197,67 +94,110 @@ fn ends_in_hotplug(state: &CpuState) -> bool {
     matches!(&state.occupancy.history.occupant, Occupant::Task(task) if task.name == format!("cpuhp/{}", state.cpu))
 }
 
+fn add_missing_switches(doubts: &mut Vec<Doubt>, progress: &Progress, state: &CpuState, cpu: &CpuReport) {
+    if state.was_offline || ends_in_hotplug(state) {
+        doubts.push(Doubt::on_all_and_verdict("the CPU went offline"));
+    }
+    if progress.lacks_traces {
+        doubts.push(Doubt::on_all_and_verdict("part of the recording is missing"));
+    }
+    if cpu.lost_records > 0 {
+        use Limit::*;
+        let doubt =
+            Doubt::on(&[Intrusions, Preemption, Idle, Period, Latency, Run, IrqTime], "switch records were lost");
+        doubts.push(doubt.objecting(format!("at least {} went missing", counted(cpu.lost_records, "switch record"))));
+    }
+    if cpu.unexplained_us.0 > 0 {
+        let hidden = if progress.setup.in_pid_namespace { "outside this pid namespace" } else { "that /proc hides" };
+        let doubt =
+            Doubt::on(&[Limit::Intrusions, Limit::Idle], "some time belongs to the idle task or to an unseen one");
+        doubts
+            .push(doubt.objecting(format!("for {} idle time cannot be told from a task {hidden}", cpu.unexplained_us)));
+    }
+}
+
+fn add_missing_threads(doubts: &mut Vec<Doubt>, progress: &Progress, state: &CpuState, workload: Option<&Process>) {
+    let is_named = progress.setup.workload != Workload::Longest;
+    if workload.is_none_or(|process| process.held == 0) {
+        let reason = "the workload was never seen here";
+        let named = Doubt::on_all(reason).objecting("the workload did not run here");
+        doubts.push(if is_named { named } else { Doubt::on(ON_THREADS, reason) });
+    }
+    if state.occupancy.is_occupant_a_guess() {
+        let reason = "several tasks wanted the CPU, and no switch showed which of them had it";
+        doubts.push(Doubt::on_all_and_verdict(reason));
+    }
+    let Some(process) = workload else { return };
+    if !is_named && !process.is_alive() {
+        doubts.push(Doubt::on(ON_THREADS, "the workload exited, and the watch went on"));
+    }
+    if let Some(name) = &process.departed {
+        doubts.push(Doubt::on(ON_THREADS, format!("the thread {name} left the watched CPUs, or gave up its name")));
+    }
+    if process.is_incomplete {
+        doubts.push(Doubt::on(ON_THREADS, "there were too many tasks to follow them all"));
+    }
+}
+
+fn add_missing_wakeups(doubts: &mut Vec<Doubt>, cpu: &CpuReport, workload: Option<&Process>) {
+    // Without wake-ups, a block in the middle of a run looks like its end.
+    if let Some(reason) = &cpu.latency_missing {
+        doubts.push(Doubt::on(&[Limit::Latency, Limit::Run], reason));
+    }
+    if cpu.lost_tracepoint_records > 0 {
+        doubts.push(Doubt::on(&[Limit::Latency, Limit::Run, Limit::IrqTime], "tracepoint records were lost"));
+    }
+    let Some(process) = workload else { return };
+    if process.unmeasured_wakeups > 0 {
+        let sleeps = counted(process.unmeasured_wakeups, "sleep");
+        let reason = format!("{sleeps} ended with no wake-up on record, as when a thread comes from an unwatched CPU");
+        doubts.push(Doubt::on(&[Limit::Latency], reason));
+    }
+    if process.unmeasured_runs > 0 {
+        let runs = counted(process.unmeasured_runs, "run");
+        doubts.push(Doubt::on(&[Limit::Run], format!("{runs} went on on another CPU")));
+    }
+}
+
+/// With no period or run at all, the silence of one thread adds nothing.
+fn add_possible_breaches(doubts: &mut Vec<Doubt>, limits: &Limits, extremes: &Extremes) {
+    let over = |silence: &Option<Silence>, most: Option<Nanos>| {
+        silence.clone().filter(|own| most.is_some_and(|most| own.length > most))
+    };
+    let silent = |Silence { length, task }| {
+        let advice = "name the threads that must wake with --thread";
+        format!("{} ({}) did not wake for {}, and may be stuck or idle: {advice}", task.name, task.tid, span(length))
+    };
+    if let Some(silence) = extremes.period.and(over(&extremes.possible_period, limits.period)) {
+        doubts.push(Doubt::on(&[Limit::Period], silent(silence)));
+    }
+    if let Some(silence) = extremes.run.and(over(&extremes.possible_run, limits.run)) {
+        doubts.push(Doubt::on(&[Limit::Run], silent(silence)));
+    }
+    if let Some(Silence { task, .. }) = over(&extremes.joined_run, limits.run) {
+        let name = &task.name;
+        let reason = format!("too little is known of where {name} waits to tell its sleeps from waits within a run");
+        doubts.push(Doubt::on(&[Limit::Run], reason));
+    }
+}
+
 /// The doubts about one CPU. A cause comes before its effects, since a limit names only the first doubt.
 pub fn of_cpu(progress: &Progress, state: &CpuState, cpu: &CpuReport, extremes: &Extremes) -> Vec<Doubt> {
     if progress.is_warming_up() {
-        return vec![Doubt::InWarmup];
+        return vec![Doubt::on_all_and_verdict("the watch has not got past its warm-up")];
     }
     let mut doubts = Vec::from_iter(of_ending(progress));
     doubts.extend(of_death(progress));
-    doubts.extend(progress.unmatched.iter().cloned().map(Doubt::ThreadAbsent));
-    if state.was_offline || ends_in_hotplug(state) {
-        doubts.push(Doubt::WentOffline);
-    }
-    if progress.lacks_traces {
-        doubts.push(Doubt::MissingFrames);
-    }
-    if cpu.lost_records > 0 {
-        doubts.push(Doubt::LostRecords(cpu.lost_records));
-    }
-    if cpu.unexplained_us.0 > 0 {
-        doubts.push(Doubt::Unexplained {
-            length: cpu.unexplained_us.0,
-            in_pid_namespace: progress.setup.in_pid_namespace,
-        });
+    for selector in &progress.unmatched {
+        doubts.push(Doubt::on_all_and_verdict(&format!("no thread ran that --thread {selector} names")));
     }
     let workload = state.occupancy.processes.workload(progress.until);
-    if workload.is_none_or(|process| process.held == 0) {
-        let is_named = progress.setup.workload != Workload::Longest;
-        doubts.push(if is_named { Doubt::WorkloadAbsent } else { Doubt::NoWorkload });
-    }
-    if state.occupancy.is_occupant_a_guess() {
-        doubts.push(Doubt::OccupantGuessed);
-    }
-    if progress.setup.workload == Workload::Longest && workload.is_some_and(|process| !process.is_alive()) {
-        doubts.push(Doubt::WorkloadExited);
-    }
-    doubts.extend(workload.and_then(|process| process.departed.clone()).map(Doubt::ThreadLeft));
-    if workload.is_some_and(|process| process.is_incomplete) {
-        doubts.push(Doubt::ThreadsDropped);
-    }
-    doubts.extend(cpu.latency_missing.clone().map(Doubt::Untraced));
-    if cpu.lost_tracepoint_records > 0 {
-        doubts.push(Doubt::LostTracepoints);
-    }
-    if let Some(process) = workload {
-        if process.unmeasured_wakeups > 0 {
-            doubts.push(Doubt::UnmeasuredWakeups(process.unmeasured_wakeups));
-        }
-        if process.unmeasured_runs > 0 {
-            doubts.push(Doubt::UnmeasuredRuns(process.unmeasured_runs));
-        }
-    }
-    let limits = &progress.setup.limits;
-    for (limit, most, silence) in
-        [(Limit::Period, limits.period, &extremes.possible_period), (Limit::Run, limits.run, &extremes.possible_run)]
-    {
-        let silence = silence.clone().filter(|silence| most.is_some_and(|most| silence.length > most));
-        doubts.extend(silence.map(|silence| Doubt::Silent(limit, silence)));
-    }
-    let joined_run = extremes.joined_run.as_ref().filter(|run| limits.run.is_some_and(|most| run.length > most));
-    doubts.extend(joined_run.map(|run| Doubt::UnknownPlace(run.task.name.clone())));
+    add_missing_switches(&mut doubts, progress, state, cpu);
+    add_missing_threads(&mut doubts, progress, state, workload);
+    add_missing_wakeups(&mut doubts, cpu, workload);
+    add_possible_breaches(&mut doubts, &progress.setup.limits, extremes);
     if state.totals.is_estimated("smi") {
-        doubts.push(Doubt::SmisEstimated);
+        doubts.push(Doubt::on(&[Limit::Smi], "their counter did not run all the time"));
     }
     doubts
 }

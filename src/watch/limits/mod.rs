@@ -2,5 +2,4 @@
 
 pub mod checks;
 pub mod evidence;
-pub mod gate;
 pub mod verdict;

@@ -13,7 +13,7 @@ use crate::{
 /// Fills in the CPU's verdict and evidence.
 pub fn judge(setup: &WatchSetup, cpu: &mut CpuReport, doubts: &[Doubt], duration: Nanos) {
     let faults = faults(cpu);
-    let objections: Vec<String> = doubts.iter().filter_map(Doubt::objection).collect();
+    let objections: Vec<String> = doubts.iter().filter_map(|doubt| doubt.objection.clone()).collect();
     let (verdict, finding) = if !faults.is_empty() {
         (Verdict::Disturbed, listed(faults.iter().chain(&objections), "and"))
     } else if !objections.is_empty() {

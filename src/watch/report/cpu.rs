@@ -97,6 +97,11 @@ pub struct CpuReport {
 }
 
 impl CpuReport {
+    /// `None` if no thread was woken.
+    pub fn latencies(&self) -> Option<&Gaps> {
+        self.latency.as_ref().filter(|latency| latency.count > 0)
+    }
+
     pub fn throttled_by(&self, cause: Throttle) -> Option<&ThrottleReport> {
         self.throttled_by.iter().find(|report| report.cause == cause)
     }

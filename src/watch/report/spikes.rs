@@ -4,9 +4,10 @@ use super::length::Length;
 use crate::sample::Pid;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SpikeKind {
+    #[default]
     Latency,
     Preemption,
     Run,

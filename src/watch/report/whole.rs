@@ -2,7 +2,6 @@
 
 use super::{
     cpu::{CpuReport, Verdict},
-    gaps::Gaps,
     length::Length,
     limits::{LimitResult, Outcome},
     spikes::SpikeReport,
@@ -67,10 +66,6 @@ fn microseconds(length: Length) -> f64 {
     length.0 as f64 / 1e3
 }
 
-fn latency(cpu: &CpuReport) -> Option<&Gaps> {
-    cpu.latency.as_ref().filter(|latency| latency.count > 0)
-}
-
 impl Report {
     /// The worst spike of a kind that broke a limit on this CPU, or else the worst of all.
     pub fn worst_spike<'a>(&self, cpu: &'a CpuReport) -> Option<&'a SpikeReport> {
@@ -112,8 +107,8 @@ impl Report {
         let rate = |count: u64| (self.duration_s > 0.0).then(|| count as f64 / self.duration_s);
         let longest_period = |cpu: &CpuReport| cpu.threads.iter().map(|thread| thread.period.max_us).max();
         let lines = [
-            self.line("latency_max_us", f64::max, |cpu| Some(microseconds(latency(cpu)?.max_us))),
-            self.line("latency_p99_us", f64::max, |cpu| Some(microseconds(latency(cpu)?.p99_us))),
+            self.line("latency_max_us", f64::max, |cpu| Some(microseconds(cpu.latencies()?.max_us))),
+            self.line("latency_p99_us", f64::max, |cpu| Some(microseconds(cpu.latencies()?.p99_us))),
             self.line("run_max_us", f64::max, |cpu| cpu.max_run_us.map(microseconds)),
             self.line("period_max_us", f64::max, |cpu| longest_period(cpu).map(microseconds)),
             self.line("preemption_max_us", f64::max, |cpu| Some(microseconds(cpu.preemptions.max_us))),

@@ -13,7 +13,7 @@ use std::{collections::HashMap, sync::Arc};
 
 const MOST_PENDING: usize = 200_000;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Wakeup {
     pub task: Arc<Task>,
     /// Where it is to run.
@@ -75,14 +75,7 @@ impl Wakeups {
             return self.take(task);
         }
         if let Some(due) = due {
-            return self.insert(Wakeup {
-                task: task.clone(),
-                cpu,
-                due,
-                waking: None,
-                waking_task: None,
-                may_be_spent: false,
-            });
+            return self.insert(Wakeup { task: task.clone(), cpu, due, ..Wakeup::default() });
         }
         self.0.get_mut(&task.tid)?.may_be_spent = true;
         None

@@ -112,17 +112,7 @@ impl<'a> Explanation<'a> {
             events.splice(middle, [SpikeEvent { at_us, text }]);
         }
         let parts = self.breakdown.into_parts();
-        Spike {
-            kind,
-            task: self.task.clone(),
-            time: self.time,
-            parts,
-            events,
-            counters: None,
-            is_open: false,
-            is_near_steal: false,
-            smis,
-        }
+        Spike { kind, task: self.task.clone(), time: self.time, parts, events, smis, ..Spike::default() }
     }
 }
 

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 pub const WORST_KEPT: usize = 10;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Spike {
     pub kind: SpikeKind,
     pub task: Arc<Task>,

@@ -6,19 +6,12 @@ use crate::{
     sample::trace::{Policy, Task},
     watch::{
         report::SpikeKind,
-        schedule::{History, OpenGap, Wakeup, throttle_signs},
+        schedule::{History, Wakeup, throttle_signs},
         spikes::{Spike, explanation},
-        tasks::{Block, Longest, Process, Stall},
+        tasks::{Block, Longest, Process, Processes, Stall},
     },
 };
 use std::sync::Arc;
-
-pub struct Arrival<'a> {
-    pub at: Nanos,
-    pub task: &'a Arc<Task>,
-    pub wakeup: Option<Wakeup>,
-    pub history: &'a History,
-}
 
 pub fn cause_of_sleep(unplanned: Option<&Block>) -> String {
     unplanned.map_or("its own sleep".into(), |block| format!("a wait for {}", block.describe()))
@@ -47,55 +40,55 @@ fn correct_spikes(process: &mut Process, task: &Arc<Task>, longest: &Longest, hi
     }
 }
 
-impl Arrival<'_> {
-    /// For a thread that was asleep, or that is new here and has been woken.
-    pub fn wake(self, process: &mut Process, sleep: Option<OpenGap>, may_be_workload: bool) {
-        let Self { at, task, history, .. } = self;
-        // A timer that has not fired cannot be what woke it.
-        let mut wakeup = self.wakeup.filter(|wakeup| wakeup.waking.is_some());
-        if let Some(wakeup) = &mut wakeup {
-            // What is known of its quota may be newer than the waking.
-            wakeup.task = task.clone();
-        }
-        let thread = process.threads.get_or_add(task);
-        let was_held_up = thread.is_held_up();
-        let block = thread.block.take();
-        if !was_held_up {
-            thread.activate(at);
-        } else if let Some(block) = &block
-            && let Some(sleep) = sleep
-        {
-            let until = wakeup.as_ref().map_or(at, |wakeup| wakeup.woken_at(at));
-            thread.add_stall(Stall { time: sleep.since..until, block: block.clone() }.span());
-        }
-        if !may_be_workload {
-            return;
-        }
-        let has_yielded = block.is_none() && matches!(task.scheduling.policy, Policy::Deadline { .. });
-        match sleep.zip(block.clone().or_else(|| has_yielded.then(Block::of_yield))) {
-            Some((sleep, block)) => {
-                let is_by_timer = has_yielded || wakeup.as_ref().is_some_and(Wakeup::is_by_timer);
-                if let Some(longest) = thread.learn_place(&Stall { time: sleep.since..at, block }, is_by_timer) {
-                    correct_spikes(process, task, &longest, history);
-                }
+/// For a thread that was asleep, or that is new here and has been woken.
+pub fn wake(processes: &mut Processes, history: &History, task: &Arc<Task>, wakeup: Option<Wakeup>, at: Nanos) {
+    let may_be_workload = processes.may_be_workload(task);
+    let process = processes.get_or_add(task);
+    // A timer that has not fired cannot be what woke it.
+    let mut wakeup = wakeup.filter(|wakeup| wakeup.waking.is_some());
+    if let Some(wakeup) = &mut wakeup {
+        // What is known of its quota may be newer than the waking.
+        wakeup.task = task.clone();
+    }
+    let thread = process.threads.get_or_add(task);
+    let sleep = thread.gap.take();
+    let was_held_up = thread.is_held_up();
+    let block = thread.block.take();
+    if !was_held_up {
+        thread.activate(at);
+    } else if let Some(block) = &block
+        && let Some(sleep) = sleep
+    {
+        let until = wakeup.as_ref().map_or(at, |wakeup| wakeup.woken_at(at));
+        thread.add_stall(Stall { time: sleep.since..until, block: block.clone() }.span());
+    }
+    if !may_be_workload {
+        return;
+    }
+    let has_yielded = block.is_none() && matches!(task.scheduling.policy, Policy::Deadline { .. });
+    match sleep.zip(block.clone().or_else(|| has_yielded.then(Block::of_yield))) {
+        Some((sleep, block)) => {
+            let is_by_timer = has_yielded || wakeup.as_ref().is_some_and(Wakeup::is_by_timer);
+            if let Some(longest) = thread.learn_place(&Stall { time: sleep.since..at, block }, is_by_timer) {
+                correct_spikes(process, task, &longest, history);
             }
-            None => thread.places.forget_progress(),
         }
-        // After a page fault or the like, the wait for the CPU is part of the run.
-        let has_latency = !block.as_ref().is_some_and(|block| block.wait.is_involuntary());
-        match &wakeup {
-            Some(wakeup) if has_latency => record_latency(process, wakeup, at, history),
-            None if has_latency => process.unmeasured_wakeups += 1,
-            _ => {}
+        None => thread.places.forget_progress(),
+    }
+    // After a page fault or the like, the wait for the CPU is part of the run.
+    let has_latency = !block.as_ref().is_some_and(|block| block.wait.is_involuntary());
+    match &wakeup {
+        Some(wakeup) if has_latency => record_latency(process, wakeup, at, history),
+        None if has_latency => process.unmeasured_wakeups += 1,
+        _ => {}
+    }
+    let Some(sleep) = sleep else { return };
+    match &wakeup {
+        // The sleep ended when the thread was due. The rest is latency.
+        Some(wakeup) => {
+            let unplanned = block.as_ref().filter(|_| was_held_up);
+            process.record_gap(&sleep, if has_latency { wakeup.due } else { at }, || cause_of_sleep(unplanned));
         }
-        let Some(sleep) = sleep else { return };
-        match &wakeup {
-            // The sleep ended when the thread was due. The rest is latency.
-            Some(wakeup) => {
-                let unplanned = block.as_ref().filter(|_| was_held_up);
-                process.record_gap(&sleep, if has_latency { wakeup.due } else { at }, || cause_of_sleep(unplanned));
-            }
-            None => process.record_gap(&sleep, at, || history.cause(&sleep, at)),
-        }
+        None => process.record_gap(&sleep, at, || history.cause(&sleep, at)),
     }
 }

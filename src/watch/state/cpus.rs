@@ -76,118 +76,113 @@ impl Cpus {
         self.states.iter().position(|state| state.cpu == cpu)
     }
 
-    /// An event is skipped if it names a CPU that is not watched, or a task that its trace does not list.
-    pub fn apply(&mut self, progress: &mut Progress, event: Event, tasks: &[Arc<Task>], names: &[Arc<str>]) {
+    /// `None` if the event is skipped, as it names a CPU that is not watched or a task that its trace does not list.
+    pub fn apply(
+        &mut self,
+        progress: &mut Progress,
+        event: Event,
+        tasks: &[Arc<Task>],
+        names: &[Arc<str>],
+    ) -> Option<()> {
+        let Event { at, cpu, what } = event;
         let name_at = |index: u32| names.get(index as usize).cloned().unwrap_or_default();
         let task_at = |index: u32| tasks.get(index as usize);
-        match (event.what, self.index_of(event.cpu)) {
-            (EventKind::Switch { from, to, departure }, Some(index)) => {
-                if let Some(from) = task_at(from)
-                    && let Some(to) = task_at(to)
-                {
-                    progress.note_running(to);
-                    self.follow_migration(event.at, index, from, to);
-                    let occupancy = &mut self.states[index].occupancy;
-                    let due = occupancy.blocking.as_ref().and_then(|block| block.due);
-                    let spent = self.wakeups.leave(from, event.cpu, departure, due);
-                    occupancy.returns().wake_unblocked(spent, None);
-                    occupancy.switch(event.at, from, to, departure, self.wakeups.take(to));
-                }
+        let index = self.index_of(cpu);
+        match what {
+            EventKind::Switch { from, to, departure } => {
+                let (index, from, to) = (index?, task_at(from)?, task_at(to)?);
+                progress.note_running(to);
+                self.follow_migration(at, index, from, to);
+                let occupancy = &mut self.states[index].occupancy;
+                let due = occupancy.blocking.as_ref().and_then(|block| block.due);
+                let spent = self.wakeups.leave(from, cpu, departure, due);
+                occupancy.returns().wake_unblocked(spent, None);
+                occupancy.switch(at, from, to, departure, self.wakeups.take(to));
             }
-            // A thread can exit on any CPU, watched or not.
-            (EventKind::Exit { task }, _) => {
-                if let Some(task) = task_at(task) {
-                    self.last_cpus.remove(&task.tid);
-                    if let Some(spent) = self.wakeups.take(task)
-                        && let Some(index) = self.index_of(spent.cpu)
-                    {
-                        self.states[index].occupancy.returns().wake_unblocked(Some(spent), None);
-                    }
-                    let at = event.at + progress.skipped.unwrap_or(0);
-                    for state in &mut self.states {
-                        let is_named = task.chosen && !progress.setup.limits.threads.is_empty();
-                        if is_named && state.occupancy.processes.known_thread(task).is_some() {
-                            progress.first_death.get_or_insert_with(|| Death { name: task.name.clone(), at });
-                        }
-                        state.occupancy.returns().exit(event.at, task);
-                    }
-                }
-            }
-            (EventKind::Moved { task }, Some(index)) => {
-                if let Some(task) = task_at(task) {
-                    self.states[index].occupancy.returns().leave_watch(task, None);
-                }
-            }
-            (EventKind::Lost { records }, Some(index)) => {
-                progress.last_loss = Some(event.at);
+            EventKind::Exit { task } => self.exit(progress, at, task_at(task)?),
+            EventKind::Moved { task } => self.states[index?].occupancy.returns().leave_watch(task_at(task)?, None),
+            EventKind::Lost { records } => {
+                self.states[index?].occupancy.lose(records);
+                progress.last_loss = Some(at);
                 self.wakeups.clear();
-                self.states[index].occupancy.lose(records);
             }
-            (EventKind::Offline, Some(index)) => {
+            EventKind::Offline => {
+                self.states[index?].was_offline = true;
+                self.states[index?].occupancy.lose(1);
                 self.wakeups.clear();
-                self.states[index].was_offline = true;
-                self.states[index].occupancy.lose(1);
             }
-            (EventKind::Woken { task, on, waker }, Some(index)) => {
-                if let Some(task) = task_at(task) {
-                    let waking_task = if let Waker::Task { task } = waker { task_at(task).cloned() } else { None };
-                    let spent = self.wakeups.wake(task, event.cpu, Waking { at: event.at, on, waker }, waking_task);
-                    let occupancy = &mut self.states[index].occupancy;
-                    occupancy.returns().wake_unblocked(spent, None);
-                    // Another CPU can wake a thread that is half-way off its own.
-                    if let Some(block) = occupancy.blocking.as_mut().filter(|_| occupancy.history.occupant.is(task)) {
-                        block.due = None;
-                    }
+            EventKind::Woken { task, on, waker } => {
+                let (occupancy, task) = (&mut self.states[index?].occupancy, task_at(task)?);
+                let waking_task = if let Waker::Task { task } = waker { task_at(task).cloned() } else { None };
+                let spent = self.wakeups.wake(task, cpu, Waking { at, on, waker }, waking_task);
+                occupancy.returns().wake_unblocked(spent, None);
+                // Another CPU can wake a thread that is half-way off its own.
+                if let Some(block) = occupancy.blocking.as_mut().filter(|_| occupancy.history.occupant.is(task)) {
+                    block.due = None;
                 }
             }
-            (EventKind::Blocking { wait, function, due_in, call }, Some(index)) => {
-                let due = due_in.map(|time| event.at.saturating_add(time));
-                self.states[index].occupancy.blocking = Some(Block { wait, function: name_at(function), due, call });
+            EventKind::Blocking { wait, function, due_in, call } => {
+                let due = due_in.map(|time| at.saturating_add(time));
+                self.states[index?].occupancy.blocking = Some(Block { wait, function: name_at(function), due, call });
             }
-            (EventKind::Migrated { task, to }, Some(index)) => match task_at(task) {
-                Some(task) if self.index_of(to).is_some() => self.wakeups.move_to(task, to),
-                // No record will tell when it runs there.
-                Some(task) => {
-                    self.wakeups.take(task);
-                    self.states[index].occupancy.returns().leave_watch(task, Some(event.at));
-                }
-                None => {}
-            },
-            (EventKind::WorkStarted { function }, Some(index)) => {
-                self.states[index].occupancy.history.mark(event.at, Mark::Work { function: name_at(function) });
+            EventKind::Migrated { task, to } if index.and(self.index_of(to)).is_some() => {
+                self.wakeups.move_to(task_at(task)?, to)
             }
-            (EventKind::Called { sender, on, function }, Some(index)) => {
+            // No record will tell when it runs there.
+            EventKind::Migrated { task, .. } => {
+                self.states[index?].occupancy.returns().leave_watch(task_at(task)?, Some(at));
+                self.wakeups.take(task_at(task)?);
+            }
+            EventKind::WorkStarted { function } => {
+                self.states[index?].occupancy.history.mark(at, Mark::Work { function: name_at(function) });
+            }
+            EventKind::Called { sender, on, function } => {
                 let call = Mark::Call { sender: sender.and_then(task_at).cloned(), on, function: name_at(function) };
-                self.states[index].occupancy.history.mark(event.at, call);
+                self.states[index?].occupancy.history.mark(at, call);
             }
-            (EventKind::Renamed { task }, _) => {
-                let Some(task) = task_at(task) else { return };
+            EventKind::Renamed { task } => {
+                let task = task_at(task)?;
                 for state in &mut self.states {
-                    state.occupancy.rename(event.at, task);
+                    state.occupancy.rename(at, task);
                     if state.occupancy.history.occupant.is(task) {
                         progress.note_running(task);
                     }
                 }
             }
-            (EventKind::Handled { name, length, is_softirq }, Some(index)) => {
-                let run =
-                    HandlerRun { name: name_at(name), time: event.at.saturating_sub(length)..event.at, is_softirq };
-                let CpuState { interrupts, occupancy, .. } = &mut self.states[index];
+            EventKind::Handled { name, length, is_softirq } => {
+                let run = HandlerRun { name: name_at(name), time: at.saturating_sub(length)..at, is_softirq };
+                let CpuState { interrupts, occupancy, .. } = &mut self.states[index?];
                 interrupts.add(run, occupancy);
             }
-            (EventKind::Counted { instructions, cycles, cache_misses, page_faults }, Some(index)) => {
-                self.states[index].occupancy.counted =
-                    Some(RunCounts { instructions, cycles, cache_misses, page_faults, on_cpu: 0 });
+            EventKind::Counted { instructions, cycles, cache_misses, page_faults } => {
+                let counts = RunCounts { instructions, cycles, cache_misses, page_faults, on_cpu: 0 };
+                self.states[index?].occupancy.counted = Some(counts);
             }
-            (EventKind::Smis { count }, Some(index)) => {
-                self.states[index].occupancy.history.mark(event.at, Mark::Smis { count })
-            }
-            (EventKind::TracepointsLost { records }, _) => {
-                progress.last_loss = Some(event.at);
+            EventKind::Smis { count } => self.states[index?].occupancy.history.mark(at, Mark::Smis { count }),
+            EventKind::TracepointsLost { records } => {
+                progress.last_loss = Some(at);
                 progress.lost_tracepoints = progress.lost_tracepoints.saturating_add(records.max(1));
                 self.wakeups.clear();
             }
-            _ => {}
+        }
+        Some(())
+    }
+
+    /// A thread can exit on any CPU, watched or not.
+    fn exit(&mut self, progress: &mut Progress, at: Nanos, task: &Task) {
+        self.last_cpus.remove(&task.tid);
+        if let Some(spent) = self.wakeups.take(task)
+            && let Some(index) = self.index_of(spent.cpu)
+        {
+            self.states[index].occupancy.returns().wake_unblocked(Some(spent), None);
+        }
+        let is_named = task.chosen && !progress.setup.limits.threads.is_empty();
+        let elapsed = at + progress.skipped.unwrap_or(0);
+        for state in &mut self.states {
+            if is_named && state.occupancy.processes.known_thread(task).is_some() {
+                progress.first_death.get_or_insert_with(|| Death { name: task.name.clone(), at: elapsed });
+            }
+            state.occupancy.returns().exit(at, task);
         }
     }
 

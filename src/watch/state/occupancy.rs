@@ -18,7 +18,7 @@ use std::{collections::HashMap, sync::Arc};
 
 const MOST_NAMES: usize = 256;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Occupancy {
     in_pid_namespace: bool,
     /// With `--max-run`, a run counts even if no activation begins it or no sleep ends it. Without, a thread that spins
@@ -69,19 +69,10 @@ impl Occupancy {
             run_limit: setup.limits.run,
             presumed_until: Some(searched_until),
             runnable: runnable.clone(),
-            credited_until: 0,
-            preempted: None,
-            exiting: None,
             waiting: Waiting::new(setup),
-            blocking: None,
-            counted: None,
             history: History::new(&setup.system),
             processes: Processes::new(setup, known),
-            starts_by_name: HashMap::new(),
-            idle: Distribution::default(),
-            unexplained: 0,
-            lost_records: 0,
-            timeline: Timeline::default(),
+            ..Self::default()
         };
         // The default task is the idle one.
         occupancy.restart_with(&runnable.first().cloned().unwrap_or_default());
@@ -401,7 +392,7 @@ impl Occupancy {
         self.presumed_until = None;
         self.preempted = None;
         self.blocking = None;
-        self.processes.forget_progress();
+        self.processes.all_threads_mut().for_each(Thread::forget_progress);
         for starts in self.starts_by_name.values_mut() {
             starts.last = None;
         }

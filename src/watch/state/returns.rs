@@ -1,7 +1,7 @@
 //! How a thread's gap or run ends: it gets this CPU back, sleeps, turns up on another CPU, or exits.
 
 use super::{
-    arrival::{self, Arrival},
+    arrival,
     waiting::{self, Waiting},
 };
 use crate::{
@@ -28,7 +28,6 @@ pub struct Returns<'a> {
 impl Returns<'_> {
     /// Ends the gap of a thread that gets the CPU. Returns whether it woke.
     pub fn end_absence(&mut self, at: Nanos, task: &Arc<Task>, wakeup: Option<Wakeup>) -> bool {
-        let may_be_workload = self.processes.may_be_workload(task);
         let thread = self.processes.thread(task);
         // The search of /proc saw it at some later time than the start, and its records say more.
         let was_woken = wakeup.as_ref().is_some_and(|wakeup| wakeup.waking.is_some());
@@ -36,15 +35,13 @@ impl Returns<'_> {
             .gap
             .take_if(|gap| if gap.kind == GapKind::Sleep { at < gap.since } else { gap.is_from_before && was_woken });
         thread.first_run = thread.first_run.map(|since| since.min(at));
-        let sleep = thread.gap.take_if(|gap| gap.kind == GapKind::Sleep);
-        if sleep.is_none() && (thread.gap.is_some() || wakeup.is_none()) {
+        if thread.gap.map_or(wakeup.is_none(), |gap| gap.kind == GapKind::Preemption) {
             waiting::explain_wait(self.processes, self.history, task, at);
             self.close_gap(task, Some(at));
             self.wake_unblocked(wakeup, Some(at));
             return false;
         }
-        let arrival = Arrival { at, task, wakeup, history: self.history };
-        arrival.wake(self.processes.get_or_add(task), sleep, may_be_workload);
+        arrival::wake(self.processes, self.history, task, wakeup, at);
         true
     }
 

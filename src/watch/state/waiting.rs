@@ -18,7 +18,7 @@ use crate::{
 };
 use std::{collections::BTreeMap, sync::Arc};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Waiting {
     /// Those that were preempted since the CPU last idled.
     threads: BTreeMap<Pid, Arc<Task>>,

@@ -7,7 +7,7 @@ use crate::{
         report::{CpuReport, GapKind, Gaps, Length, Throttle, Verdict},
         schedule::{Occupant, Wakeups},
         state::{CpuState, Progress},
-        tasks::{Process, ProcessKey},
+        tasks::Process,
     },
 };
 
@@ -17,7 +17,7 @@ pub fn measure(progress: &Progress, state: &CpuState, wakeups: &Wakeups, longest
     let Progress { ref setup, until, .. } = *progress;
     let found = occupancy.processes.workload(until);
     // With no workload, its figures are those of a process that did nothing.
-    let nobody = Process::new(ProcessKey::Named);
+    let nobody = Process::default();
     let process = found.unwrap_or(&nobody);
     let unexplained = state.unexplained_time(until);
     let overruns = process.throttles.get(&Throttle::Deadline).copied().unwrap_or(0);

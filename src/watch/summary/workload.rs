@@ -21,16 +21,10 @@ const WORST_LISTED: usize = 5;
 
 pub fn describe(process: &Process, all: &Processes, setup: &WatchSetup, until: Nanos) -> WorkloadReport {
     let held_pct = (100.0 * process.held as f64 / until.max(1) as f64).min(100.0);
-    match &setup.workload {
-        Workload::Threads => {
-            WorkloadReport { name: setup.limits.threads.join(", "), pid: None, chosen_by: ChosenBy::Thread, held_pct }
-        }
-        Workload::Process { pid, name } => {
-            WorkloadReport { name: name.clone(), pid: Some(*pid), chosen_by: ChosenBy::Pid, held_pct }
-        }
-        Workload::Command { line } => {
-            WorkloadReport { name: line.clone(), pid: None, chosen_by: ChosenBy::Command, held_pct }
-        }
+    let (name, pid, chosen_by) = match &setup.workload {
+        Workload::Threads => (setup.limits.threads.join(", "), None, ChosenBy::Thread),
+        Workload::Process { pid, name } => (name.clone(), Some(*pid), ChosenBy::Pid),
+        Workload::Command { line } => (line.clone(), None, ChosenBy::Command),
         Workload::Longest => {
             let pid = match process.key {
                 ProcessKey::Other(pid) => Some(pid),
@@ -42,10 +36,10 @@ pub fn describe(process: &Process, all: &Processes, setup: &WatchSetup, until: N
                 None => process.runs.0.keys().next().cloned().unwrap_or_default(),
             };
             let is_longest = choice::longest(all.iter()).is_some_and(|longest| longest.key == process.key);
-            let chosen_by = if is_longest { ChosenBy::Longest } else { ChosenBy::RealTime };
-            WorkloadReport { name, pid, chosen_by, held_pct }
+            (name, pid, if is_longest { ChosenBy::Longest } else { ChosenBy::RealTime })
         }
-    }
+    };
+    WorkloadReport { name, pid, chosen_by, held_pct }
 }
 
 /// An open gap, and the time up to which it counts.
@@ -145,15 +139,13 @@ pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) 
     }
     let mut listed = Vec::new();
     for thread in threads {
+        let only_run = thread.extremes(peers, until).run.filter(|_| thread.run_lengths.count == 0);
         listed.push(PeriodicThread {
             tid: thread.task.tid,
             name: thread.task.name.clone(),
             activations: thread.wakeups,
             period: spread(&thread.activations.intervals, period(thread)),
-            run: spread(
-                &thread.run_lengths,
-                thread.extremes(peers, until).run.filter(|_| thread.run_lengths.count == 0),
-            ),
+            run: spread(&thread.run_lengths, only_run),
             typical: thread.counts.as_ref().and_then(|counts| counts.typical()),
             wakeups: latency.of_thread(thread),
         });

@@ -76,11 +76,6 @@ pub struct Latencies {
 }
 
 impl Latencies {
-    pub fn without_histograms() -> Self {
-        let none = Distribution::without_histogram;
-        Self { whole: none(), timer: none(), thread: none() }
-    }
-
     pub fn record(&mut self, wakeup: &Wakeup, until: Nanos) {
         let woken = wakeup.woken_at(until);
         self.whole.record(until.saturating_sub(wakeup.due));

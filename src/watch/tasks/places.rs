@@ -26,9 +26,10 @@ const REPLACED_AFTER: u32 = 8;
 
 /// A wait belongs both to its call site and to its object, since a thread may wait for one futex from several call
 /// sites, for a new futex each time from one, or for two futexes from call sites that look alike.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Key {
     /// Only the kernel's function is known.
+    #[default]
     Function,
     CallSite(u32),
     Object(u32),
@@ -51,7 +52,7 @@ pub struct Longest {
     pub first_woken: Option<Nanos>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 struct Place {
     function: Arc<str>,
     key: Key,
@@ -71,21 +72,6 @@ struct Place {
 }
 
 impl Place {
-    fn new(block: &Block, key: Key, so_far: &Longest) -> Self {
-        Self {
-            function: block.function.clone(),
-            key,
-            call_site: None,
-            wakeups: 0,
-            timer_wakeups: 0,
-            cycled: 0,
-            weight: 0.0,
-            woken: None,
-            stall: None,
-            longest: so_far.clone(),
-        }
-    }
-
     fn holds(&self, block: &Block) -> bool {
         keys(block).any(|key| key == self.key) && self.function == block.function
     }
@@ -184,7 +170,7 @@ impl Places {
             let stalest = others.min_by_key(|(_, place)| (place.wakeups >= FEW_WAKEUPS, place.woken));
             self.known.remove(stalest.map_or(0, |(index, _)| index));
         }
-        self.known.push(Place::new(block, key, so_far));
+        self.known.push(Place { function: block.function.clone(), key, longest: so_far.clone(), ..Place::default() });
     }
 
     /// The thread has just woken from `block`.

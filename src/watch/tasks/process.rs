@@ -16,9 +16,10 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ProcessKey {
     /// The workload that the user named. A command's processes count as one.
+    #[default]
     Named,
     Other(Pid),
 }
@@ -29,7 +30,7 @@ impl ProcessKey {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Process {
     pub key: ProcessKey,
     /// For how long it had the CPU.
@@ -62,29 +63,6 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(key: ProcessKey) -> Self {
-        Self {
-            key,
-            held: 0,
-            interrupted: 0,
-            real_time_rank: None,
-            runs: RunsByName::default(),
-            threads: Threads::default(),
-            preemptions: ClosedGaps::default(),
-            sleeps: ClosedGaps::default(),
-            latency: Distribution::default(),
-            unmeasured_wakeups: 0,
-            unmeasured_runs: 0,
-            departed: None,
-            spikes: Spikes::default(),
-            throttles: BTreeMap::new(),
-            quota: None,
-            is_incomplete: false,
-            held_in_slice: 0,
-            worst_in_slice: 0,
-        }
-    }
-
     pub fn note_policy(&mut self, task: &Task) {
         let rank = match task.scheduling.policy {
             // Many of the kernel's own threads are real-time, and none of them is anyone's workload.

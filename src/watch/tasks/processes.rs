@@ -18,7 +18,7 @@ use std::{
 
 const MOST_PROCESSES: usize = 256;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Processes {
     workload_is_named: bool,
     threads_are_named: bool,
@@ -40,10 +40,8 @@ impl Processes {
         let mut processes = Self {
             workload_is_named: setup.workload != Workload::Longest,
             threads_are_named: !setup.limits.threads.is_empty(),
-            by_key: HashMap::new(),
             initial,
-            evicted: HashSet::new(),
-            other_runs: RunsByName::default(),
+            ..Self::default()
         };
         processes.clear();
         processes
@@ -72,7 +70,7 @@ impl Processes {
         self.by_key.entry(key).or_insert_with(|| {
             let initial = self.initial.get(&key).map(Vec::as_slice).unwrap_or_default();
             let threads = Threads::new(self.threads_are_named && task.chosen, initial);
-            Process { threads, is_incomplete: self.evicted.remove(&key), ..Process::new(key) }
+            Process { key, threads, is_incomplete: self.evicted.remove(&key), ..Process::default() }
         })
     }
 
@@ -98,17 +96,9 @@ impl Processes {
         }
     }
 
-    pub fn end_start_ups(&mut self) {
-        for process in self.by_key.values_mut() {
-            process.threads.end_start_ups();
-        }
-    }
-
-    pub fn forget_progress(&mut self) {
-        self.initial.values_mut().flatten().for_each(Thread::forget_progress);
-        for process in self.by_key.values_mut() {
-            process.threads.forget_progress();
-        }
+    pub fn all_threads_mut(&mut self) -> impl Iterator<Item = &mut Thread> {
+        let known = self.by_key.values_mut().flat_map(|process| process.threads.living_mut());
+        known.chain(self.initial.values_mut().flatten())
     }
 
     pub fn note_steal(&mut self, since: Nanos) {

@@ -24,7 +24,7 @@ const MOST_STALLS: usize = 256;
 /// A thread still switches for a moment after its exit record.
 const EXIT_GRACE: Nanos = 100_000_000;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Thread {
     pub task: Arc<Task>,
     /// Its process's runs have counted it as a task, under its present name.
@@ -69,27 +69,9 @@ pub struct Peers {
 
 impl Thread {
     pub fn new(task: Arc<Task>, has_histograms: bool) -> Self {
-        let distribution = || if has_histograms { Distribution::default() } else { Distribution::without_histogram() };
-        Self {
-            task,
-            is_counted: false,
-            gap: None,
-            exited: None,
-            activations: Starts { last: None, intervals: distribution() },
-            run_lengths: distribution(),
-            budget: DeadlineBudget::default(),
-            latencies: None,
-            places: Places::default(),
-            block: None,
-            counts: None,
-            stalls: Vec::new(),
-            origin: None,
-            first_run: None,
-            start_up: None,
-            partial_run: None,
-            last_run: None,
-            wakeups: 0,
-        }
+        let distribution = || Distribution::new(has_histograms);
+        let activations = Starts { last: None, intervals: distribution() };
+        Self { task, activations, run_lengths: distribution(), ..Self::default() }
     }
 
     /// The same thread with no figures, and with all that is open beginning at 0. Unless `any_run` counts, only an
@@ -273,10 +255,8 @@ impl Thread {
     }
 
     pub fn latencies(&mut self) -> &mut Latencies {
-        let has_room = self.run_lengths.has_histogram();
-        self.latencies.get_or_insert_with(|| {
-            Box::new(if has_room { Latencies::default() } else { Latencies::without_histograms() })
-        })
+        let empty = || Distribution::new(self.run_lengths.has_histogram());
+        self.latencies.get_or_insert_with(|| Box::new(Latencies { whole: empty(), timer: empty(), thread: empty() }))
     }
 
     pub fn fall_asleep(&mut self, at: Nanos) {

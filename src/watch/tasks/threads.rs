@@ -49,6 +49,10 @@ impl Threads {
         self.by_id.values().chain(&self.exited)
     }
 
+    pub fn living_mut(&mut self) -> impl Iterator<Item = &mut Thread> {
+        self.by_id.values_mut()
+    }
+
     pub fn get(&self, tid: Pid) -> Option<&Thread> {
         self.by_id.get(&tid)
     }
@@ -73,20 +77,6 @@ impl Threads {
             extremes.absorb(thread.extremes(peers, now));
         }
         extremes
-    }
-
-    /// At the end of a watch, a start-up that has not ended is a run.
-    pub fn end_start_ups(&mut self) {
-        for thread in self.by_id.values_mut() {
-            thread.first_run = thread.first_run.or(thread.start_up.take());
-        }
-    }
-
-    /// After a loss of records, nothing that was in progress can be trusted.
-    pub fn forget_progress(&mut self) {
-        for thread in self.by_id.values_mut() {
-            thread.forget_progress();
-        }
     }
 
     /// Pruning looks at every thread, so between refreshes it waits until their number has doubled.
