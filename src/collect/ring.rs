@@ -5,7 +5,10 @@ use crate::{
     base::units::Nanos,
     sample::{Pid, trace::Departure},
 };
-use nix::unistd::{SysconfVar, sysconf};
+use nix::{
+    errno::Errno,
+    unistd::{SysconfVar, sysconf},
+};
 use perf_event::{Counter, Sampler};
 use std::{
     io,
@@ -21,6 +24,7 @@ const SAMPLE: u32 = 9;
 const SWITCH_CPU_WIDE: u32 = 15;
 const SWITCH_OUT: u16 = 1 << 13;
 const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
+const PERF_EVENT_IOC_SET_OUTPUT: u32 = 0x2405;
 const HEADER_BYTES: usize = 8;
 /// The pid, tid and time that end a record, or start a sample.
 const IDENTITY_BYTES: usize = 16;
@@ -62,7 +66,9 @@ pub struct Ring {
     size: usize,
     decoder: Decoder,
     consumed: u64,
-    _hold: Hold,
+    /// The other events that write here, for as long as they are open.
+    redirected: Vec<Counter>,
+    holds: Vec<Hold>,
 }
 
 #[derive(Debug, Default)]
@@ -133,7 +139,18 @@ impl Ring {
         let sampler = counter.sampled(size).map_err(name_locked_memory)?;
         // A ring is at least one page, which is 64 KiB on some Arm kernels.
         let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(0) as usize;
-        Ok(Self { sampler, size: size.max(page), decoder: Decoder::default(), consumed: 0, _hold: hold })
+        let size = size.max(page);
+        Ok(Self { sampler, size, decoder: Decoder::default(), consumed: 0, redirected: Vec::new(), holds: vec![hold] })
+    }
+
+    /// Has another event of the same CPU write here too.
+    pub fn add(&mut self, counter: Counter, hold: Hold) -> io::Result<()> {
+        let fd = counter.as_raw_fd();
+        self.holds.push(hold);
+        self.redirected.push(counter);
+        // SAFETY: both descriptors are open perf events, and this request takes a descriptor by value.
+        Errno::result(unsafe { libc::ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT as _, self.sampler.as_raw_fd()) })?;
+        Ok(())
     }
 
     pub fn enable(&mut self) -> io::Result<()> {

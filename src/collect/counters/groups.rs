@@ -4,7 +4,7 @@ use super::reader::GroupReader;
 use crate::{
     collect::{
         perf::{Mode, Perf, Target, peers::Role},
-        ring_size::{RingScale, is_out_of_locked_memory},
+        ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
     },
     sample::{Group, Plan, Reading, Reason},
 };
@@ -25,15 +25,8 @@ impl CpuCounters {
         if plan.subject.counts_cpus() && plan.groups.iter().any(Group::uses_hardware) {
             perf.announce(Role::CountsCpus);
         }
-        let mut counters = Self::default();
-        for scale in RingScale::down_from(ring_bytes.unwrap_or(0)) {
-            // The rings of the last attempt must give their memory back first.
-            counters.readers.clear();
-            counters = Self::open_with_rings(perf, plan, ring_bytes.map(|bytes| scale.of(bytes)));
-            if !counters.lack_locked_memory() {
-                break;
-            }
-        }
+        let open = |scale: RingScale| Self::open_with_rings(perf, plan, ring_bytes.map(|bytes| scale.of(bytes)));
+        let mut counters = shrink_to_fit(ring_bytes.unwrap_or(0), open, Self::lack_locked_memory);
         // Opening takes a while on a large machine; one pass of reads gives every CPU the same start.
         counters.read();
         counters

@@ -2,15 +2,15 @@
 
 use super::{
     counter_interrupts::CounterInterrupts,
-    rings::{Source, TimedRecord, ring_bytes},
+    rings::{CpuRing, Source, TimedRecord, ring_bytes},
     switch_counts::{PAGE_FAULTS, SwitchCounts},
     trace_builder::TraceBuilder,
 };
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
-        counters::{groups::CpuCounters, planner::Planner, reader::GroupReader},
-        ring::{Ring, RingRecord},
+        counters::{groups::CpuCounters, planner::Planner},
+        ring::Ring,
     },
     events::PmuRole,
     findings::advice,
@@ -19,7 +19,7 @@ use crate::{
     sample::{Columns, Counts, Group, Plan, Reading, trace::CpuRefresh},
 };
 use anyhow::Result;
-use std::{collections::BTreeMap, os::fd::BorrowedFd};
+use std::collections::BTreeMap;
 
 /// The events from which the report's figures come.
 const ROLES: [&str; 7] = ["instructions", "cycles", "ref_cycles", "p0_cycles", "aperf", "mperf", "smi"];
@@ -107,29 +107,10 @@ impl WatchCounters {
         })
     }
 
-    pub fn fds(&mut self) -> Vec<BorrowedFd<'_>> {
-        self.counters.readers.iter_mut().flatten().filter_map(|reader| Some(Ring::fd(reader.ring()?))).collect()
-    }
-
-    pub fn ring_wakeups(&mut self, cpu: CpuId) -> u64 {
-        let mut wakeups = 0;
-        for ((.., own), reader) in self.plan.placements().zip(&mut self.counters.readers) {
-            if let Some(ring) = reader.as_mut().ok().and_then(GroupReader::ring).filter(|_| own == cpu) {
-                wakeups += ring.wakeups();
-            }
-        }
-        wakeups
-    }
-
-    pub fn drain(&mut self, records: &mut Vec<TimedRecord>) {
-        for ((.., cpu), reader) in self.plan.placements().zip(&mut self.counters.readers) {
-            let Some(ring) = reader.as_mut().ok().and_then(GroupReader::ring) else { continue };
-            ring.drain(|at, record| {
-                if matches!(record, RingRecord::Sample { .. } | RingRecord::Lost(_)) {
-                    records.push(TimedRecord { at, cpu, source: Source::Counters, record });
-                }
-            });
-        }
+    pub fn rings(&mut self) -> impl Iterator<Item = CpuRing<&mut Ring>> {
+        self.plan.placements().zip(&mut self.counters.readers).filter_map(|((.., cpu), reader)| {
+            Some(CpuRing { cpu, source: Source::Counters, ring: reader.as_mut().ok()?.ring()? })
+        })
     }
 
     /// Takes its own records, in order of time.

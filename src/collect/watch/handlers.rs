@@ -1,11 +1,10 @@
 //! How long each interrupt handler runs, from the kernel's tracepoints.
 
 use super::{
-    rings::{Source, TimedRecord, ring_bytes},
+    rings::{CpuRing, Source, TimedRecord, ring_bytes},
     trace_builder::TraceBuilder,
-    tracefs,
-    tracepoint_ring::{Subscription, TracepointRing, TracepointSample},
-    tracepoints::{Interrupt, Tracepoint},
+    tracefs::{self, Hit, Tracepoint},
+    tracepoint_ring::{self, Subscription, TracepointSample},
 };
 use crate::{
     base::{error::unmeasurable, units::Nanos},
@@ -18,11 +17,50 @@ use crate::{
     sample::trace::{EventKind, Handler},
 };
 use anyhow::Result;
-use std::{collections::BTreeMap, io, os::fd::BorrowedFd};
+use std::collections::BTreeMap;
 
 /// In the kernel's order.
 const SOFTIRQS: [&str; 10] =
     ["HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Interrupt {
+    /// By its IRQ number.
+    Device(u32),
+    Softirq(u32),
+    /// One of x86's own, by its label in `/proc/interrupts`.
+    Vector(&'static str),
+}
+
+/// Each has an `_entry` and an `_exit` tracepoint. The field gives the interrupt its number.
+const HANDLERS: [(&str, &[&str], Interrupt); 7] = [
+    ("irq/irq_handler", &["irq"], Interrupt::Device(0)),
+    ("irq/softirq", &["vec"], Interrupt::Softirq(0)),
+    ("irq_vectors/local_timer", &[], Interrupt::Vector("LOC")),
+    ("irq_vectors/reschedule", &[], Interrupt::Vector("RES")),
+    ("irq_vectors/call_function", &[], Interrupt::Vector("CAL")),
+    ("irq_vectors/call_function_single", &[], Interrupt::Vector("CAL")),
+    ("irq_vectors/thermal_apic", &[], Interrupt::Vector("TRM")),
+];
+
+#[derive(Clone, Copy)]
+struct Edge {
+    interrupt: Interrupt,
+    is_entry: bool,
+}
+
+/// Those that this kernel has.
+fn tracepoints(events: &SysDir) -> Vec<Tracepoint<Edge>> {
+    let mut found = Vec::new();
+    for (name, fields, interrupt) in HANDLERS {
+        let read =
+            |is_entry, end| Tracepoint::read(events, Edge { interrupt, is_entry }, &format!("{name}_{end}"), fields);
+        if let (Some(entry), Some(exit)) = (read(true, "entry"), read(false, "exit")) {
+            found.extend([entry, exit]);
+        }
+    }
+    found
+}
 
 /// One CPU's handlers since the last refresh.
 #[derive(Default)]
@@ -33,41 +71,22 @@ struct HandlerTimes {
     lost_records: u64,
 }
 
-struct HandlerRun {
-    interrupt: Interrupt,
-    length: Nanos,
-}
-
 impl HandlerTimes {
-    /// Returns the run that the sample ends, if it does.
-    fn add_sample(&mut self, at: Nanos, body: &[u8], tracepoints: &[Tracepoint]) -> Option<HandlerRun> {
-        let sample = TracepointSample::parse(body)?;
-        for tracepoint in tracepoints {
-            let Some(interrupt) = tracepoint.interrupt_in(&sample) else { continue };
-            if tracepoint.is_entry {
-                self.entered.insert(interrupt, at);
-            } else if let Some(entered) = self.entered.remove(&interrupt) {
-                let length = at - entered;
-                let run = Handler { name: String::new(), count: 1, total: length, longest: length };
-                self.totals.entry(interrupt).or_default().absorb(&run);
-                return Some(HandlerRun { interrupt, length });
-            }
+    /// Returns the interrupt whose run this ends, if it does, and the length of the run.
+    fn add_hit(&mut self, at: Nanos, hit: &Hit<Edge>) -> Option<(Interrupt, Nanos)> {
+        let interrupt = match hit.kind.interrupt {
+            Interrupt::Device(_) => Interrupt::Device(hit.values[0] as u32),
+            Interrupt::Softirq(_) => Interrupt::Softirq(hit.values[0] as u32),
+            vector => vector,
+        };
+        if hit.kind.is_entry {
+            self.entered.insert(interrupt, at);
+            return None;
         }
-        None
-    }
-}
-
-struct TracedCpu {
-    events: TracepointRing,
-    times: HandlerTimes,
-}
-
-impl TracedCpu {
-    fn open(cpu: CpuId, tracepoints: &[Tracepoint], ring_bytes: usize) -> io::Result<Self> {
-        let subscribe = |tracepoint: &Tracepoint| Subscription { id: tracepoint.id, ..Subscription::default() };
-        let subscriptions: Vec<_> = tracepoints.iter().map(subscribe).collect();
-        let events = TracepointRing::open(cpu, &subscriptions, ring_bytes)?;
-        Ok(Self { events, times: HandlerTimes::default() })
+        let length = at - self.entered.remove(&interrupt)?;
+        let run = Handler { name: String::new(), count: 1, total: length, longest: length };
+        self.totals.entry(interrupt).or_default().absorb(&run);
+        Some((interrupt, length))
     }
 }
 
@@ -91,50 +110,42 @@ fn name(root: &SysDir, interrupt: Interrupt, names: &InterruptTable) -> String {
 
 pub struct HandlerTracer {
     root: SysDir,
-    tracepoints: Vec<Tracepoint>,
-    cpus: Vec<TracedCpu>,
+    tracepoints: Vec<Tracepoint<Edge>>,
+    cpus: BTreeMap<CpuId, HandlerTimes>,
     /// Looked up once for each refresh.
     names: BTreeMap<Interrupt, String>,
 }
 
 impl HandlerTracer {
-    pub fn open(root: &SysDir, cpus: &CpuSet, scale: RingScale) -> Result<Self> {
-        let tracepoints = tracefs::with_events(root, Tracepoint::all).unwrap_or_default();
+    pub fn open(root: &SysDir, cpus: &CpuSet, scale: RingScale, rings: &mut Vec<CpuRing>) -> Result<Self> {
+        let tracepoints = tracefs::with_events(root, tracepoints).unwrap_or_default();
         if tracepoints.is_empty() {
             return Err(unmeasurable("--trace-irqs needs to read tracefs: run with sudo, on a kernel that has it"));
         }
-        match cpus.iter().map(|cpu| TracedCpu::open(cpu, &tracepoints, scale.of(ring_bytes(cpus.len()) / 2))).collect()
-        {
-            Ok(cpus) => Ok(Self { root: root.clone(), tracepoints, cpus, names: BTreeMap::new() }),
-            Err(error) => Err(if is_out_of_locked_memory(&error) {
-                error.into()
-            } else {
-                unmeasurable(format!("cannot open the interrupt tracepoints: {error}. Run with sudo"))
-            }),
+        let subscribe = |tracepoint: &Tracepoint<_>| Subscription { id: tracepoint.id, ..Subscription::default() };
+        let subscriptions: Vec<_> = tracepoints.iter().map(subscribe).collect();
+        for cpu in cpus.iter() {
+            match tracepoint_ring::open(cpu, &subscriptions, scale.of(ring_bytes(cpus.len()) / 2)) {
+                Ok(ring) => rings.push(CpuRing { cpu, source: Source::Handlers, ring }),
+                Err(error) if is_out_of_locked_memory(&error) => return Err(error.into()),
+                Err(error) => {
+                    return Err(unmeasurable(format!("cannot open the interrupt tracepoints: {error}. Run with sudo")));
+                }
+            }
         }
-    }
-
-    pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.cpus.iter().map(|traced| traced.events.ring.fd())
-    }
-
-    pub fn wakeups(&self, cpu: CpuId) -> u64 {
-        self.cpus.iter().find(|traced| traced.events.cpu == cpu).map_or(0, |traced| traced.events.ring.wakeups())
-    }
-
-    pub fn drain(&mut self, records: &mut Vec<TimedRecord>) {
-        for TracedCpu { events: TracepointRing { cpu, ring, .. }, .. } in &mut self.cpus {
-            ring.drain(|at, record| records.push(TimedRecord { at, cpu: *cpu, source: Source::Handlers, record }));
-        }
+        Ok(Self { root: root.clone(), tracepoints, cpus: BTreeMap::new(), names: BTreeMap::new() })
     }
 
     /// Takes its own records, in order of time.
     pub fn add_record(&mut self, record: TimedRecord, table: &InterruptTable, builder: &mut TraceBuilder) {
         let TimedRecord { at, cpu, record, .. } = record;
-        let Some(TracedCpu { times, .. }) = self.cpus.iter_mut().find(|own| own.events.cpu == cpu) else { return };
+        let times = self.cpus.entry(cpu).or_default();
         match record {
             RingRecord::Sample { body, .. } if builder.has_started(at) => {
-                if let Some(HandlerRun { interrupt, length }) = times.add_sample(at, &body, &self.tracepoints) {
+                if let Some(sample) = TracepointSample::parse(&body)
+                    && let Some(hit) = Tracepoint::decode(&self.tracepoints, sample.record)
+                    && let Some((interrupt, length)) = times.add_hit(at, &hit)
+                {
                     let look_up = || name(&self.root, interrupt, table);
                     let name = builder.name_index(self.names.entry(interrupt).or_insert_with(look_up));
                     let is_softirq = matches!(interrupt, Interrupt::Softirq(_));
@@ -155,12 +166,12 @@ impl HandlerTracer {
     pub fn take(&mut self, cpu: CpuId, names: &InterruptTable) -> Vec<Handler> {
         self.names.clear();
         let mut handlers = Vec::new();
-        let Some(traced) = self.cpus.iter_mut().find(|traced| traced.events.cpu == cpu) else { return handlers };
-        let lost = std::mem::take(&mut traced.times.lost_records);
+        let times = self.cpus.entry(cpu).or_default();
+        let lost = std::mem::take(&mut times.lost_records);
         if lost > 0 {
             handlers.push(Handler { name: "(records lost)".into(), count: lost, ..Handler::default() });
         }
-        for (interrupt, handler) in std::mem::take(&mut traced.times.totals) {
+        for (interrupt, handler) in std::mem::take(&mut times.totals) {
             handlers.push(Handler { name: name(&self.root, interrupt, names), ..handler });
         }
         handlers

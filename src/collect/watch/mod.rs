@@ -18,7 +18,6 @@ mod timers;
 mod trace_builder;
 mod tracefs;
 mod tracepoint_ring;
-mod tracepoints;
 mod waits;
 mod wakeup_tracepoints;
 mod wakeups;

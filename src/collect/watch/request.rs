@@ -1,6 +1,11 @@
 //! What the user asked of a watch, and the steps from there to its set-up.
 
-use super::{rings::Rings, spinner, wakeups::WakeupTracer};
+use super::{
+    handlers::HandlerTracer,
+    rings::{self, CpuRing, LARGEST_RING},
+    spinner,
+    wakeups::WakeupTracer,
+};
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
@@ -10,7 +15,7 @@ use crate::{
         perf::denial,
         proc::task_files::{self, TaskStat},
         process,
-        ring_size::{RingScale, is_out_of_locked_memory},
+        ring_size::{is_out_of_locked_memory, shrink_to_fit},
     },
     findings::advice,
     machine::{CpuChoice, CpuSet, HostIdentity, Machine, SysDir},
@@ -92,13 +97,26 @@ pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<Watc
     })
 }
 
-pub(super) fn open_rings(planner: &Planner, roles: &CpuRoles, scale: RingScale) -> Result<Rings> {
+/// Those of the switches, and with `--trace-irqs` those of the handlers.
+pub(super) fn open_rings(
+    root: &SysDir,
+    roles: &CpuRoles,
+    request: &WatchRequest,
+) -> Result<(Vec<CpuRing>, Option<HandlerTracer>)> {
     let watched = &roles.watched;
-    Rings::open(watched, &roles.housekeeping, scale).map_err(|error| match denial(&error, planner.root) {
+    let explain = |error| match denial(&error, root) {
         Some(denial) => unmeasurable(advice::denied(denial, true)),
         None if is_out_of_locked_memory(&error) => error.into(),
         None => unmeasurable(format!("cannot follow the switches of {}: {error}", watched.phrase())),
-    })
+    };
+    let open = |scale| -> Result<_> {
+        let mut rings = rings::of_switches(watched, &roles.housekeeping, scale).map_err(explain)?;
+        let handlers = request.traces_handlers.then(|| HandlerTracer::open(root, watched, scale, &mut rings));
+        Ok((rings, handlers.transpose()?))
+    };
+    let lacks_memory = |error: &anyhow::Error| error.downcast_ref().is_some_and(is_out_of_locked_memory);
+    shrink_to_fit(LARGEST_RING, open, |opened| opened.as_ref().is_err_and(lacks_memory))
+        .map_err(|error| if lacks_memory(&error) { unmeasurable(advice::NO_LOCKED_MEMORY) } else { error })
 }
 
 /// The error says why the watch goes without.
@@ -107,6 +125,7 @@ pub(super) fn trace_wakeups(
     roles: &CpuRoles,
     request: &WatchRequest,
     setup: &WatchSetup,
+    rings: &mut Vec<CpuRing>,
 ) -> Result<WakeupTracer, WakeupTracing> {
     if request.declines_latency {
         return Err(WakeupTracing::Declined);
@@ -124,7 +143,7 @@ pub(super) fn trace_wakeups(
     if !is_asked_for && spins() {
         return Err(WakeupTracing::WorkloadSpins);
     }
-    WakeupTracer::open(root, roles)
+    WakeupTracer::open(root, roles, rings)
 }
 
 /// The CPUs that have a real-time task. The kernel's own per-CPU threads are real-time too, but are seldom runnable.

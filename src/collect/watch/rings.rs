@@ -1,4 +1,4 @@
-//! The ring buffers into which the kernel writes each switch, and each task's birth, name and exit.
+//! The ring buffers of a watch, and those among them that take each switch, and each task's birth, name and exit.
 
 use crate::{
     base::units::Nanos,
@@ -10,7 +10,7 @@ use crate::{
     events::Modes,
     machine::{CpuId, CpuSet},
 };
-use std::{io, os::fd::BorrowedFd};
+use std::io;
 
 /// Half of this is 32,768 switches: a tenth of a second of a storm, and one wake-up interrupt for each.
 pub const LARGEST_RING: usize = 4 << 20;
@@ -27,6 +27,8 @@ pub fn ring_bytes(cpus: usize) -> usize {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Switches,
+    /// A task is named on the CPU where it forks or execs, which is seldom the watched one.
+    Names,
     Wakeups,
     Handlers,
     Counters,
@@ -39,9 +41,17 @@ pub struct TimedRecord {
     pub record: RingRecord,
 }
 
-struct CpuRing {
-    cpu: CpuId,
-    ring: Ring,
+/// `R` is a ring, or a reference to one that a group of counters owns.
+pub struct CpuRing<R = Ring> {
+    pub cpu: CpuId,
+    pub source: Source,
+    pub ring: R,
+}
+
+impl CpuRing {
+    pub fn as_mut(&mut self) -> CpuRing<&mut Ring> {
+        CpuRing { cpu: self.cpu, source: self.source, ring: &mut self.ring }
+    }
 }
 
 fn open_ring(cpu: CpuId, with_switches: bool, size: usize) -> io::Result<Ring> {
@@ -51,49 +61,24 @@ fn open_ring(cpu: CpuId, with_switches: bool, size: usize) -> io::Result<Ring> {
     Ring::map(counter, size)
 }
 
-pub struct Rings {
-    watched: Vec<CpuRing>,
-    /// A task is named on the CPU where it forks or execs, which is seldom the watched one.
-    housekeeping: Vec<CpuRing>,
+/// The watched CPUs come first. They are drained in this order, so that a name is never later than its switch.
+pub fn of_switches(watched: &CpuSet, housekeeping: &CpuSet, scale: RingScale) -> io::Result<Vec<CpuRing>> {
+    let size = scale.of(ring_bytes(watched.len()));
+    let mut rings = Vec::new();
+    for cpu in watched.iter() {
+        rings.push(CpuRing { cpu, source: Source::Switches, ring: open_ring(cpu, true, size)? });
+    }
+    for cpu in housekeeping.iter() {
+        // Without this ring, a name is looked up in /proc instead.
+        if let Ok(ring) = open_ring(cpu, false, scale.of(SMALL_RING)) {
+            rings.push(CpuRing { cpu, source: Source::Names, ring });
+        }
+    }
+    Ok(rings)
 }
 
-impl Rings {
-    pub fn open(watched: &CpuSet, housekeeping: &CpuSet, scale: RingScale) -> io::Result<Self> {
-        let size = ring_bytes(watched.len());
-        let mut rings = Self { watched: Vec::new(), housekeeping: Vec::new() };
-        for cpu in watched.iter() {
-            rings.watched.push(CpuRing { cpu, ring: open_ring(cpu, true, scale.of(size))? });
-        }
-        for cpu in housekeeping.iter() {
-            // Without this ring, a name is looked up in /proc instead.
-            if let Ok(ring) = open_ring(cpu, false, scale.of(SMALL_RING)) {
-                rings.housekeeping.push(CpuRing { cpu, ring });
-            }
-        }
-        Ok(rings)
-    }
-
-    pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.watched.iter().chain(&self.housekeeping).map(|own| own.ring.fd())
-    }
-
-    pub fn wakeups(&self, cpu: CpuId) -> u64 {
-        self.watched.iter().find(|own| own.cpu == cpu).map_or(0, |own| own.ring.wakeups())
-    }
-
-    /// The watched CPUs are drained first, so that a name is never later than its switch.
-    pub fn drain(&mut self, records: &mut Vec<TimedRecord>) {
-        let source = Source::Switches;
-        for CpuRing { cpu, ring } in &mut self.watched {
-            ring.drain(|at, record| records.push(TimedRecord { at, cpu: *cpu, source, record }));
-        }
-        for CpuRing { cpu, ring } in &mut self.housekeeping {
-            ring.drain(|at, record| {
-                // No switch is lost with these records.
-                if !matches!(record, RingRecord::Lost(_)) {
-                    records.push(TimedRecord { at, cpu: *cpu, source, record });
-                }
-            });
-        }
+pub fn drain<'a>(rings: impl Iterator<Item = CpuRing<&'a mut Ring>>, records: &mut Vec<TimedRecord>) {
+    for CpuRing { cpu, source, ring } in rings {
+        ring.drain(|at, record| records.push(TimedRecord { at, cpu, source, record }));
     }
 }

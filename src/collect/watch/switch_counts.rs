@@ -2,7 +2,7 @@
 
 use super::{rings::TimedRecord, trace_builder::TraceBuilder};
 use crate::{
-    collect::{perf::parse_group, ring::RingRecord},
+    collect::{perf::parse_group_bytes, ring::RingRecord},
     sample::{Counts, Group, trace::EventKind},
 };
 
@@ -36,13 +36,10 @@ impl SwitchCounts {
     }
 
     pub fn add_record(&mut self, TimedRecord { at, cpu, record, .. }: TimedRecord, builder: &mut TraceBuilder) {
-        let RingRecord::Sample { task, body } = record else {
-            // After a loss, the next totals cover several tasks.
-            self.totals = None;
-            return;
-        };
-        let words: Vec<u64> = body.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
-        let Some(earlier) = std::mem::replace(&mut self.totals, parse_group(&words)) else { return };
+        // After a loss, the next totals cover several tasks.
+        self.totals.take_if(|_| matches!(record, RingRecord::Lost(_)));
+        let RingRecord::Sample { task, body } = record else { return };
+        let Some(earlier) = std::mem::replace(&mut self.totals, parse_group_bytes(&body)) else { return };
         let Some(change) = self.totals.as_ref().and_then(|totals| totals.since(&earlier)) else { return };
         // A run is too short to scale: while the group waited for its turn, anything may have happened.
         if change.running < change.enabled || !builder.has_started(at) {

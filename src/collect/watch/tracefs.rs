@@ -32,14 +32,25 @@ fn mount_for_this_thread() -> bool {
 }
 
 /// Where a number lies in a tracepoint's record.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Field {
+#[derive(Debug, Clone, Copy)]
+struct Field {
     offset: usize,
     size: usize,
 }
 
 impl Field {
-    pub fn read(self, record: &[u8]) -> Option<u64> {
+    /// From a line of a `format` file such as `field:int irq; offset:8; size:4; signed:1;`.
+    fn find(format: &str, name: &str) -> Option<Self> {
+        let (_, after_name) = format.split_once(&format!(" {name};"))?;
+        let number = |key: &str| {
+            let (_, after_key) = after_name.split_once(key)?;
+            let (digits, _) = after_key.split_once(';')?;
+            digits.parse().ok()
+        };
+        Some(Self { offset: number("offset:")?, size: number("size:")? })
+    }
+
+    fn read(self, record: &[u8]) -> Option<u64> {
         let bytes = record.get(self.offset..)?;
         match self.size {
             1 => bytes.first().copied().map(u64::from),
@@ -50,28 +61,40 @@ impl Field {
     }
 }
 
-/// One tracepoint's `format` file.
-pub struct Format {
+/// `K` says what it means to its reader.
+pub struct Tracepoint<K> {
+    pub kind: K,
     pub id: u16,
-    text: String,
+    flags: Field,
+    fields: Vec<Field>,
 }
 
-impl Format {
-    /// `name` is such as `sched/sched_waking`.
-    pub fn read(events: &SysDir, name: &str) -> Option<Self> {
+/// One passing of a tracepoint.
+pub struct Hit<K> {
+    pub kind: K,
+    /// `common_flags`.
+    pub flags: u64,
+    /// Those of its fields, and then zeros.
+    pub values: [u64; 3],
+}
+
+impl<K: Copy> Tracepoint<K> {
+    /// `name` is such as `sched/sched_waking`. `None` if the kernel lacks it, or one of the fields.
+    pub fn read(events: &SysDir, kind: K, name: &str, fields: &[&str]) -> Option<Self> {
         let folder = events.join(name);
-        Some(Self { id: folder.value("id")?, text: folder.text("format")? })
+        let format = folder.text("format")?;
+        let fields = fields.iter().map(|name| Field::find(&format, name)).collect::<Option<_>>()?;
+        Some(Self { kind, id: folder.value("id")?, flags: Field::find(&format, "common_flags")?, fields })
     }
 
-    /// From a line such as `field:int irq; offset:8; size:4; signed:1;`.
-    pub fn field(&self, name: &str) -> Option<Field> {
-        let (_, after_name) = self.text.split_once(&format!(" {name};"))?;
-        let number = |key: &str| {
-            let (_, after_key) = after_name.split_once(key)?;
-            let (digits, _) = after_key.split_once(';')?;
-            digits.parse().ok()
-        };
-        Some(Field { offset: number("offset:")?, size: number("size:")? })
+    /// The record of a sample starts with the id of its tracepoint.
+    pub fn decode(all: &[Self], record: &[u8]) -> Option<Hit<K>> {
+        let tracepoint = all.iter().find(|own| record.starts_with(&own.id.to_ne_bytes()))?;
+        let mut values = [0; 3];
+        for (value, field) in values.iter_mut().zip(&tracepoint.fields) {
+            *value = field.read(record)?;
+        }
+        Some(Hit { kind: tracepoint.kind, flags: tracepoint.flags.read(record)?, values })
     }
 }
 
@@ -81,11 +104,14 @@ mod tests {
 
     #[test]
     fn a_record_is_read_by_its_tracepoints_format() {
-        let text = "\tfield:int common_pid;\toffset:4;\tsize:4;\n\tfield:pid_t pid;\toffset:12;\tsize:4;\n".into();
-        let format = Format { id: 300, text };
-        let record = [&[0; 12][..], &41u32.to_ne_bytes()].concat();
-        assert_eq!(format.field("pid").unwrap().read(&record), Some(41));
-        assert_eq!(format.field("pid").unwrap().read(&record[..15]), None);
-        assert!(format.field("irq").is_none());
+        let root = crate::testing::FakeRoot::empty();
+        root.set("wake/id", "300");
+        root.set("wake/format", "field:char common_flags; offset:2; size:1;\nfield:pid_t pid; offset:12; size:4;");
+        let read = |field| Tracepoint::read(&root.dir(), (), "wake", &[field]);
+        let all = [read("pid").unwrap()];
+        let record = [&300u16.to_ne_bytes()[..], &[8; 10], &41u32.to_ne_bytes()].concat();
+        assert_eq!(Tracepoint::decode(&all, &record).map(|hit| (hit.flags, hit.values)), Some((8, [41, 0, 0])));
+        assert!(Tracepoint::decode(&all, &record[..15]).is_none() && Tracepoint::decode(&all, &record[1..]).is_none());
+        assert!(read("irq").is_none());
     }
 }

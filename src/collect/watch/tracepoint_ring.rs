@@ -9,11 +9,11 @@ use crate::{
     events::Encoding,
     machine::CpuId,
 };
+use nix::errno::Errno;
 use perf_event::{Counter, SampleFlag};
 use std::{ffi::CString, io, os::fd::AsRawFd};
 
 const PERF_TYPE_TRACEPOINT: u32 = 2;
-const PERF_EVENT_IOC_SET_OUTPUT: u32 = 0x2405;
 /// Its number includes the size of a pointer.
 const PERF_EVENT_IOC_SET_FILTER: u32 = 0x4000_2406 | (size_of::<usize>() as u32) << 16;
 /// Enough to reach from the scheduler up to a page fault. Each frame costs the watched CPU time.
@@ -38,56 +38,42 @@ pub struct Subscription {
     pub with_stack: bool,
 }
 
-pub struct TracepointRing {
-    pub cpu: CpuId,
-    pub ring: Ring,
-    /// The events that write into the first one's ring, for as long as they are open.
-    _redirected: Vec<Counter>,
-    _holds: Vec<Hold>,
-}
-
-fn check(result: libc::c_int) -> io::Result<()> {
-    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
-
-fn set_filter(counter: &Counter, filter: &str) -> io::Result<()> {
-    let filter = CString::new(filter)?;
-    // SAFETY: the descriptor is an open perf event, and this request reads a string that ends in NUL.
-    check(unsafe { libc::ioctl(counter.as_raw_fd(), PERF_EVENT_IOC_SET_FILTER as _, filter.as_ptr()) })
-}
-
-impl TracepointRing {
-    /// There must be at least one subscription.
-    pub fn open(cpu: CpuId, subscriptions: &[Subscription], ring_bytes: usize) -> io::Result<Self> {
-        // Declared first, so that after a failure too they are dropped last.
-        let mut holds = Vec::new();
-        let mut counters = Vec::new();
-        for subscription in subscriptions {
-            let config = [subscription.id.into(), 0, 0, 0];
-            let encoding = Encoding { type_id: PERF_TYPE_TRACEPOINT, config, ..Encoding::default() };
-            let mut builder = builder(Target::Cpu(cpu), &encoding);
-            with_timed_records(&mut builder).sample(SampleFlag::RAW).sample_period(1).enabled(true);
-            if subscription.with_stack {
-                builder.sample(SampleFlag::CALLCHAIN).exclude_callchain_user(true).sample_max_stack(DEEPEST_STACK);
-                if let Some(registers) = CALL_REGISTERS {
-                    builder.sample(SampleFlag::REGS_USER).sample_regs_user(registers.iter().map(|own| 1 << own).sum());
-                }
+impl Subscription {
+    fn open(&self, cpu: CpuId) -> io::Result<(Counter, Hold)> {
+        let config = [self.id.into(), 0, 0, 0];
+        let encoding = Encoding { type_id: PERF_TYPE_TRACEPOINT, config, ..Encoding::default() };
+        let mut builder = builder(Target::Cpu(cpu), &encoding);
+        with_timed_records(&mut builder).sample(SampleFlag::RAW).sample_period(1).enabled(true);
+        if self.with_stack {
+            builder.sample(SampleFlag::CALLCHAIN).exclude_callchain_user(true).sample_max_stack(DEEPEST_STACK);
+            if let Some(registers) = CALL_REGISTERS {
+                builder.sample(SampleFlag::REGS_USER).sample_regs_user(registers.iter().map(|own| 1 << own).sum());
             }
-            let counter = builder.build()?;
-            holds.push(Hold::of(&counter));
-            // An event without a ring writes nothing, so no record gets past the filter.
-            if let Some(filter) = &subscription.filter {
-                set_filter(&counter, filter)?;
-            }
-            counters.push(counter);
         }
-        let ring = Ring::map(counters.remove(0), ring_bytes)?;
-        for counter in &counters {
-            // SAFETY: both descriptors are open perf events, and this request takes a descriptor by value.
-            check(unsafe { libc::ioctl(counter.as_raw_fd(), PERF_EVENT_IOC_SET_OUTPUT as _, ring.fd().as_raw_fd()) })?;
+        // Declared first, so that after a failure it is dropped last.
+        let hold = Hold::new();
+        let counter = builder.build()?;
+        hold.add(&counter);
+        // An event without a ring writes nothing, so no record gets past the filter.
+        if let Some(filter) = self.filter.as_deref().map(CString::new).transpose()? {
+            // SAFETY: the descriptor is an open perf event, and this request reads a string that ends in NUL.
+            Errno::result(unsafe {
+                libc::ioctl(counter.as_raw_fd(), PERF_EVENT_IOC_SET_FILTER as _, filter.as_ptr())
+            })?;
         }
-        Ok(Self { cpu, ring, _redirected: counters, _holds: holds })
+        Ok((counter, hold))
     }
+}
+
+pub fn open(cpu: CpuId, subscriptions: &[Subscription], ring_bytes: usize) -> io::Result<Ring> {
+    let (first, others) = subscriptions.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let (counter, _hold) = first.open(cpu)?;
+    let mut ring = Ring::map(counter, ring_bytes)?;
+    for subscription in others {
+        let (counter, hold) = subscription.open(cpu)?;
+        ring.add(counter, hold)?;
+    }
+    Ok(ring)
 }
 
 /// What a thread's registers held when it entered the kernel.
@@ -132,10 +118,6 @@ impl<'a> TracepointSample<'a> {
         let (length, rest) = rest.split_first_chunk()?;
         let (record, rest) = rest.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
         Some(Self { stack, record, registers: UserRegisters::parse(rest) })
-    }
-
-    pub fn is_of(&self, id: u16) -> bool {
-        self.record.starts_with(&id.to_ne_bytes())
     }
 }
 

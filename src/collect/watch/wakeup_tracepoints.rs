@@ -1,18 +1,8 @@
 //! The tracepoints that tell when a thread was due to run, and which of them each CPU needs.
 
-use super::{
-    timers::Running,
-    tracefs::{Field, Format},
-    tracepoint_ring::{Subscription, TracepointSample},
-};
-use crate::{
-    machine::{CpuSet, SysDir},
-    sample::Pid,
-};
+use super::{tracefs::Tracepoint, tracepoint_ring::Subscription};
+use crate::machine::{CpuSet, SysDir};
 
-// In `common_flags`.
-const TRACE_FLAG_HARDIRQ: u64 = 0x08;
-const TRACE_FLAG_SOFTIRQ: u64 = 0x10;
 /// A filter must fit into a page, and a range of CPUs takes up to 46 bytes of it.
 const MOST_RANGES: usize = 80;
 /// The functions of the timers with which a thread sleeps, or has itself woken.
@@ -31,33 +21,17 @@ pub enum Kind {
     Call,
 }
 
-struct Definition {
-    kind: Kind,
-    name: &'static str,
-    /// These become `Hit::values`.
-    fields: &'static [&'static str],
-    /// Without it a latency could be wrong.
-    is_required: bool,
-}
-
-const fn required(kind: Kind, name: &'static str, fields: &'static [&'static str]) -> Definition {
-    Definition { kind, name, fields, is_required: true }
-}
-
-const fn optional(kind: Kind, name: &'static str, fields: &'static [&'static str]) -> Definition {
-    Definition { kind, name, fields, is_required: false }
-}
-
-const DEFINITIONS: &[Definition] = &[
-    required(Kind::Waking, "sched/sched_waking", &["pid", "target_cpu"]),
-    required(Kind::TimerStart, "timer/hrtimer_start", &["hrtimer", "softexpires"]),
-    required(Kind::TimerExpiry, "timer/hrtimer_expire_entry", &["hrtimer", "now"]),
-    required(Kind::TimerDone, "timer/hrtimer_expire_exit", &[]),
-    required(Kind::Migration, "sched/sched_migrate_task", &["pid", "orig_cpu", "dest_cpu"]),
-    required(Kind::Block, "sched/sched_switch", &["prev_state"]),
-    optional(Kind::Work, "workqueue/workqueue_execute_start", &["function"]),
+/// The fields of each become `Hit::values`.
+const DEFINITIONS: [(Kind, &str, &[&str]); 8] = [
+    (Kind::Waking, "sched/sched_waking", &["pid", "target_cpu"]),
+    (Kind::TimerStart, "timer/hrtimer_start", &["hrtimer", "softexpires"]),
+    (Kind::TimerExpiry, "timer/hrtimer_expire_entry", &["hrtimer", "now"]),
+    (Kind::TimerDone, "timer/hrtimer_expire_exit", &[]),
+    (Kind::Migration, "sched/sched_migrate_task", &["pid", "orig_cpu", "dest_cpu"]),
+    (Kind::Block, "sched/sched_switch", &["prev_state"]),
+    (Kind::Work, "workqueue/workqueue_execute_start", &["function"]),
     // From Linux 6.5.
-    optional(Kind::Call, "csd/csd_queue_cpu", &["cpu", "func"]),
+    (Kind::Call, "csd/csd_queue_cpu", &["cpu", "func"]),
 ];
 
 /// What a CPU is to a watch.
@@ -70,30 +44,6 @@ pub enum Role {
     SetAside,
 }
 
-/// One passing of a tracepoint.
-pub struct Hit {
-    pub kind: Kind,
-    pub running: Running,
-    pub values: [u64; 3],
-}
-
-struct Layout {
-    kind: Kind,
-    id: u16,
-    flags: Field,
-    fields: Vec<Field>,
-}
-
-impl Layout {
-    fn read(events: &SysDir, definition: &Definition) -> Option<Self> {
-        let format = Format::read(events, definition.name)?;
-        let fields = definition.fields.iter().map(|name| format.field(name)).collect::<Option<_>>()?;
-        Some(Self { kind: definition.kind, id: format.id, flags: format.field("common_flags")?, fields })
-    }
-}
-
-pub struct WakeupTracepoints(Vec<Layout>);
-
 /// Filters, of which exactly one passes each record whose `field` is one of `cpus`.
 fn among(field: &str, cpus: &CpuSet) -> Vec<Option<String>> {
     let mut ranges = Vec::new();
@@ -104,58 +54,48 @@ fn among(field: &str, cpus: &CpuSet) -> Vec<Option<String>> {
     ranges.chunks(MOST_RANGES).map(|some| Some(some.join(" || "))).collect()
 }
 
-impl WakeupTracepoints {
-    /// `None` if the kernel lacks one that is required.
-    pub fn read(events: &SysDir) -> Option<Self> {
-        let mut layouts = Vec::new();
-        for definition in DEFINITIONS {
-            match Layout::read(events, definition) {
-                Some(layout) => layouts.push(layout),
-                None if definition.is_required => return None,
-                None => {}
-            }
+/// `None` if the kernel lacks one without which a latency could be wrong.
+pub fn read(events: &SysDir) -> Option<Vec<Tracepoint<Kind>>> {
+    let mut found = Vec::new();
+    for (kind, name, fields) in DEFINITIONS {
+        match Tracepoint::read(events, kind, name, fields) {
+            Some(tracepoint) => found.push(tracepoint),
+            None if matches!(kind, Kind::Work | Kind::Call) => {}
+            None => return None,
         }
-        Some(Self(layouts))
     }
+    Some(found)
+}
 
-    /// `waking_timers` are the addresses of `WAKING_TIMERS`, if they are known.
-    pub fn subscriptions(&self, role: Role, watched: &CpuSet, waking_timers: &[u64]) -> Vec<Subscription> {
-        let timers: Vec<String> = waking_timers.iter().map(|address| format!("function == {address:#x}")).collect();
-        let mut subscriptions = Vec::new();
-        for &Layout { kind, id, .. } in &self.0 {
-            let filters = match kind {
-                // At this point the target is still the CPU on which the thread last ran.
-                Kind::Waking => among("target_cpu", watched),
-                Kind::Migration => among("orig_cpu", watched),
-                Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if role == Role::SetAside => continue,
-                // With every timer traced, one that wakes nobody must be seen to end.
-                Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if timers.is_empty() => vec![None],
-                Kind::TimerStart | Kind::TimerExpiry => vec![Some(timers.join(" || "))],
-                Kind::TimerDone => continue,
-                // An interruptible or an uninterruptible sleep.
-                Kind::Block if role == Role::Watched => vec![Some("prev_state & 3".into())],
-                Kind::Work if role == Role::Watched => vec![None],
-                Kind::Block | Kind::Work => continue,
-                Kind::Call => among("cpu", watched),
-            };
-            let with_stack = kind == Kind::Block;
-            subscriptions.extend(filters.into_iter().map(|filter| Subscription { id, filter, with_stack }));
-        }
-        subscriptions
+/// `waking_timers` are the addresses of `WAKING_TIMERS`, if they are known.
+pub fn subscriptions(
+    all: &[Tracepoint<Kind>],
+    role: Role,
+    watched: &CpuSet,
+    waking_timers: &[u64],
+) -> Vec<Subscription> {
+    let timers: Vec<String> = waking_timers.iter().map(|address| format!("function == {address:#x}")).collect();
+    let mut subscriptions = Vec::new();
+    for &Tracepoint { kind, id, .. } in all {
+        let filters = match kind {
+            // At this point the target is still the CPU on which the thread last ran.
+            Kind::Waking => among("target_cpu", watched),
+            Kind::Migration => among("orig_cpu", watched),
+            Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if role == Role::SetAside => continue,
+            // With every timer traced, one that wakes nobody must be seen to end.
+            Kind::TimerStart | Kind::TimerExpiry | Kind::TimerDone if timers.is_empty() => vec![None],
+            Kind::TimerStart | Kind::TimerExpiry => vec![Some(timers.join(" || "))],
+            Kind::TimerDone => continue,
+            // An interruptible or an uninterruptible sleep.
+            Kind::Block if role == Role::Watched => vec![Some("prev_state & 3".into())],
+            Kind::Work if role == Role::Watched => vec![None],
+            Kind::Block | Kind::Work => continue,
+            Kind::Call => among("cpu", watched),
+        };
+        let with_stack = kind == Kind::Block;
+        subscriptions.extend(filters.into_iter().map(|filter| Subscription { id, filter, with_stack }));
     }
-
-    /// `tid` is the task that had the CPU.
-    pub fn decode(&self, tid: Pid, sample: &TracepointSample) -> Option<Hit> {
-        let layout = self.0.iter().find(|layout| sample.is_of(layout.id))?;
-        let flags = layout.flags.read(sample.record)?;
-        let in_hardirq = flags & TRACE_FLAG_HARDIRQ != 0;
-        let running = Running { tid, in_hardirq, in_softirq: flags & TRACE_FLAG_SOFTIRQ != 0 };
-        let mut values = [0; 3];
-        for (value, field) in values.iter_mut().zip(&layout.fields) {
-            *value = field.read(sample.record)?;
-        }
-        Some(Hit { kind: layout.kind, running, values })
-    }
+    subscriptions
 }
 
 #[cfg(test)]

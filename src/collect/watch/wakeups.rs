@@ -1,21 +1,21 @@
 //! Traces the sleeps and wake-ups of the watched CPUs' threads. A waker or a timer can run on any CPU, so each has a ring.
 
 use super::{
-    rings::{LARGEST_RING, Source, TimedRecord, ring_bytes},
+    rings::{CpuRing, LARGEST_RING, Source, TimedRecord, ring_bytes},
     symbols::Symbols,
-    timers::{ClockOffsets, Timers},
+    timers::{ClockOffsets, Running, Timers},
     trace_builder::TraceBuilder,
-    tracefs,
-    tracepoint_ring::{TracepointRing, TracepointSample},
+    tracefs::{self, Hit, Tracepoint},
+    tracepoint_ring::{self, TracepointSample},
     waits::WaitSites,
-    wakeup_tracepoints::{Hit, Kind, Role, WAKING_TIMERS, WakeupTracepoints},
+    wakeup_tracepoints::{self, Kind, Role, WAKING_TIMERS},
 };
 use crate::{
     base::units::Nanos,
     collect::{
         cpu_roles::CpuRoles,
         ring::{RingRecord, TaskId},
-        ring_size::{RingScale, is_out_of_locked_memory},
+        ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
     },
     machine::{CpuId, SysDir},
     sample::{
@@ -23,24 +23,25 @@ use crate::{
         trace::{EventKind, Wait, Waker, WakeupTracing},
     },
 };
-use std::{io, os::fd::BorrowedFd};
+use std::io;
 
 const TASK_UNINTERRUPTIBLE: u64 = 2;
+const TRACE_FLAG_HARDIRQ: u64 = 0x08;
+const TRACE_FLAG_SOFTIRQ: u64 = 0x10;
 
 pub struct WakeupTracer {
-    tracepoints: WakeupTracepoints,
+    tracepoints: Vec<Tracepoint<Kind>>,
     symbols: Symbols,
-    rings: Vec<TracepointRing>,
     timers: Timers,
     wait_sites: WaitSites,
 }
 
 fn open_rings(
-    tracepoints: &WakeupTracepoints,
+    tracepoints: &[Tracepoint<Kind>],
     waking_timers: &[u64],
     roles: &CpuRoles,
     scale: RingScale,
-) -> io::Result<Vec<TracepointRing>> {
+) -> io::Result<Vec<CpuRing>> {
     let mut rings = Vec::new();
     for cpu in roles.online.iter() {
         let mut role = if roles.housekeeping.contains(cpu) { Role::Housekeeping } else { Role::SetAside };
@@ -49,45 +50,34 @@ fn open_rings(
             role = Role::Watched;
             size = ring_bytes(roles.watched.len());
         }
-        let subscriptions = tracepoints.subscriptions(role, &roles.watched, waking_timers);
-        rings.push(TracepointRing::open(cpu, &subscriptions, scale.of(size))?);
+        let subscriptions = wakeup_tracepoints::subscriptions(tracepoints, role, &roles.watched, waking_timers);
+        let ring = tracepoint_ring::open(cpu, &subscriptions, scale.of(size))?;
+        rings.push(CpuRing { cpu, source: Source::Wakeups, ring });
     }
     Ok(rings)
 }
 
 impl WakeupTracer {
     /// This interrupts every CPU some dozens of times. The error says why the watch must go without.
-    pub fn open(root: &SysDir, roles: &CpuRoles) -> Result<Self, WakeupTracing> {
+    pub fn open(root: &SysDir, roles: &CpuRoles, rings: &mut Vec<CpuRing>) -> Result<Self, WakeupTracing> {
         let tracepoints =
-            tracefs::with_events(root, WakeupTracepoints::read).flatten().ok_or(WakeupTracing::NoTracefs)?;
+            tracefs::with_events(root, wakeup_tracepoints::read).flatten().ok_or(WakeupTracing::NoTracefs)?;
         let symbols = Symbols::read(root);
         let waking_timers = symbols.addresses_of(&WAKING_TIMERS);
-        for scale in RingScale::down_from(LARGEST_RING) {
-            match open_rings(&tracepoints, &waking_timers, roles, scale) {
-                Ok(rings) => {
-                    let timers = Timers::default();
-                    return Ok(Self { tracepoints, symbols, rings, timers, wait_sites: WaitSites::default() });
-                }
-                Err(error) if is_out_of_locked_memory(&error) => {}
-                Err(error) => return Err(WakeupTracing::Refused { error: error.to_string() }),
+        let open = |scale| open_rings(&tracepoints, &waking_timers, roles, scale);
+        match shrink_to_fit(LARGEST_RING, open, |opened| opened.as_ref().is_err_and(is_out_of_locked_memory)) {
+            Ok(opened) => rings.extend(opened),
+            Err(error) if is_out_of_locked_memory(&error) => {
+                return Err(WakeupTracing::Refused { error: "too little locked memory".into() });
             }
+            Err(error) => return Err(WakeupTracing::Refused { error: error.to_string() }),
         }
-        Err(WakeupTracing::Refused { error: "too little locked memory".into() })
+        Ok(Self { tracepoints, symbols, timers: Timers::default(), wait_sites: WaitSites::default() })
     }
 
-    pub fn fds(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rings.iter().map(|events| events.ring.fd())
-    }
-
-    pub fn ring_wakeups(&self, cpu: CpuId) -> u64 {
-        self.rings.iter().find(|events| events.cpu == cpu).map_or(0, |events| events.ring.wakeups())
-    }
-
-    pub fn drain(&mut self, records: &mut Vec<TimedRecord>) {
+    /// Call with each drain, since the wall clock can be set.
+    pub fn read_clocks(&mut self) {
         self.timers.offsets = ClockOffsets::read();
-        for TracepointRing { cpu, ring, .. } in &mut self.rings {
-            ring.drain(|at, record| records.push(TimedRecord { at, cpu: *cpu, source: Source::Wakeups, record }));
-        }
     }
 
     /// Takes its own records, in order of time.
@@ -95,7 +85,7 @@ impl WakeupTracer {
         match record {
             RingRecord::Sample { task, body } => {
                 if let Some(sample) = TracepointSample::parse(&body)
-                    && let Some(hit) = self.tracepoints.decode(task.tid, &sample)
+                    && let Some(hit) = Tracepoint::decode(&self.tracepoints, sample.record)
                 {
                     self.add_hit(at, cpu, task, &hit, &sample, builder);
                 }
@@ -116,11 +106,12 @@ impl WakeupTracer {
         at: Nanos,
         cpu: CpuId,
         current: TaskId,
-        hit: &Hit,
+        hit: &Hit<Kind>,
         sample: &TracepointSample,
         builder: &mut TraceBuilder,
     ) {
-        let running = hit.running;
+        let in_hardirq = hit.flags & TRACE_FLAG_HARDIRQ != 0;
+        let running = Running { tid: current.tid, in_hardirq, in_softirq: hit.flags & TRACE_FLAG_SOFTIRQ != 0 };
         let is_by_task = !running.in_hardirq && !running.in_softirq && current.tid != 0;
         match (hit.kind, hit.values) {
             (Kind::TimerStart, [address, expiry, _]) => self.timers.start(at, running, address, expiry),

@@ -7,7 +7,7 @@ use super::{
     handlers::HandlerTracer,
     hotplug::HotplugCheck,
     request::{WatchRequest, describe, open_rings, real_time_cpus, trace_wakeups},
-    rings::{LARGEST_RING, Rings, Source, TimedRecord},
+    rings::{self, CpuRing, Source, TimedRecord},
     sleepers,
     trace_builder::TraceBuilder,
     wakeups::WakeupTracer,
@@ -16,8 +16,12 @@ use super::{
 use crate::{
     base::units::Nanos,
     collect::{
-        clock, counters::planner::Planner, cpu_roles::CpuRoles, governors, proc::task_files, ring::RingRecord,
-        ring_size::shrink_to_fit,
+        clock,
+        counters::planner::Planner,
+        cpu_roles::CpuRoles,
+        governors,
+        proc::task_files,
+        ring::{Ring, RingRecord},
     },
     machine::{CpuId, SysDir},
     sample::{
@@ -35,9 +39,9 @@ pub struct Watcher {
     /// First, so that a command is ended before the slow closing of the events.
     workload: Option<WorkloadProcess>,
     counters: WatchCounters,
-    rings: Rings,
+    rings: Vec<CpuRing>,
     builder: TraceBuilder,
-    tracer: Option<HandlerTracer>,
+    handlers: Option<HandlerTracer>,
     wakeups: Option<WakeupTracer>,
     /// Records that have been drained, and are later than the drain began.
     held_back: Vec<TimedRecord>,
@@ -63,22 +67,17 @@ impl Watcher {
         };
         // Before the rings are opened, so that no moment of their life is left out.
         let hotplug_checks: Vec<_> = request.cpus.iter().map(|cpu| HotplugCheck::new(root, cpu)).collect();
-        let (mut rings, tracer) = shrink_to_fit(LARGEST_RING, |scale| {
-            let rings = open_rings(planner, roles, scale)?;
-            let tracer = request.traces_handlers.then(|| HandlerTracer::open(root, &request.cpus, scale));
-            Ok((rings, tracer.transpose()?))
-        })?;
+        let (mut rings, handlers) = open_rings(root, roles, &request)?;
         let counters = WatchCounters::open(planner, &request.events, request.counts_activations)?;
         setup.wakeups = WakeupTracing::On;
-        let mut wakeups = trace_wakeups(root, roles, &request, &setup).map_err(|why| setup.wakeups = why).ok();
+        let wakeups = trace_wakeups(root, roles, &request, &setup, &mut rings).map_err(|why| setup.wakeups = why).ok();
 
         // From here on, nothing of ours touches the watched CPUs. What the rings hold so far is our own set-up.
         let accounting = Accounting::open(root);
-        rings.drain(&mut Vec::new());
         let mut held_back = Vec::new();
-        if let Some(wakeups) = &mut wakeups {
-            wakeups.drain(&mut held_back);
-        }
+        rings::drain(rings.iter_mut().map(CpuRing::as_mut), &mut held_back);
+        // A timer from before the start may wake a thread after it.
+        held_back.retain(|record| record.source == Source::Wakeups);
         let start = clock::now();
         setup.unix_time = clock::unix_time();
         // A task that never switches writes no record, so the first occupants come from /proc.
@@ -113,7 +112,7 @@ impl Watcher {
             counters,
             rings,
             builder,
-            tracer,
+            handlers,
             wakeups,
             held_back,
             accounting,
@@ -126,21 +125,19 @@ impl Watcher {
         Ok(watcher)
     }
 
+    fn rings(&mut self) -> impl Iterator<Item = CpuRing<&mut Ring>> {
+        self.rings.iter_mut().map(CpuRing::as_mut).chain(self.counters.rings())
+    }
+
     /// How often our rings have interrupted a CPU.
     fn ring_wakeups(&mut self, cpu: CpuId) -> u64 {
-        self.rings.wakeups(cpu)
-            + self.counters.ring_wakeups(cpu)
-            + self.tracer.as_ref().map_or(0, |tracer| tracer.wakeups(cpu))
-            + self.wakeups.as_ref().map_or(0, |tracer| tracer.ring_wakeups(cpu))
+        self.rings().filter(|own| own.cpu == cpu).map(|own| own.ring.wakeups()).sum()
     }
 
     pub fn fds(&mut self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rings
-            .fds()
-            .chain(self.tracer.iter().flat_map(HandlerTracer::fds))
-            .chain(self.wakeups.iter().flat_map(WakeupTracer::fds))
-            .chain(self.counters.fds())
-            .chain(self.workload.as_ref().and_then(WorkloadProcess::fd))
+        let own = self.rings.iter().map(|own| own.ring.fd());
+        let of_counters = self.counters.rings().map(|own| Ring::fd(own.ring));
+        own.chain(of_counters).chain(self.workload.as_ref().and_then(WorkloadProcess::fd))
     }
 
     /// How the workload ended, if it has.
@@ -158,13 +155,9 @@ impl Watcher {
     fn drain(&mut self) -> Nanos {
         let now = clock::now();
         let mut records = std::mem::take(&mut self.held_back);
-        self.rings.drain(&mut records);
-        self.counters.drain(&mut records);
+        rings::drain(self.rings(), &mut records);
         if let Some(wakeups) = &mut self.wakeups {
-            wakeups.drain(&mut records);
-        }
-        if let Some(tracer) = &mut self.tracer {
-            tracer.drain(&mut records);
+            wakeups.read_clocks();
         }
         records.sort_by_key(|record| record.at);
         for record in records {
@@ -181,10 +174,12 @@ impl Watcher {
 
     fn add_record(&mut self, record: TimedRecord) {
         match record.source {
-            Source::Switches => self.builder.add_record(record),
+            // No switch is lost with these records.
+            Source::Names if matches!(record.record, RingRecord::Lost(_)) => {}
+            Source::Switches | Source::Names => self.builder.add_record(record),
             Source::Handlers => {
-                if let Some(tracer) = &mut self.tracer {
-                    tracer.add_record(record, self.accounting.interrupt_names(), &mut self.builder);
+                if let Some(handlers) = &mut self.handlers {
+                    handlers.add_record(record, self.accounting.interrupt_names(), &mut self.builder);
                 }
             }
             Source::Counters => self.counters.add_record(record, &mut self.builder),
@@ -218,8 +213,8 @@ impl Watcher {
             }
             let mut refresh = self.accounting.changes(watched);
             refresh.governor = governors::of_cpu(&self.root, cpu);
-            if let Some(tracer) = &mut self.tracer {
-                refresh.handlers = tracer.take(cpu, self.accounting.interrupt_names());
+            if let Some(handlers) = &mut self.handlers {
+                refresh.handlers = handlers.take(cpu, self.accounting.interrupt_names());
             }
             refresh.own_interrupts = wakeups - state.reported_wakeups;
             state.reported_wakeups = wakeups;

@@ -11,7 +11,7 @@ use crate::{
         counters::{groups::CpuCounters, reader::GroupReader},
         proc::names::TaskNames,
         ring::{RingRecord, TaskId},
-        ring_size::{RingScale, is_out_of_locked_memory},
+        ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
     },
     machine::{CpuId, Machine},
     sample::{Counts, Plan, Reason, Sample, Subject, TaskSample},
@@ -136,7 +136,7 @@ impl SwitchSampling {
         let has_budget = plan.subject != Subject::CpusAndTasks;
         let mut sampling = Self { cpus: Vec::new(), drained_at: 0 };
         let largest = if has_budget { RING_BYTES } else { LARGE_RING_BYTES };
-        for scale in RingScale::down_from(largest) {
+        let open = |scale: RingScale| {
             // The rings of the last attempt must give their memory back first.
             sampling.stop(counters);
             for (placement, (index, group, cpu)) in plan.placements().enumerate() {
@@ -157,10 +157,9 @@ impl SwitchSampling {
                 sampled.resume(reader);
                 sampling.cpus.push(sampled);
             }
-            if !sampling.lacks_locked_memory() {
-                break;
-            }
-        }
+            sampling.lacks_locked_memory()
+        };
+        shrink_to_fit(largest, open, |&lacks_memory| lacks_memory);
         sampling
     }
 
