@@ -15,7 +15,7 @@ use crate::{
         job::Termination,
         perf::Kernel,
         process,
-        stat::{End, EnergyMeter, Input, Period, StatCounter},
+        stat::{End, Input, Period, StatCounter},
     },
     machine::{CpuChoice, SysDir},
     output::{Document, stat::StatResult},
@@ -77,7 +77,7 @@ impl Series {
             let input = if args.runs + args.warmup > 1 { Input::repeated()? } else { Input::Inherited };
             End::Command { words: args.command.clone(), input }
         };
-        let period = Period { end, termination, energy: EnergyMeter::beside(&counter), was_cut_short: false };
+        let period = Period { end, termination, energy: counter.energy_meter(), was_cut_short: false };
         Ok(Self { counter, period, interruption })
     }
 

@@ -1,13 +1,15 @@
 //! The packages' energy meters. They take no core counter, so they can run beside any other counting.
 
-use super::StatCounter;
 use crate::{
-    collect::counters::{
-        groups::CpuCounters,
-        planner::{CountTarget, Planner},
+    collect::{
+        counters::{
+            groups::CpuCounters,
+            planner::{CountTarget, Planner},
+        },
+        perf::Perf,
     },
     events::{Catalog, VendorEvents},
-    machine::CpuSet,
+    machine::{CpuSet, SysDir},
     metrics::needs::{Need, Priority},
     sample::{Context, Plan, Reason, Value},
 };
@@ -21,8 +23,8 @@ struct OpenMeters {
 
 pub struct EnergyMeter(Result<OpenMeters, Reason>);
 
-fn open_meters(counter: &StatCounter) -> Result<OpenMeters, Reason> {
-    let Context { machine, plan, .. } = &*counter.context;
+fn open_meters(perf: &dyn Perf, root: &SysDir, context: &Context) -> Result<OpenMeters, Reason> {
+    let Context { machine, plan, .. } = context;
     if machine.pmu("power").is_none() {
         return Err(if plan.access.has_pmu { Reason::NotSupported } else { Reason::NoPmu });
     }
@@ -33,8 +35,8 @@ fn open_meters(counter: &StatCounter) -> Result<OpenMeters, Reason> {
     let counted_here = counted.without(&hands_off);
     let for_trials = counted_here.without(&machine.reserved());
     let planner = Planner {
-        perf: &*counter.perf,
-        root: &counter.root,
+        perf,
+        root,
         machine,
         catalog: &Catalog::for_machine(machine, &VendorEvents::default()),
         counting: CountTarget::Cpus { counted: &counted_here, hands_off: &hands_off, for_trials: &for_trials },
@@ -49,13 +51,13 @@ fn open_meters(counter: &StatCounter) -> Result<OpenMeters, Reason> {
     }
     let joules_per_count = group.counters[0].event.scale.ok_or(Reason::Unreadable)?;
     let only_meters = Plan { groups: vec![group.clone()], ..meters.clone() };
-    Ok(OpenMeters { counters: CpuCounters::open(&*counter.perf, &only_meters), joules_per_count })
+    Ok(OpenMeters { counters: CpuCounters::open(perf, &only_meters), joules_per_count })
 }
 
 impl EnergyMeter {
-    /// For every package on which `counter` may count something.
-    pub fn beside(counter: &StatCounter) -> Self {
-        Self(open_meters(counter))
+    /// For every package on which the context's plan may count something.
+    pub(super) fn open(perf: &dyn Perf, root: &SysDir, context: &Context) -> Self {
+        Self(open_meters(perf, root, context))
     }
 
     /// The joules since the last read.

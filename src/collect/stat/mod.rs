@@ -7,7 +7,6 @@ mod period;
 mod process;
 mod topdown_register;
 
-pub use energy::EnergyMeter;
 pub use input::Input;
 pub use period::{End, Period};
 
@@ -27,6 +26,7 @@ use crate::{
     sample::{Context, Counted, Plan, Reason, Settings, StatRun, Subject},
 };
 use anyhow::{Context as _, Result};
+use energy::EnergyMeter;
 use std::{process::ExitStatus, sync::Arc};
 
 pub struct StatCounter {
@@ -78,6 +78,10 @@ impl StatCounter {
         let collector = Collector::start(perf.clone(), root.clone(), machine, options, None)?;
         let context = collector.context().context("the counters did not open")?;
         Ok(Self { perf, root, context, collector: Some(collector), process: None })
+    }
+
+    pub fn energy_meter(&self) -> EnergyMeter {
+        EnergyMeter::open(&*self.perf, &self.root, &self.context)
     }
 
     /// Counts for one `period`. The status is that of its command, if it has one.
