@@ -3,7 +3,7 @@
 use crate::{
     base::units::SECOND,
     collect::{
-        counters::planner::{CountTarget, Planner},
+        counters::planning::planner::{CountTarget, Planner},
         perf::{Mode, OpenGroup, Perf, Target},
         sources,
     },

@@ -2,7 +2,7 @@
 
 use crate::{
     collect::{
-        counters::planner::{CountTarget, Planner},
+        counters::planning::planner::{CountTarget, Planner},
         perf::Perf,
         process,
     },

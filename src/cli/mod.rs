@@ -10,7 +10,7 @@ mod setup;
 
 use crate::{
     base::error::{Status, is_closed_pipe},
-    collect::closer,
+    collect::perf::closer,
     machine::{Machine, SysDir},
 };
 use anyhow::{Result, anyhow};

@@ -2,20 +2,18 @@
 
 use super::{
     clock::{self, Poller, Schedule, Woken},
-    closer,
     counters::{
-        planner::{CountTarget, LeaveCounters, Planner},
+        planning::planner::{CountTarget, LeaveCounters, Planner},
         reader::GroupReader,
     },
     cpu_roles::{CpuRoles, check_exists, chosen_cpus},
-    governors::GovernorChanges,
-    grace_period, isolation,
     options::Options,
-    perf::{Mode, Perf, Target},
+    perf::{Mode, Perf, Target, closer, grace_period},
     proc::task_files,
     process,
     session::Session,
     sources::{self, Host, Wanted},
+    system::{governors::GovernorChanges, isolation},
     watch::{request::WatchRequest, watcher::Watcher},
 };
 use crate::{

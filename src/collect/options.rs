@@ -1,6 +1,6 @@
 //! What the user asks the collector for.
 
-use super::counters::planner::LeaveCounters;
+use super::counters::planning::planner::LeaveCounters;
 use crate::{
     base::units::{Nanos, SECOND},
     events::VendorEvents,

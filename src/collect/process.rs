@@ -1,6 +1,6 @@
 //! pmctop's own process: where it runs, its limits, and what its children inherit.
 
-use super::{cgroup, cpu_roles::own_cpu_choices};
+use super::{cpu_roles::own_cpu_choices, system::cgroup};
 use crate::{
     machine::{CpuId, CpuSet, MAX_CPUS, SysDir},
     sample::Pid,

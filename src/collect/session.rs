@@ -3,8 +3,7 @@
 use super::{
     clock,
     counters::starvation::Starvation,
-    perf::Perf,
-    ring::Ring,
+    perf::{Perf, ring::Ring},
     sources::{self, Host, PerfGroups, Refresh, Source, Sources, Wanted},
     tasks::following::Following,
 };

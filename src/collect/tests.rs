@@ -1,4 +1,8 @@
-use super::{counters::reader::classify, perf::Target, ring::*, *};
+use super::{
+    counters::reader::classify,
+    perf::{Target, ring::*},
+    *,
+};
 use crate::{
     findings::shortcomings,
     machine::CpuSet,

@@ -7,7 +7,7 @@ use crate::{
         report::{Check, CheckId, Grade},
         runner::Runner,
     },
-    collect::{CpuCounters, isolation::boot_parameter},
+    collect::{CpuCounters, system::isolation::boot_parameter},
     machine::{CpuId, CpuSet},
     sample::{Plan, Reason},
 };

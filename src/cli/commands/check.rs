@@ -12,7 +12,10 @@ use crate::{
         interrupt::{ending_signals, poller_woken_by},
         progress::Progress,
     },
-    collect::{Collector, Options, chosen_cpus, grace_period, perf::Kernel},
+    collect::{
+        Collector, Options, chosen_cpus,
+        perf::{Kernel, grace_period},
+    },
     machine::{CpuChoice, CpuSet, Machine, SysDir},
 };
 use anyhow::Result;

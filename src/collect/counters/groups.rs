@@ -2,8 +2,9 @@
 
 use super::reader::GroupReader;
 use crate::{
-    collect::{
-        perf::{Mode, Perf, Target, peers::Role},
+    collect::perf::{
+        Mode, Perf, Target,
+        peers::Role,
         ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
     },
     sample::{Group, Plan, Reading, Reason},

@@ -2,10 +2,7 @@
 
 use super::uncore;
 use crate::{
-    collect::{
-        perf::{Mode, OpenGroup, Perf, Target},
-        ring::Ring,
-    },
+    collect::perf::{Mode, OpenGroup, Perf, Target, ring::Ring},
     events::Encoding,
     sample::{Counts, Group, Reading, Reason},
 };

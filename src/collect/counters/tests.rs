@@ -1,6 +1,6 @@
 use super::{
     groups::CpuCounters,
-    planner::{CountTarget, LeaveCounters, Planner},
+    planning::planner::{CountTarget, LeaveCounters, Planner},
     reader::add_like,
     starvation::Starvation,
     task_counters::TaskCounters,

@@ -6,11 +6,11 @@
 use crate::{
     base::units::Nanos,
     collect::{
+        perf::ring::TaskId,
         proc::{
             process_tree,
             task_files::{self, Status, TaskStat},
         },
-        ring::TaskId,
     },
     machine::SysDir,
     sample::Pid,

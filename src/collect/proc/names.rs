@@ -3,7 +3,7 @@
 use super::task_files::{self, TaskStat};
 use crate::{
     base::units::{Nanos, SECOND},
-    collect::ring::{RingRecord, TaskId},
+    collect::perf::ring::{RingRecord, TaskId},
     machine::SysDir,
     sample::{Pid, trace::Task},
 };

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::units::{Nanos, SECOND},
-    collect::{cgroup, ring::TaskId},
+    collect::{perf::ring::TaskId, system::cgroup},
     machine::{CpuSet, SysDir},
     sample::{Pid, ProcessInfo, Sample},
 };
@@ -275,7 +275,7 @@ fn ancestors(pid: Pid, names: &TaskNames) -> Vec<Pid> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{collect::ring::RingRecord, sample::TaskSample, testing::FakeRoot};
+    use crate::{collect::perf::ring::RingRecord, sample::TaskSample, testing::FakeRoot};
 
     #[test]
     fn a_command_line_is_one_bounded_line() {

@@ -3,7 +3,7 @@
 use super::blocking::{self, Resource};
 use crate::{
     base::units::Nanos,
-    collect::ring::TaskId,
+    collect::perf::ring::TaskId,
     machine::{CpuId, SysDir},
     sample::Pid,
 };

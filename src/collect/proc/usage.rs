@@ -1,7 +1,7 @@
 //! A thread's CPU time and switches by the kernel's accounting.
 
 use super::task_files::{self, Status, TaskStat};
-use crate::{base::units::Nanos, collect::ring::TaskId, machine::SysDir};
+use crate::{base::units::Nanos, collect::perf::ring::TaskId, machine::SysDir};
 use nix::sys::resource::{Resource, getrlimit};
 use std::{
     fs::File,

@@ -7,9 +7,8 @@ use super::{
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
-        closer,
         counters::{switch_counter::SwitchCounter, task_counters::TaskCounters},
-        perf::{Perf, Target},
+        perf::{Perf, Target, closer},
     },
     sample::{CommandRun, Context, Counted},
 };

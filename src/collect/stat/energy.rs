@@ -4,7 +4,7 @@ use crate::{
     collect::{
         counters::{
             groups::CpuCounters,
-            planner::{CountTarget, Planner},
+            planning::planner::{CountTarget, Planner},
         },
         perf::Perf,
     },

@@ -12,9 +12,8 @@ pub use period::{End, Period};
 
 use super::{
     Collector, Options,
-    counters::planner::{CountTarget, Planner},
-    grace_period,
-    perf::Perf,
+    counters::planning::planner::{CountTarget, Planner},
+    perf::{Perf, grace_period},
     proc::task_files::{self, TaskStat},
 };
 use crate::{

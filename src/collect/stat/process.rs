@@ -7,9 +7,9 @@ use super::{
 use crate::{
     base::error::unmeasurable,
     collect::{
-        clock, closer,
+        clock,
         counters::{switch_counter::SwitchCounter, task_counters::TaskCounters},
-        perf::{Perf, Target},
+        perf::{Perf, Target, closer},
         proc::{task_files, usage::CpuUsage},
     },
     machine::SysDir,

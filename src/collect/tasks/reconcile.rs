@@ -133,8 +133,8 @@ mod tests {
     use super::*;
     use crate::{
         collect::{
+            perf::ring::TaskId,
             proc::{task_files::TaskStat, usage::CpuUsage},
-            ring::TaskId,
         },
         sample::Counts,
         testing::{FakeRoot, ScriptedPmu},

@@ -2,8 +2,8 @@
 
 use crate::{
     collect::{
-        cpu_times::StatFile,
         proc::{file::ProcFile, interrupts::InterruptTable},
+        system::cpu_times::StatFile,
     },
     machine::SysDir,
     sample::trace::{CpuRefresh, WatchedCpu},

@@ -3,15 +3,17 @@
 use super::{
     rings::{CpuRing, Source, TimedRecord, ring_bytes},
     trace_builder::TraceBuilder,
-    tracefs::{self, Hit, Tracepoint},
-    tracepoint_ring::{self, Subscription, TracepointSample},
 };
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
+        perf::{
+            ring::RingRecord,
+            ring_size::{RingScale, is_out_of_locked_memory},
+            tracefs::{self, Hit, Tracepoint},
+            tracepoint_ring::{self, Subscription, TracepointSample},
+        },
         proc::interrupts::InterruptTable,
-        ring::RingRecord,
-        ring_size::{RingScale, is_out_of_locked_memory},
     },
     machine::{CpuId, CpuSet, SysDir},
     sample::trace::{EventKind, Handler},

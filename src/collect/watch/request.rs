@@ -3,19 +3,21 @@
 use super::{
     handlers::HandlerTracer,
     rings::{self, CpuRing, LARGEST_RING},
-    spinner,
     wakeups::WakeupTracer,
+    workload::spinner,
 };
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
-        counters::planner::Planner,
+        counters::planning::planner::Planner,
         cpu_roles::{CpuRoles, check_exists},
-        isolation,
-        perf::denial,
+        perf::{
+            denial,
+            ring_size::{is_out_of_locked_memory, shrink_to_fit},
+        },
         proc::task_files::{self, TaskStat},
         process,
-        ring_size::{is_out_of_locked_memory, shrink_to_fit},
+        system::isolation,
     },
     findings::advice,
     machine::{CpuChoice, CpuSet, HostIdentity, Machine, SysDir},

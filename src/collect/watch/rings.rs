@@ -2,10 +2,11 @@
 
 use crate::{
     base::units::Nanos,
-    collect::{
-        perf::{Target, builder, dummy, with_timed_records},
+    collect::perf::{
+        Target, builder, dummy,
         ring::{Ring, RingRecord},
         ring_size::RingScale,
+        with_timed_records,
     },
     events::Modes,
     machine::{CpuId, CpuSet},

@@ -1,14 +1,17 @@
 //! Turns the kernel's records into traces: it gives tasks their names, and knows which belong to the workload.
 
-use super::{quotas::Quotas, rings::TimedRecord, scheduling};
+use super::{
+    rings::TimedRecord,
+    workload::{quotas::Quotas, scheduling},
+};
 use crate::{
     base::units::{Nanos, SECOND},
     collect::{
+        perf::ring::{RingRecord, TaskId},
         proc::{
             names::TaskNames,
             task_files::{self, TaskStat},
         },
-        ring::{RingRecord, TaskId},
     },
     machine::{CpuId, CpuSet, SysDir},
     sample::{

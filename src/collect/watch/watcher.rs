@@ -8,20 +8,19 @@ use super::{
     hotplug::HotplugCheck,
     request::{WatchRequest, describe, open_rings, real_time_cpus, trace_wakeups},
     rings::{self, CpuRing, Source, TimedRecord},
-    sleepers,
     trace_builder::TraceBuilder,
     wakeups::WakeupTracer,
-    workload::WorkloadProcess,
+    workload::{process::WorkloadProcess, sleepers},
 };
 use crate::{
     base::units::Nanos,
     collect::{
         clock,
-        counters::planner::Planner,
+        counters::planning::planner::Planner,
         cpu_roles::CpuRoles,
-        governors,
+        perf::ring::{Ring, RingRecord},
         proc::task_files,
-        ring::{Ring, RingRecord},
+        system::governors,
     },
     machine::{CpuId, SysDir},
     sample::{

@@ -2,8 +2,8 @@
 
 use crate::{
     collect::{
-        cpu_times::StatFile,
         sources::source::{Host, Listed, Refresh, Source},
+        system::cpu_times::StatFile,
     },
     machine::{CpuId, CpuSet},
     sample::{ChannelInfo, ChannelScope::System, Reason, TICK_CHANNELS},

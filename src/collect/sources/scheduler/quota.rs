@@ -4,8 +4,8 @@ use crate::{
     base::units::{Nanos, SECOND, seconds},
     collect::{
         clock,
-        quota::Hierarchy,
         sources::source::{Host, Listed, Refresh, Source},
+        system::quota::Hierarchy,
     },
     machine::CpuSet,
     sample::{ChannelInfo, ChannelScope::Cgroup, Reason, Value},

@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     collect::{
-        isolation::kernel_version,
         sources::sensor::{Die, dies, package_readers},
+        system::isolation::kernel_version,
     },
     machine::{CpuSet, Machine, SysDir},
 };

@@ -8,13 +8,13 @@ use crate::{
     base::units::{Nanos, SECOND, nanos},
     collect::{
         clock,
+        perf::ring::TaskId,
         proc::{
             blocking::{self, Resource, locked},
             names::TaskNames,
             process_list::ProcessList,
             task_files::{self, TaskStat},
         },
-        ring::TaskId,
     },
     machine::SysDir,
     sample::Pid,

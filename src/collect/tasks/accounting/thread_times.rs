@@ -3,11 +3,11 @@
 use crate::{
     base::units::Nanos,
     collect::{
+        perf::ring::TaskId,
         proc::{
             task_files::{self, TaskStat},
             usage::{CpuUsage, OpenFiles},
         },
-        ring::TaskId,
     },
     machine::SysDir,
     sample::Pid,

@@ -9,9 +9,11 @@ use crate::{
     collect::{
         clock,
         counters::{groups::CpuCounters, reader::GroupReader},
+        perf::{
+            ring::{RingRecord, TaskId},
+            ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
+        },
         proc::names::TaskNames,
-        ring::{RingRecord, TaskId},
-        ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
     },
     machine::{CpuId, Machine},
     sample::{Counts, Plan, Reason, Sample, Subject, TaskSample},

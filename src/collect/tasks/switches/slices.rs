@@ -5,8 +5,8 @@
 
 use crate::{
     base::units::Nanos,
-    collect::{
-        perf::parse_group_bytes,
+    collect::perf::{
+        parse_group_bytes,
         ring::{RingRecord, TaskId},
     },
     sample::{Counts, Pid, trace::Task},

@@ -1,17 +1,14 @@
 //! Decides which events share which group, by trying them on the kernel.
 
-pub use super::target::CountTarget;
 use super::{
     checker::EventChecker,
     outcome::PlanOutcome,
     packer::{self, Packer},
     trial::Trials,
 };
+pub use crate::collect::counters::target::CountTarget;
 use crate::{
-    collect::{
-        closer,
-        perf::{Mode, Perf, Target, denial, dummy, peers::Role},
-    },
+    collect::perf::{Mode, Perf, Target, closer, denial, dummy, peers::Role},
     events::{Catalog, Encoding, Modes},
     machine::{Machine, SysDir},
     metrics::needs::{Need, Priority},

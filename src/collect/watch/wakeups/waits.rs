@@ -1,7 +1,10 @@
 //! Tells from a thread's kernel stack and its registers what it is about to wait for.
 
-use super::{symbols::Symbols, tracepoint_ring::UserRegisters};
-use crate::sample::trace::{Wait, WaitCall};
+use super::symbols::Symbols;
+use crate::{
+    collect::perf::tracepoint_ring::UserRegisters,
+    sample::trace::{Wait, WaitCall},
+};
 use std::{
     collections::HashMap,
     hash::{DefaultHasher, Hash, Hasher},

@@ -1,7 +1,7 @@
 //! Looks up the policy of a task, which does not interrupt the CPU that it runs on.
 
 use crate::{
-    collect::{proc::task_files::TaskStat, ring::TaskId},
+    collect::{perf::ring::TaskId, proc::task_files::TaskStat},
     machine::SysDir,
     sample::{
         Pid,

@@ -2,7 +2,7 @@
 
 use crate::{
     base::units::{Nanos, SECOND},
-    collect::quota::Hierarchy,
+    collect::system::quota::Hierarchy,
     machine::SysDir,
     sample::trace::{Quota, Throttled},
 };

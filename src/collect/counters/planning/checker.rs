@@ -1,8 +1,10 @@
 //! Decides whether one event can be counted at all on one kind of core, and if not, why.
 
-use super::{target::CountTarget, uncore};
 use crate::{
-    collect::perf::{Mode, Perf, Target, denial},
+    collect::{
+        counters::{target::CountTarget, uncore},
+        perf::{Mode, Perf, Target, denial},
+    },
     events::{Catalog, Encoding, Lookup, Modes, PmuRole},
     findings::advice,
     machine::{Machine, SysDir},

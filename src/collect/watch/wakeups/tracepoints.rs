@@ -1,7 +1,9 @@
 //! The tracepoints that tell when a thread was due to run, and which of them each CPU needs.
 
-use super::{tracefs::Tracepoint, tracepoint_ring::Subscription};
-use crate::machine::{CpuSet, SysDir};
+use crate::{
+    collect::perf::{tracefs::Tracepoint, tracepoint_ring::Subscription},
+    machine::{CpuSet, SysDir},
+};
 
 /// A filter must fit into a page, and a range of CPUs takes up to 46 bytes of it.
 const MOST_RANGES: usize = 80;

@@ -1,11 +1,11 @@
 //! The CPUs' lines of `/proc/stat`, whether they can be believed, and its count of runnable tasks.
 
-use super::{
-    clock,
-    proc::file::{ProcFile, lines, take_cpu, take_number},
-};
 use crate::{
     base::units::{Nanos, seconds},
+    collect::{
+        clock,
+        proc::file::{ProcFile, lines, take_cpu, take_number},
+    },
     machine::{CpuId, CpuSet, SysDir},
     sample::{Reason, Ticks},
 };

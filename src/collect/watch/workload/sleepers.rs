@@ -1,8 +1,10 @@
 //! Finds the threads of a workload that are asleep as a watch begins. One that is stuck never writes a record.
 
-use super::trace_builder::TraceBuilder;
 use crate::{
-    collect::proc::task_files::{Status, TaskStat},
+    collect::{
+        proc::task_files::{Status, TaskStat},
+        watch::trace_builder::TraceBuilder,
+    },
     machine::{CpuId, CpuSet, SysDir},
     sample::trace::{Sleeper, WatchSetup, Workload},
 };

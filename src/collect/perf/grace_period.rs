@@ -3,12 +3,10 @@
 //! The first event on the machine that follows a task or records switches waits, as it opens, for an RCU grace
 //! period. Nothing can interrupt that wait, not even SIGKILL, so the closer tries it first.
 
-use super::{
-    closer::Pending,
-    proc::task_files::{self, TaskStat},
-};
+use super::closer::Pending;
 use crate::{
     base::{error::unmeasurable, text::printable},
+    collect::proc::task_files::{self, TaskStat},
     machine::{Machine, SysDir},
 };
 use anyhow::Result;

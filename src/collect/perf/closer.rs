@@ -5,8 +5,7 @@
 //! finish exiting while one of its threads waits. So the closer, a process of its own, gets a copy of each
 //! descriptor. Our own close is then never the last, however we exit. On other kernels there is no closer.
 
-use super::process;
-use crate::{machine::SysDir, sample::Pid};
+use crate::{collect::process, machine::SysDir, sample::Pid};
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, poll},

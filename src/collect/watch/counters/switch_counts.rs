@@ -1,8 +1,10 @@
 //! Turns the totals that a group writes at each switch into what each task counted.
 
-use super::{rings::TimedRecord, trace_builder::TraceBuilder};
 use crate::{
-    collect::{perf::parse_group_bytes, ring::RingRecord},
+    collect::{
+        perf::{parse_group_bytes, ring::RingRecord},
+        watch::{rings::TimedRecord, trace_builder::TraceBuilder},
+    },
     sample::{Counts, Group, trace::EventKind},
 };
 

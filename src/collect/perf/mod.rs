@@ -1,16 +1,22 @@
 //! The perf system calls, behind a trait so that tests can script a PMU.
 
+pub mod closer;
+pub mod grace_period;
 pub mod peers;
+pub mod ring;
+pub mod ring_size;
+pub mod tracefs;
+pub mod tracepoint_ring;
 
-use super::closer::{self, Hold};
-use super::ring::Ring;
 use crate::{
     events::{Encoding, Modes, PmuRole},
     machine::{CpuId, SysDir},
     sample::{Counts, Denial, Pid},
 };
+use closer::Hold;
 use peers::{Peers, Role};
 use perf_event::{Builder, Clock, Counter, ReadFormat, SampleFlag, events::Software};
+use ring::Ring;
 use std::{
     io,
     os::fd::{AsRawFd, RawFd},

@@ -1,21 +1,24 @@
 //! Traces the sleeps and wake-ups of the watched CPUs' threads. A waker or a timer can run on any CPU, so each has a ring.
 
+mod symbols;
+mod timers;
+mod tracepoints;
+mod waits;
+
 use super::{
     rings::{CpuRing, LARGEST_RING, Source, TimedRecord, ring_bytes},
-    symbols::Symbols,
-    timers::{ClockOffsets, Running, Timers},
     trace_builder::TraceBuilder,
-    tracefs::{self, Hit, Tracepoint},
-    tracepoint_ring::{self, TracepointSample},
-    waits::WaitSites,
-    wakeup_tracepoints::{self, Kind, Role, WAKING_TIMERS},
 };
 use crate::{
     base::units::Nanos,
     collect::{
         cpu_roles::CpuRoles,
-        ring::{RingRecord, TaskId},
-        ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
+        perf::{
+            ring::{RingRecord, TaskId},
+            ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
+            tracefs::{self, Hit, Tracepoint},
+            tracepoint_ring::{self, TracepointSample},
+        },
     },
     machine::{CpuId, SysDir},
     sample::{
@@ -24,6 +27,10 @@ use crate::{
     },
 };
 use std::io;
+use symbols::Symbols;
+use timers::{ClockOffsets, Running, Timers};
+use tracepoints::{Kind, Role, WAKING_TIMERS};
+use waits::WaitSites;
 
 const TASK_UNINTERRUPTIBLE: u64 = 2;
 const TRACE_FLAG_HARDIRQ: u64 = 0x08;
@@ -50,7 +57,7 @@ fn open_rings(
             role = Role::Watched;
             size = ring_bytes(roles.watched.len());
         }
-        let subscriptions = wakeup_tracepoints::subscriptions(tracepoints, role, &roles.watched, waking_timers);
+        let subscriptions = tracepoints::subscriptions(tracepoints, role, &roles.watched, waking_timers);
         let ring = tracepoint_ring::open(cpu, &subscriptions, scale.of(size))?;
         rings.push(CpuRing { cpu, source: Source::Wakeups, ring });
     }
@@ -60,8 +67,7 @@ fn open_rings(
 impl WakeupTracer {
     /// This interrupts every CPU some dozens of times. The error says why the watch must go without.
     pub fn open(root: &SysDir, roles: &CpuRoles, rings: &mut Vec<CpuRing>) -> Result<Self, WakeupTracing> {
-        let tracepoints =
-            tracefs::with_events(root, wakeup_tracepoints::read).flatten().ok_or(WakeupTracing::NoTracefs)?;
+        let tracepoints = tracefs::with_events(root, tracepoints::read).flatten().ok_or(WakeupTracing::NoTracefs)?;
         let symbols = Symbols::read(root);
         let waking_timers = symbols.addresses_of(&WAKING_TIMERS);
         let open = |scale| open_rings(&tracepoints, &waking_timers, roles, scale);

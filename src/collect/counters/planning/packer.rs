@@ -4,10 +4,9 @@ use super::{
     checker::{EventChecker, Refusal},
     outcome::PlanOutcome,
     trial::{NoRoom, Trials},
-    uncore,
 };
 use crate::{
-    collect::perf::LARGEST_GROUP,
+    collect::{counters::uncore, perf::LARGEST_GROUP},
     events::{Encoding, Lookup, PmuRole},
     metrics::needs::{Need, Priority},
     sample::{Counter, Group, Reason},

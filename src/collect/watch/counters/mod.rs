@@ -1,16 +1,17 @@
 //! The performance counters of the watched CPUs.
 
+mod interrupts;
+mod switch_counts;
+
 use super::{
-    counter_interrupts::CounterInterrupts,
     rings::{CpuRing, Source, TimedRecord, ring_bytes},
-    switch_counts::{PAGE_FAULTS, SwitchCounts},
     trace_builder::TraceBuilder,
 };
 use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
-        counters::{groups::CpuCounters, planner::Planner},
-        ring::Ring,
+        counters::{groups::CpuCounters, planning::planner::Planner},
+        perf::ring::Ring,
     },
     events::PmuRole,
     findings::advice,
@@ -19,7 +20,9 @@ use crate::{
     sample::{Columns, Counts, Group, Plan, Reading, trace::CpuRefresh},
 };
 use anyhow::Result;
+use interrupts::CounterInterrupts;
 use std::collections::BTreeMap;
+use switch_counts::{PAGE_FAULTS, SwitchCounts};
 
 /// The events from which the report's figures come.
 const ROLES: [&str; 7] = ["instructions", "cycles", "ref_cycles", "p0_cycles", "aperf", "mperf", "smi"];

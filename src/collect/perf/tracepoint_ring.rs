@@ -1,14 +1,7 @@
 //! Some tracepoints of one CPU, which all write into one ring.
 
-use crate::{
-    collect::{
-        closer::Hold,
-        perf::{Target, builder, with_timed_records},
-        ring::Ring,
-    },
-    events::Encoding,
-    machine::CpuId,
-};
+use super::{Target, builder, closer::Hold, ring::Ring, with_timed_records};
+use crate::{events::Encoding, machine::CpuId};
 use nix::errno::Errno;
 use perf_event::{Counter, SampleFlag};
 use std::{ffi::CString, io, os::fd::AsRawFd};
