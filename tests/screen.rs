@@ -161,7 +161,7 @@ fn the_screen_shows_a_command_line_and_the_record_key_leaves_it_out() {
     terminal.expect("Processes on");
     terminal.press("/hunter2\r");
     terminal.expect(&format!(" {} ", spinner.pid()));
-    terminal.press("r\r");
+    terminal.press("ry\r");
     terminal.expect("done token=hunter2");
     let replay = || run_in(&folder, "$P replay *.pmc --group-by process --format csv").out;
     let recorded =
