@@ -51,10 +51,26 @@ fn marker_cells(canvas: &Canvas, series: Series, scale: f64) -> Vec<(f64, f64)> 
     series.points(canvas.width()).map(|point| (point.column as f64, level(point.value) as f64)).collect()
 }
 
+/// `Chart` lets a dataset hide those below it in all of a cell, which would look like a break in their lines. So each
+/// takes over their dots in the cells that it covers.
+fn share_cells(canvas: &Canvas, lines: &mut [Vec<(f64, f64)>]) {
+    let Some((top, below)) = lines.split_first_mut().filter(|(_, below)| !below.is_empty()) else { return };
+    let cell_of = |&(x, y): &(f64, f64)| y as usize / DOTS_A_ROW * canvas.width() + x as usize / DOTS_A_COLUMN;
+    let mut is_covered = vec![false; canvas.width() * canvas.height()];
+    for dot in top.iter() {
+        is_covered[cell_of(dot)] = true;
+    }
+    top.extend(below.iter().flatten().filter(|dot| is_covered[cell_of(dot)]));
+    share_cells(canvas, below);
+}
+
 /// The first curve goes on top.
 pub fn render(canvas: &mut Canvas, curves: &[Curve], scale: f64, has_markers: bool) {
     let place = if has_markers { marker_cells } else { line_dots };
-    let points = Vec::from_iter(curves.iter().map(|curve| place(canvas, curve.series, scale)));
+    let mut points = Vec::from_iter(curves.iter().map(|curve| place(canvas, curve.series, scale)));
+    if !has_markers {
+        share_cells(canvas, &mut points);
+    }
     let mut datasets = Vec::new();
     for (index, curve) in curves.iter().enumerate().rev() {
         let marker = if has_markers { Marker::Custom(MARKERS[index]) } else { Marker::Braille };
@@ -79,6 +95,25 @@ mod tests {
         },
     };
     use ratatui::{buffer::Buffer, layout::Rect};
+
+    #[test]
+    fn two_lines_in_one_cell_both_show() {
+        let context = FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(4), &[], &[]);
+        let mut model = Model::default();
+        model.apply(Record::Context(context.clone())).unwrap();
+        let load = |cpu| Load { busy: 1.0, ghz: 2.0, ipc: if cpu == 0 { 2.0 } else { 1.6 } };
+        model.apply(Record::Sample(sample(&context, load))).unwrap();
+        let ipc = model.snapshot.as_ref().unwrap().evaluator.column_of("ipc").unwrap();
+        let (mut buffer, mut targets) = (Buffer::empty(Rect::new(0, 0, 1, 3)), Targets::default());
+        let canvas = &mut Canvas::new(&mut buffer, &mut targets, Theme::new(ThemeName::Mono, false));
+        render(
+            canvas,
+            &[0, 1].map(|row| Curve { series: model.history.series(row, ipc), style: Theme::PLAIN }),
+            2.0,
+            false,
+        );
+        assert_eq!(buffer, Buffer::with_lines(["⣒", " ", " "]));
+    }
 
     #[test]
     fn a_line_breaks_where_there_is_no_value() {
