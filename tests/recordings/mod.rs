@@ -25,6 +25,22 @@ fn with_marks_of_schema_1(row: &Value, pinned: &Value) -> Value {
     row
 }
 
+/// The bins of a histogram, added up into those of `pinned`, which may be coarser.
+fn in_bins_of(pinned: &[Value], histogram: &Value) -> Value {
+    let mut bins = histogram.as_array().unwrap().iter();
+    let add_up = |edge: &Value| {
+        let mut count = 0;
+        for bin in bins.by_ref() {
+            count += bin["count"].as_u64().unwrap();
+            if bin["below_us"].as_f64() == edge.as_f64() {
+                break;
+            }
+        }
+        serde_json::json!({ "below_us": edge, "count": count })
+    };
+    pinned.iter().map(|bin| &bin["below_us"]).map(add_up).collect()
+}
+
 /// Every number of `expected` is in `found` at the same place. Sentences may be reworded, and fields added.
 fn assert_same_figures(expected: &Value, found: &Value, place: &str) {
     match expected {
@@ -33,7 +49,11 @@ fn assert_same_figures(expected: &Value, found: &Value, place: &str) {
             let found = if has_marks { &with_marks_of_schema_1(found, expected) } else { found };
             for (name, value) in fields {
                 let value = if name == "schema" { &2.into() } else { value };
-                assert_same_figures(value, &found[name], &format!("{place}.{name}"));
+                let own = match value {
+                    Value::Array(bins) if name.ends_with("histogram") => &in_bins_of(bins, &found["histogram"]),
+                    _ => &found[name],
+                };
+                assert_same_figures(value, own, &format!("{place}.{name}"));
             }
         }
         Value::Array(items) => {

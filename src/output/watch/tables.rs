@@ -287,7 +287,7 @@ pub fn bin_label(bin: &Bin) -> String {
 
 /// Those with anything in them. A spike lies many empty bins away from the rest.
 pub fn used_bins(gaps: &Gaps) -> Vec<&Bin> {
-    gaps.finest_bins().iter().filter(|bin| bin.count > 0).collect()
+    gaps.histogram.iter().filter(|bin| bin.count > 0).collect()
 }
 
 fn histogram(name: &str, gaps: &Gaps) -> Table {

@@ -26,7 +26,7 @@ pub fn measure(progress: &Progress, state: &CpuState, wakeups: &Wakeups, longest
     let interrupts = Some(&state.interrupts).filter(|_| setup.lists_handlers);
     let saw_all = progress.lost_tracepoints == 0 && occupancy.lost_records == 0 && unexplained == 0;
     CpuReport {
-        interrupt_time: interrupts.map(|time| Gaps { max_us: Length(time.longest), ..Gaps::fine(&time.lengths) }),
+        interrupt_time: interrupts.map(|time| Gaps { max_us: Length(time.longest), ..Gaps::of(&time.lengths) }),
         available_pct: interrupts.filter(|_| saw_all).and_then(|time| time.available_pct(process, &intruders, until)),
         cpu: *cpu,
         verdict: Verdict::Unknown,

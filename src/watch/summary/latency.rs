@@ -53,7 +53,7 @@ impl<'a> LatencyView<'a> {
         for gap in process.threads.open_gaps().filter(|gap| gap.is_from_before) {
             lengths.record(gap.length(self.until));
         }
-        Some(Gaps::fine(&lengths))
+        Some(Gaps::of(&lengths))
     }
 
     pub fn of_thread(&self, thread: &Thread) -> ThreadLatency {
@@ -67,9 +67,9 @@ impl<'a> LatencyView<'a> {
             None if !latencies.whole.has_histogram() => "there were too many threads: choose some with --thread",
             None => {
                 return ThreadLatency {
-                    latency: Some(Gaps::fine(&latencies.whole)),
-                    timer_latency: Some(Gaps::fine(&latencies.timer)),
-                    thread_latency: Some(Gaps::fine(&latencies.thread)),
+                    latency: Some(Gaps::of(&latencies.whole)),
+                    timer_latency: Some(Gaps::of(&latencies.timer)),
+                    thread_latency: Some(Gaps::of(&latencies.thread)),
                     latency_missing: None,
                 };
             }
