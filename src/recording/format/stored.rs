@@ -114,10 +114,7 @@ pub struct StoredWatch {
 impl StoredWatch {
     pub fn read(frame: &Frame) -> Result<Self, Unusable> {
         let json = frame.json().ok_or(Unusable::Damaged)?;
-        let setup = match frame.header.format {
-            Format::One => v1::watch_setup(&json)?,
-            Format::Two => serde_json::from_slice(&json)?,
-        };
+        let setup: WatchSetup = serde_json::from_slice(&json)?;
         if setup.cpus.len() > MAX_CPUS as usize {
             return Err(Unusable::Damaged);
         }

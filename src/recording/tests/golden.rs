@@ -131,3 +131,23 @@ fn reasons_keep_their_numbers() {
     }
     assert_eq!(Reason::numbered(10_000), Reason::Newer);
 }
+
+/// The fixtures hold the names of the fields, and only some of the variants.
+#[test]
+fn the_variants_in_a_description_keep_their_names() {
+    use crate::{events, machine::Vendor};
+    fn assert_known<T: serde::de::DeserializeOwned>(list: &str) {
+        serde_json::from_str::<Vec<T>>(list).unwrap();
+    }
+    assert_known::<Vendor>(r#"["intel", "amd", "arm", "other"]"#);
+    assert_known::<Subject>(r#"["cpus", "cpus_and_tasks", {"process": 1}, "command"]"#);
+    assert_known::<Denial>(
+        r#"[{"paranoid": 2}, "filtered", "unsupported", {"descriptors": {"needed": 2, "limit": 1}}]"#,
+    );
+    assert_known::<events::PmuRole>(r#"["core", "software", "register", "shared"]"#);
+    assert_known::<events::Modes>(r#"["all", "user", "kernel"]"#);
+    assert_known::<events::EventScope>(r#"["thread", "core", "l2", "package"]"#);
+    assert_known::<Workload>(
+        r#"["longest", {"process": {"pid": 1, "name": ""}}, {"command": {"line": ""}}, "threads"]"#,
+    );
+}

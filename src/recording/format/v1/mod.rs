@@ -1,16 +1,12 @@
-//! Reads format 1, which pmctop 0.1 wrote. Its types are frozen in `types`, so that no change to a working type can
-//! alter what a stored file means.
+//! Reads format 1. Its samples and traces are frozen in `types`. Its descriptions are those of format 2 with fewer
+//! fields, so they need no types of their own.
 
 mod ending;
 mod types;
 mod upgrade;
 
-use crate::{
-    machine::Machine,
-    sample::{
-        Accounting, Context, Counts, Reading, Reason, Sample, Ticks, accounting_values, declare_accounting,
-        trace::{Trace, WatchSetup},
-    },
+use crate::sample::{
+    Accounting, Context, Counts, Reading, Reason, Sample, Ticks, accounting_values, declare_accounting, trace::Trace,
 };
 use upgrade::Upgrade;
 
@@ -20,14 +16,8 @@ const HAS_INTERRUPTS: u64 = 2;
 type Words = std::vec::IntoIter<u64>;
 
 pub fn context(json: &[u8]) -> serde_json::Result<Context> {
-    let old: types::Context = serde_json::from_slice(json)?;
-    let machine: Machine = old.machine.upgrade();
-    let channels = declare_accounting(&machine);
-    Ok(Context { machine, plan: old.plan.upgrade(), settings: old.settings.upgrade(), channels, host: None })
-}
-
-pub fn watch_setup(json: &[u8]) -> serde_json::Result<WatchSetup> {
-    Ok(serde_json::from_slice::<types::WatchSetup>(json)?.upgrade())
+    let context: Context = serde_json::from_slice(json)?;
+    Ok(Context { channels: declare_accounting(&context.machine), ..context })
 }
 
 pub fn trace(body: &[u8]) -> Option<Trace> {

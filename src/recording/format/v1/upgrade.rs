@@ -4,11 +4,7 @@
 #![allow(clippy::needless_update)]
 
 use super::types as v1;
-use crate::{
-    events,
-    machine::{self, CpuSet},
-    sample::{self, trace},
-};
+use crate::sample::{self, trace};
 
 pub trait Upgrade<T> {
     fn upgrade(self) -> T;
@@ -27,11 +23,11 @@ macro_rules! unchanged {
 
 /// Structs whose fields have the same names on both sides.
 macro_rules! structs {
-    ($($old:ident => $new:path { $($field:ident),* $(, ..$rest:expr)? })*) => {$(
+    ($($old:ident => $new:path { $($field:ident),* })*) => {$(
         impl Upgrade<$new> for v1::$old {
             fn upgrade(self) -> $new {
                 type New = $new;
-                New { $($field: self.$field.upgrade(),)* $(..$rest)? }
+                New { $($field: self.$field.upgrade(),)* ..Default::default() }
             }
         }
     )*};
@@ -49,99 +45,27 @@ macro_rules! enums {
     )*};
 }
 
-unchanged!(bool, u8, u32, u64, usize, f64, String, [u64; 4]);
+unchanged!(bool, u32, u64, usize, f64, String);
 
 structs! {
-    Settings => sample::Settings { delay, governors, idle_polls, ..Default::default() }
-
-    Machine => machine::Machine {
-        host, kernel, processor, cpus, cores, packages, nodes, caches, kinds, offline, isolated, nohz_full, pmus
-    }
-    Processor => machine::Processor { vendor, name, family, model, stepping, virtualised, ..Default::default() }
-    Cpu => machine::Cpu { id, package, core, kind, ..Default::default() }
-    Core => machine::Core { cpus, package, kind }
-    Domain => machine::Domain { id, cpus }
-    Cache => machine::Cache { level, holds, size_kib, cpus }
-    Kind => machine::Kind { name, class, design, pmu, cpus, base_khz, max_khz }
-    Pmu => machine::Pmu { name, type_id, cpus, cpumask, ..Default::default() }
-
-    Plan => sample::Plan {
-        subject, columns, shown, hands_off, access, user_only, reads_interrupts, groups, absent, ..Default::default()
-    }
-    Columns => sample::Columns { presets, metrics, insisted, user_metrics, events, ..Default::default() }
-    UserMetric => sample::UserMetric { key, formula }
-    Access => sample::Access { has_pmu, denial, ..Default::default() }
-    Group => sample::Group { kind, cpus, counters, ..Default::default() }
-    Counter => sample::Counter { names, event }
-    Absent => sample::Absent { kind, name, reason }
-    Encoding => events::Encoding { pmu, role, type_id, config, modes, generic, ..Default::default() }
-
     TaskSample => sample::TaskSample {
-        pid, tid, name, process_name, cpu, run_time, switches, readings, ..Default::default()
+        pid, tid, name, process_name, cpu, run_time, switches, readings
     }
-    Counts => sample::Counts { enabled, running, values, ..Default::default() }
-    Ticks => sample::Ticks { user, system, interrupt, idle, steal, ..Default::default() }
+    Counts => sample::Counts { enabled, running, values }
+    Ticks => sample::Ticks { user, system, interrupt, idle, steal }
 
-    WatchSetup => trace::WatchSetup {
-        unix_time, cpus, workload, in_pid_namespace, traces_handlers, limits, system, searched_until,
-        ..Default::default()
-    }
-    WatchedCpu => trace::WatchedCpu {
-        cpu, siblings, runnable, governor, routed_irqs, idle_states, fair_server, ..Default::default()
-    }
-    SystemIsolation => trace::SystemIsolation {
-        online, isolated, nohz_full, rcu_nocbs, workqueues, watchdog, rt_throttle, has_fair_server, real_time,
-        ..Default::default()
-    }
-    Limits => trace::Limits { intrusions, preemption, idle, period, smi, irq_rate, ..Default::default() }
-    Task => trace::Task { pid, tid, name, chosen, ..Default::default() }
+    Task => trace::Task { pid, tid, name, chosen }
     Tally => trace::CpuRefresh {
-        cpu, ticks, sibling_ticks, interrupts, softirqs, handlers, counts, own_interrupts, ..Default::default()
+        cpu, ticks, sibling_ticks, interrupts, softirqs, handlers, counts, own_interrupts
     }
-    Handler => trace::Handler { name, count, total, longest, ..Default::default() }
+    Handler => trace::Handler { name, count, total, longest }
 }
 
 enums! {
-    Vendor => machine::Vendor { Intel, Amd, Arm, Other }
-    PmuRole => events::PmuRole { Core, Software, Register, Shared }
-    Modes => events::Modes { All, User, Kernel }
-    Reach => events::EventScope { Thread, Core, L2, Package }
     Departure => trace::Departure { Preempted, Blocked, Unrecorded }
     Reason => sample::Reason {
         NoPmu, NoPermission, NotSupported, UnknownModel, NoCounter, NotCounted, HandsOff, NotSelected, Offline, Reset,
         Implausible, Idle, TooShort, OtherScope, NoSmt, OptIn, NeedsKernelMode, Unreadable, NoDescriptors,
-    }
-}
-
-impl Upgrade<sample::Subject> for v1::Subject {
-    fn upgrade(self) -> sample::Subject {
-        match self {
-            Self::Cpus => sample::Subject::Cpus,
-            Self::CpusAndTasks => sample::Subject::CpusAndTasks,
-            Self::Process(pid) => sample::Subject::Process(pid),
-            Self::Command => sample::Subject::Command,
-        }
-    }
-}
-
-impl Upgrade<sample::Denial> for v1::Denial {
-    fn upgrade(self) -> sample::Denial {
-        match self {
-            Self::Paranoid(level) => sample::Denial::Paranoid(level),
-            Self::Filtered => sample::Denial::Filtered,
-            Self::Unsupported => sample::Denial::Unsupported,
-            Self::Descriptors { needed, limit } => sample::Denial::Descriptors { needed, limit },
-        }
-    }
-}
-
-impl Upgrade<trace::Workload> for v1::Workload {
-    fn upgrade(self) -> trace::Workload {
-        match self {
-            Self::Longest => trace::Workload::Longest,
-            Self::Process { pid, name } => trace::Workload::Process { pid, name },
-            Self::Command { line } => trace::Workload::Command { line },
-        }
     }
 }
 
@@ -185,12 +109,6 @@ impl Upgrade<Option<sample::Ticks>> for v1::Ticks {
     }
 }
 
-impl Upgrade<CpuSet> for v1::Cpus {
-    fn upgrade(self) -> CpuSet {
-        self.into()
-    }
-}
-
 impl<Old: Upgrade<New>, New> Upgrade<Vec<New>> for Vec<Old> {
     fn upgrade(self) -> Vec<New> {
         self.into_iter().map(Old::upgrade).collect()
@@ -212,19 +130,5 @@ impl<OldA: Upgrade<A>, OldB: Upgrade<B>, A, B> Upgrade<(A, B)> for (OldA, OldB) 
 impl Upgrade<sample::Reading> for Result<v1::Counts, v1::Reason> {
     fn upgrade(self) -> sample::Reading {
         self.map(Upgrade::upgrade).map_err(Upgrade::upgrade)
-    }
-}
-
-impl Upgrade<events::Event> for v1::Event {
-    fn upgrade(self) -> events::Event {
-        events::Event {
-            mnemonic: self.mnemonic,
-            title: self.title,
-            encoding: self.encoding.upgrade(),
-            scope: self.reach.upgrade(),
-            unit: self.unit,
-            scale: self.scale,
-            ..Default::default()
-        }
     }
 }
