@@ -13,8 +13,9 @@ pub const ATTEMPTS: usize = 3;
 pub const MOST_RETRIED: usize = 8;
 
 /// Which check it is. They are printed in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum CheckId {
     Access,
     Instructions,
@@ -34,32 +35,10 @@ pub enum CheckId {
     Edac,
 }
 
-impl CheckId {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Access => "access",
-            Self::Instructions => "instructions",
-            Self::Cycles => "cycles",
-            Self::Reference => "reference",
-            Self::Frequency => "frequency",
-            Self::Uops => "uops",
-            Self::SiblingCounts => "sibling_counts",
-            Self::Siblings => "siblings",
-            Self::Cache => "cache",
-            Self::Outliers => "outliers",
-            Self::Compute => "compute",
-            Self::Memory => "memory",
-            Self::Sustained => "sustained",
-            Self::Thermal => "thermal",
-            Self::MachineChecks => "machine_checks",
-            Self::Edac => "edac",
-        }
-    }
-}
-
 /// The best comes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Grade {
     Pass,
     Warn,
@@ -68,15 +47,6 @@ pub enum Grade {
 }
 
 impl Grade {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Warn => "warn",
-            Self::Fail => "fail",
-            Self::Skipped => "skipped",
-        }
-    }
-
     /// `pass` and `warn` are the largest errors that get those grades.
     pub(super) fn by_error(error: f64, pass: f64, warn: f64) -> Self {
         if error <= pass {

@@ -22,8 +22,9 @@ pub struct Finding {
     pub is_repetition: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Severity {
     /// It says how to read the figures, or where a program could gain. The machine is well.
     Notice,
@@ -32,16 +33,6 @@ pub enum Severity {
     Warning,
     /// The hardware is protecting itself, and needs attention.
     Critical,
-}
-
-impl Severity {
-    pub fn id(self) -> &'static str {
-        match self {
-            Self::Notice => "notice",
-            Self::Warning => "warning",
-            Self::Critical => "critical",
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

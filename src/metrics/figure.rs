@@ -5,8 +5,9 @@ use crate::sample::Reason;
 use serde::{Deserialize, Serialize};
 
 /// The ways in which a figure falls short of a plain measurement. A figure with no mark is measured.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Mark {
     /// It depends on counts that were scaled up for the time that their group waited for the counters.
     Scaled,
@@ -18,14 +19,6 @@ pub enum Mark {
 
 impl Mark {
     pub const ALL: [Self; 3] = [Self::Scaled, Self::Estimated, Self::Partial];
-
-    pub fn id(self) -> &'static str {
-        match self {
-            Self::Scaled => "scaled",
-            Self::Estimated => "estimated",
-            Self::Partial => "partial",
-        }
-    }
 
     fn flags(self) -> Flags {
         match self {
@@ -103,7 +96,7 @@ impl Figure {
 
     /// The marks as one field of CSV.
     pub fn mark_ids(self) -> String {
-        self.marks().into_iter().map(Mark::id).collect::<Vec<_>>().join(" ")
+        self.marks().into_iter().map(Mark::into_str).collect::<Vec<_>>().join(" ")
     }
 
     /// Scaled or estimated: what `~` stands for in a table.

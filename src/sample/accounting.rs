@@ -49,12 +49,10 @@ impl AccountingChannels {
     }
 
     /// `values` are a sample's channels, and `cpu` is an index into `Machine::cpus`.
-    #[inline]
     pub fn of(&self, values: &[Vec<Value>], cpu: usize) -> Accounting {
         Accounting { ticks: self.ticks_of(values, cpu), interrupts: value(values, self.interrupts, cpu) }
     }
 
-    #[inline]
     fn ticks_of(&self, values: &[Vec<Value>], cpu: usize) -> Result<Ticks, Reason> {
         let mut ticks = [0; 5];
         for (count, channel) in ticks.iter_mut().zip(self.ticks) {
@@ -64,7 +62,6 @@ impl AccountingChannels {
     }
 }
 
-#[inline]
 fn value(values: &[Vec<Value>], channel: Option<usize>, cpu: usize) -> Value {
     let found = channel.and_then(|channel| values.get(channel)?.get(cpu));
     found.copied().unwrap_or(Err(Reason::Unreadable))

@@ -78,22 +78,13 @@ pub struct UserMetric {
 }
 
 /// The best kind of counter that the kernel gives us.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum AccessLevel {
     Procfs,
     Software,
     Hardware,
-}
-
-impl AccessLevel {
-    pub fn id(self) -> &'static str {
-        match self {
-            Self::Procfs => "procfs",
-            Self::Software => "software",
-            Self::Hardware => "hardware",
-        }
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -203,7 +203,7 @@ mod tests {
 
     fn outcome(watch: ErrorWatch) -> Vec<String> {
         let checks = watch.finish(&(0..2).collect());
-        checks.iter().map(|check| format!("{} [{}] {}", check.status.word(), check.cpus, check.text)).collect()
+        checks.iter().map(|check| format!("{} [{}] {}", check.status.into_str(), check.cpus, check.text)).collect()
     }
 
     #[test]

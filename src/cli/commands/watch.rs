@@ -40,7 +40,7 @@ fn status_line(watch: &Watch) -> String {
         format!(
             "cpu{} {}: {}, worst preemption {}{latency}",
             cpu.cpu,
-            cpu.verdict.word(),
+            cpu.verdict.into_str(),
             counted(cpu.intrusions(), "intrusion"),
             cpu.preemptions.max_us
         )

@@ -119,7 +119,6 @@ impl<'a> Refresh<'a> {
 
     /// Calls `read` with the index of each place that is to be read now. Every read of a file that interrupts a CPU
     /// belongs inside `read`, which is not called at all for a channel that nobody needs.
-    #[inline]
     pub fn fill(&mut self, channel: &ChannelInfo, mut read: impl FnMut(usize) -> Value) {
         let Some(open) = self.channels.iter().find(|open| open.name == channel.name) else { return };
         let values = open.places.iter().enumerate().map(|(index, place)| match place.skipped {
@@ -155,7 +154,6 @@ impl<'a> Refresh<'a> {
 }
 
 /// Rust parses "nan" and "inf" as numbers.
-#[inline]
 fn finite(value: f64) -> Value {
     if value.is_finite() { Ok(value) } else { Err(Reason::Unreadable) }
 }

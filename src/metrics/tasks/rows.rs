@@ -24,7 +24,8 @@ use std::{
 const UNKNOWN: &str = "(unknown)";
 
 /// What the rows of a list of tasks add up.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Grouping {
     Thread,
     #[default]
@@ -35,16 +36,6 @@ pub enum Grouping {
 }
 
 impl Grouping {
-    pub fn id(self) -> &'static str {
-        match self {
-            Self::Thread => "thread",
-            Self::Process => "process",
-            Self::Name => "name",
-            Self::User => "user",
-            Self::Cgroup => "cgroup",
-        }
-    }
-
     /// Ever wider, and then round again.
     pub fn next(self) -> Self {
         match self {

@@ -109,12 +109,12 @@ impl Document for CheckReport {
         lines.push(String::new());
         lines.extend(self.soak.map(|soak| soak_lines(self, soak)).unwrap_or_default());
         for check in &self.checks {
-            let label = format!("{:<8} {:<15} ", check.status.word(), check.id.word());
+            let label = format!("{:<8} {:<15} ", check.status.into_str(), check.id.into_str());
             lines.extend(hanging(&label, &cpus_and_figures(check)));
             lines.extend(hanging(&" ".repeat(9), &check.text));
         }
         let total = |grade: Grade| {
-            format!("{} {}", self.checks.iter().filter(|check| check.status == grade).count(), grade.word())
+            format!("{} {}", self.checks.iter().filter(|check| check.status == grade).count(), grade.into_str())
         };
         lines.push(String::new());
         lines.push([Grade::Pass, Grade::Warn, Grade::Fail, Grade::Skipped].map(total).join(", "));
@@ -125,9 +125,9 @@ impl Document for CheckReport {
         let mut records = vec![strings(["id", "cpus", "status", "expected", "measured", "unit", "text"])];
         for check in &self.checks {
             records.push(strings([
-                check.id.word(),
+                check.id.into_str(),
                 &check.cpus.to_string(),
-                check.status.word(),
+                check.status.into_str(),
                 &or_empty(check.expected),
                 &or_empty(check.measured),
                 check.unit,

@@ -45,7 +45,7 @@ impl CheckResult {
     }
 
     pub fn summary(self) -> Summary {
-        let failed = self.checks.iter().filter(|check| check.status == Grade::Fail.word());
+        let failed = self.checks.iter().filter(|check| check.status == Grade::Fail.into_str());
         let failure = |CheckLine { id, cpus, text, .. }: &CheckLine| match cpus.is_empty() {
             true => format!("failed {id}: {text}"),
             false => format!("failed {id} on {}: {text}", cpus.phrase()),

@@ -93,7 +93,7 @@ impl CsvTable {
             {
                 write!(number, "{}", rounded(value))?;
                 for mark in figure.marks() {
-                    write!(marks, "{}:{} ", column.heading, mark.id())?;
+                    write!(marks, "{}:{} ", column.heading, mark.into_str())?;
                 }
             }
             writer.write_field(&number)?;
@@ -104,7 +104,7 @@ impl CsvTable {
 
     fn write_task(&self, writer: &mut Writer, time: &str, task: &TaskRow) -> Result<()> {
         let [pid, tid] = [task.pid, task.tid].map(or_empty);
-        let identity = [time, task.grouping.id(), &task.cpus.to_string(), &pid, &tid, &task.name];
+        let identity = [time, task.grouping.into_str(), &task.cpus.to_string(), &pid, &tid, &task.name];
         let [user, cgroup, command] = [task.user(), task.cgroup(), task.command()].map(Option::unwrap_or_default);
         let container = or_empty(task.container().map(|container| container.id));
         let owner = [user, cgroup, &container, command, &task.threads.to_string()];

@@ -70,7 +70,7 @@ fn shortened(command: &str) -> String {
 fn groups(snapshot: &Snapshot, grouping: Grouping) -> Grid {
     let evaluator = &snapshot.evaluator;
     let columns = evaluator.available_task_columns();
-    let mut headings = Vec::from([grouping.id(), "tasks", "CPU"].map(String::from));
+    let mut headings = Vec::from([grouping.into_str(), "tasks", "CPU"].map(String::from));
     headings.extend(columns.iter().map(|&metric| evaluator.heading(metric)));
     headings.push("container".into());
     let mut grid = Grid::new(format!("<><{}<", ">".repeat(columns.len())));

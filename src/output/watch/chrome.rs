@@ -133,7 +133,7 @@ impl<W: Write> ChromeTrace<W> {
                 self.write(TraceEvent::title(cpu, lane, "thread_name", title))?;
             }
             for (lane, spike) in (FIRST_SPIKE_LANE..).zip(&figures.spikes) {
-                let title = format!("{} spike of {}", spike.kind.word(), spike.duration_us);
+                let title = format!("{} spike of {}", spike.kind.into_str(), spike.duration_us);
                 let start = ((spike.at_s + report.warmup_s.unwrap_or(0.0)) * 1e9).round() as Nanos;
                 self.write(TraceEvent::title(cpu, lane, "thread_name", &title))?;
                 let args = json!({ "text": spike.text, "parts": spike.parts });

@@ -32,7 +32,7 @@ impl<'a> Row<'a> {
 }
 
 fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
-    let mut rows = vec![Row::worded("verdict", cpu.verdict.word(), &cpu.evidence)];
+    let mut rows = vec![Row::worded("verdict", cpu.verdict.into_str(), &cpu.evidence)];
     for NamedGaps { name, gaps } in gap_kinds(cpu) {
         rows.push(match gaps {
             Some(gaps) => Row {
@@ -70,7 +70,7 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
         }
     }
     for spike in &cpu.spikes {
-        rows.push(Row { max: Some(spike.duration_us), ..Row::worded("spike", spike.kind.word(), &spike.text) });
+        rows.push(Row { max: Some(spike.duration_us), ..Row::worded("spike", spike.kind.into_str(), &spike.text) });
     }
     for interrupt in &cpu.interrupts {
         rows.push(Row::counted("interrupt", &interrupt.name, interrupt.count));
@@ -83,7 +83,7 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
         rows.push(Row { total: Some(handler.total_us), max: Some(handler.max_us), ..row });
     }
     for (name, &count) in &cpu.counts {
-        let note = cpu.marks.of(name).first().map_or("", |mark| mark.id());
+        let note = cpu.marks.of(name).first().map_or("", |mark| mark.into_str());
         rows.push(Row { count, ..Row::worded("event", name, note) });
     }
     rows
@@ -95,10 +95,10 @@ fn judgements<'a>(report: &'a Report, cpu: &CpuReport) -> Vec<Row<'a>> {
         rows.push(Row::worded("audit", finding.id, &finding.text));
     }
     for limit in report.limits.iter().filter(|limit| limit.cpu == cpu.cpu) {
-        rows.push(Row::worded("limit", limit.limit.flag(), &format!("{}: {}", limit.status.word(), limit.text)));
+        rows.push(Row::worded("limit", limit.limit.flag(), &format!("{}: {}", limit.status.into_str(), limit.text)));
     }
     if let Some(gate) = &report.gate {
-        rows.push(Row::worded("gate", gate.status.word(), &gate.text));
+        rows.push(Row::worded("gate", gate.status.into_str(), &gate.text));
     }
     rows
 }

@@ -16,10 +16,11 @@ use serde::Serialize;
 
 /// The verdict, the limits and the worst spike.
 fn headline(report: &Report, cpu: &CpuReport) -> Vec<String> {
-    let mut lines = vec![format!("cpu{}: {}", cpu.cpu, cpu.verdict.word())];
+    let mut lines = vec![format!("cpu{}: {}", cpu.cpu, cpu.verdict.into_str())];
     lines.extend(hanging("  ", &cpu.evidence));
     for limit in report.limits.iter().filter(|limit| limit.cpu == cpu.cpu) {
-        lines.extend(hanging(&format!("  {:<9}", limit.status.word()), &format!("cpu{} {}", limit.cpu, limit.text)));
+        lines
+            .extend(hanging(&format!("  {:<9}", limit.status.into_str()), &format!("cpu{} {}", limit.cpu, limit.text)));
     }
     if let Some(spike) = report.worst_spike(cpu) {
         lines.push(String::new());
@@ -63,7 +64,7 @@ impl Document for Report {
     fn text(&self) -> Vec<String> {
         let mut blocks = Vec::new();
         if let Some(gate) = &self.gate {
-            blocks.push(hanging("Gate: ", &format!("{}, as {}.", gate.status.word(), gate.text)));
+            blocks.push(hanging("Gate: ", &format!("{}, as {}.", gate.status.into_str(), gate.text)));
         }
         blocks.extend(self.cpus.iter().map(|cpu| headline(self, cpu)));
         for cpu in &self.cpus {

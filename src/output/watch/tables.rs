@@ -90,7 +90,7 @@ fn worst_gaps(cpu: &CpuReport) -> Table {
     for gap in &cpu.worst_gaps {
         let (_date, time_of_day) = gap.time.split_once('T').unwrap_or_default();
         let cause = if gap.open { format!("{} (still open)", gap.cause) } else { gap.cause.clone() };
-        rows.push(vec![gap.kind.word().into(), gap.length_us.to_string(), time_of_day.into(), cause]);
+        rows.push(vec![gap.kind.into_str().into(), gap.length_us.to_string(), time_of_day.into(), cause]);
     }
     table("<><", &["Worst gaps", "length", "at", "cause"], rows)
 }

@@ -20,21 +20,13 @@ fn bin_edges() -> Vec<Nanos> {
     edges
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum GapKind {
     /// The thread still wanted the CPU.
     Preemption,
     Sleep,
-}
-
-impl GapKind {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Preemption => "preemption",
-            Self::Sleep => "sleep",
-        }
-    }
 }
 
 #[derive(Debug, Clone, Default, Serialize)]

@@ -4,25 +4,15 @@ use super::length::Length;
 use crate::sample::Pid;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum SpikeKind {
     #[default]
     Latency,
     Preemption,
     Run,
     Interrupt,
-}
-
-impl SpikeKind {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Latency => "latency",
-            Self::Preemption => "preemption",
-            Self::Run => "run",
-            Self::Interrupt => "interrupt",
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -60,7 +60,7 @@ fn a_deadline_thread_that_uses_up_its_runtime_is_throttled() {
     }
     let cpu = scene.until(100);
     assert_eq!((throttles(&cpu), cpu.sleeps.count), (vec![(Throttle::Deadline, 2)], 3));
-    assert_eq!((cpu.throttles, cpu.overruns, cpu.verdict.word()), (0, 2, "disturbed"));
+    assert_eq!((cpu.throttles, cpu.overruns, cpu.verdict.into_str()), (0, 2, "disturbed"));
     assert!(advice(&scene, 100).contains("SCHED_DEADLINE") && !advice(&scene, 100).contains("sched_rt_runtime_us"));
 }
 

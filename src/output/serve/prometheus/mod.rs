@@ -80,7 +80,7 @@ fn write_machine(out: &mut String, context: &Context) -> fmt::Result {
         escaped(&context.machine.host),
         escaped(&context.machine.kernel),
         escaped(&context.machine.processor.name),
-        context.plan.access.level().id(),
+        context.plan.access.level().into_str(),
         env!("CARGO_PKG_VERSION"),
     )
 }
@@ -98,7 +98,7 @@ fn write_findings(out: &mut String, findings: &[Finding]) -> fmt::Result {
     // As a label of the finding itself, a severity that changes would split its series.
     family(out, "pmctop_finding_severity", "gauge", "Whether that finding is a notice, a warning or critical.")?;
     for Finding { id, severity, .. } in findings {
-        writeln!(out, "pmctop_finding_severity{{id=\"{id}\",severity=\"{}\"}} 1", severity.id())?;
+        writeln!(out, "pmctop_finding_severity{{id=\"{id}\",severity=\"{}\"}} 1", severity.into_str())?;
     }
     Ok(())
 }
@@ -190,7 +190,7 @@ impl Exporter {
                 writeln!(out, "pmctop_metric{{key=\"{key}\",{labels}}} {value}")?;
                 // As a label of the figure itself, a mark that comes and goes would split its series.
                 for mark in figures[metric].marks() {
-                    writeln!(marks, "pmctop_metric_mark{{key=\"{key}\",mark=\"{}\",{labels}}} 1", mark.id())?;
+                    writeln!(marks, "pmctop_metric_mark{{key=\"{key}\",mark=\"{}\",{labels}}} 1", mark.into_str())?;
                 }
             }
             Ok(())

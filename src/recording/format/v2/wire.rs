@@ -17,7 +17,6 @@ pub trait Wire: Sized {
 
 /// Seven bits to a byte, lowest first. The top bit says that more follow.
 impl Wire for u64 {
-    #[inline]
     fn put(&self, out: &mut Vec<u8>) {
         let mut rest = *self;
         while rest >= 0x80 {
@@ -27,7 +26,6 @@ impl Wire for u64 {
         out.push(rest as u8);
     }
 
-    #[inline]
     fn take(input: &mut &[u8]) -> Option<Self> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
@@ -46,13 +44,11 @@ impl Wire for u64 {
 macro_rules! numbers {
     ($($type:ty: $there:expr, $back:expr;)*) => {$(
         impl Wire for $type {
-            #[inline]
             fn put(&self, out: &mut Vec<u8>) {
                 let there: fn($type) -> u64 = $there;
                 there(*self).put(out);
             }
 
-            #[inline]
             fn take(input: &mut &[u8]) -> Option<Self> {
                 let back: fn(u64) -> Option<$type> = $back;
                 back(u64::take(input)?)
@@ -198,19 +194,16 @@ pub struct FieldWriter<'a> {
 }
 
 impl<'a> FieldWriter<'a> {
-    #[inline]
     pub fn new(out: &'a mut Vec<u8>) -> Self {
         out.push(0);
         Self { start: out.len(), end: out.len(), out }
     }
 
-    #[inline]
     pub fn put(&mut self, field: &impl Wire) {
         self.put_with(|out| field.put(out));
     }
 
     /// A field that has a packing of its own.
-    #[inline]
     pub fn put_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         let before = self.out.len();
         write(self.out);
@@ -219,19 +212,16 @@ impl<'a> FieldWriter<'a> {
         }
     }
 
-    #[inline]
     pub fn finish_struct(self) {
         let length = self.end - self.start;
         self.finish(length, None);
     }
 
-    #[inline]
     pub fn finish_variant(self, number: usize) {
         let length = self.end - self.start;
         self.finish(8 * number + length.min(LONG_VARIANT), length.checked_sub(LONG_VARIANT));
     }
 
-    #[inline]
     fn finish(self, head: usize, more_length: Option<usize>) {
         // Zero fields at the end are left out, so a field that is seldom used costs nothing.
         self.out.truncate(self.end);
@@ -254,14 +244,12 @@ impl<'a> FieldWriter<'a> {
 pub struct FieldReader<'a>(&'a [u8]);
 
 impl<'a> FieldReader<'a> {
-    #[inline]
     pub fn of_struct(input: &mut &'a [u8]) -> Option<Self> {
         let length = usize::take(input)?;
         take_bytes(input, length).map(Self)
     }
 
     /// The number of the variant, and its fields.
-    #[inline]
     pub fn of_variant(input: &mut &'a [u8]) -> Option<(usize, Self)> {
         let head = usize::take(input)?;
         let mut length = head % 8;
@@ -271,12 +259,10 @@ impl<'a> FieldReader<'a> {
         Some((head / 8, Self(take_bytes(input, length)?)))
     }
 
-    #[inline]
     pub fn take<T: Wire>(&mut self) -> Option<T> {
         self.take_with(T::take)
     }
 
-    #[inline]
     pub fn take_with<T>(&mut self, read: impl FnOnce(&mut &[u8]) -> Option<T>) -> Option<T> {
         if self.0.is_empty() {
             // A pair is two zeros, and nothing needs more.
@@ -321,7 +307,6 @@ macro_rules! enums {
         // A variant with no fields leaves `fields` alone.
         #[allow(unused_mut, unused_variables)]
         impl Wire for $type {
-            #[inline]
             fn put(&self, out: &mut Vec<u8>) {
                 let mut fields = FieldWriter::new(out);
                 let number = match self {$(
@@ -333,7 +318,6 @@ macro_rules! enums {
                 fields.finish_variant(number);
             }
 
-            #[inline]
             fn take(input: &mut &[u8]) -> Option<Self> {
                 let (number, mut fields) = FieldReader::of_variant(input)?;
                 match number {

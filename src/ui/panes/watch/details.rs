@@ -120,7 +120,7 @@ pub fn render(canvas: &mut Canvas, report: &Report, cpu: &CpuReport, state: &mut
     let has_more = lines.len() + FRAME_ROWS > state.watch_line.saturating_add(canvas.height());
     let title = [
         Span::styled(format!("cpu{} ", cpu.cpu), theme.key()),
-        Span::styled(cpu.verdict.word(), verdict_style(theme, cpu.verdict)),
+        Span::styled(cpu.verdict.into_str(), verdict_style(theme, cpu.verdict)),
     ];
     canvas.framed(&title, if has_more { "Down for more" } else { "" }).scrolled_paragraph(lines, &mut state.watch_line);
 }

@@ -54,7 +54,7 @@ impl<'a> VisibleSlices<'a> {
 fn cpu_line(canvas: &mut Canvas, y: usize, cpu: &CpuReport, visible: &VisibleSlices, is_selected: bool) {
     let theme = canvas.theme;
     canvas.text(0, y, &format!("cpu{}", cpu.cpu), if is_selected { theme.selected() } else { Theme::BOLD });
-    canvas.text(LABEL_X, y, cpu.verdict.word(), verdict_style(theme, cpu.verdict));
+    canvas.text(LABEL_X, y, cpu.verdict.into_str(), verdict_style(theme, cpu.verdict));
     for (x, slice) in (visible.x..).zip(visible.slices) {
         // However short an intrusion was, it marks its interval.
         if slice.intruders > 0 {
