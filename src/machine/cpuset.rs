@@ -1,7 +1,6 @@
 //! Sets of logical CPUs, in the kernel's list and mask notations.
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 use std::{fmt, str::FromStr};
 
 /// The kernel's number for a logical CPU. Never an index: the online list has holes.
@@ -10,14 +9,14 @@ pub type CpuId = u32;
 /// The largest `NR_CPUS` that Linux offers.
 pub const MAX_CPUS: CpuId = 8192;
 
-/// In ascending order. A large machine has thousands of sets of one CPU or core, and those need no allocation.
+/// In ascending order.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Vec<CpuId>")]
-pub struct CpuSet(SmallVec<[CpuId; 4]>);
+pub struct CpuSet(Vec<CpuId>);
 
 impl CpuSet {
     pub fn one(cpu: CpuId) -> Self {
-        Self(SmallVec::from_slice(&[cpu]))
+        Self(vec![cpu])
     }
 
     /// Reads a hex mask such as `00000000,00000101`.
@@ -100,7 +99,7 @@ impl From<Vec<CpuId>> for CpuSet {
         cpus.retain(|&cpu| cpu < MAX_CPUS);
         cpus.sort_unstable();
         cpus.dedup();
-        Self(SmallVec::from_slice(&cpus))
+        Self(cpus)
     }
 }
 

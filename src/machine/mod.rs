@@ -29,4 +29,4 @@ pub use speed::{
     rating::Rating,
 };
 pub use sysdir::SysDir;
-pub use topology::{Cache, Core, Cpu, Domain};
+pub use topology::{Cache, Cpu};

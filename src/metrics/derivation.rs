@@ -35,18 +35,18 @@ fn caveats(figure: Figure, note: Option<&str>) -> Vec<Caveat<'_>> {
         return vec![Caveat { label: "No value", text: reason.sentence() }];
     }
     let mut caveats = Vec::new();
-    if figure.flags.has(Flags::SCALED) {
+    if figure.flags.intersects(Flags::SCALED) {
         caveats
             .push(Caveat { label: "Scaled", text: "Its counts were scaled up, since their group had to take turns." });
     }
-    if figure.flags.has(Flags::APPROXIMATE_FORMULA) {
+    if figure.flags.intersects(Flags::APPROXIMATE_FORMULA) {
         caveats.push(Caveat { label: "Estimate", text: note.unwrap_or("It builds on a figure that is an estimate.") });
     }
-    if figure.flags.has(Flags::INDEPENDENT_SIBLINGS) {
+    if figure.flags.intersects(Flags::INDEPENDENT_SIBLINGS) {
         let text = "No event gives this core's active cycles, so they are worked out as if its threads were busy independently.";
         caveats.push(Caveat { label: "Estimate", text });
     }
-    if figure.flags.has(Flags::PARTIAL) {
+    if figure.flags.intersects(Flags::PARTIAL) {
         caveats.push(Caveat { label: "Partial", text: "Some of this row's CPUs have no value, and are left out." });
     }
     caveats
@@ -106,7 +106,7 @@ pub fn of(snapshot: &Snapshot, row: usize, metric: usize) -> Derivation<'_> {
         let value = terms.as_ref().map_or(Figure::absent(Reason::NotCounted), |terms| terms.sums[position]);
         derivation.terms.push(TermValue {
             name: &formula.expression.names[position].text,
-            value: if value.flags.has(Flags::MULTIPLEXED) { value.with_mark(Mark::Scaled) } else { value },
+            value: if value.flags.intersects(Flags::MULTIPLEXED) { value.with_mark(Mark::Scaled) } else { value },
             events: events_of_term(snapshot, row, metric, index, position),
             about: match term {
                 Term::Input(input) => input.about(),

@@ -23,35 +23,22 @@ impl Mark {
     fn flags(self) -> Flags {
         match self {
             Self::Scaled => Flags::SCALED,
-            Self::Estimated => Flags(Flags::APPROXIMATE_FORMULA.0 | Flags::INDEPENDENT_SIBLINGS.0),
+            Self::Estimated => Flags::APPROXIMATE_FORMULA | Flags::INDEPENDENT_SIBLINGS,
             Self::Partial => Flags::PARTIAL,
         }
     }
 }
 
-/// The marks in detail, as bits, because a large machine adds up thousands of figures for each sample.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Flags(u8);
-
-impl Flags {
-    pub const NONE: Self = Self(0);
-    /// A count of a group that waited. The evaluator turns this into `SCALED`, unless the scale cancels out.
-    pub const MULTIPLEXED: Self = Self(1);
-    pub const SCALED: Self = Self(2);
-    pub const APPROXIMATE_FORMULA: Self = Self(4);
-    pub const INDEPENDENT_SIBLINGS: Self = Self(8);
-    pub const PARTIAL: Self = Self(16);
-
-    pub fn with(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    pub fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
-    pub fn has(self, other: Self) -> bool {
-        self.0 & other.0 != 0
+bitflags::bitflags! {
+    /// The marks in detail.
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Flags: u8 {
+        /// A count of a group that waited. The evaluator turns this into `SCALED`, unless the scale cancels out.
+        const MULTIPLEXED = 1;
+        const SCALED = 2;
+        const APPROXIMATE_FORMULA = 4;
+        const INDEPENDENT_SIBLINGS = 8;
+        const PARTIAL = 16;
     }
 }
 
@@ -63,11 +50,11 @@ pub struct Figure {
 
 impl Figure {
     pub fn exact(number: f64) -> Self {
-        Self { number: Ok(number), flags: Flags::NONE }
+        Self { number: Ok(number), flags: Flags::empty() }
     }
 
     pub fn absent(reason: Reason) -> Self {
-        Self { number: Err(reason), flags: Flags::NONE }
+        Self { number: Err(reason), flags: Flags::empty() }
     }
 
     pub fn or_absent(number: Option<f64>, reason: Reason) -> Self {
@@ -83,7 +70,7 @@ impl Figure {
     }
 
     pub fn has(self, mark: Mark) -> bool {
-        self.number.is_ok() && self.flags.has(mark.flags())
+        self.number.is_ok() && self.flags.intersects(mark.flags())
     }
 
     pub fn marks(self) -> Vec<Mark> {
@@ -96,7 +83,7 @@ impl Figure {
 
     /// The marks as one field of CSV.
     pub fn mark_ids(self) -> String {
-        self.marks().into_iter().map(Mark::into_str).collect::<Vec<_>>().join(" ")
+        self.marks().iter().map(Mark::into_str).collect::<Vec<_>>().join(" ")
     }
 
     /// Scaled or estimated: what `~` stands for in a table.
@@ -109,13 +96,13 @@ impl Figure {
     }
 
     pub fn with_flags(self, flags: Flags) -> Self {
-        Self { flags: self.flags.with(flags), ..self }
+        Self { flags: self.flags.union(flags), ..self }
     }
 
     /// The sum, with the marks of both. It is absent if either is.
     pub fn plus(self, other: Self) -> Self {
         let number = self.number.and_then(|own| Ok(own + other.number?));
-        Self { number, flags: self.flags.with(other.flags) }
+        Self { number, flags: self.flags.union(other.flags) }
     }
 
     /// Changes the number, and keeps the marks or the reason.
@@ -141,16 +128,16 @@ impl Figure {
 pub fn roll_up(rollup: Rollup, figures: impl Iterator<Item = Figure>) -> Figure {
     let mut total = if rollup == Rollup::Max { f64::NEG_INFINITY } else { 0.0 };
     let mut present = 0.0;
-    let mut flags = Flags::NONE;
+    let mut flags = Flags::empty();
     let mut missing = None;
     for figure in figures {
         if let Some(value) = figure.value() {
             total = if rollup == Rollup::Max { total.max(value) } else { total + value };
             present += 1.0;
-            flags = flags.with(figure.flags);
+            flags |= figure.flags;
         } else {
             missing = missing.or(figure.missing());
-            flags = flags.with(Flags::PARTIAL);
+            flags |= Flags::PARTIAL;
         }
     }
     if present == 0.0 {

@@ -7,18 +7,11 @@ use std::{fs::File, os::unix::fs::FileExt};
 pub struct ProcFile {
     file: Option<File>,
     buffer: Vec<u8>,
-    /// One read gives all of it, so none is needed to find its end.
-    is_short: bool,
 }
 
 impl ProcFile {
     pub fn open(root: &SysDir, name: &str) -> Self {
-        Self { file: File::open(root.path().join("proc").join(name)).ok(), buffer: Vec::new(), is_short: false }
-    }
-
-    /// For a file of a line or two.
-    pub fn open_short(root: &SysDir, name: &str) -> Self {
-        Self { is_short: true, ..Self::open(root, name) }
+        Self { file: File::open(root.path().join("proc").join(name)).ok(), buffer: Vec::new() }
     }
 
     /// Empty if it cannot be read.
@@ -30,7 +23,6 @@ impl ProcFile {
             }
             match file.read_at(&mut self.buffer[length..], length as u64) {
                 Ok(0) => break,
-                Ok(all) if self.is_short => return &self.buffer[..all],
                 Ok(more) => length += more,
                 Err(_) => return &[],
             }
@@ -39,10 +31,8 @@ impl ProcFile {
     }
 }
 
-/// As `split` gives them, which would look at one byte at a time.
 pub fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let ends = memchr::memchr_iter(b'\n', file).chain([file.len()]);
-    ends.scan(0, |start, end| Some(&file[std::mem::replace(start, end + 1)..end]))
+    file.split(|byte| *byte == b'\n')
 }
 
 /// Takes the number that `line` starts with, after any spaces. A large machine has thousands at each refresh.
@@ -65,16 +55,4 @@ pub fn take_number(line: &mut &[u8]) -> Option<u64> {
 pub fn take_cpu(line: &mut &[u8], prefix: &[u8]) -> Option<CpuId> {
     *line = line.trim_ascii_start().strip_prefix(prefix).filter(|rest| !rest.starts_with(b" "))?;
     take_number(line)?.try_into().ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lines_are_those_between_the_newlines() {
-        for file in ["", "\n", "a", "a\n", "\na\n\nbc"].map(str::as_bytes) {
-            assert!(lines(file).eq(file.split(|byte| *byte == b'\n')), "{file:?}");
-        }
-    }
 }

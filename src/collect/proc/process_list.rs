@@ -25,7 +25,7 @@ pub struct ProcessList {
 
 impl ProcessList {
     pub fn new(root: &SysDir) -> Self {
-        let loadavg = ProcFile::open_short(root, "loadavg");
+        let loadavg = ProcFile::open(root, "loadavg");
         Self { proc: root.join("proc"), loadavg, latest_ids: [None; 2], listed_at: 0 }
     }
 

@@ -204,26 +204,26 @@ impl<'a> Aggregate<'a> {
         }
         let formula = &self.evaluator.metrics[metric].formulas[terms.formula];
         let mut numbers = [0.0; MOST_TERMS];
-        let mut flags = if terms.partial { Flags::PARTIAL } else { Flags::NONE };
+        let mut flags = if terms.partial { Flags::PARTIAL } else { Flags::empty() };
         for (number, sum) in numbers.iter_mut().zip(&terms.sums[..formula.terms.len()]) {
             *number = sum.value().unwrap_or(f64::NAN);
-            flags = flags.with(sum.flags);
+            flags |= sum.flags;
         }
         if formula.minimums.iter().any(|minimum| numbers[minimum.term] < minimum.value) {
             return Figure::absent(Reason::Idle);
         }
         let Some(value) = formula.expression.value(&numbers) else { return Figure::absent(Reason::Idle) };
 
-        if flags.has(Flags::MULTIPLEXED) && (!terms.scale_cancels || self.sums_unlike_scales()) {
-            flags = flags.with(Flags::SCALED);
+        if flags.intersects(Flags::MULTIPLEXED) && (!terms.scale_cancels || self.sums_unlike_scales()) {
+            flags |= Flags::SCALED;
         }
         if formula.estimated {
-            flags = flags.with(Flags::APPROXIMATE_FORMULA);
+            flags |= Flags::APPROXIMATE_FORMULA;
         }
         // A task's own formula measures it against one CPU, and a process can use several.
         let is_share =
             definition.unit == Quantity::Percent && !(self.row_type == RowType::Task && definition.task.is_some());
-        plausibility::check_result(value, formula.highest, is_share).with_flags(flags.without(Flags::MULTIPLEXED))
+        plausibility::check_result(value, formula.highest, is_share).with_flags(flags.difference(Flags::MULTIPLEXED))
     }
 
     /// Each member's counts have a scale of their own, so even a ratio of their sums depends on the scaling.

@@ -97,7 +97,7 @@ impl Values {
             Err(reason) => return self.figures[slots].fill(Figure::absent(*reason)),
         };
         let coverage = counts.coverage();
-        let flags = if coverage < 1.0 { Flags::MULTIPLEXED } else { Flags::NONE };
+        let flags = if coverage < 1.0 { Flags::MULTIPLEXED } else { Flags::empty() };
         for (index, counter) in evaluator.context.plan.groups[group].counters.iter().enumerate() {
             let count = counts.scaled(index).map(|count| count * counter.event.scale.unwrap_or(1.0));
             self.figures[slots.start + index] = Figure::or_absent(count, Reason::NotCounted).with_flags(flags);

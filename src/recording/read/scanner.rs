@@ -119,7 +119,7 @@ impl Scanner {
             }
             // If bytes are missing, a frame has run over into the next, so the search starts inside it.
             let rest = &self.peek(1)[1..];
-            let next = memchr::memchr2(SYNC[0], MAGIC[0], rest).unwrap_or(rest.len());
+            let next = rest.iter().position(|byte| [SYNC[0], MAGIC[0]].contains(byte)).unwrap_or(rest.len());
             self.skip(1 + next);
         }
         if claimed.is_some_and(|length| from + length <= self.offset) {

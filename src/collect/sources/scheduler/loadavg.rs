@@ -26,7 +26,7 @@ impl Source for LoadAverage {
     }
 
     fn open(host: &Host) -> Result<Self, Reason> {
-        let mut file = ProcFile::open_short(host.root, "loadavg");
+        let mut file = ProcFile::open(host.root, "loadavg");
         parse_load1(file.read()).ok_or(Reason::Unreadable)?;
         Ok(Self(file))
     }

@@ -38,7 +38,7 @@ impl Source for Pressure {
 
     fn open(host: &Host) -> Result<Self, Reason> {
         // With PSI turned off, some kernels have the files and refuse to read them.
-        let mut files = FILES.map(|name| ProcFile::open_short(host.root, name));
+        let mut files = FILES.map(|name| ProcFile::open(host.root, name));
         parse_stall_seconds(files[0].read()).ok_or(Reason::Unreadable)?;
         Ok(Self(files))
     }
