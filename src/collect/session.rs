@@ -4,7 +4,7 @@ use super::{
     clock,
     counters::starvation::Starvation,
     perf::{Perf, ring::Ring},
-    sources::{self, Host, PerfGroups, Refresh, Source, Sources, Wanted},
+    sources::{self, Host, PerfGroups, Sources, Wanted},
     tasks::following::Following,
 };
 use crate::{
@@ -82,7 +82,7 @@ impl Session {
     pub fn sample(&mut self, perf: &dyn Perf, root: &SysDir, context: &Context) -> Sample {
         let began = clock::now();
         let mut sample = Sample { unix_time: clock::unix_time(), ..Sample::default() };
-        self.groups.read(&mut Refresh::of(&mut sample));
+        sample.readings = self.groups.read();
         let now = clock::now();
         sample.interval = now - self.read_at;
         self.read_at = now;

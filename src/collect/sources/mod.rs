@@ -16,4 +16,4 @@ mod tests;
 
 pub use perf_groups::PerfGroups;
 pub use set::{ALL, Sources, Wanted};
-pub use source::{Host, Refresh, Source};
+pub use source::Host;

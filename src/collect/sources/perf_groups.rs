@@ -1,15 +1,14 @@
 //! The plan's perf groups. A group's counts share their times enabled and running, so they go into
 //! `Sample::readings` as one, and the plan declares them in place of channels.
 
-use super::source::{Host, Refresh, Source};
+use super::source::Host;
 use crate::{
     base::units::Nanos,
     collect::{
         clock,
         counters::{groups::CpuCounters, reader::GroupReader},
     },
-    machine::CpuSet,
-    sample::{ChannelInfo, Reason},
+    sample::{Reading, Reason},
 };
 
 const SHORTEST_SUSPEND: Nanos = 200_000_000;
@@ -27,23 +26,9 @@ impl PerfGroups {
         let counters = CpuCounters::open(host.perf, host.plan);
         Self { counters, suspended: clock::suspended(), is_broken: false }
     }
-}
-
-impl Source for PerfGroups {
-    fn channels() -> &'static [ChannelInfo] {
-        &[]
-    }
-
-    fn open(host: &Host) -> Result<Self, Reason> {
-        Ok(Self::new(host))
-    }
 
     /// The kernel reads a group on the group's own CPU. The planner puts none on a CPU that is hands-off.
-    fn interrupts(&self, _: &ChannelInfo, cpus: &CpuSet) -> CpuSet {
-        cpus.clone()
-    }
-
-    fn read(&mut self, refresh: &mut Refresh) {
+    pub fn read(&mut self) -> Vec<Reading> {
         let suspended = clock::suspended();
         let mut readings = self.counters.read();
         // Counters lose their state in a suspend, and nothing in the read itself shows it.
@@ -53,10 +38,10 @@ impl Source for PerfGroups {
         self.suspended = self.suspended.max(suspended);
         // This also catches a CPU that went and came back within the interval, which no list of CPUs shows.
         self.is_broken = readings.iter().any(|reading| matches!(reading, Err(Reason::Offline | Reason::Reset)));
-        refresh.sample.readings = readings;
+        readings
     }
 
-    fn is_stale(&self) -> bool {
+    pub fn is_stale(&self) -> bool {
         self.is_broken || self.counters.readers.iter().flatten().any(GroupReader::nears_saturation)
     }
 }

@@ -111,12 +111,7 @@ pub struct Refresh<'a> {
     pub(super) channels: &'a mut [OpenChannel],
 }
 
-impl<'a> Refresh<'a> {
-    /// For a source that fills no channel.
-    pub fn of(sample: &'a mut Sample) -> Self {
-        Self { sample, channels: &mut [] }
-    }
-
+impl Refresh<'_> {
     /// Calls `read` with the index of each place that is to be read now. Every read of a file that interrupts a CPU
     /// belongs inside `read`, which is not called at all for a channel that nobody needs.
     pub fn fill(&mut self, channel: &ChannelInfo, mut read: impl FnMut(usize) -> Value) {

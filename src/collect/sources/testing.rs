@@ -1,6 +1,9 @@
 //! Runs one source on made-up sysfs trees that follow the kernel's drivers.
 
-use super::{Host, Source, Sources, Wanted, source::Listed};
+use super::{
+    Host, Sources, Wanted,
+    source::{Listed, Source},
+};
 use crate::{
     base::units::SECOND,
     sample::{ChannelInfo, Plan, Sample},

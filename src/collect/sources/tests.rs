@@ -1,4 +1,7 @@
-use super::{source::Listed, *};
+use super::{
+    source::{Listed, Refresh, Source},
+    *,
+};
 use crate::{
     machine::{CpuSet, Machine, SysDir},
     sample::{ChannelInfo, ChannelKind, ChannelScope, Plan, ReadWhen, Reason, Sample, Value},
