@@ -151,7 +151,7 @@ fn stat_keeps_its_keys_apart_and_its_marks_reach_diff() {
 
     let read_back: StatResult = serde_json::from_str(&serde_json::to_string(&result).unwrap()).unwrap();
     let summary = read_back.summary();
-    let side = || crate::diff::Side { file: "a".into(), summary: summary.clone() };
+    let side = || crate::compare::Side { file: "a".into(), summary: summary.clone() };
     let text = super::diff::Difference::new(&side(), &side(), &[]).text();
     let line = text.iter().find(|line| line.starts_with("{branches}")).unwrap();
     assert_eq!(

@@ -1,7 +1,7 @@
 //! The flags of `diff`.
 
 use super::common::FormatArg;
-use crate::diff::ChangeLimit;
+use crate::compare::ChangeLimit;
 use clap::Args;
 use std::path::PathBuf;
 

@@ -11,8 +11,7 @@ use crate::{
         args::DiffArgs,
         console::{print, warn},
     },
-    diff::{self, Duplicate, LeftOut, LimitVerdict, Side, Stretches, Survey, Unread},
-    metrics::compare::Summary,
+    compare::{self, Duplicate, LeftOut, LimitVerdict, Side, Stretches, Summary, Survey, Unread},
     output::{
         Format,
         check::CheckResult,
@@ -63,7 +62,10 @@ struct Contents {
 }
 
 fn of_watch(report: &Report) -> Summary {
-    Summary { flaw: report.ended.is_none().then(|| "its watch has no recorded end".into()), ..report.summary() }
+    Summary {
+        flaw: report.ended.is_none().then(|| "its watch has no recorded end".into()),
+        ..compare::summary_of_watch(report)
+    }
 }
 
 /// The figures of its watch come after the monitor's.
@@ -186,7 +188,7 @@ fn compare_two(args: &DiffArgs) -> Result<Status> {
         files.add(path, read(path)?, args)?;
     }
     let sides = &files.sides;
-    diff::require_known_keys(&args.limits, sides)?;
+    compare::require_known_keys(&args.limits, sides)?;
     let difference = Difference::new(&sides[0], &sides[1], &args.limits);
     print(&difference, &args.format)?;
     // A soak is a gate of its own, which one that was interrupted has not passed.
@@ -216,7 +218,7 @@ fn compare_many(args: &DiffArgs) -> Result<Status> {
         left_out.unread.iter().for_each(|unread| warn(&unread.error));
         return Err(unmeasurable("none of the files could be read"));
     }
-    diff::require_known_keys(&args.limits, sides)?;
+    compare::require_known_keys(&args.limits, sides)?;
     let survey = Survey::of(sides, &args.limits).leaving_out(left_out);
     let report = SurveyReport { sides, survey: &survey };
     print(&report, &args.format)?;
@@ -229,7 +231,7 @@ fn compare_many(args: &DiffArgs) -> Result<Status> {
 }
 
 fn status(verdicts: &[LimitVerdict], sides: &[Side], lacks_evidence: bool) -> Status {
-    match diff::status(verdicts) {
+    match compare::status(verdicts) {
         _ if sides.iter().any(|side| !side.summary.failures.is_empty()) => Status::FAILED,
         Status::FINE if lacks_evidence => Status::UNMEASURABLE,
         status => status,

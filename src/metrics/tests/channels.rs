@@ -2,7 +2,8 @@
 
 use crate::{
     base::units::SECOND,
-    metrics::{Snapshot, compare::Summary, define::needs, derivation},
+    compare::Summary,
+    metrics::{Snapshot, define::needs, derivation},
     output::{
         Format,
         tests::{printed, served},

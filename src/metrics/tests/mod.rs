@@ -1,9 +1,10 @@
 mod channels;
 pub mod topdown;
 
-use super::{compare::*, *};
+use super::*;
 use crate::{
     base::units::SECOND,
+    compare::*,
     sample::{CommandRun, Context, Reason, Sample, Subject, TaskSample, Ticks},
     testing::{FakeRoot, Findings, Load, ScriptedPmu, sample, set_ticks, snapshot, uneven},
 };
@@ -217,7 +218,7 @@ fn only_in_a_guest_is_a_cache_event_that_never_counts_withheld() {
 
         Arc::make_mut(&mut context).plan.subject = Subject::Command;
         let run = CommandRun { elapsed: SECOND, readings, ..CommandRun::default() };
-        let stat = command::CommandFigures::new(&context, &[run.into()]).unwrap();
+        let stat = CommandFigures::new(&context, &[run.into()]).unwrap();
         let own = stat.metrics.iter().find(|own| stat.evaluator.metrics[own.metric].key() == "cache_mpki").unwrap();
         assert_eq!(own.average.mean, expected);
     }
@@ -342,7 +343,7 @@ fn a_command_has_formulas_over_its_accounted_time() {
         (*nehalem(&["user_pct", "twice = 2 * user_pct", "own = user_seconds / busy_seconds"], &[])).clone();
     context.plan.subject = Subject::Command;
     let run = CommandRun { elapsed: SECOND, user: 3 * SECOND, system: SECOND, ..CommandRun::default() };
-    let result = command::CommandFigures::new(&context, &[run.into()]).unwrap();
+    let result = CommandFigures::new(&context, &[run.into()]).unwrap();
     let values: Vec<_> = result.metrics.iter().take(3).map(|own| own.average.mean.value()).collect();
     assert_eq!(values, [Some(300.0), Some(600.0), Some(0.75)]);
 }

@@ -2,6 +2,7 @@
 
 use super::figure;
 use crate::{
+    compare::CommandFigures,
     machine::CpuId,
     metrics::{eval::plausibility, *},
     sample::{CommandRun, Context, Counted, Reason, Sample, StatRun, Subject},
@@ -220,7 +221,7 @@ fn a_commands_shares_are_estimates_if_the_register_was_rounded_at_many_switches(
         let readings = vec![(0, reading.clone())];
         let run = CommandRun { elapsed: 1 << 30, topdown_is_uncleared, switches, readings, ..CommandRun::default() };
         let runs = [StatRun { counted: Counted::Tasks(run), joules: Err(Reason::NotSupported) }];
-        let figures = command::CommandFigures::new(&context, &runs).unwrap();
+        let figures = CommandFigures::new(&context, &runs).unwrap();
         let retiring = figures.evaluator.column_of("retiring_pct").unwrap();
         figures.metrics.iter().find(|own| own.metric == retiring).unwrap().average.mean.is_approximate()
     };

@@ -2,8 +2,8 @@
 
 use crate::{
     check::{Grade, PartFigures, SoakLength},
+    compare::{Part, Summary},
     machine::{CpuSet, HostIdentity},
-    metrics::compare::{Part, Summary},
 };
 use serde::Deserialize;
 

@@ -5,12 +5,11 @@ use crate::{
         SCHEMA,
         units::{compact, span},
     },
-    diff::{ChangeLimit, LimitVerdict, Outlier, SettingChange, Side, Survey, changed_settings},
-    metrics::{
-        Figure, Mark,
-        compare::{Comparison, compare},
-        statistics::Interval,
+    compare::{
+        ChangeLimit, Comparison, Interval, LimitVerdict, Outlier, SettingChange, Side, Survey, changed_settings,
+        compare,
     },
+    metrics::{Figure, Mark},
     output::{
         document::Document,
         grid::Grid,

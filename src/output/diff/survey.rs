@@ -3,7 +3,7 @@
 use super::pair::{SideJson, verdict_lines};
 use crate::{
     base::{SCHEMA, text::counted, units::compact},
-    diff::{Duplicate, LeftOut, OddSetting, Outlier, Range, Side, Survey},
+    compare::{Duplicate, LeftOut, OddSetting, Outlier, Range, Side, Survey},
     output::{
         document::Document,
         grid::Grid,

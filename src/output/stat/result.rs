@@ -2,15 +2,11 @@
 
 use crate::{
     base::SCHEMA,
+    compare::{CommandFigures, KindBasis, MetricAverage, Spread, Summary, SummaryLine},
     events::Modes,
     findings::shortcomings,
     machine::{CpuSet, HostIdentity},
-    metrics::{
-        Basis, Evaluator, Figure, Marks, UniqueKeys,
-        command::{CommandFigures, MetricAverage},
-        compare::{KindBasis, Summary, SummaryLine},
-        statistics::Spread,
-    },
+    metrics::{Basis, Evaluator, Figure, Marks, UniqueKeys},
     sample::{Context, Pid, Reason, StatRun, Subject},
 };
 use anyhow::Result;

@@ -6,7 +6,8 @@ use crate::{
         text::counted,
         units::{compact, grouped, span},
     },
-    metrics::{compare::unit_noun, registry},
+    compare::unit_noun,
+    metrics::registry,
     output::{
         document::Document,
         grid::Grid,

@@ -1,13 +1,7 @@
 //! The mean and spread of a figure over several runs.
 
-mod noise;
-
-pub use noise::{Confidence, Estimate, Interval, Noise};
-
-use super::{
-    define::registry::Rollup,
-    figure::{Figure, roll_up},
-};
+use super::noise::{self, Noise};
+use crate::metrics::{Figure, registry::Rollup, roll_up};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

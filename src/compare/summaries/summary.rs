@@ -1,17 +1,14 @@
-//! A recording or a result, reduced to the figures that `diff` compares.
+//! The figures of one file: of the whole machine or command, and of each core and package.
 
+use super::line::{KindBasis, SummaryLine};
 use crate::{
     base::units::{PER_SECOND, seconds},
     findings::peers,
     machine::{CpuSet, HostIdentity},
     metrics::{
-        Basis, Evaluator, Figure, Grouping, Mark, Scope, Snapshot,
-        define::{
-            registry::{self, Rollup},
-            set::{GHZ, Origin},
-        },
-        figure::roll_up,
-        statistics::Noise,
+        Evaluator, Figure, GHZ, Grouping, Mark, Origin, Scope, Snapshot,
+        registry::{self, Rollup},
+        roll_up,
     },
 };
 use indexmap::{IndexMap, IndexSet};
@@ -37,23 +34,6 @@ pub struct Summary {
     pub failures: Vec<String>,
 }
 
-#[derive(Debug, Clone)]
-pub struct SummaryLine {
-    pub key: String,
-    pub value: Figure,
-    /// `None` with one run or interval.
-    pub noise: Option<Noise>,
-    /// Built-in metrics pick matching events on each processor; for the rest the events' names must agree.
-    pub builtin: bool,
-    pub bases: Vec<KindBasis>,
-}
-
-#[derive(Debug, Clone)]
-pub struct KindBasis {
-    pub kind: String,
-    pub basis: Basis,
-}
-
 /// A core or a package.
 #[derive(Debug, Clone)]
 pub struct Part {
@@ -67,53 +47,59 @@ pub struct Part {
     pub figures: IndexMap<String, Figure>,
 }
 
-impl SummaryLine {
-    /// A figure that counts the same on every machine.
-    pub fn plain(key: &str, value: Figure) -> Self {
-        Self { key: key.into(), value, noise: None, builtin: true, bases: Vec::new() }
+/// One of the files that are compared.
+#[derive(Debug, Clone)]
+pub struct Side {
+    pub file: String,
+    pub summary: Summary,
+}
+
+impl Side {
+    pub fn has_flaw(&self) -> bool {
+        self.summary.flaw.is_some()
     }
 }
 
-impl Evaluator {
-    fn bases(&self, metric: usize) -> Vec<KindBasis> {
-        let kinds = self.context.machine.kinds.iter().enumerate();
-        kinds
-            .filter_map(|(index, kind)| Some(KindBasis { kind: kind.name.clone(), basis: self.basis(metric, index)? }))
-            .collect()
+fn bases(evaluator: &Evaluator, metric: usize) -> Vec<KindBasis> {
+    let kinds = evaluator.context.machine.kinds.iter().enumerate();
+    kinds
+        .filter_map(|(index, kind)| Some(KindBasis { kind: kind.name.clone(), basis: evaluator.basis(metric, index)? }))
+        .collect()
+}
+
+/// Recordings differ in length, so only rates compare.
+fn comparable(snapshot: &Snapshot, metric: usize, figure: Figure) -> (String, Figure) {
+    let metric = &snapshot.evaluator.metrics[metric];
+    if metric.definition.per_interval {
+        (format!("{}{PER_SECOND}", metric.key()), figure.map(|count| count / seconds(snapshot.interval)))
+    } else {
+        (metric.key().into(), figure)
     }
 }
 
-impl Snapshot {
-    /// Recordings differ in length, so only rates compare.
-    fn comparable(&self, metric: usize, figure: Figure) -> (String, Figure) {
-        let metric = &self.evaluator.metrics[metric];
-        if metric.definition.per_interval {
-            (format!("{}{PER_SECOND}", metric.key()), figure.map(|count| count / seconds(self.interval)))
-        } else {
-            (metric.key().into(), figure)
+fn part(snapshot: &Snapshot, row: usize, place: usize, kind: Option<String>) -> Part {
+    let is_idle = snapshot.busy(row).value().is_none_or(|busy| busy < LEAST_BUSY_PCT);
+    let (context, cpus) = (snapshot.context(), snapshot.evaluator.rows[row].cpus.clone());
+    let rated_lower = kind.is_some() && cpus.first().is_some_and(|cpu| peers::is_rated_lower(&context.machine, cpu));
+    // Such a clock follows the load, and says nothing of the machine.
+    let busy_pct = snapshot.busy(row).value().unwrap_or(0.0);
+    let saves_power = cpus.iter().all(|cpu| context.settings.may_save_power(cpu, busy_pct));
+    let mut figures = IndexMap::new();
+    for &metric in snapshot.evaluator.shown.iter().filter(|&&metric| !(metric == GHZ && saves_power)) {
+        let figure = snapshot.row(row)[metric];
+        if figure.value().is_some() && !(is_idle && snapshot.evaluator.is_counted_for_tasks(metric)) {
+            figures.extend([comparable(snapshot, metric, figure)]);
         }
     }
-
-    fn part(&self, row: usize, place: usize, kind: Option<String>) -> Part {
-        let is_idle = self.busy(row).value().is_none_or(|busy| busy < LEAST_BUSY_PCT);
-        let (context, cpus) = (self.context(), self.evaluator.rows[row].cpus.clone());
-        let rated_lower =
-            kind.is_some() && cpus.first().is_some_and(|cpu| peers::is_rated_lower(&context.machine, cpu));
-        // Such a clock follows the load, and says nothing of the machine.
-        let busy_pct = self.busy(row).value().unwrap_or(0.0);
-        let saves_power = cpus.iter().all(|cpu| context.settings.may_save_power(cpu, busy_pct));
-        let mut figures = IndexMap::new();
-        for &metric in self.evaluator.shown.iter().filter(|&&metric| !(metric == GHZ && saves_power)) {
-            let figure = self.row(row)[metric];
-            if figure.value().is_some() && !(is_idle && self.evaluator.is_counted_for_tasks(metric)) {
-                figures.extend([self.comparable(metric, figure)]);
-            }
-        }
-        Part { place, cpus, kind, rated_lower, figures }
-    }
+    Part { place, cpus, kind, rated_lower, figures }
 }
 
 impl Summary {
+    /// The line with this key, if it has a value.
+    pub fn line(&self, key: &str) -> Option<&SummaryLine> {
+        self.lines.iter().find(|line| line.key == key && line.value.value().is_some())
+    }
+
     /// The whole machine, or the process that was followed, over one long sample.
     pub fn of_snapshot(snapshot: &Snapshot) -> Self {
         let evaluator = &snapshot.evaluator;
@@ -134,17 +120,17 @@ impl Summary {
                 Some(process) if evaluator.is_counted_for_tasks(metric) => process.figures[metric],
                 _ => snapshot.row(snapshot.system_row())[metric],
             };
-            let (key, value) = snapshot.comparable(metric, figure);
+            let (key, value) = comparable(snapshot, metric, figure);
             let builtin = evaluator.metrics[metric].origin == Origin::Builtin;
-            summary.lines.push(SummaryLine { key, value, noise: None, builtin, bases: evaluator.bases(metric) });
+            summary.lines.push(SummaryLine { key, value, noise: None, builtin, bases: bases(evaluator, metric) });
         }
         for (index, row) in snapshot.shown_rows().filter(|_| counts_cpus) {
             match row.scope {
                 Scope::Core(core) => {
                     let kind = machine.kinds[machine.cores[core].kind].name.clone();
-                    summary.cores.push(snapshot.part(index, core, Some(kind)));
+                    summary.cores.push(part(snapshot, index, core, Some(kind)));
                 }
-                Scope::Package(package) => summary.packages.push(snapshot.part(index, package, None)),
+                Scope::Package(package) => summary.packages.push(part(snapshot, index, package, None)),
                 _ => {}
             }
         }

@@ -1,12 +1,10 @@
-use super::{ChangeLimit, Side, Stretches, Survey, status};
+use super::{
+    ChangeLimit, Side, Stretches, Summary, SummaryLine, Survey, compare, statistics::average::Average, status,
+};
 use crate::{
     base::error::Status,
     machine::{CpuId, HostIdentity},
-    metrics::{
-        Figure, Mark,
-        compare::{Summary, SummaryLine, compare},
-        statistics::Average,
-    },
+    metrics::{Figure, Mark},
     output::{
         Document,
         diff::{Difference, SurveyReport},

@@ -2,7 +2,8 @@
 
 use crate::{
     base::units::{Nanos, span},
-    metrics::{Evaluator, Snapshot, compare::Summary, statistics::Noise},
+    compare::{Summary, statistics::noise::Noise},
+    metrics::{Evaluator, Snapshot},
     sample::{Context, Sample},
 };
 use anyhow::Result;

@@ -1,7 +1,7 @@
 //! Finds, for each figure of each machine, package and core, the figures that it should equal.
 
 use super::{
-    Side,
+    Part, Side, Summary,
     limits::{ChangeLimit, change_from_zero},
 };
 use crate::{
@@ -10,10 +10,7 @@ use crate::{
         margins::{Level, Norm, Tolerance},
     },
     machine::CpuSet,
-    metrics::{
-        Mark,
-        compare::{Part, Summary},
-    },
+    metrics::Mark,
 };
 use indexmap::IndexMap;
 

@@ -1,13 +1,13 @@
 //! `--max-change`, which makes `diff` a gate.
 
-use super::Side;
+use super::{Comparison, Interval, Side};
 use crate::{
     base::{
         error::Status,
         text::{listed, nearest},
         units::PER_SECOND,
     },
-    metrics::{Mark, compare::Comparison, registry, statistics::Interval},
+    metrics::{Mark, registry},
     watch::report::Outcome,
 };
 use anyhow::{Result, bail};

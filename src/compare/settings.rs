@@ -1,7 +1,6 @@
 //! The settings in which machines differ.
 
-use super::Side;
-use crate::metrics::compare::Summary;
+use super::{Side, Summary};
 use indexmap::IndexMap;
 use serde::Serialize;
 
