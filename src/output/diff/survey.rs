@@ -116,7 +116,8 @@ impl Document for SurveyReport<'_> {
             "settings": self.survey.odd_settings,
             "unjudged": Vec::from_iter(self.survey.unjudged.iter().map(|&side| self.sides[side].file.as_str())),
             "limits": self.survey.verdicts,
-            "left_out": self.survey.left_out,
+            "unread": self.survey.left_out.unread,
+            "duplicates": self.survey.left_out.duplicates,
         })
     }
 }
