@@ -7,6 +7,7 @@ use super::{
 use crate::{
     base::units::{Nanos, SECOND},
     collect::{
+        clock,
         perf::ring::{RingRecord, TaskId},
         proc::{
             names::TaskNames,
@@ -49,8 +50,6 @@ pub struct TraceBuilder {
     waiting: HashMap<Pid, Waiter>,
     quotas: Quotas,
     quota_lookups: usize,
-    /// When this trace began.
-    since: Nanos,
     /// Each thread's place in the tasks of the trace.
     indices: HashMap<Pid, u32>,
     /// Each name's place in the names of the trace.
@@ -75,7 +74,6 @@ impl TraceBuilder {
             seen: HashMap::new(),
             quotas: Quotas::new(root),
             quota_lookups: 0,
-            since: start,
             waiting: HashMap::new(),
             indices: HashMap::new(),
             name_indices: HashMap::new(),
@@ -136,7 +134,7 @@ impl TraceBuilder {
         if self.quota_lookups <= MOST_QUOTA_LOOKUPS
             && let Some(cgroups) = task_files::cgroups(&self.root, id)
         {
-            let (quota, throttled) = self.quotas.of_task(&cgroups, self.since).unzip();
+            let (quota, throttled) = self.quotas.of_task(&cgroups, clock::now()).unzip();
             (known.quota, known.throttled) = (quota, throttled.flatten());
             self.seen.insert(id.tid, known.clone());
         }
@@ -255,7 +253,6 @@ impl TraceBuilder {
             self.newborn.clear();
         }
         self.quota_lookups = 0;
-        self.since = now;
         // A task still switches for a moment after its exit record, and needs its name until then.
         self.names.forget_exited(now.saturating_sub(SECOND / 4));
         if self.seen.len() + self.chosen.len() > MOST_REMEMBERED {

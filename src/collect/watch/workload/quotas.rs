@@ -10,6 +10,8 @@ use std::collections::HashMap;
 
 /// The kernel counts a stop when it ends, and the next one may be going on for a period after that.
 const REMEMBERED_FOR: Nanos = 2 * SECOND;
+/// The threads of one cgroup share a read.
+const FRESH_FOR: Nanos = SECOND / 100;
 /// Cgroups come and go.
 const MOST_CGROUPS: usize = 4096;
 
@@ -56,7 +58,7 @@ impl Quotas {
     }
 
     /// Of the quotas on a task's cgroup and those above it, the one that has throttled most, or else the tightest.
-    /// `memberships` is the task's `cgroup` file. Each cgroup is read once for each value of `now`.
+    /// `memberships` is the task's `cgroup` file.
     pub fn of_task(&mut self, memberships: &str, now: Nanos) -> Option<(Quota, Option<Throttled>)> {
         let hierarchy = self.hierarchy.as_ref()?;
         if self.by_path.len() > MOST_CGROUPS {
@@ -66,7 +68,7 @@ impl Quotas {
         for path in std::path::Path::new(hierarchy.cgroup_in(memberships)?).ancestors().filter_map(|path| path.to_str())
         {
             let own = self.by_path.entry(path.to_owned()).or_default();
-            if own.read_at != now {
+            if now.saturating_sub(own.read_at) >= FRESH_FOR {
                 own.read(hierarchy, path, now);
             }
             found.extend(own.quota.clone().map(|quota| (quota, own.change.map(|(change, _)| change))));
@@ -109,7 +111,7 @@ mod tests {
         {
             root.set(&format!("sys/fs/cgroup/cpu,cpuacct/{file}"), text);
         }
-        let (quota, _) = Quotas::new(&root.dir()).of_task("5:cpuset:/\n3:cpu,cpuacct:/job\n0::/\n", 1).unwrap();
+        let (quota, _) = Quotas::new(&root.dir()).of_task("5:cpuset:/\n3:cpu,cpuacct:/job\n0::/\n", SECOND).unwrap();
         assert_eq!(quota.file, "/sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us");
     }
 }
