@@ -65,7 +65,7 @@ impl Series {
         for &signal in &interrupting {
             signal_hook::flag::register_usize(signal, interruption.clone(), signal as usize)?;
         }
-        let termination = Termination::by(&terminating)?;
+        let mut termination = Termination::by(&terminating)?;
         let end = if args.command.is_empty() {
             let poller = poller_woken_by(&[interrupting, terminating].concat())?;
             let process_exit = match counter.context.plan.subject {
@@ -77,7 +77,9 @@ impl Series {
             let input = if args.runs + args.warmup > 1 { Input::repeated()? } else { Input::Inherited };
             End::Command { words: args.command.clone(), input }
         };
-        let period = Period { end, termination, energy: counter.energy_meter(), was_cut_short: false };
+        // A signal that came while the handlers were being set has not woken the poller.
+        let was_cut_short = interruption.load(Ordering::Relaxed) != 0 || termination.signal().is_some();
+        let period = Period { end, termination, energy: counter.energy_meter(), was_cut_short };
         Ok(Self { counter, period, interruption })
     }
 
