@@ -29,9 +29,11 @@ fn a_process_has_its_owner_and_a_recording_keeps_no_command_line() {
 }
 
 #[test]
-fn batch_output_follows_no_task_unless_asked() {
-    let folder = folder();
-    let report = run_in(&folder, "$P record -o r -n 1 -d 0.05 --format json").with_status(0).json();
+fn batch_output_follows_no_task_unless_asked_and_a_recording_does() {
+    let report = run("$P -n 1 -d 0.05 --format json").with_status(0).json();
     assert!(report.get("processes").is_none() && report.get("groups").is_none());
-    assert!(run_in(&folder, "$P replay r --group-by name").with_status(2).err.contains("holds no tasks"));
+    let (spinner, folder) = (spinner(), folder());
+    run_in(&folder, "$P record -o r -n 1 -d 0.3").with_status(0);
+    let replayed = run_in(&folder, "$P replay r --group-by process --format json").with_status(0).json();
+    assert_eq!(find(&replayed["processes"], "pid", spinner.pid())["name"], "sh");
 }

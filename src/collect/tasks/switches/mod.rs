@@ -245,8 +245,7 @@ mod tests {
         let mut slices = Slices::new(0);
         let mut runnable = Vec::new();
         for &(tid, run_time, counted) in threads {
-            let mut stat = TaskStat::default();
-            stat.id = TaskId { pid: tid, tid };
+            let stat = TaskStat { id: TaskId { pid: tid, tid }, ..TaskStat::default() };
             runnable.push(AccountedThread { stat, usage: CpuUsage { run_time, switches: None } });
             slices.tasks.insert(
                 tid,
