@@ -1,8 +1,8 @@
 //! Finds, for each figure of each machine, package and core, the figures that it should equal.
 
 use super::{
-    Part, Side, Summary,
     limits::{ChangeLimit, change_from_zero},
+    summaries::summary::{Part, Side, Summary},
 };
 use crate::{
     findings::peers::{

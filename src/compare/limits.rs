@@ -1,6 +1,6 @@
 //! `--max-change`, which makes `diff` a gate.
 
-use super::{Comparison, Interval, Side};
+use super::{pair::Comparison, statistics::noise::Interval, summaries::summary::Side};
 use crate::{
     base::{
         error::Status,

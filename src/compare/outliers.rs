@@ -1,11 +1,11 @@
 //! The machines, packages and cores that differ from the median of their like.
 
 use super::{
-    Side,
     left_out::LeftOut,
     likes::{Reading, readings},
     limits::{ChangeLimit, LimitVerdict},
     settings::{OddSetting, odd_settings},
+    summaries::summary::Side,
 };
 use crate::{
     base::{

@@ -1,6 +1,6 @@
 //! The settings in which machines differ.
 
-use super::{Side, Summary};
+use super::summaries::summary::{Side, Summary};
 use indexmap::IndexMap;
 use serde::Serialize;
 

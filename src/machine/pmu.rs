@@ -1,6 +1,6 @@
 //! The kernel's PMUs and their sysfs grammar.
 
-use super::{CpuSet, SysDir};
+use super::{cpuset::CpuSet, sysdir::SysDir};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, ops::RangeInclusive, path::PathBuf, str::FromStr};
 

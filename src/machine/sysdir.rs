@@ -1,6 +1,6 @@
 //! A folder of sysfs or procfs, where any file may be missing.
 
-use super::CpuSet;
+use super::cpuset::{CpuId, CpuSet};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -36,7 +36,7 @@ impl SysDir {
         self.join("sys/devices/system/cpu")
     }
 
-    pub fn cpu_dir(&self, cpu: super::CpuId) -> Self {
+    pub fn cpu_dir(&self, cpu: CpuId) -> Self {
         self.join(format!("sys/devices/system/cpu/cpu{cpu}"))
     }
 

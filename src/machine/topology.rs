@@ -1,6 +1,10 @@
 //! Which CPUs exist, and what they share.
 
-use super::{CpuId, CpuSet, Rating, SysDir};
+use super::{
+    cpuset::{CpuId, CpuSet},
+    speed::rating::Rating,
+    sysdir::SysDir,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 

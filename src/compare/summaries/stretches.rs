@@ -1,8 +1,9 @@
 //! Adds up a recording's samples, in batches whose differences show the noise.
 
+use super::summary::Summary;
 use crate::{
     base::units::{Nanos, span},
-    compare::{Summary, statistics::noise::Noise},
+    compare::statistics::noise::Noise,
     metrics::{Evaluator, Snapshot},
     sample::{Context, Sample},
 };

@@ -1,6 +1,7 @@
 //! What tells one machine and its tuning from another, for a report that is read elsewhere or later.
 
-use crate::machine::{CpuSet, Machine, SysDir, Tuning};
+use super::tuning::Tuning;
+use crate::machine::{cpuset::CpuSet, description::Machine, sysdir::SysDir};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The host's name and kernel. sysinfo knows only the running system, so a copied tree is read from its files.
 
-use crate::machine::SysDir;
+use crate::machine::sysdir::SysDir;
 use sysinfo::System;
 
 pub fn name(root: &SysDir) -> String {

@@ -1,6 +1,11 @@
 //! The settings that make machines of one model differ in speed.
 
-use crate::machine::{CpuId, CpuSet, Machine, Policy, SysDir};
+use crate::machine::{
+    cpuset::{CpuId, CpuSet},
+    description::Machine,
+    speed::cpufreq::Policy,
+    sysdir::SysDir,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -1,7 +1,9 @@
 //! The core designs that pmctop knows, from `assets/processors.toml`.
 
-use super::model::Part;
-use crate::machine::{Processor, TopdownMethod, Vendor};
+use super::{
+    model::{Part, Processor, Vendor},
+    topdown::TopdownMethod,
+};
 use serde::Deserialize;
 use std::{collections::BTreeMap, num::ParseIntError, ops::RangeInclusive, sync::LazyLock};
 
@@ -105,7 +107,7 @@ fn of_family(processor: &Processor) -> impl Iterator<Item = &'static Design> {
     all().iter().filter(|design| design.vendor == processor.vendor && Some(design.family) == processor.family)
 }
 
-pub(in crate::machine) fn of_model(processor: &Processor) -> Option<&'static Design> {
+pub fn of_model(processor: &Processor) -> Option<&'static Design> {
     let model = processor.model?;
     of_family(processor).find(|design| design.models.contains(model))
 }

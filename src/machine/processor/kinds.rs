@@ -2,9 +2,14 @@
 
 use super::{
     design::{self, Design},
-    model::Part,
+    model::{Part, Processor},
 };
-use crate::machine::{Cache, CpuId, CpuSet, Pmu, Processor, SysDir};
+use crate::machine::{
+    cpuset::{CpuId, CpuSet},
+    pmu::Pmu,
+    sysdir::SysDir,
+    topology::Cache,
+};
 use serde::{Deserialize, Serialize};
 use std::{cmp::Reverse, collections::BTreeMap};
 

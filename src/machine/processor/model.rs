@@ -1,6 +1,6 @@
 //! The processor's identity, from `/proc/cpuinfo`.
 
-use crate::machine::{CpuId, SysDir};
+use crate::machine::{cpuset::CpuId, sysdir::SysDir};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -3,7 +3,7 @@
 //! acpi-cpufreq knows only the P-states, which end at the base clock. In the top one the processor boosts by itself, so
 //! a `scaling_max_freq` at that P-state caps nothing.
 
-use crate::machine::{CpuId, SysDir};
+use crate::machine::{cpuset::CpuId, sysdir::SysDir};
 
 /// From the fastest to the most saving.
 pub const ENERGY_PREFERENCES: [&str; 4] = ["performance", "balance_performance", "balance_power", "power"];

@@ -1,6 +1,6 @@
 //! An Intel processor's model-specific registers, through `/dev/cpu/N/msr`. They are only read, which takes root.
 
-use crate::machine::{CpuId, SysDir};
+use crate::machine::{cpuset::CpuId, sysdir::SysDir};
 use std::{fs::File, os::unix::fs::FileExt};
 
 /// The status bits of `MSR_CORE_PERF_LIMIT_REASONS`, where Skylake's client processors have them.

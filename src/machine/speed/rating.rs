@@ -1,7 +1,7 @@
 //! How fast each CPU is built to run. Cores of one design can differ in this, as with Zen 5 and 5c, or Speed Select.
 
 use super::cpufreq::Policy;
-use crate::machine::{CpuId, SysDir};
+use crate::machine::{cpuset::CpuId, sysdir::SysDir};
 use serde::{Deserialize, Serialize};
 
 /// A limit that someone has set is no part of it. What the machine does not state is `None`.
