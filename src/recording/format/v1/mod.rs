@@ -8,7 +8,6 @@ mod upgrade;
 use crate::sample::{
     Accounting, Context, Counts, Reading, Reason, Sample, Ticks, accounting_values, declare_accounting, trace::Trace,
 };
-use upgrade::Upgrade;
 
 const HAS_TICKS: u64 = 1;
 const HAS_INTERRUPTS: u64 = 2;
@@ -21,7 +20,7 @@ pub fn context(json: &[u8]) -> serde_json::Result<Context> {
 }
 
 pub fn trace(body: &[u8]) -> Option<Trace> {
-    Some(postcard::from_bytes::<types::Trace>(body).ok()?.upgrade())
+    postcard::from_bytes(body).ok().map(upgrade::trace)
 }
 
 pub fn sample(body: &[u8], context: &Context) -> Option<Sample> {
@@ -40,7 +39,7 @@ pub fn sample(body: &[u8], context: &Context) -> Option<Sample> {
         interval: old.interval,
         channels: accounting_values(&cpus),
         readings,
-        tasks: old.tasks.upgrade(),
+        tasks: old.tasks.into_iter().map(upgrade::task_sample).collect(),
         tasks_incomplete: old.tasks_incomplete,
         ..Sample::default()
     })
@@ -70,8 +69,7 @@ fn take_readings(words: &mut Words, interval: u64, context: &Context) -> Option<
     for (_, group, _) in context.plan.placements() {
         // The first word is 0 before counts, or 1 plus the number of a reason.
         if let Some(number) = words.next()?.checked_sub(1) {
-            let reason: types::Reason = postcard::from_bytes(&[u8::try_from(number).ok()?]).ok()?;
-            readings.push(Err(reason.upgrade()));
+            readings.push(Err(Reason::numbered(number)));
             continue;
         }
         let enabled = take_near(words, interval)?;

@@ -3,28 +3,8 @@
 
 use serde::Deserialize;
 
-#[derive(Deserialize)]
-pub enum Reason {
-    NoPmu,
-    NoPermission,
-    NotSupported,
-    UnknownModel,
-    NoCounter,
-    NotCounted,
-    HandsOff,
-    NotSelected,
-    Offline,
-    Reset,
-    Implausible,
-    Idle,
-    TooShort,
-    OtherScope,
-    NoSmt,
-    OptIn,
-    NeedsKernelMode,
-    Unreadable,
-    NoDescriptors,
-}
+/// In the order of `Ticks::from_array`.
+type Ticks = [u64; 5];
 
 #[derive(Deserialize)]
 pub struct Sample {
@@ -45,7 +25,8 @@ pub struct TaskSample {
     pub cpu: u32,
     pub run_time: u64,
     pub switches: u64,
-    pub readings: Vec<(usize, Result<Counts, Reason>)>,
+    /// A reason has the number that it has in format 2.
+    pub readings: Vec<(usize, Result<Counts, u64>)>,
 }
 
 #[derive(Deserialize)]
@@ -83,7 +64,7 @@ pub struct TraceEvent {
 
 #[derive(Deserialize)]
 pub enum TraceEventKind {
-    Switch { from: u32, to: u32, departure: Departure },
+    Switch { from: u32, to: u32, how: Departure },
     Exit { task: u32 },
     Moved { task: u32 },
     Lost { records: u64 },
@@ -106,15 +87,6 @@ pub struct Tally {
     pub handlers: Vec<Handler>,
     pub counts: Vec<(String, f64)>,
     pub own_interrupts: u64,
-}
-
-#[derive(Deserialize)]
-pub struct Ticks {
-    pub user: u64,
-    pub system: u64,
-    pub interrupt: u64,
-    pub idle: u64,
-    pub steal: u64,
 }
 
 #[derive(Deserialize)]

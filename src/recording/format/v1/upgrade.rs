@@ -1,134 +1,73 @@
 //! From format 1's types to the working types. A field that format 1 lacks gets its default.
 
-// `..Default::default()` stays where it adds nothing yet, so that a new working field needs no edit here.
-#![allow(clippy::needless_update)]
+use super::{ending, types as v1};
+use crate::sample::{
+    Counts, Reading, Reason, TaskSample, Ticks,
+    trace::{CpuRefresh, Departure, Event, EventKind, Handler, Task, Trace},
+};
 
-use super::types as v1;
-use crate::sample::{self, trace};
-
-pub trait Upgrade<T> {
-    fn upgrade(self) -> T;
+pub fn task_sample(old: v1::TaskSample) -> TaskSample {
+    let v1::TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings } = old;
+    let readings = readings.into_iter().map(|(group, old)| (group, reading(old))).collect();
+    TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, ..Default::default() }
 }
 
-/// Types that are the same on both sides.
-macro_rules! unchanged {
-    ($($type:ty),*) => {$(
-        impl Upgrade<$type> for $type {
-            fn upgrade(self) -> $type {
-                self
-            }
-        }
-    )*};
+fn reading(old: Result<v1::Counts, u64>) -> Reading {
+    let v1::Counts { enabled, running, values } = old.map_err(Reason::numbered)?;
+    Ok(Counts { enabled, running, values })
 }
 
-/// Structs whose fields have the same names on both sides.
-macro_rules! structs {
-    ($($old:ident => $new:path { $($field:ident),* })*) => {$(
-        impl Upgrade<$new> for v1::$old {
-            fn upgrade(self) -> $new {
-                type New = $new;
-                New { $($field: self.$field.upgrade(),)* ..Default::default() }
-            }
-        }
-    )*};
+fn task(v1::Task { pid, tid, name, chosen }: v1::Task) -> Task {
+    Task { pid, tid, name, chosen, ..Default::default() }
 }
 
-/// Enums whose variants have no fields, and the same names on both sides.
-macro_rules! enums {
-    ($($old:ident => $new:path { $($variant:ident),* $(,)? })*) => {$(
-        impl Upgrade<$new> for v1::$old {
-            fn upgrade(self) -> $new {
-                type New = $new;
-                match self { $(Self::$variant => New::$variant,)* }
-            }
-        }
-    )*};
+fn handler(v1::Handler { name, count, total, longest }: v1::Handler) -> Handler {
+    Handler { name, count, total, longest }
 }
 
-unchanged!(bool, u32, u64, usize, f64, String);
-
-structs! {
-    TaskSample => sample::TaskSample {
-        pid, tid, name, process_name, cpu, run_time, switches, readings
-    }
-    Counts => sample::Counts { enabled, running, values }
-    Ticks => sample::Ticks { user, system, interrupt, idle, steal }
-
-    Task => trace::Task { pid, tid, name, chosen }
-    Tally => trace::CpuRefresh {
-        cpu, ticks, sibling_ticks, interrupts, softirqs, handlers, counts, own_interrupts
-    }
-    Handler => trace::Handler { name, count, total, longest }
-}
-
-enums! {
-    Departure => trace::Departure { Preempted, Blocked, Unrecorded }
-    Reason => sample::Reason {
-        NoPmu, NoPermission, NotSupported, UnknownModel, NoCounter, NotCounted, HandsOff, NotSelected, Offline, Reset,
-        Implausible, Idle, TooShort, OtherScope, NoSmt, OptIn, NeedsKernelMode, Unreadable, NoDescriptors,
+fn refresh(old: v1::Tally) -> CpuRefresh {
+    let v1::Tally { cpu, ticks, sibling_ticks, interrupts, softirqs, handlers, counts, own_interrupts } = old;
+    CpuRefresh {
+        cpu,
+        ticks: Some(Ticks::from_array(ticks)),
+        sibling_ticks: sibling_ticks.into_iter().map(|(cpu, ticks)| (cpu, Ticks::from_array(ticks))).collect(),
+        interrupts,
+        softirqs,
+        handlers: handlers.into_iter().map(handler).collect(),
+        counts,
+        own_interrupts,
+        ..Default::default()
     }
 }
 
-impl Upgrade<trace::EventKind> for v1::TraceEventKind {
-    fn upgrade(self) -> trace::EventKind {
-        match self {
-            Self::Switch { from, to, departure } => {
-                trace::EventKind::Switch { from, to, departure: departure.upgrade() }
-            }
-            Self::Exit { task } => trace::EventKind::Exit { task },
-            Self::Moved { task } => trace::EventKind::Moved { task },
-            Self::Lost { records } => trace::EventKind::Lost { records },
-        }
+fn departure(old: v1::Departure) -> Departure {
+    match old {
+        v1::Departure::Preempted => Departure::Preempted,
+        v1::Departure::Blocked => Departure::Blocked,
+        v1::Departure::Unrecorded => Departure::Unrecorded,
     }
 }
 
-impl Upgrade<trace::Trace> for v1::Trace {
-    fn upgrade(self) -> trace::Trace {
-        let mut events = Vec::with_capacity(self.events.len());
-        let mut at = 0u64;
-        for event in self.events {
-            at = at.wrapping_add(event.step);
-            events.push(trace::Event { at, cpu: event.cpu, what: event.what.upgrade() });
-        }
-        trace::Trace {
-            sequence: self.sequence,
-            until: self.until,
-            tasks: self.tasks.upgrade(),
-            events,
-            refreshes: self.tallies.upgrade(),
-            ending: self.ending.map(super::ending::parse),
-            ..Default::default()
-        }
+pub fn trace(old: v1::Trace) -> Trace {
+    let mut events = Vec::with_capacity(old.events.len());
+    let mut at = 0u64;
+    for event in old.events {
+        at = at.wrapping_add(event.step);
+        let what = match event.what {
+            v1::TraceEventKind::Switch { from, to, how } => EventKind::Switch { from, to, departure: departure(how) },
+            v1::TraceEventKind::Exit { task } => EventKind::Exit { task },
+            v1::TraceEventKind::Moved { task } => EventKind::Moved { task },
+            v1::TraceEventKind::Lost { records } => EventKind::Lost { records },
+        };
+        events.push(Event { at, cpu: event.cpu, what });
     }
-}
-
-/// A watch of format 1 always has ticks.
-impl Upgrade<Option<sample::Ticks>> for v1::Ticks {
-    fn upgrade(self) -> Option<sample::Ticks> {
-        Some(self.upgrade())
-    }
-}
-
-impl<Old: Upgrade<New>, New> Upgrade<Vec<New>> for Vec<Old> {
-    fn upgrade(self) -> Vec<New> {
-        self.into_iter().map(Old::upgrade).collect()
-    }
-}
-
-impl<Old: Upgrade<New>, New> Upgrade<Option<New>> for Option<Old> {
-    fn upgrade(self) -> Option<New> {
-        self.map(Old::upgrade)
-    }
-}
-
-impl<OldA: Upgrade<A>, OldB: Upgrade<B>, A, B> Upgrade<(A, B)> for (OldA, OldB) {
-    fn upgrade(self) -> (A, B) {
-        (self.0.upgrade(), self.1.upgrade())
-    }
-}
-
-impl Upgrade<sample::Reading> for Result<v1::Counts, v1::Reason> {
-    fn upgrade(self) -> sample::Reading {
-        self.map(Upgrade::upgrade).map_err(Upgrade::upgrade)
+    Trace {
+        sequence: old.sequence,
+        until: old.until,
+        tasks: old.tasks.into_iter().map(task).collect(),
+        events,
+        refreshes: old.tallies.into_iter().map(refresh).collect(),
+        ending: old.ending.map(ending::parse),
+        ..Default::default()
     }
 }

@@ -21,7 +21,7 @@ const ID_PRIORITY: u8 = 15;
 
 fn why_empty(model: &Model, snapshot: &Snapshot, state: &State) -> &'static str {
     if !snapshot.tasks.are_known() && model.playback.is_some() {
-        "Tasks were not recorded here. 'pmctop record --tasks' records them."
+        "Tasks were not recorded here. 'pmctop record' records them."
     } else if !snapshot.tasks.are_known() || snapshot.interval == 0 {
         "Collecting."
     } else if state.search.is_empty() {
