@@ -93,7 +93,8 @@ fn results_of_schema_1_open_with_their_figures_and_marks() {
     assert_eq!(line("stat", "branches")["a"], stat["counts"]["branches"]);
     assert_eq!(line("stat", "branches")["a_marks"], json!(["scaled"]));
     assert_eq!(line("watch", "preemption_max_us")["a"], stored("watch")["cpus"][0]["preemptions"]["max_us"]);
-    assert_eq!(line("check", "ghz")["a"], stored("check")["cores"][0]["metrics"]["ghz"]);
+    let failed_check = run(&format!("$P diff {0} {0} --format json", path("check"))).with_status(1).json();
+    assert_eq!(failed_check["a"]["failures"].as_array().unwrap().len(), 3);
     assert_eq!(line("soak", "ghz")["a_marks"], json!(["estimated"]));
     assert_eq!(line("soak", "rounds_per_s")["a_marks"], Value::Null);
 }
