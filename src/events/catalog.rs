@@ -7,7 +7,6 @@ use super::{
     info::{EventInfo, same_name},
     sources::{
         builtin, libpfm,
-        source::EventSource,
         sysfs::{self, OtherPmu},
         tracepoint::{self, Tracepoints},
         uncore::Uncore,
@@ -61,12 +60,10 @@ impl OtherPmus {
 
 fn table(core: CorePmu, others: &OtherPmus, vendor: &VendorEvents, is_first_kind: bool) -> EventTable {
     // In the order in which names are looked for. A new source of events is one more line here.
-    let sources: Vec<Box<dyn EventSource>> = vec![
-        Box::new(builtin::events(&core)),
-        Box::new(sysfs::events(&core, &others.known)),
-        Box::new(vendor.source(&core, is_first_kind)),
-    ];
-    EventTable::new(core, sources, others.uncore.clone())
+    let mut events = builtin::events(&core);
+    events.extend(sysfs::events(&core, &others.known));
+    events.extend(vendor.events(&core, is_first_kind));
+    EventTable::new(core, events, others.uncore.clone())
 }
 
 /// Whether some machine's kernel offers an event of this name in sysfs.

@@ -76,8 +76,12 @@ impl EventInfo {
         }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.event.mnemonic).chain(&self.aliases).map(String::as_str)
+    }
+
     pub fn is_named(&self, name: &str) -> bool {
-        same_name(&self.event.mnemonic, name) || self.aliases.iter().any(|alias| same_name(alias, name))
+        self.names().any(|own| same_name(own, name))
     }
 
     pub fn is_countable(&self) -> bool {

@@ -1,7 +1,7 @@
 //! A name to an encoding and a description.
 //!
-//! `spelling` takes the user's text apart. The `Catalog` asks one `EventTable` for each kind of core, and a table asks
-//! its `sources` in order: `builtin`, `sysfs`, `vendor`, `uncore`, `documented` and `libpfm`.
+//! `spelling` takes the user's text apart. The `Catalog` asks one `EventTable` for each kind of core, and a table searches
+//! the `sources` in order: `builtin`, `sysfs`, `vendor`, `uncore`, `documented` and `libpfm`.
 
 mod arch;
 mod catalog;

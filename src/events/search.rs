@@ -1,6 +1,9 @@
 //! Whether an event is one that the words of a search ask for.
 
-use super::{encoding::ANY_THREAD, info::folded, sources::source::Summary};
+use super::{
+    encoding::ANY_THREAD,
+    info::{EventInfo, folded},
+};
 
 /// What users call simultaneous multithreading. The events about it seldom use any of these words.
 const NAMES_OF_SMT: [&str; 7] =
@@ -39,16 +42,16 @@ impl Query {
         })
     }
 
-    pub fn is_in_names(&self, event: &Summary) -> bool {
-        self.has_every_word(&names(event))
+    pub fn is_in_names(&self, info: &EventInfo) -> bool {
+        self.has_every_word(&names(info))
     }
 
-    pub fn is_anywhere_in(&self, event: &Summary) -> bool {
-        let bits = if event.config[0] & ANY_THREAD == 0 { "" } else { "AnyThread" };
-        self.has_every_word(&format!("{} {} {} {bits}", names(event), event.title, event.about))
+    pub fn is_anywhere_in(&self, info: &EventInfo) -> bool {
+        let bits = if info.event.encoding.config[0] & ANY_THREAD == 0 { "" } else { "AnyThread" };
+        self.has_every_word(&format!("{} {} {} {bits}", names(info), info.event.title, info.about))
     }
 }
 
-fn names(event: &Summary) -> String {
-    event.names().collect::<Vec<_>>().join(" ")
+fn names(info: &EventInfo) -> String {
+    info.names().collect::<Vec<_>>().join(" ")
 }

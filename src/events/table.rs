@@ -5,16 +5,13 @@ use super::{
     encoding::{ANY_THREAD, Encoding, Event, PmuRole},
     info::{EventInfo, folded, same_name},
     search::Query,
-    sources::{
-        documented, libpfm,
-        source::{EventSource, select},
-        uncore::Uncore,
-    },
+    sources::{documented, libpfm, uncore::Uncore},
     spelling::masks,
 };
 use anyhow::Result;
 use std::{
     collections::HashSet,
+    iter::once_with,
     sync::{Arc, OnceLock},
 };
 
@@ -29,8 +26,8 @@ pub enum Lookup {
 #[derive(Debug)]
 pub struct EventTable {
     pub core: CorePmu,
-    /// The first source that can count a name wins.
-    sources: Vec<Box<dyn EventSource>>,
+    /// Those of the short lists. Of several with one name, the first that can be counted wins.
+    events: Vec<EventInfo>,
     /// All kinds of core share it.
     uncore: Arc<Uncore>,
     long_lists: OnceLock<LongLists>,
@@ -44,8 +41,8 @@ struct LongLists {
 }
 
 impl EventTable {
-    pub(super) fn new(core: CorePmu, sources: Vec<Box<dyn EventSource>>, uncore: Arc<Uncore>) -> Self {
-        Self { core, sources, uncore, long_lists: OnceLock::new() }
+    pub(super) fn new(core: CorePmu, events: Vec<EventInfo>, uncore: Arc<Uncore>) -> Self {
+        Self { core, events, uncore, long_lists: OnceLock::new() }
     }
 
     fn long_lists(&self) -> &LongLists {
@@ -57,23 +54,22 @@ impl EventTable {
         })
     }
 
-    /// Every source. The uncore and the long lists are loaded only if the caller gets that far.
-    fn all_sources(&self) -> impl Iterator<Item = &dyn EventSource> {
-        let long_lists = std::iter::once_with(|| self.long_lists())
-            .flat_map(|lists| [&lists.documented as &dyn EventSource, &lists.libpfm]);
-        let uncore = std::iter::once_with(|| self.uncore.events() as &dyn EventSource);
-        self.sources.iter().map(Box::as_ref).chain(uncore).chain(long_lists)
+    /// Those of every source. The uncore and the long lists are loaded only if the caller gets that far.
+    fn all_events(&self) -> impl Iterator<Item = &EventInfo> {
+        let uncore = once_with(|| self.uncore.events()).flatten();
+        let long_lists = once_with(|| self.long_lists()).flat_map(|lists| lists.documented.iter().chain(&lists.libpfm));
+        self.events.iter().chain(uncore).chain(long_lists)
     }
 
     /// The event of exactly this name, leaving the uncore and the long lists aside.
     fn named(&self, name: &str) -> Option<&EventInfo> {
-        best_named(self.sources.iter().map(Box::as_ref), name)
+        best_named(&self.events, name)
     }
 
     /// The same, with the uncore if the lookup reaches it.
     pub(super) fn named_or_uncore(&self, name: &str, lookup: Lookup) -> Option<&EventInfo> {
         match self.named(name) {
-            None if lookup == Lookup::Everywhere => best_named([self.uncore.events() as &dyn EventSource], name),
+            None if lookup == Lookup::Everywhere => best_named(self.uncore.events(), name),
             named => named,
         }
     }
@@ -88,24 +84,13 @@ impl EventTable {
     pub(super) fn lists(&self, name: &str, lookup: Lookup) -> bool {
         match lookup {
             Lookup::Builtin => self.named(name).is_some(),
-            Lookup::Everywhere => {
-                self.all_sources().any(|source| select(source, |summary| summary.is_named(name)).next().is_some())
-            }
+            Lookup::Everywhere => self.all_events().any(|info| info.is_named(name)),
         }
     }
 
     /// The names and aliases of the countable events, from which to suggest one.
     pub(super) fn names(&self) -> Vec<&str> {
-        let mut names = Vec::new();
-        for source in self.all_sources() {
-            for index in 0..source.count() {
-                let summary = source.summary(index);
-                if summary.is_countable {
-                    names.extend(summary.names());
-                }
-            }
-        }
-        names
+        self.all_events().filter(|info| info.is_countable()).flat_map(EventInfo::names).collect()
     }
 
     /// `None` if the name means nothing here, and an error if its masks break the event's rules.
@@ -139,14 +124,8 @@ impl EventTable {
     }
 
     fn with_config(&self, type_id: u32, config: [u64; 4]) -> Option<EventInfo> {
-        for source in self.all_sources() {
-            for info in select(source, |summary| summary.config == config) {
-                if info.has_encoding() && info.event.encoding.type_id == type_id {
-                    return Some(info.clone());
-                }
-            }
-        }
-        None
+        let mut encoded = self.all_events().filter(|info| info.has_encoding());
+        encoded.find(|info| info.event.encoding.type_id == type_id && info.event.encoding.config == config).cloned()
     }
 
     /// The description of these bits, if a source has one.
@@ -184,21 +163,17 @@ impl EventTable {
         let mut listed = HashSet::new();
         let mut by_name = Vec::new();
         let mut by_description = Vec::new();
-        for source in self.all_sources() {
-            for index in 0..source.count() {
-                let summary = source.summary(index);
-                let found = if query.is_in_names(&summary) {
-                    &mut by_name
-                } else if query.is_anywhere_in(&summary) {
-                    &mut by_description
-                } else {
-                    continue;
-                };
-                // A name that several sources have is listed once, from the first.
-                let info = source.event(index);
-                if info.exists_on_core() && listed.insert(folded(summary.name)) {
-                    found.push(info);
-                }
+        for info in self.all_events().filter(|info| info.exists_on_core()) {
+            let found = if query.is_in_names(info) {
+                &mut by_name
+            } else if query.is_anywhere_in(info) {
+                &mut by_description
+            } else {
+                continue;
+            };
+            // A name that several sources have is listed once, from the first.
+            if listed.insert(folded(&info.event.mnemonic)) {
+                found.push(info);
             }
         }
         by_name.extend(by_description);
@@ -207,17 +182,9 @@ impl EventTable {
 }
 
 /// The first event of this name that can be counted, or else the first.
-fn best_named<'a>(sources: impl IntoIterator<Item = &'a dyn EventSource>, name: &str) -> Option<&'a EventInfo> {
-    let mut uncountable = None;
-    for source in sources {
-        for info in select(source, |summary| summary.is_named(name)) {
-            if info.is_countable() {
-                return Some(info);
-            }
-            uncountable.get_or_insert(info);
-        }
-    }
-    uncountable
+fn best_named<'a>(events: &'a [EventInfo], name: &str) -> Option<&'a EventInfo> {
+    let named = || events.iter().filter(|info| info.is_named(name));
+    named().find(|info| info.is_countable()).or_else(|| named().next())
 }
 
 fn undescribed(encoding: &Encoding) -> EventInfo {

@@ -20,7 +20,7 @@ impl Uncore {
         self.pmus.get_or_init(|| sysfs::other_pmus(&Vec::from_iter(self.unread.iter().map(Pmu::with_tables))))
     }
 
-    pub fn events(&self) -> &Vec<EventInfo> {
+    pub fn events(&self) -> &[EventInfo] {
         self.events.get_or_init(|| sysfs::events_of_others(self.pmus()))
     }
 }
