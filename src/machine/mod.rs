@@ -19,7 +19,7 @@ pub use host::{identity::HostIdentity, tuning::Tuning};
 pub use pmu::{Alias, Pmu};
 pub use processor::{
     design,
-    kinds::Kind,
+    kinds::{IntelClass, Kind},
     model::{ClockNames, Processor, VectorSlowdown, Vendor},
     topdown::TopdownMethod,
 };

@@ -51,16 +51,16 @@ pub struct Evidence<'a> {
     pub cores: &'a [CpuSet],
 }
 
-/// In the order in which kinds are listed.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum IntelClass {
+/// The kinds of core in Intel's hybrid processors, in the order in which they are listed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum IntelClass {
     Performance,
     Efficient,
     LowPower,
 }
 
 impl IntelClass {
-    fn of_pmu(name: &str) -> Option<Self> {
+    pub fn of_pmu(name: &str) -> Option<Self> {
         match name {
             "cpu_core" => Some(Self::Performance),
             "cpu_atom" => Some(Self::Efficient),
