@@ -127,14 +127,16 @@ pub struct SoakLength {
     pub complete: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize)]
 pub struct CheckReport {
     pub processor: String,
     pub checks: Vec<Check>,
     pub host: HostIdentity,
     pub cores: Vec<PartFigures>,
     /// These two are for a soak.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<PartFigures>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub soak: Option<SoakLength>,
 }
 

@@ -1,9 +1,20 @@
 //! Writing JSON.
 
-use crate::base::text::is_active;
+use crate::base::{SCHEMA, text::is_active};
 use serde::Serialize;
 use serde_json::ser::Formatter;
 use std::io::{self, Write};
+
+/// The fields of `result`, after the number of the schema.
+pub fn with_schema(result: &impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        schema: u32,
+        #[serde(flatten)]
+        result: T,
+    }
+    Versioned { schema: SCHEMA, result }
+}
 
 /// JSON lets C1 controls and direction overrides stand, and it too ends up on terminals.
 struct EscapeControls;

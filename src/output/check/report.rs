@@ -2,33 +2,17 @@
 
 use super::host;
 use crate::{
-    base::{
-        SCHEMA,
-        units::{compact, grouped, span},
-    },
+    base::units::{compact, grouped, span},
     check::{Check, CheckReport, Grade, PartFigures, SoakLength},
-    machine::HostIdentity,
     metrics::Figure,
     output::{
         document::Document,
         grid::Grid,
+        json::with_schema,
         text::{hanging, or_empty, strings},
     },
 };
 use serde::Serialize;
-
-#[derive(Serialize)]
-struct ReportJson<'a> {
-    schema: u32,
-    processor: &'a str,
-    checks: &'a [Check],
-    host: &'a HostIdentity,
-    cores: &'a [PartFigures],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    packages: &'a [PartFigures],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    soak: Option<SoakLength>,
-}
 
 /// The keys of a soak's figures, with their headings.
 const SOAK_COLUMNS: [(&str, &str); 8] = [
@@ -141,14 +125,6 @@ impl Document for CheckReport {
     }
 
     fn json(&self) -> impl Serialize {
-        ReportJson {
-            schema: SCHEMA,
-            processor: &self.processor,
-            checks: &self.checks,
-            host: &self.host,
-            cores: &self.cores,
-            packages: &self.packages,
-            soak: self.soak,
-        }
+        with_schema(self)
     }
 }

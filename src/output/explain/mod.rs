@@ -10,6 +10,7 @@ pub use listing::{KindEvents, Listing};
 
 use super::{
     document::Document,
+    json::with_schema,
     text::{hanging, strings},
 };
 use crate::{
@@ -32,13 +33,6 @@ pub struct Explanation {
     aliases: Vec<String>,
     encodings: Vec<EncodingJson>,
     details: Vec<Fact>,
-}
-
-#[derive(Serialize)]
-struct ExplanationJson<'a> {
-    schema: u32,
-    #[serde(flatten)]
-    explanation: &'a Explanation,
 }
 
 /// The answers for several names.
@@ -162,7 +156,7 @@ impl Document for Explanation {
     }
 
     fn json(&self) -> impl Serialize {
-        ExplanationJson { schema: SCHEMA, explanation: self }
+        with_schema(self)
     }
 }
 
