@@ -23,16 +23,12 @@ pub struct EncodingJson {
     config2: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     config3: Option<String>,
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     exclude_host: bool,
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     exclude_guest: bool,
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pinned: bool,
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
 }
 
 impl EncodingJson {
