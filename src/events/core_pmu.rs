@@ -5,7 +5,7 @@ use super::{
     info::EventInfo,
 };
 use crate::machine::{
-    Kind, Machine, Pmu, Vendor,
+    CONFIG_WORDS, Kind, Machine, Pmu, Vendor,
     design::{Design, HexList},
 };
 
@@ -201,8 +201,7 @@ impl CorePmu {
             Vendor::Amd => dropped[0] &= !(X86_BASIC_FIELDS | AMD_UPPER_EVENT),
             _ => {}
         }
-        let words = ["config", "config1", "config2", "config3"];
-        if let Some((word, bits)) = words.into_iter().zip(dropped).find(|(_, bits)| *bits != 0) {
+        if let Some((word, bits)) = CONFIG_WORDS.into_iter().zip(dropped).find(|(_, bits)| *bits != 0) {
             info.uncountable = Some(format!(
                 "the kernel would drop the bits {bits:#x} of {word}, for which its {} PMU has no field",
                 self.pmu.name

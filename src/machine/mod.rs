@@ -16,7 +16,7 @@ pub use cpulist::{CpuChoice, CpuList};
 pub use cpuset::{CpuId, CpuSet, MAX_CPUS};
 pub use description::Machine;
 pub use host::{identity::HostIdentity, tuning::Tuning};
-pub use pmu::{Alias, Pmu};
+pub use pmu::{Alias, CONFIG_WORDS, Pmu};
 pub use processor::{
     design,
     kinds::{IntelClass, Kind},

@@ -4,6 +4,8 @@ use super::{cpuset::CpuSet, sysdir::SysDir};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, ops::RangeInclusive, path::PathBuf, str::FromStr};
 
+pub const CONFIG_WORDS: [&str; 4] = ["config", "config1", "config2", "config3"];
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pmu {
     pub name: String,
@@ -82,7 +84,7 @@ impl FromStr for Field {
 
     fn from_str(text: &str) -> Result<Self, ()> {
         let (word, ranges) = text.split_once(':').ok_or(())?;
-        let word = ["config", "config1", "config2", "config3"].iter().position(|name| *name == word).ok_or(())?;
+        let word = CONFIG_WORDS.iter().position(|name| *name == word).ok_or(())?;
         let range = |part: &str| {
             let (low, high) = part.split_once('-').unwrap_or((part, part));
             let low: u32 = low.parse().ok()?;

@@ -8,7 +8,7 @@ use crate::{
         info::EventInfo,
         spelling::{Term, parse_terms},
     },
-    machine::{Alias, Pmu},
+    machine::{Alias, CONFIG_WORDS, Pmu},
 };
 use anyhow::{Result, anyhow, bail};
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub fn apply(pmu: &Pmu, term: &Term, config: &mut [u64; 4]) -> Result<()> {
     let name = term.name.to_ascii_lowercase();
     let value = term.value.unwrap_or(1);
-    if let Some(word) = ["config", "config1", "config2", "config3"].iter().position(|word| *word == name) {
+    if let Some(word) = CONFIG_WORDS.iter().position(|word| *word == name) {
         config[word] = value;
         return Ok(());
     }

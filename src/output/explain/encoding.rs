@@ -2,11 +2,9 @@
 
 use crate::{
     events::{Encoding, EventInfo, PmuRole},
-    machine::Pmu,
+    machine::{CONFIG_WORDS, Pmu},
 };
 use serde::Serialize;
-
-const CONFIG_WORDS: [&str; 4] = ["config", "config1", "config2", "config3"];
 
 /// The parts of a `perf_event_attr`. Those that few events use are left out while they are unset.
 #[derive(Debug, Clone, Serialize)]
