@@ -17,6 +17,7 @@ use crate::{
     },
     watch::report::Outcome,
 };
+use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::json;
 
@@ -173,15 +174,12 @@ impl<'a> Difference<'a> {
 impl Document for Difference<'_> {
     fn text(&self) -> Vec<String> {
         let mut grid = Grid::new("<>>>><");
-        let mut notes = Vec::new();
+        let mut notes = IndexSet::new();
         let has_intervals = self.comparisons.iter().any(|line| interval(line).is_some());
         grid.row(["", "A", "B", "change", if has_intervals { "95% interval" } else { "" }]);
         for line in &self.comparisons {
             let change = if let Some(note) = &line.note {
-                let index = notes.iter().position(|known| *known == note).unwrap_or(notes.len());
-                if index == notes.len() {
-                    notes.push(note);
-                }
+                let (index, _) = notes.insert_full(note);
                 format!("see [{}]", index + 1)
             } else if let Some(change) = line.change_pct {
                 format!("{}{change:+.1}%", if is_marked(line) { "~" } else { "" })
