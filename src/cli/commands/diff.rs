@@ -32,25 +32,18 @@ use std::{
 const LARGEST_RESULT_KIB: u64 = 8192;
 
 /// Only files of one sort compare.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 enum Sort {
+    #[strum(to_string = "a recording or a watch")]
     Recording,
+    #[strum(to_string = "a stat result of one command or process")]
     Stat,
+    #[strum(to_string = "a stat result of whole CPUs")]
     StatOfCpus,
+    #[strum(to_string = "a result of check")]
     Check,
+    #[strum(to_string = "a result of check --soak")]
     Soak,
-}
-
-impl Sort {
-    fn phrase(self) -> &'static str {
-        match self {
-            Self::Recording => "a recording or a watch",
-            Self::Stat => "a stat result of one command or process",
-            Self::StatOfCpus => "a stat result of whole CPUs",
-            Self::Check => "a result of check",
-            Self::Soak => "a result of check --soak",
-        }
-    }
 }
 
 /// What one file holds.
@@ -172,8 +165,8 @@ impl Files {
         let first = *self.sort.get_or_insert(sort);
         if sort != first {
             let status = if args.limits.is_empty() { Status::BAD_INPUT } else { Status::UNMEASURABLE };
-            let (a, first, other) = (&self.sides[0].file, first.phrase(), sort.phrase());
-            return Err(with_status(status, format!("{a} is {first}, and {file} {other}: compare two of a kind")));
+            let a = &self.sides[0].file;
+            return Err(with_status(status, format!("{a} is {first}, and {file} {sort}: compare two of a kind")));
         }
         self.sides.push(Side { file, summary });
         Ok(())
