@@ -15,7 +15,6 @@ use crate::{
         grid::Grid,
         text::{hanging, or_empty, strings},
     },
-    watch::report::Outcome,
 };
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -113,11 +112,7 @@ fn title(side: &Side, label: &str) -> Vec<String> {
 pub(super) fn verdict_lines(verdicts: &[LimitVerdict]) -> Vec<String> {
     let mut lines = Vec::from_iter((!verdicts.is_empty()).then(String::new));
     for LimitVerdict { limit, status, text } in verdicts {
-        let word = match status {
-            Outcome::Pass => "pass",
-            Outcome::Fail => "fail",
-            Outcome::Unknown => "unknown",
-        };
+        let word = status.into_str();
         lines.extend(hanging(&format!("{word:<8} "), &format!("{} within {limit}. {text}", limit.key)));
     }
     lines
