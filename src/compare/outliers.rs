@@ -95,11 +95,7 @@ fn ranges(all: &[Reading]) -> Vec<Range> {
     }
     let range = |((key, level), values): ((&str, Level), Vec<f64>)| Range {
         key: key.into(),
-        scope: match level {
-            Level::Core => "core",
-            Level::Package => "package",
-            Level::Machine => "machine",
-        },
+        scope: level.into_str(),
         count: values.len(),
         min: values.iter().copied().fold(f64::INFINITY, f64::min),
         median: Norm::of(&values).median,

@@ -3,11 +3,12 @@
 use clap::ValueEnum;
 
 /// What the screen shows.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, strum::Display)]
 pub enum View {
     #[default]
     Overview,
     Cores,
+    #[strum(to_string = "CPUs")]
     Cpus,
     Map,
     Watch,
@@ -19,18 +20,6 @@ impl View {
     /// In the order of their tabs.
     pub const ALL: [Self; 7] =
         [Self::Overview, Self::Cores, Self::Cpus, Self::Map, Self::Watch, Self::Tasks, Self::Events];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Overview => "Overview",
-            Self::Cores => "Cores",
-            Self::Cpus => "CPUs",
-            Self::Map => "Map",
-            Self::Watch => "Watch",
-            Self::Tasks => "Tasks",
-            Self::Events => "Events",
-        }
-    }
 
     pub fn tab_index(self) -> usize {
         Self::ALL.iter().position(|&view| view == self).unwrap_or(0)

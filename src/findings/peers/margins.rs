@@ -39,7 +39,8 @@ const DEVIATIONS: f64 = 5.0;
 /// The standard deviation of a normal distribution, in median absolute deviations.
 const STDDEV_PER_MAD: f64 = 1.4826;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Level {
     Core,
     Package,

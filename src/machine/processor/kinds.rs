@@ -52,10 +52,13 @@ pub struct Evidence<'a> {
 }
 
 /// The kinds of core in Intel's hybrid processors, in the order in which they are listed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 pub enum IntelClass {
+    #[strum(to_string = "P")]
     Performance,
+    #[strum(to_string = "E")]
     Efficient,
+    #[strum(to_string = "LP-E")]
     LowPower,
 }
 
@@ -66,14 +69,6 @@ impl IntelClass {
             "cpu_atom" => Some(Self::Efficient),
             "cpu_lowpower" => Some(Self::LowPower),
             _ => None,
-        }
-    }
-
-    fn label(self) -> &'static str {
-        match self {
-            Self::Performance => "P",
-            Self::Efficient => "E",
-            Self::LowPower => "LP-E",
         }
     }
 }
@@ -107,7 +102,7 @@ impl<'a> Evidence<'a> {
 }
 
 fn describe(root: &SysDir, processor: &Processor, traits: &Traits, cpus: Vec<CpuId>) -> Kind {
-    let class = traits.intel_class.map(IntelClass::label);
+    let class: Option<&str> = traits.intel_class.map(Into::into);
     let design = match traits.part {
         Some(part) => design::of_part(part),
         None => class.and_then(|class| design::of_hybrid(processor, class)).or_else(|| design::of_model(processor)),

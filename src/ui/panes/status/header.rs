@@ -81,7 +81,7 @@ fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
     for view in View::ALL {
         let mut title = Line::from(Span::styled(format!(" {} ", keymap::key_of(view)), theme.key()));
         if view == open || canvas.width() >= WIDTH_FOR_ALL_TABS {
-            title.push_span(format!("{} ", view.name()));
+            title.push_span(format!("{view} "));
         }
         canvas.part(x, y, title.width(), 1).on_click(Target::Tab(view));
         x += title.width();
