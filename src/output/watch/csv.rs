@@ -5,7 +5,7 @@ use crate::{
     output::text::{or_empty, strings},
     watch::{
         Report,
-        report::{CpuReport, Length},
+        report::{CpuReport, Gaps, Length},
     },
 };
 
@@ -26,6 +26,11 @@ impl<'a> Row<'a> {
         Self { record, name, count: Some(count as f64), ..Self::default() }
     }
 
+    fn of_gaps(record: &'static str, name: &'a str, gaps: &Gaps) -> Self {
+        let row = Self::counted(record, name, gaps.count);
+        Self { total: Some(gaps.total_us), max: Some(gaps.max_us), p99: Some(gaps.p99_us), ..row }
+    }
+
     fn worded(record: &'static str, name: &'a str, text: &str) -> Self {
         Self { record, name, text: text.into(), ..Self::default() }
     }
@@ -35,12 +40,7 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
     let mut rows = vec![Row::worded("verdict", cpu.verdict.into_str(), &cpu.evidence)];
     for NamedGaps { name, gaps } in gap_kinds(cpu) {
         rows.push(match gaps {
-            Some(gaps) => Row {
-                total: Some(gaps.total_us),
-                max: Some(gaps.max_us),
-                p99: Some(gaps.p99_us),
-                ..Row::counted("gaps", name, gaps.count)
-            },
+            Some(gaps) => Row::of_gaps("gaps", name, gaps),
             None => Row { record: "gaps", name, ..Row::default() },
         });
     }
@@ -60,13 +60,7 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
     }
     for thread in &cpu.threads {
         if let Some(latency) = &thread.wakeups.latency {
-            let row = Row::counted("latency", &thread.name, latency.count);
-            rows.push(Row {
-                total: Some(latency.total_us),
-                max: Some(latency.max_us),
-                p99: Some(latency.p99_us),
-                ..row
-            });
+            rows.push(Row::of_gaps("latency", &thread.name, latency));
         }
     }
     for spike in &cpu.spikes {
