@@ -58,14 +58,6 @@ impl OtherPmus {
     }
 }
 
-fn table(core: CorePmu, others: &OtherPmus, vendor: &VendorEvents, is_first_kind: bool) -> EventTable {
-    // In the order in which names are looked for. A new source of events is one more line here.
-    let mut events = builtin::events(&core);
-    events.extend(sysfs::events(&core, &others.known));
-    events.extend(vendor.events(&core, is_first_kind));
-    EventTable::new(core, events, others.uncore.clone())
-}
-
 /// Whether some machine's kernel offers an event of this name in sysfs.
 fn is_kernel_event(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
@@ -76,13 +68,21 @@ fn is_kernel_event(name: &str) -> bool {
 }
 
 impl Catalog {
-    pub fn for_machine(machine: &Machine, vendor: &VendorEvents) -> Self {
-        let others = OtherPmus::of(machine);
+    fn new(cores: Vec<CorePmu>, others: OtherPmus, vendor: &VendorEvents, root: Option<SysDir>) -> Self {
         let mut tables = Vec::new();
-        for kind in &machine.kinds {
-            tables.push(table(CorePmu::of_kind(machine, kind), &others, vendor, tables.is_empty()));
+        for (kind, core) in cores.into_iter().enumerate() {
+            // In the order in which names are looked for. A new source of events is one more line here.
+            let mut events = builtin::events(&core);
+            events.extend(sysfs::events(&core, &others.known));
+            events.extend(vendor.events(&core, kind == 0));
+            tables.push(EventTable::new(core, events, others.uncore.clone()));
         }
-        Self { tables, others, root: Some(SysDir::live()) }
+        Self { tables, others, root }
+    }
+
+    pub fn for_machine(machine: &Machine, vendor: &VendorEvents) -> Self {
+        let cores = machine.kinds.iter().map(|kind| CorePmu::of_kind(machine, kind)).collect();
+        Self::new(cores, OtherPmus::of(machine), vendor, Some(SysDir::live()))
     }
 
     #[cfg(test)]
@@ -92,10 +92,7 @@ impl Catalog {
 
     /// For a processor that need not be this one.
     pub fn for_arch(arch: &Arch, vendor: &VendorEvents) -> Self {
-        let others = OtherPmus::default();
-        let cores = arch.cores().into_iter().enumerate();
-        let tables = cores.map(|(kind, core)| table(core, &others, vendor, kind == 0)).collect();
-        Self { tables, others, root: None }
+        Self::new(arch.cores(), OtherPmus::default(), vendor, None)
     }
 
     pub fn for_design(design: &'static Design, vendor: &VendorEvents) -> Self {
