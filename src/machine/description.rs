@@ -108,10 +108,6 @@ impl Machine {
 
     /// The place of a CPU in `cpus`, if it is online.
     pub fn index_of(&self, cpu: CpuId) -> Option<usize> {
-        // Unless a CPU before it is offline, its id is its index.
-        if self.cpus.get(cpu as usize).is_some_and(|known| known.id == cpu) {
-            return Some(cpu as usize);
-        }
         self.cpus.binary_search_by_key(&cpu, |known| known.id).ok()
     }
 

@@ -151,11 +151,7 @@ impl Pmu {
         let Some(dir) = self.unread.as_ref().map(SysDir::new) else { return self.clone() };
         let format = dir.join("format");
         let events = dir.join("events");
-        let files = events.names();
-        let extra = |name: &str, suffix: &str| {
-            let file = format!("{name}.{suffix}");
-            files.contains(&file).then(|| events.text(&file)).flatten()
-        };
+        let extra = |name: &str, suffix: &str| events.text(&format!("{name}.{suffix}"));
         let alias = |name: &String| {
             let alias = Alias {
                 terms: events.text(name)?,
@@ -170,7 +166,7 @@ impl Pmu {
         };
         Self {
             formats: format.names().into_iter().filter_map(|name| Some((name.clone(), format.value(&name)?))).collect(),
-            aliases: files.iter().filter(|name| !name.contains('.')).filter_map(alias).collect(),
+            aliases: events.names().iter().filter(|name| !name.contains('.')).filter_map(alias).collect(),
             unread: None,
             ..self.clone()
         }
