@@ -162,6 +162,15 @@ pub fn scale_for(peak: f64) -> f64 {
     if peak <= 0.0 {
         return 1.0;
     }
-    let decade = 10f64.powf(peak.min(f32::MAX.into()).log10().floor());
-    [1.0, 2.0, 3.0, 4.0, 6.0].into_iter().find(|step| step * decade >= peak).unwrap_or(10.0) * decade
+    // By steps, as a logarithm would map all of libm for this one use.
+    let mut decade = 1e-9;
+    while decade * 10.0 <= peak.min(f32::MAX.into()) {
+        decade *= 10.0;
+    }
+    for step in [1.0, 2.0, 3.0, 4.0, 6.0] {
+        if step * decade >= peak {
+            return step * decade;
+        }
+    }
+    10.0 * decade
 }
