@@ -396,7 +396,7 @@ impl Collector {
             let mut wake_at = flush_due.unwrap_or(due);
             let mut fds = Vec::new();
             if let Some(Open { context, session }) = &mut self.open {
-                session.begin(&self.root, context);
+                session.begin(&self.root, context, &self.options.thread_detail);
                 match session.rings_rest_until() {
                     Some(end) => wake_at = wake_at.min(end),
                     None => fds = session.ring_fds(),

@@ -1,6 +1,6 @@
 //! What the user asks the collector for.
 
-use super::counters::planning::planner::LeaveCounters;
+use super::{counters::planning::planner::LeaveCounters, tasks::accounting::detail::ThreadDetail};
 use crate::{
     base::units::{Nanos, SECOND},
     events::VendorEvents,
@@ -21,6 +21,7 @@ pub struct Options {
     pub subject: Subject,
     /// Also says who runs, as far as that is cheap and allowed. Unlike `Subject::CpusAndTasks`, it never fails.
     pub surveys_tasks: bool,
+    pub thread_detail: ThreadDetail,
     pub selection: Selection,
     /// Built-in metrics that are measured beside the columns.
     pub extras: Vec<String>,
@@ -39,6 +40,7 @@ impl Options {
     /// counters, and this adds nothing to that.
     pub fn for_every_view(&mut self, machine: &Machine) {
         self.surveys_tasks = self.subject == Subject::Cpus;
+        self.thread_detail = ThreadDetail::BusiestAnd([].into());
         let mut keys = vec![
             "load1",
             "runnable",
@@ -69,6 +71,7 @@ impl Default for Options {
             hands_off: None,
             subject: Subject::Cpus,
             surveys_tasks: false,
+            thread_detail: ThreadDetail::All,
             selection: Selection::default(),
             extras: Vec::new(),
             measures_findings: true,

@@ -5,7 +5,7 @@ use super::{
     counters::starvation::Starvation,
     perf::{Perf, ring::Ring},
     sources::{self, Host, PerfGroups, Sources, Wanted},
-    tasks::following::Following,
+    tasks::{accounting::detail::ThreadDetail, following::Following},
 };
 use crate::{
     base::units::Nanos,
@@ -42,7 +42,8 @@ impl Session {
     }
 
     /// Call before each wait. It does the part of the start that need not come before a screen's first frame.
-    pub fn begin(&mut self, root: &SysDir, context: &Context) {
+    pub fn begin(&mut self, root: &SysDir, context: &Context, detail: &ThreadDetail) {
+        self.tasks.detail.clone_from(detail);
         self.tasks.start_or_stop(root, &context.machine, &context.plan, &mut self.groups.counters);
     }
 

@@ -39,7 +39,7 @@ pub fn aside(tasks: &[FindingTask]) -> String {
 /// Adds the processes on a finding's CPUs, unless its rule has named some itself.
 pub fn name_in(mut finding: Finding, snapshot: &Snapshot) -> Finding {
     if finding.tasks.is_empty() && !NOT_ABOUT_TASKS.contains(&finding.id) {
-        finding.tasks = among(snapshot, |task| finding.cpus.contains(task.cpu));
+        finding.tasks = among(snapshot, |task| task.ran_on(&finding.cpus));
         if !finding.tasks.is_empty() {
             finding.text += &format!(" Running there: {}.", phrase(&finding.tasks));
         }

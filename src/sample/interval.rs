@@ -5,11 +5,12 @@ use super::{
     channel::{Channel, ChannelScope, Value},
     context::Context,
     counts::{Reading, add_reading},
+    process::{ProcessInfo, ProcessTable, find_process},
     reason::Reason,
-    task::{Pid, ProcessInfo, TaskSample},
+    task::{Pid, TaskAccount, TaskSample},
 };
 use crate::base::units::Nanos;
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sample {
@@ -25,21 +26,44 @@ pub struct Sample {
     pub tasks_incomplete: bool,
     /// The paths of the cgroups that the channels of that scope describe.
     pub cgroups: Vec<String>,
-    /// Those of `tasks`, ascending by id.
+    /// Those of `tasks`, and any that differ from `process_table`, ascending by id.
     pub processes: Vec<Arc<ProcessInfo>>,
+    /// For the processes of `tasks` and those of their threads that were read, ascending by process and thread.
+    pub accounts: Vec<TaskAccount>,
+    pub process_table: Arc<ProcessTable>,
+    /// Those of `process_table` that are gone, ascending.
+    pub exited: Vec<Pid>,
 }
 
 impl Sample {
     pub fn process(&self, pid: Pid) -> Option<&Arc<ProcessInfo>> {
-        self.processes.binary_search_by_key(&pid, |process| process.pid).ok().map(|index| &self.processes[index])
+        let unchanged = || find_process(&self.process_table.processes, pid).filter(|_| !self.has_exited(pid));
+        find_process(&self.processes, pid).or_else(unchanged)
     }
 
-    pub fn without_commands(&self) -> Cow<'_, Self> {
-        let mut sample = Cow::Borrowed(self);
-        for (index, process) in self.processes.iter().enumerate().filter(|(_, process)| process.command.is_some()) {
-            sample.to_mut().processes[index] = Arc::new(ProcessInfo { command: None, ..ProcessInfo::clone(process) });
+    fn has_exited(&self, pid: Pid) -> bool {
+        self.exited.binary_search(&pid).is_ok()
+    }
+
+    /// Those that live, be it asleep, and those that ran and exited in the interval. Ascending by id.
+    pub fn all_processes(&self) -> Vec<&Arc<ProcessInfo>> {
+        let listed = self.process_table.processes.iter().filter(|process| !self.has_exited(process.pid));
+        let mut all = Vec::from_iter(self.processes.iter().chain(listed));
+        all.sort_by_key(|process| process.pid);
+        all.dedup_by_key(|process| process.pid);
+        all
+    }
+
+    pub fn account(&self, pid: Pid, tid: Pid) -> Option<&TaskAccount> {
+        let index = self.accounts.binary_search_by_key(&(pid, tid), |account| (account.pid, account.tid)).ok()?;
+        Some(&self.accounts[index])
+    }
+
+    pub fn remove_commands(&mut self) {
+        let table = &mut Arc::make_mut(&mut self.process_table).processes;
+        for process in self.processes.iter_mut().chain(table).filter(|process| process.command.is_some()) {
+            Arc::make_mut(process).command = None;
         }
-        sample
     }
 
     /// The number of values that this sample holds for a channel.
@@ -75,6 +99,9 @@ impl Sample {
         self.tasks_incomplete |= later.tasks_incomplete;
         self.cgroups.clear();
         self.processes.clear();
+        self.accounts.clear();
+        self.process_table = Arc::default();
+        self.exited.clear();
         self.absorb_channels(later, context);
     }
 

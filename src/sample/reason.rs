@@ -61,6 +61,8 @@ reasons! {
     SharedCore "shared_core" "This core's slots cannot be divided between its two threads. See the core's row.",
     DeadEvent "dead_event" "It counted nothing in this virtual machine. Many hypervisors let such an event open and never count it.",
     Saturated "saturated" "A memory controller's counter reached its highest value, where it stops.",
+    ThreadsNotRead "threads_not_read" "It needs each thread's files, which the screen and record read only for busy or shown processes. Batch output reads them all.",
+    NotAccounted "not_accounted" "The kernel's accounting of this task was not read, as when the task exited first.",
 }
 
 impl<'de> Deserialize<'de> for Reason {

@@ -1,9 +1,15 @@
 //! What a thread or a command did.
 
 use super::counts::Reading;
-use crate::{base::units::Nanos, machine::CpuId};
+use crate::{
+    base::units::Nanos,
+    machine::{CpuId, CpuSet},
+};
 
 pub type Pid = u32;
+
+/// In place of a thread's id, for what is known only of its process.
+pub const WHOLE_PROCESS: Pid = 0;
 
 /// What one thread did on one CPU.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -19,17 +25,49 @@ pub struct TaskSample {
     pub switches_unknown: bool,
     /// Each with its index into `Plan::groups`.
     pub readings: Vec<(usize, Reading)>,
+    /// Nothing says where it ran, so `cpu` only gives the readings a kind of core.
+    pub cpu_unknown: bool,
 }
 
-/// Whose a process is, and what it runs. Each part is missing if this user may not read it, or the process was gone.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct ProcessInfo {
+impl TaskSample {
+    pub fn known_cpu(&self) -> Option<CpuId> {
+        (!self.cpu_unknown).then_some(self.cpu)
+    }
+
+    pub fn ran_on(&self, cpus: &CpuSet) -> bool {
+        self.known_cpu().is_some_and(|cpu| cpus.contains(cpu))
+    }
+}
+
+/// What the kernel accounted to a thread or a process in one interval, on all CPUs.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct TaskAccount {
     pub pid: Pid,
-    /// The name, or the number if it has none.
-    pub user: Option<String>,
-    /// The arguments, with spaces between them. A kernel thread has none.
-    pub command: Option<String>,
-    pub cgroup: Option<String>,
+    /// Or `WHOLE_PROCESS`.
+    pub tid: Pid,
+    /// These three are as in `ProcessInfo`.
+    pub state: Option<char>,
+    pub started: Nanos,
+    pub cpu_time: Nanos,
+    /// These two move in steps of 10 ms.
+    pub user_time: Nanos,
+    pub system_time: Nanos,
+    pub major_faults: u64,
+    /// Runnable and not running. This and the preemptions need each thread's files.
+    pub wait_time: Option<Nanos>,
+    pub preemptions: Option<u64>,
+    /// Those two lack the part of threads that have exited.
+    pub lacks_threads: bool,
+}
+
+impl TaskAccount {
+    /// For amounts that were taken over another time than the interval.
+    pub fn scale(&mut self, scale: f64) {
+        let always = [&mut self.user_time, &mut self.system_time, &mut self.major_faults];
+        for amount in always.into_iter().chain(&mut self.wait_time).chain(&mut self.preemptions) {
+            *amount = (*amount as f64 * scale).round() as u64;
+        }
+    }
 }
 
 /// One run of a command, with its children.

@@ -1,4 +1,4 @@
-//! Looks up whose each process is: its user, its command line and its cgroup.
+//! Keeps what is known of each process, and looks up whose it is: its user, its command line and its cgroup.
 
 use super::{
     blocking::{self, Resource},
@@ -27,8 +27,9 @@ use std::{
 /// twice as long each time that nothing has changed.
 const SHORTEST_LIFETIME: Nanos = SECOND;
 const LONGEST_LIFETIME: Nanos = 16 * SECOND;
-/// What is known of a process that has stopped running is dropped after this long.
-const MEMORY: Nanos = 60 * SECOND;
+/// A process that has run less than this since it was read is read again only after `IDLE_LIFETIME`.
+const LEAST_RUN_TIME: Nanos = 2_000_000;
+const IDLE_LIFETIME: Nanos = 120 * SECOND;
 const LONGEST_COMMAND: usize = 1024;
 /// A chain of parents that have all exited, as from `make` through shells to a compiler.
 const MOST_ANCESTORS: usize = 16;
@@ -50,7 +51,11 @@ struct Known {
     info: Arc<ProcessInfo>,
     has_read_command: bool,
     asked_at: Nanos,
+    cpu_time_when_asked: Nanos,
     lifetime: Nanos,
+    /// The accounting has read it, and has not found it gone.
+    is_listed: bool,
+    lacks_user_name: bool,
 }
 
 /// What a read has found. That of a blocked read comes in a later refresh.
@@ -62,15 +67,17 @@ enum Answer {
 
 pub struct Owners {
     root: SysDir,
-    known: HashMap<Pid, Known>,
+    known: BTreeMap<Pid, Known>,
+    /// Those that `learn` has added since the last sample.
+    new: Vec<Pid>,
     user_names: HashMap<u32, String>,
     sender: Sender<Answer>,
     answers: Receiver<Answer>,
 }
 
 /// A process of a sample.
-struct Wanted {
-    name: String,
+struct Wanted<'a> {
+    name: &'a str,
     is_hands_off: bool,
 }
 
@@ -107,8 +114,24 @@ fn read_process(root: &SysDir, of: Identity, reads_command: bool, answers: &Send
 
 impl Known {
     fn new(identity: Identity, now: Nanos) -> Self {
-        let info = Arc::new(ProcessInfo { pid: identity.pid, ..ProcessInfo::default() });
-        Self { identity, since: now, uid: None, info, has_read_command: false, asked_at: now, lifetime: 0 }
+        let info = Arc::new(ProcessInfo { pid: identity.pid, name: identity.name.clone(), ..ProcessInfo::default() });
+        Self {
+            identity,
+            since: now,
+            uid: None,
+            info,
+            has_read_command: false,
+            asked_at: now,
+            cpu_time_when_asked: 0,
+            lifetime: 0,
+            is_listed: false,
+            lacks_user_name: false,
+        }
+    }
+
+    fn is_due(&self, now: Nanos) -> bool {
+        let has_run = self.info.cpu_time.is_none_or(|time| time >= self.cpu_time_when_asked + LEAST_RUN_TIME);
+        !self.has_read_command || now >= self.asked_at + if has_run { self.lifetime } else { IDLE_LIFETIME }
     }
 
     fn update(&mut self, info: ProcessInfo) {
@@ -122,7 +145,45 @@ impl Known {
 impl Owners {
     pub fn new(root: &SysDir) -> Self {
         let (sender, answers) = mpsc::channel();
-        Self { root: root.clone(), known: HashMap::new(), user_names: HashMap::new(), sender, answers }
+        Self {
+            root: root.clone(),
+            known: BTreeMap::new(),
+            new: Vec::new(),
+            user_names: HashMap::new(),
+            sender,
+            answers,
+        }
+    }
+
+    /// Takes what the accounting has read of a process. `cpu_time` is its clock.
+    pub fn learn(&mut self, stat: &TaskStat, cpu_time: Nanos, now: Nanos) {
+        let identity = || Identity { pid: stat.id.pid, started: stat.started, name: stat.name.clone() };
+        let known = self.known.entry(stat.id.pid).or_insert_with(|| Known::new(identity(), now));
+        if known.identity.started != stat.started || known.identity.name != stat.name {
+            *known = Known::new(identity(), now);
+        }
+        if !std::mem::replace(&mut known.is_listed, true) {
+            self.new.push(stat.id.pid);
+        }
+        let status = (stat.state, Some(stat.ppid), Some(cpu_time), Some(stat.rss_bytes));
+        if status != (known.info.state, known.info.ppid, known.info.cpu_time, known.info.rss_bytes) {
+            let info = Arc::make_mut(&mut known.info);
+            (info.state, info.ppid, info.cpu_time, info.rss_bytes) = status;
+            info.started = Some(stat.started);
+        }
+    }
+
+    pub fn note_exit(&mut self, pid: Pid) {
+        if let Some(known) = self.known.get_mut(&pid) {
+            known.is_listed = false;
+            let info = Arc::make_mut(&mut known.info);
+            (info.state, info.cpu_time, info.rss_bytes) = (Some(ProcessInfo::EXITED), None, None);
+        }
+    }
+
+    /// Ascending by id.
+    pub fn living(&self) -> Vec<&Arc<ProcessInfo>> {
+        self.known.values().filter(|known| known.is_listed).map(|known| &known.info).collect()
     }
 
     fn take_answers(&mut self) {
@@ -132,7 +193,7 @@ impl Owners {
                     let Some(known) = self.known.get_mut(&of.pid).filter(|known| known.identity == of) else {
                         continue;
                     };
-                    known.uid = Some(uid);
+                    known.lacks_user_name |= known.uid.replace(uid) != Some(uid);
                     known.update(ProcessInfo { cgroup, ..ProcessInfo::clone(&known.info) });
                 }
                 Answer::Command { of, command } => {
@@ -150,40 +211,45 @@ impl Owners {
         }
     }
 
+    /// Finds out which of the processes that the accounting has not listed are the ones that are known by their ids.
+    fn identify(&mut self, wanted: &BTreeMap<Pid, Wanted>, names: &TaskNames, now: Nanos) -> BTreeSet<Pid> {
+        let mut gone = BTreeSet::from_iter(wanted.keys().copied().filter(|pid| !self.is_listed(*pid)));
+        let present = gone.iter().copied().filter(|&pid| task_files::exists(&self.root, pid));
+        for TaskStat { id: TaskId { pid, .. }, started, .. } in task_files::main_threads(&self.root, present) {
+            gone.remove(&pid);
+            let identity = Identity { pid, started, name: wanted[&pid].name.to_owned() };
+            if self.known.get(&pid).is_none_or(|known| known.identity != identity) {
+                self.known.insert(pid, Known::new(identity, now));
+            }
+        }
+        for &pid in &gone {
+            // What is known of its id may be of an earlier process or program.
+            let is_later = |known: &Known| names.fork_of(pid).is_some_and(|fork| fork.at > known.since);
+            if self.known.get(&pid).is_some_and(|known| known.identity.name != wanted[&pid].name || is_later(known)) {
+                self.known.remove(&pid);
+            }
+        }
+        gone
+    }
+
+    fn is_listed(&self, pid: Pid) -> bool {
+        self.known.get(&pid).is_some_and(|known| known.is_listed)
+    }
+
     /// Reads those of the processes that are new, or were read too long ago.
-    fn refresh(
-        &mut self,
-        wanted: &BTreeMap<Pid, Wanted>,
-        mut starts: HashMap<Pid, Nanos>,
-        names: &TaskNames,
-        now: Nanos,
-    ) {
-        let without_start = wanted.keys().copied().filter(|pid| !starts.contains_key(pid));
-        let mains = task_files::main_threads(&self.root, without_start);
-        starts.extend(mains.iter().map(|main| (main.id.pid, main.started)));
+    fn refresh(&mut self, wanted: &BTreeMap<Pid, Wanted>, names: &TaskNames, now: Nanos) {
+        let gone = self.identify(wanted, names, now);
+        let running = wanted.iter().map(|(&pid, wanted)| (pid, wanted.is_hands_off));
+        let asleep = self.new.drain(..).filter(|pid| !wanted.contains_key(pid)).map(|pid| (pid, true));
         let mut reads = Vec::new();
-        for (&pid, Wanted { name, is_hands_off }) in wanted {
-            let Some(&started) = starts.get(&pid) else {
-                // It is gone, and what is known of its id may be of an earlier process or program.
-                let is_later = |known: &Known| names.fork_of(pid).is_some_and(|fork| fork.at > known.since);
-                if self.known.get(&pid).is_some_and(|known| known.identity.name != *name || is_later(known)) {
-                    self.known.remove(&pid);
-                }
-                continue;
-            };
-            let identity = Identity { pid, started, name: name.clone() };
-            let known = self.known.entry(pid).or_insert_with(|| Known::new(identity.clone(), now));
-            if known.identity != identity {
-                *known = Known::new(identity.clone(), now);
-            }
-            if known.has_read_command && now < known.asked_at + known.lifetime {
-                continue;
-            }
+        for (pid, is_hands_off) in running.chain(asleep).filter(|(pid, _)| !gone.contains(pid)) {
+            let Some(known) = self.known.get_mut(&pid).filter(|known| known.is_due(now)) else { continue };
             known.asked_at = now;
+            known.cpu_time_when_asked = known.info.cpu_time.unwrap_or(0);
             known.lifetime = (2 * known.lifetime).clamp(SHORTEST_LIFETIME, LONGEST_LIFETIME);
             // Reading a command line holds the lock of the process's memory map, which can make the process wait.
-            let reads_command = !(*is_hands_off && known.has_read_command);
-            let (root, sender) = (self.root.clone(), self.sender.clone());
+            let reads_command = !(is_hands_off && known.has_read_command);
+            let (root, identity, sender) = (self.root.clone(), known.identity.clone(), self.sender.clone());
             reads.push((Resource::Owner(pid), move || read_process(&root, identity, reads_command, &sender)));
         }
         blocking::read_each(reads);
@@ -192,7 +258,7 @@ impl Owners {
 
     /// A user whose name has not come is known by number.
     fn name_users(&mut self) {
-        let uids = self.known.values().filter_map(|known| known.uid);
+        let uids = self.known.values().filter(|known| known.lacks_user_name).filter_map(|known| known.uid);
         let unnamed = BTreeSet::from_iter(uids.filter(|uid| !self.user_names.contains_key(uid)));
         blocking::read_each(unnamed.into_iter().map(|uid| {
             let sender = self.sender.clone();
@@ -203,55 +269,60 @@ impl Owners {
             (Resource::UserName(uid), read)
         }));
         self.take_answers();
-        for known in self.known.values_mut() {
+        for known in self.known.values_mut().filter(|known| known.lacks_user_name) {
             let Some(uid) = known.uid else { continue };
             let name = self.user_names.get(&uid);
-            if name.is_none() || name != known.info.user.as_ref() {
-                let user = Some(name.cloned().unwrap_or_else(|| uid.to_string()));
-                known.update(ProcessInfo { user, ..ProcessInfo::clone(&known.info) });
-            }
+            known.lacks_user_name = name.is_none();
+            let user = Some(name.cloned().unwrap_or_else(|| uid.to_string()));
+            known.update(ProcessInfo { user, ..ProcessInfo::clone(&known.info) });
         }
     }
 
     fn info(&self, pid: Pid) -> Option<&Arc<ProcessInfo>> {
-        self.known.get(&pid).filter(|known| known.uid.is_some()).map(|known| &known.info)
+        self.known.get(&pid).filter(|known| known.uid.is_some() || known.is_listed).map(|known| &known.info)
     }
 
-    /// Fills in the processes of the sample's tasks. `starts` has the start of those for which it is at hand.
-    pub fn describe(
-        &mut self,
-        sample: &mut Sample,
-        starts: HashMap<Pid, Nanos>,
-        names: &mut TaskNames,
-        hands_off: &CpuSet,
-        now: Nanos,
-    ) {
+    /// A process that exited before it could be read has the user and the cgroup that it was born with.
+    fn inherited(&self, pid: Pid, name: &str, ancestors: &[Pid]) -> Option<Arc<ProcessInfo>> {
+        let ancestor = ancestors.iter().find_map(|&ancestor| self.info(ancestor))?;
+        Some(Arc::new(ProcessInfo {
+            pid,
+            user: ancestor.user.clone(),
+            cgroup: ancestor.cgroup.clone(),
+            name: name.to_owned(),
+            state: Some(ProcessInfo::EXITED),
+            ppid: ancestors.first().copied(),
+            ..ProcessInfo::default()
+        }))
+    }
+
+    /// Fills in the processes of the sample's tasks.
+    pub fn describe(&mut self, sample: &mut Sample, names: &mut TaskNames, hands_off: &CpuSet, now: Nanos) {
         let mut wanted = BTreeMap::new();
         for task in &sample.tasks {
-            let new = || Wanted { name: task.process_name.clone(), is_hands_off: false };
-            wanted.entry(task.pid).or_insert_with(new).is_hands_off |= hands_off.contains(task.cpu);
+            let new = Wanted { name: &task.process_name, is_hands_off: false };
+            wanted.entry(task.pid).or_insert(new).is_hands_off |= hands_off.contains(task.cpu);
         }
-        self.refresh(&wanted, starts, names, now);
+        self.refresh(&wanted, names, now);
 
-        // A process that exited before it could be read has the user and the cgroup that it was born with.
         let unread =
             wanted.keys().filter(|&&pid| self.info(pid).is_none() && !task_files::has_living_thread(&self.root, pid));
         let lineages = HashMap::<_, _>::from_iter(unread.map(|&pid| (pid, ancestors(pid, names))));
         let others = lineages.values().flatten().filter(|pid| !wanted.contains_key(pid));
-        let others =
-            others.map(|&pid| (pid, Wanted { name: names.of_process(pid).into(), is_hands_off: true })).collect();
-        self.refresh(&others, HashMap::new(), names, now);
+        let others = Vec::from_iter(others.map(|&pid| (pid, names.of_process(pid).to_owned())));
+        self.refresh(
+            &others.iter().map(|(pid, name)| (*pid, Wanted { name, is_hands_off: true })).collect(),
+            names,
+            now,
+        );
 
         self.name_users();
-        for &pid in wanted.keys() {
-            let inherited = || {
-                let info = lineages.get(&pid)?.iter().find_map(|&ancestor| self.info(ancestor))?;
-                Some(Arc::new(ProcessInfo { pid, command: None, ..ProcessInfo::clone(info) }))
-            };
+        for (&pid, Wanted { name, .. }) in &wanted {
+            let inherited = || self.inherited(pid, name, lineages.get(&pid)?);
             sample.processes.extend(self.info(pid).cloned().or_else(inherited));
         }
-        let may_run_again = |pid| wanted.contains_key(&pid) || task_files::exists(&self.root, pid);
-        self.known.retain(|&pid, known| now < known.asked_at + MEMORY && may_run_again(pid));
+        self.known
+            .retain(|&pid, known| known.is_listed || wanted.contains_key(&pid) || task_files::exists(&self.root, pid));
     }
 }
 
@@ -312,7 +383,7 @@ mod tests {
         fn described(&mut self, pids: &[Pid], name: &str, second: Nanos) -> Vec<String> {
             let task = |&pid| TaskSample { pid, process_name: name.into(), ..TaskSample::default() };
             let mut sample = Sample { tasks: pids.iter().map(task).collect(), ..Sample::default() };
-            self.owners.describe(&mut sample, HashMap::new(), &mut self.names, &CpuSet::default(), second * SECOND);
+            self.owners.describe(&mut sample, &mut self.names, &CpuSet::default(), second * SECOND);
             assert!(sample.processes.iter().all(|info| info.user.is_some()));
             let text = |part: &Option<String>| part.clone().unwrap_or("?".into());
             sample.processes.iter().map(|info| format!("{} in {}", text(&info.command), text(&info.cgroup))).collect()

@@ -5,16 +5,22 @@ use crate::{
     base::units::Nanos,
     collect::perf::ring::TaskId,
     machine::{CpuId, SysDir},
-    sample::Pid,
+    sample::{Pid, TaskAccount},
 };
 use anyhow::{Result, bail};
-use nix::{errno::Errno, sys::signal::kill};
-use std::{os::unix::fs::MetadataExt, str::FromStr};
+use nix::{
+    errno::Errno,
+    sys::signal::kill,
+    unistd::{SysconfVar, sysconf},
+};
+use std::{os::unix::fs::MetadataExt, str::FromStr, sync::LazyLock};
 
 const PF_KTHREAD: u64 = 0x0020_0000;
 const NANOS_PER_TICK: Nanos = 10_000_000;
 /// Of those in `stat` that we read. It is the CPU.
 const LAST_FIELD: usize = 39;
+
+static PAGE_BYTES: LazyLock<u64> = LazyLock::new(|| sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(0) as u64);
 
 #[derive(Debug, Clone, Default)]
 pub struct TaskStat {
@@ -25,6 +31,13 @@ pub struct TaskStat {
     pub is_kernel_thread: bool,
     pub is_runnable: bool,
     pub has_exited: bool,
+    pub state: Option<char>,
+    /// These three are its process's.
+    pub ppid: Pid,
+    pub threads: usize,
+    pub rss_bytes: u64,
+    pub major_faults: u64,
+    pub user_time: Nanos,
     /// In steps of 10 ms.
     pub cpu_time: Nanos,
     /// With that of the children that it has waited for.
@@ -44,17 +57,23 @@ impl TaskStat {
         let fields: [_; LAST_FIELD - 2] = std::array::from_fn(|_| words.next());
         // Numbered as in proc(5), where the id and the name are 1 and 2.
         let field = |number: usize| fields[number - 3];
-        let ticks = |number| field(number)?.parse::<u64>().ok();
+        let count = |number| field(number)?.parse::<u64>().ok();
         Some(Self {
             id,
             name: own_name(head.split_once('(')?.1).to_owned(),
-            started: ticks(22)?.saturating_mul(NANOS_PER_TICK),
+            started: count(22)?.saturating_mul(NANOS_PER_TICK),
             is_kernel_thread: field(9)?.parse::<u64>().ok()? & PF_KTHREAD != 0,
             is_runnable: field(3)? == "R",
             has_exited: matches!(field(3)?, "Z" | "X"),
-            cpu_time: (ticks(14)? + ticks(15)?) * NANOS_PER_TICK,
-            user_time_with_children: (ticks(14)? + ticks(16)?) * NANOS_PER_TICK,
-            system_time_with_children: (ticks(15)? + ticks(17)?) * NANOS_PER_TICK,
+            state: field(3)?.chars().next().filter(char::is_ascii_alphabetic),
+            ppid: field(4)?.parse().ok()?,
+            threads: field(20)?.parse().ok()?,
+            rss_bytes: count(24)?.saturating_mul(*PAGE_BYTES),
+            major_faults: count(12)?,
+            user_time: count(14)? * NANOS_PER_TICK,
+            cpu_time: (count(14)? + count(15)?) * NANOS_PER_TICK,
+            user_time_with_children: (count(14)? + count(16)?) * NANOS_PER_TICK,
+            system_time_with_children: (count(15)? + count(17)?) * NANOS_PER_TICK,
             priority: field(18)?.parse().ok()?,
             cpu: field(LAST_FIELD)?.parse().ok()?,
         })
@@ -72,6 +91,27 @@ impl TaskStat {
     /// Only for a read that `blocking` makes.
     pub fn read_blocking(root: &SysDir, id: TaskId) -> Option<Self> {
         Self::parse(id, &folder(root, id).text("stat")?)
+    }
+
+    /// That of the children that it has waited for.
+    pub fn children_time(&self) -> Nanos {
+        self.user_time_with_children + self.system_time_with_children - self.cpu_time
+    }
+
+    /// As far as `stat` tells.
+    pub fn account_since(&self, earlier: &Self) -> TaskAccount {
+        let system_time = |stat: &Self| stat.cpu_time - stat.user_time;
+        TaskAccount {
+            pid: self.id.pid,
+            tid: self.id.tid,
+            state: self.state,
+            started: self.started,
+            cpu_time: self.cpu_time,
+            user_time: self.user_time.saturating_sub(earlier.user_time),
+            system_time: system_time(self).saturating_sub(system_time(earlier)),
+            major_faults: self.major_faults.saturating_sub(earlier.major_faults),
+            ..TaskAccount::default()
+        }
     }
 
     /// The kernel uses ids again, so the id alone does not tell.
@@ -175,7 +215,7 @@ pub fn runnable_on(tasks: &[TaskStat], cpu: CpuId) -> Vec<&TaskStat> {
 }
 
 /// A task's `status`, whose fields have the names that proc(5) gives.
-pub struct Status(String);
+pub struct Status(pub(super) String);
 
 impl Status {
     /// Any thread can be read by its own id, though `/proc` lists only processes.
@@ -195,8 +235,12 @@ impl Status {
         self.field("voluntary_ctxt_switches")
     }
 
+    pub fn preemptions(&self) -> Option<u64> {
+        self.field("nonvoluntary_ctxt_switches")
+    }
+
     pub fn switches(&self) -> Option<u64> {
-        Some(self.sleeps()? + self.field::<u64>("nonvoluntary_ctxt_switches")?)
+        Some(self.sleeps()? + self.preemptions()?)
     }
 }
 

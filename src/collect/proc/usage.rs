@@ -1,7 +1,7 @@
 //! A thread's CPU time and switches by the kernel's accounting.
 
 use super::task_files::{self, Status, TaskStat};
-use crate::{base::units::Nanos, collect::perf::ring::TaskId, machine::SysDir};
+use crate::{base::units::Nanos, collect::perf::ring::TaskId, machine::SysDir, sample::Pid};
 use nix::sys::resource::{Resource, getrlimit};
 use std::{
     fs::File,
@@ -10,7 +10,7 @@ use std::{
 
 /// The kernel keeps a page for each open file.
 const MOST_DESCRIPTORS: u64 = 4096;
-const LONGEST_FILE: usize = 1024;
+const LONGEST_FILE: usize = 4096;
 
 /// What a task has used since some starting point.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -58,6 +58,7 @@ impl CpuUsage {
 pub struct OpenFiles {
     stat: Option<File>,
     schedstat: Option<File>,
+    status: Option<File>,
 }
 
 /// Descriptors are numbered from the lowest that is free, so this leaves half of them for all else.
@@ -66,30 +67,45 @@ fn may_stay_open(file: &File) -> bool {
     (file.as_raw_fd() as u64) < MOST_DESCRIPTORS.min(limit / 2)
 }
 
-/// `None` if the thread is gone.
-fn read_again(open: &mut Option<File>, root: &SysDir, id: TaskId, name: &str) -> Option<String> {
+/// `None` if the task is gone, or the file too long.
+fn read_again(open: &mut Option<File>, folder: impl FnOnce() -> SysDir, name: &str) -> Option<String> {
     let mut buffer = [0; LONGEST_FILE];
     // An open file belongs to one thread, and another may have its id by now.
     let length = if let Some(Ok(length)) = open.as_ref().map(|file| file.read_at(&mut buffer, 0)) {
         length
     } else {
         *open = None;
-        let file = File::open(task_files::folder(root, id).path().join(name)).ok()?;
+        let file = File::open(folder().path().join(name)).ok()?;
         let length = file.read_at(&mut buffer, 0).ok()?;
         *open = Some(file).filter(may_stay_open);
         length
     };
-    Some(String::from_utf8_lossy(&buffer[..length]).trim_end().to_owned())
+    (length < LONGEST_FILE).then(|| String::from_utf8_lossy(&buffer[..length]).trim_end().to_owned())
 }
 
 impl OpenFiles {
     pub fn stat(&mut self, root: &SysDir, id: TaskId) -> Option<TaskStat> {
-        TaskStat::parse(id, &read_again(&mut self.stat, root, id, "stat")?)
+        TaskStat::parse(id, &read_again(&mut self.stat, || task_files::folder(root, id), "stat")?)
     }
 
-    /// As `CpuUsage::read`, from one file where the kernel allows.
-    pub fn usage(&mut self, root: &SysDir, id: TaskId) -> Option<CpuUsage> {
-        let exact = read_again(&mut self.schedstat, root, id, "schedstat");
-        exact.and_then(|text| CpuUsage::parse_schedstat(&text)).or_else(|| CpuUsage::read(root, &self.stat(root, id)?))
+    /// As `TaskStat::of_process`.
+    pub fn process_stat(&mut self, root: &SysDir, pid: Pid) -> Option<TaskStat> {
+        let text = read_again(&mut self.stat, || root.join(format!("proc/{pid}")), "stat")?;
+        TaskStat::parse(TaskId { pid, tid: pid }, &text)
+    }
+
+    /// As `CpuUsage::read`, from one file where the kernel allows. That file also has the total of the waits for a CPU
+    /// that have ended.
+    pub fn usage(&mut self, root: &SysDir, id: TaskId) -> Option<(CpuUsage, Option<Nanos>)> {
+        let text = read_again(&mut self.schedstat, || task_files::folder(root, id), "schedstat").unwrap_or_default();
+        match CpuUsage::parse_schedstat(&text) {
+            Some(usage) => Some((usage, text.split(' ').nth(1).and_then(|wait| wait.parse().ok()))),
+            None => Some((CpuUsage::read(root, &self.stat(root, id)?)?, None)),
+        }
+    }
+
+    pub fn preemptions(&mut self, root: &SysDir, id: TaskId) -> Option<u64> {
+        let status = read_again(&mut self.status, || task_files::folder(root, id), "status").map(Status);
+        status.or_else(|| Status::read(root, id))?.preemptions()
     }
 }

@@ -1,7 +1,8 @@
 //! Says in each sample who ran. It starts and stops beside groups that are open, and plans no counter.
 
 use super::{
-    accounting::{TaskAccounting, kernel_clock},
+    accounting::{Scan, TaskAccounting, detail::ThreadDetail, kernel_clock},
+    listing::Listing,
     one_process::ProcessThreads,
     reconcile::{Coverage, reconcile},
     switches::SwitchSampling,
@@ -9,20 +10,20 @@ use super::{
 use crate::{
     base::units::Nanos,
     collect::{
+        clock,
         counters::groups::CpuCounters,
         perf::Perf,
         proc::{names::TaskNames, owners::Owners},
         sources::Host,
     },
     machine::{Machine, SysDir},
-    sample::{Context, Plan, Sample, Subject},
+    sample::{Context, Plan, Sample, Subject, TaskAccount},
 };
-use std::collections::HashMap;
 
 enum Method {
     Off,
     /// `-p`.
-    OneProcess(ProcessThreads),
+    OneProcess(ProcessThreads, TaskAccounting),
     AllTasks(SwitchSampling, TaskAccounting),
 }
 
@@ -30,6 +31,27 @@ pub struct Following {
     method: Method,
     names: TaskNames,
     owners: Owners,
+    listing: Listing,
+    pub detail: ThreadDetail,
+}
+
+fn learn(owners: &mut Owners, scan: &Scan, now: Nanos) {
+    for process in &scan.processes {
+        owners.learn(&process.stat, process.account.cpu_time, now);
+    }
+    for &pid in &scan.exited {
+        owners.note_exit(pid);
+    }
+}
+
+/// Those of the processes and threads that ran, or want to.
+fn accounts(scan: &Scan) -> Vec<TaskAccount> {
+    let mut accounts = Vec::new();
+    for process in scan.processes.iter().filter(|process| process.is_active()) {
+        accounts.push(process.account);
+        accounts.extend(process.threads.iter().map(|thread| thread.account));
+    }
+    accounts
 }
 
 impl Following {
@@ -37,9 +59,19 @@ impl Following {
     /// screen does not wait for it, so those are left to `start_or_stop`.
     pub fn new(host: &Host, counters: &mut CpuCounters) -> Self {
         let Host { perf, root, machine, plan } = *host;
-        let mut following = Self { method: Method::Off, names: TaskNames::new(root, &[]), owners: Owners::new(root) };
+        let mut following = Self {
+            method: Method::Off,
+            names: TaskNames::new(root, &[]),
+            owners: Owners::new(root),
+            listing: Listing::default(),
+            detail: ThreadDetail::All,
+        };
         match plan.subject {
-            Subject::Process(pid) => following.method = Method::OneProcess(ProcessThreads::new(perf, root, plan, pid)),
+            Subject::Process(pid) => {
+                let mut accounting = TaskAccounting::new(root, kernel_clock);
+                learn(&mut following.owners, &accounting.scan_with(vec![pid], 0, &ThreadDetail::All), clock::now());
+                following.method = Method::OneProcess(ProcessThreads::new(perf, root, plan, pid), accounting);
+            }
             Subject::CpusAndTasks => following.start_or_stop(root, machine, plan, counters),
             _ => {}
         }
@@ -51,7 +83,10 @@ impl Following {
         match &mut self.method {
             Method::Off if plan.follows_tasks() => {
                 let sampling = SwitchSampling::start(machine, plan, counters);
-                self.method = Method::AllTasks(sampling, TaskAccounting::new(root, kernel_clock, &mut self.names));
+                let mut accounting = TaskAccounting::new(root, kernel_clock);
+                self.owners = Owners::new(root);
+                learn(&mut self.owners, &accounting.scan(0, &self.detail, &mut self.names), clock::now());
+                self.method = Method::AllTasks(sampling, accounting);
             }
             Method::AllTasks(sampling, _) if !plan.follows_tasks() => {
                 sampling.stop(counters);
@@ -76,7 +111,7 @@ impl Following {
     }
 
     pub fn process_has_exited(&self) -> bool {
-        matches!(&self.method, Method::OneProcess(threads) if threads.has_exited())
+        matches!(&self.method, Method::OneProcess(threads, _) if threads.has_exited())
     }
 
     /// Call after reading the counters into `sample`, which began at `read_at`.
@@ -89,18 +124,33 @@ impl Following {
         read_at: Nanos,
         sample: &mut Sample,
     ) {
-        let mut starts = HashMap::new();
-        match &mut self.method {
+        let Context { machine, plan, .. } = context;
+        let scan = match &mut self.method {
             Method::Off => return,
-            Method::OneProcess(threads) => threads.sample(perf, root, &context.plan, sample),
-            Method::AllTasks(sampling, accounting) => {
-                let accounted = accounting.scan(sample.interval, &mut self.names);
-                starts.extend(accounted.iter().filter_map(|process| Some((process.pid, process.started?))));
-                let gaps = sampling.finish(counters, &mut self.names, &accounted, read_at, sample);
-                sample.tasks = reconcile(std::mem::take(&mut sample.tasks), &accounted, &Coverage { context, gaps });
+            Method::OneProcess(threads, accounting) => {
+                threads.sample(perf, root, plan, sample);
+                let pids = sample.tasks.iter().map(|task| task.pid).collect();
+                let scan = accounting.scan_with(pids, sample.interval, &ThreadDetail::All);
+                sample.accounts = [accounts(&scan), accounting.idle_accounts()].concat();
+                scan
             }
-        }
-        self.owners.describe(sample, starts, &mut self.names, &context.plan.hands_off, read_at);
+            Method::AllTasks(sampling, accounting) => {
+                // Only its threads say whether a process ran on the CPUs that are shown.
+                let needs_all = plan.subject.lists_tasks() || plan.shown.len() < machine.cpus.len();
+                let detail = if needs_all { &ThreadDetail::All } else { &self.detail };
+                let scan = accounting.scan(sample.interval, detail, &mut self.names);
+                let gaps = sampling.finish(counters, &mut self.names, &scan.processes, read_at, sample);
+                sample.tasks =
+                    reconcile(std::mem::take(&mut sample.tasks), &scan.processes, &Coverage { context, gaps });
+                sample.accounts = accounts(&scan);
+                scan
+            }
+        };
+        sample.accounts.sort_by_key(|account| (account.pid, account.tid));
+        sample.accounts.dedup_by_key(|account| (account.pid, account.tid));
+        learn(&mut self.owners, &scan, read_at);
+        self.owners.describe(sample, &mut self.names, &plan.hands_off, read_at);
+        self.listing.complete(self.owners.living(), sample);
         self.names.forget_exited(read_at.saturating_sub(sample.interval));
     }
 }
@@ -119,7 +169,9 @@ mod tests {
         // The process must be real, since the kernel gives its clock.
         let pid = std::process::id();
         let set_run_time = |time: Nanos| root.set(&format!("proc/{pid}/task/{pid}/schedstat"), &format!("{time} 0 1"));
-        root.set(&format!("proc/{pid}/task/{pid}/stat"), &format!("{pid} (job) R {}", "0 ".repeat(49)));
+        for folder in [format!("proc/{pid}"), format!("proc/{pid}/task/{pid}")] {
+            root.set(&format!("{folder}/stat"), &format!("{pid} (job) R {}", "0 ".repeat(49)));
+        }
         let mut context = (*root.context(&pmu, &["ipc"], &[])).clone();
         let mut counters = CpuCounters::open(&pmu, &context.plan);
         let host = Host { perf: &pmu, root: &root.dir(), machine: &context.machine, plan: &context.plan };

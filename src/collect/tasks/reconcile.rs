@@ -2,19 +2,19 @@
 //! the counts say where, and what it did. Time that was not counted stands apart, with the reason.
 
 use super::accounting::{
-    AccountedProcess,
+    process_times::AccountedProcess,
     thread_times::{AccountedThread, LONGEST_TICK},
 };
 use crate::{
     base::units::Nanos,
-    collect::proc::names::NAMELESS,
+    collect::proc::{names::NAMELESS, usage::CpuUsage},
     machine::CpuId,
-    sample::{Context, Pid, Reading, Reason, TaskSample},
+    sample::{Context, Pid, Reading, Reason, TaskSample, WHOLE_PROCESS},
 };
 use std::collections::BTreeMap;
 
-/// Stands for the threads of a process that exited unseen.
-const PAST_THREADS: Pid = 0;
+/// The name of the threads of a process whose threads were not read.
+const ALL_THREADS: &str = "(threads)";
 
 /// Where switches were counted in one interval.
 pub struct Coverage<'a> {
@@ -56,12 +56,13 @@ fn tolerance(time: Nanos) -> Nanos {
 
 /// `parts` are what was counted for the thread on each CPU, and `renamed` the time that was counted under an earlier id.
 fn reconcile_thread(parts: &mut Vec<TaskSample>, thread: &AccountedThread, renamed: Nanos, coverage: &Coverage) {
-    let AccountedThread { stat, mut usage } = thread.clone();
+    let (stat, mut usage) = (&thread.stat, thread.usage);
     let counted: Nanos = parts.iter().map(|part| part.run_time).sum();
     usage.run_time -= renamed.min(usage.run_time.saturating_sub(counted));
     let rest = usage.run_time.saturating_sub(counted);
     let is_rest_real = parts.is_empty() || coverage.gap(stat.cpu).is_some() || rest > tolerance(usage.run_time);
-    if rest > 0 && is_rest_real {
+    let only_waited = parts.is_empty() && thread.account.wait_time > Some(0);
+    if (rest > 0 && is_rest_real) || only_waited {
         if coverage.shows(stat.cpu) {
             let counted_switches = parts.iter().map(|part| part.switches).sum();
             parts.push(TaskSample {
@@ -85,14 +86,35 @@ fn reconcile_thread(parts: &mut Vec<TaskSample>, thread: &AccountedThread, renam
     }
 }
 
+/// Stands in for the threads of a process that were not read. That of a process with only one is no different.
+fn undivided(process: &AccountedProcess) -> AccountedThread {
+    let mut stat = process.stat.clone();
+    if stat.threads > 1 {
+        (stat.id.tid, stat.name) = (WHOLE_PROCESS, ALL_THREADS.into());
+    }
+    let usage = CpuUsage { run_time: process.undivided_time, switches: None };
+    AccountedThread { stat, usage, account: process.account }
+}
+
 /// `counted` are a sample's tasks so far. Those that the accounting never saw, as they lived too briefly, stay as they are.
 pub fn reconcile(counted: Vec<TaskSample>, accounted: &[AccountedProcess], coverage: &Coverage) -> Vec<TaskSample> {
     let mut processes = BTreeMap::<Pid, BTreeMap<Pid, Vec<TaskSample>>>::new();
     for task in counted {
         processes.entry(task.pid).or_default().entry(task.tid).or_default().push(task);
     }
-    for process in accounted {
-        let threads = processes.entry(process.pid).or_default();
+    for process in accounted.iter().filter(|process| process.is_active()) {
+        let threads = processes.entry(process.pid()).or_default();
+        if process.undivided_time > 0 {
+            let whole = undivided(process);
+            let mut parts = Vec::from_iter(std::mem::take(threads).into_values().flatten());
+            let counted_parts = parts.len();
+            reconcile_thread(&mut parts, &whole, 0, coverage);
+            for (index, part) in parts.iter_mut().enumerate() {
+                part.tid = whole.stat.id.tid;
+                part.cpu_unknown = index >= counted_parts && process.stat.threads > 1;
+            }
+            threads.insert(whole.stat.id.tid, parts);
+        }
         let mut counted_for_exited: Nanos = threads.values().flatten().map(|part| part.run_time).sum();
         for parts in process.threads.iter().filter_map(|thread| threads.get(&thread.stat.id.tid)) {
             counted_for_exited -= parts.iter().map(|part| part.run_time).sum::<Nanos>();
@@ -100,29 +122,28 @@ pub fn reconcile(counted: Vec<TaskSample>, accounted: &[AccountedProcess], cover
         for thread in &process.threads {
             let tid = thread.stat.id.tid;
             // A thread that called `exec` seems to have exited, and the accounting has its time under the main id.
-            let renamed = if tid == process.pid { counted_for_exited.saturating_sub(process.exited_time) } else { 0 };
+            let renamed = if tid == process.pid() { counted_for_exited.saturating_sub(process.exited_time) } else { 0 };
             reconcile_thread(threads.entry(tid).or_default(), thread, renamed, coverage);
         }
         let rest = process.exited_time.saturating_sub(counted_for_exited);
         // Nothing says where they ran, so they are put beside the process's busiest thread.
         let busiest = process.threads.iter().max_by_key(|thread| thread.usage.run_time);
-        if let Some(cpu) = busiest.map(|thread| thread.stat.cpu)
-            && rest > tolerance(process.exited_time)
-            && coverage.shows(cpu)
-        {
-            threads.entry(PAST_THREADS).or_default().push(TaskSample {
-                pid: process.pid,
-                tid: PAST_THREADS,
+        let cpu = busiest.map_or(process.stat.cpu, |thread| thread.stat.cpu);
+        if rest > tolerance(process.exited_time) && coverage.shows(cpu) {
+            threads.entry(WHOLE_PROCESS).or_default().push(TaskSample {
+                pid: process.pid(),
+                tid: WHOLE_PROCESS,
                 name: NAMELESS.into(),
                 cpu,
                 run_time: rest,
                 switches_unknown: true,
+                cpu_unknown: busiest.is_none(),
                 readings: coverage.missing_readings(cpu),
                 ..TaskSample::default()
             });
         }
         for part in threads.values_mut().flatten() {
-            part.process_name.clone_from(&process.name);
+            part.process_name.clone_from(&process.stat.name);
         }
     }
     processes.into_values().flat_map(BTreeMap::into_values).flatten().collect()
@@ -132,10 +153,7 @@ pub fn reconcile(counted: Vec<TaskSample>, accounted: &[AccountedProcess], cover
 mod tests {
     use super::*;
     use crate::{
-        collect::{
-            perf::ring::TaskId,
-            proc::{task_files::TaskStat, usage::CpuUsage},
-        },
+        collect::{perf::ring::TaskId, proc::task_files::TaskStat},
         sample::Counts,
         testing::{FakeRoot, ScriptedPmu},
     };
@@ -152,8 +170,9 @@ mod tests {
         let part = TaskSample { pid: 7, tid: 7, run_time: counted * MS, readings, ..TaskSample::default() };
         let mut stat = TaskStat::default();
         (stat.id, stat.cpu) = (TaskId { pid: 7, tid: 7 }, cpu);
-        let threads = vec![AccountedThread { stat, usage: CpuUsage { run_time: accounted * MS, switches: None } }];
-        let process = AccountedProcess { pid: 7, name: "job".into(), started: None, threads, exited_time: exited * MS };
+        let usage = CpuUsage { run_time: accounted * MS, switches: None };
+        let threads = vec![AccountedThread { stat: stat.clone(), usage, account: Default::default() }];
+        let process = AccountedProcess { stat, threads, exited_time: exited * MS, ..AccountedProcess::default() };
         let describe = |part: TaskSample| {
             let state = part.readings[0].1.as_ref().map_or_else(|reason| reason.id(), |_| "counted");
             format!("{} cpu{} {} {state}", part.tid, part.cpu, part.run_time / MS)

@@ -33,6 +33,10 @@ inputs! {
     StealSeconds "steal_seconds" "Time that the hypervisor took",
     Interrupts "interrupts" "The CPU's column of /proc/interrupts",
     TaskSwitches "task_switches" "A task's context switches, by the kernel's accounting",
+    WaitSeconds "wait_seconds" "Time for which a task was runnable and not running",
+    Preemptions "preemptions" "The times that a task lost its CPU while it was runnable",
+    MajorFaults "task_major_faults" "A task's page faults that had to read from a disk",
+    ResidentBytes "resident_bytes" "A process's memory in RAM",
     ActiveCycles "active_cycles" "Cycles in which any thread of the core ran",
     ActiveShare "active_share" "Share of time in which any thread of the core ran",
     OverlapShare "overlap_share" "Share of the core's active time with several threads running",
@@ -53,6 +57,9 @@ impl Input {
         Self::Cores,
         Self::Packages,
     ];
+
+    pub const OF_TASKS_ONLY: [Self; 5] =
+        [Self::TaskSwitches, Self::WaitSeconds, Self::Preemptions, Self::MajorFaults, Self::ResidentBytes];
 
     /// Its place among the values of a CPU or task, which start with the inputs.
     pub fn slot(self) -> usize {

@@ -169,6 +169,7 @@ pub struct Preset {
 #[derive(Deserialize)]
 struct Registry {
     task_columns: Vec<String>,
+    account_columns: Vec<String>,
     preset: Vec<Preset>,
     metric: Vec<Definition>,
 }
@@ -189,6 +190,11 @@ pub fn metrics() -> &'static [Definition] {
 /// The keys with which every list of tasks starts.
 pub fn leading_task_columns() -> &'static [String] {
     &REGISTRY.task_columns
+}
+
+/// The keys of a task's other figures from the kernel's accounting.
+pub fn account_columns() -> &'static [String] {
+    &REGISTRY.account_columns
 }
 
 pub fn presets() -> &'static [Preset] {

@@ -157,8 +157,9 @@ pub struct MetricSet {
     pub shown: Vec<usize>,
     /// Those of `Columns::extras`.
     pub extras: Vec<usize>,
-    /// These two are filled in only for a context that follows tasks.
+    /// These three are filled in only for a context that follows tasks.
     pub leading_task_columns: Vec<usize>,
+    pub account_columns: Vec<usize>,
     pub task_share: Option<usize>,
 }
 
@@ -200,6 +201,10 @@ impl MetricSet {
             for key in registry::leading_task_columns() {
                 let index = set.find_or_add(key)?;
                 set.leading_task_columns.extend(index);
+            }
+            for key in registry::account_columns() {
+                let index = set.find_or_add(key)?;
+                set.account_columns.extend(index);
             }
             set.task_share = set.find_or_add_builtin(TASK_SHARE)?;
         }

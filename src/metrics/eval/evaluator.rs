@@ -36,6 +36,8 @@ pub struct Evaluator {
     pub rows: Vec<Row>,
     /// Indices into `metrics` of the columns with which a list of tasks starts.
     pub leading_task_columns: Vec<usize>,
+    /// Those of a task's other figures from the kernel's accounting, such as `wait_pct`.
+    pub account_columns: Vec<usize>,
     /// The index of the built-in `share_pct`, if tasks are listed.
     pub task_share: Option<usize>,
     pub binding: Binding,
@@ -78,6 +80,7 @@ impl Evaluator {
             shown: set.shown,
             extras: set.extras,
             leading_task_columns: set.leading_task_columns,
+            account_columns: set.account_columns,
             task_share: set.task_share,
             rows,
             l2_of: l2_of_cpus(&context.machine),
@@ -169,7 +172,13 @@ impl Evaluator {
         columns
     }
 
-    /// The same, without those that can never have a value.
+    /// `columns`, and then the `account_columns` that are not among them.
+    pub fn with_account_columns(&self, mut columns: Vec<usize>) -> Vec<usize> {
+        columns.extend(Vec::from_iter(self.account_columns.iter().filter(|metric| !columns.contains(metric))));
+        columns
+    }
+
+    /// The `task_columns`, without those that can never have a value.
     pub fn available_task_columns(&self) -> Vec<usize> {
         let mut columns = self.task_columns();
         columns.retain(|&metric| self.metrics[metric].definition.task.is_some() || self.is_available(metric));

@@ -130,7 +130,9 @@ impl Values {
         self.set(Input::IdleSeconds, in_seconds(ticks.idle as f64));
         self.set(Input::StealSeconds, in_seconds(ticks.steal as f64));
         self.set(Input::Interrupts, accounting.interrupts.map_or_else(Figure::absent, Figure::exact));
-        self.set(Input::TaskSwitches, Figure::absent(Reason::OtherScope));
+        for input in Input::OF_TASKS_ONLY {
+            self.set(input, Figure::absent(Reason::OtherScope));
+        }
         self.set(Input::Seconds, Figure::exact(interval));
         self.set(Input::Interval, Figure::exact(interval));
         self.set(Input::Cores, Figure::exact(1.0));

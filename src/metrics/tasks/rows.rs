@@ -5,13 +5,13 @@ use super::{
     usage::{self, TaskUsage},
 };
 use crate::{
-    base::units::Nanos,
+    base::units::{Nanos, seconds},
     machine::{CpuId, CpuSet},
     metrics::{
         eval::{channels::Places, evaluator::Evaluator},
         figure::Figure,
     },
-    sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample},
+    sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample, WHOLE_PROCESS},
 };
 use clap::ValueEnum;
 use std::{
@@ -97,6 +97,12 @@ pub struct TaskRow {
     pub share_pct: Figure,
     /// One for each metric; those of `Evaluator::task_columns` are shown.
     pub figures: Vec<Figure>,
+    /// The letter of proc(5). This and the next two are unknown for a group.
+    pub state: Option<char>,
+    /// See `ProcessInfo::started`.
+    pub started: Option<Nanos>,
+    /// Over its whole life.
+    pub cpu_time: Option<Nanos>,
     /// For a group, only what its processes agree on.
     owner: Arc<ProcessInfo>,
 }
@@ -105,6 +111,14 @@ impl TaskRow {
     /// The thread's or the process's.
     pub fn id(&self) -> Option<Pid> {
         self.tid.or(self.pid)
+    }
+
+    pub fn ppid(&self) -> Option<Pid> {
+        self.owner.ppid
+    }
+
+    pub fn cpu_seconds(&self) -> Option<f64> {
+        self.cpu_time.map(seconds)
     }
 
     pub fn user(&self) -> Option<&str> {
@@ -185,6 +199,9 @@ impl Tasks {
             tasks_incomplete: sample.tasks_incomplete,
             cgroups: sample.cgroups.clone(),
             processes: sample.processes.clone(),
+            accounts: sample.accounts.clone(),
+            process_table: sample.process_table.clone(),
+            exited: sample.exited.clone(),
             channels,
             ..Sample::default()
         };
@@ -232,6 +249,17 @@ impl Tasks {
         usage.channels = usage::channels_at(evaluator, sample, ChannelScope::Task, places);
         usage.dead_slots.clone_from(&self.dead_slots);
         let figures = usage::figures(evaluator, parts.iter().flat_map(|part| &part.readings), &usage);
+        let owner = match key.pid {
+            Some(pid) => sample.process(pid).cloned().unwrap_or_default(),
+            None => Arc::new(common_owner(sample, &parts)),
+        };
+        let (state, started, cpu_time) = match *key {
+            Key { pid: Some(pid), tid: Some(tid), .. } => {
+                let account = usage::account_of(sample, pid, Some(tid)).ok();
+                (account.and_then(|own| own.state), account.map(|own| own.started), account.map(|own| own.cpu_time))
+            }
+            _ => (owner.state, owner.started, owner.cpu_time),
+        };
         TaskRow {
             grouping: *grouping,
             pid: key.pid,
@@ -242,19 +270,56 @@ impl Tasks {
                 Key { name, .. } => (*name).to_owned(),
             },
             threads,
-            cpus: parts.iter().map(|part| part.cpu).collect(),
+            cpus: parts.iter().filter_map(|part| part.known_cpu()).collect(),
             share_pct: evaluator.task_share.map_or(Figure::absent(Reason::NotSelected), |metric| figures[metric]),
             figures,
-            owner: match key.pid {
-                Some(pid) => sample.process(pid).cloned().unwrap_or_default(),
-                None => Arc::new(common_owner(sample, &parts)),
-            },
+            state,
+            started,
+            cpu_time,
+            owner,
         }
+    }
+
+    /// The processes that did not run, ascending by id. They differ only in memory, so their figures are worked out once.
+    pub fn sleepers(&self) -> Vec<TaskRow> {
+        let (evaluator, sample) = (&self.evaluator, &self.sample);
+        let of_one_byte = usage::of_sleeper(evaluator, sample.interval, Figure::exact(1.0));
+        let common = usage::figures(evaluator, std::iter::empty(), &of_one_byte);
+        let memory = evaluator.builtin("rss_mb");
+        let running = BTreeSet::from_iter(sample.tasks.iter().map(|task| task.pid));
+        let mut rows = Vec::new();
+        for process in sample.all_processes() {
+            // One that has an account ran on CPUs that are not shown.
+            if running.contains(&process.pid) || sample.account(process.pid, WHOLE_PROCESS).is_some() {
+                continue;
+            }
+            let mut figures = common.clone();
+            if let Some(memory) = memory {
+                let per_byte = common[memory].value().zip(process.rss_bytes);
+                figures[memory] =
+                    Figure::or_absent(per_byte.map(|(unit, bytes)| unit * bytes as f64), Reason::NotAccounted);
+            }
+            rows.push(TaskRow {
+                grouping: Grouping::Process,
+                pid: Some(process.pid),
+                tid: None,
+                name: process.name.clone(),
+                threads: 0,
+                cpus: CpuSet::default(),
+                share_pct: Figure::exact(0.0),
+                figures,
+                state: process.state,
+                started: process.started,
+                cpu_time: process.cpu_time,
+                owner: process.clone(),
+            });
+        }
+        rows
     }
 
     /// The busiest first, optionally only what they did on some CPUs. A group's ratios are those of its summed counts.
     pub fn grouped(&self, within: Option<&CpuSet>, grouping: Grouping) -> Vec<TaskRow> {
-        self.task_rows(grouping, |task| within.is_none_or(|cpus| cpus.contains(task.cpu)))
+        self.task_rows(grouping, |task| within.is_none_or(|cpus| task.ran_on(cpus)))
     }
 
     fn task_rows(&self, grouping: Grouping, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<TaskRow> {
@@ -269,7 +334,7 @@ impl Tasks {
         };
         let is_part = |task: &TaskSample| of_whole.key(&self.sample, task) == Key { pid: row.pid, tid: None, name };
         let mut cpu_shares = BTreeMap::new();
-        for task in self.sample.tasks.iter().filter(|task| is_part(task)) {
+        for task in self.sample.tasks.iter().filter(|task| is_part(task) && !task.cpu_unknown) {
             *cpu_shares.entry(task.cpu).or_default() += self.percent_of_interval(task.run_time);
         }
         Breakdown {
@@ -301,7 +366,7 @@ impl Tasks {
 
     /// The processes that ran on some CPUs, the busiest there first.
     pub fn running_on(&self, cpus: &CpuSet) -> Vec<Occupant<'_>> {
-        self.occupants(|task| cpus.contains(task.cpu))
+        self.occupants(|task| task.ran_on(cpus))
     }
 
     /// Why the tasks of some CPUs have no ratios, if that is to spare those CPUs.
@@ -311,7 +376,7 @@ impl Tasks {
         }
         let lacking_for = |reason| {
             let lacks = |task: &&TaskSample| task.readings.iter().any(|(_, reading)| *reading == Err(reason));
-            let cpus: CpuSet = self.sample.tasks.iter().filter(lacks).map(|task| task.cpu).collect();
+            let cpus: CpuSet = self.sample.tasks.iter().filter(lacks).filter_map(TaskSample::known_cpu).collect();
             if cpus.is_empty() { None } else { Some(cpus.phrase()) }
         };
         let too_fast = lacking_for(Reason::OverBudget).map(|cpus| format!("no ratios on {cpus}: too many switches"));
@@ -325,7 +390,7 @@ mod tests {
     use crate::{
         base::units::SECOND,
         metrics::Snapshot,
-        sample::Counts,
+        sample::{Counts, ProcessTable, TaskAccount},
         testing::{FakeRoot, ScriptedPmu, snapshot},
     };
 
@@ -343,12 +408,38 @@ mod tests {
         };
         let process = |pid| {
             let text = |text: &str| Some(text.to_owned());
-            Arc::new(ProcessInfo { pid, user: text("dev"), command: text("worker -x"), cgroup: text("/db.service") })
+            let (user, command, cgroup) = (text("dev"), text("worker -x"), text("/db.service"));
+            Arc::new(ProcessInfo { pid, user, command, cgroup, rss_bytes: Some(3 << 20), ..ProcessInfo::default() })
         };
         let mut tasks = vec![task(7, "worker", 0, 6, 1), task(8, "worker", 1, 2, 3), task(9, "cc", 1, 7, 2)];
         tasks[2].readings[0].1 = Err(Reason::OverBudget);
         let processes = vec![process(7), process(8)];
-        snapshot(&context, &Sample { interval: SECOND, tasks, processes, ..Sample::default() })
+        let account = |pid, wait_time: Option<Nanos>| TaskAccount {
+            pid,
+            user_time: SECOND / 10,
+            wait_time,
+            preemptions: wait_time.and(Some(5)),
+            ..TaskAccount::default()
+        };
+        let accounts = vec![account(7, Some(SECOND / 4)), account(8, None)];
+        let table = ProcessTable { processes: vec![process(3), process(7)], ..ProcessTable::default() };
+        let sample = Sample { tasks, processes, accounts, process_table: table.into(), ..Sample::default() };
+        snapshot(&context, &Sample { interval: SECOND, ..sample })
+    }
+
+    #[test]
+    fn an_account_gives_its_figures_or_the_reason_why_not() {
+        let snapshot = workers();
+        let shown = |row: &TaskRow| {
+            ["wait_pct", "user_pct", "rss_mb"].map(|key| {
+                let figure = row.figures[snapshot.evaluator.builtin(key).unwrap()];
+                figure.missing().map_or_else(|| figure.marked(|value| format!("{value:.0}")), |why| why.id().into())
+            })
+        };
+        let processes = Vec::from_iter(snapshot.tasks.grouped(None, Grouping::Process).iter().map(shown));
+        assert_eq!(processes, [["not_accounted"; 3], ["25", "10", "3"], ["threads_not_read", "10", "3"]]);
+        assert_eq!(shown(&snapshot.tasks.grouped(None, Grouping::Name)[0]), ["*25", "20", "6"]);
+        assert_eq!(Vec::from_iter(snapshot.tasks.sleepers().iter().map(shown)), [["0", "0", "3"]]);
     }
 
     #[test]

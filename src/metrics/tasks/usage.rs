@@ -4,13 +4,13 @@ use crate::{
     base::units::{Nanos, seconds},
     events::EventScope,
     metrics::{
-        define::{inputs::Input, set::RowType},
+        define::{inputs::Input, registry::Rollup, set::RowType},
         eval::{aggregate::Aggregate, channels::Places, evaluator::Evaluator, plausibility, values::Values},
-        figure::{Figure, Mark},
+        figure::{Figure, Mark, roll_up},
     },
-    sample::{ChannelScope, Reading, Reason, Sample, TaskSample, add_reading},
+    sample::{ChannelScope, Pid, Reading, Reason, Sample, TaskAccount, TaskSample, WHOLE_PROCESS, add_reading},
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What the kernel has accounted to a task, beside its counts.
 #[derive(Debug, Clone)]
@@ -20,6 +20,10 @@ pub struct TaskUsage {
     pub user_seconds: Figure,
     pub system_seconds: Figure,
     pub switches: Figure,
+    pub wait_seconds: Figure,
+    pub preemptions: Figure,
+    pub major_faults: Figure,
+    pub resident_bytes: Figure,
     /// The groups that missed some of what the task did.
     pub partial_groups: Vec<usize>,
     /// See `plausibility::dead_slots`.
@@ -38,6 +42,10 @@ impl TaskUsage {
             user_seconds: unknown,
             system_seconds: unknown,
             switches: unknown,
+            wait_seconds: unknown,
+            preemptions: unknown,
+            major_faults: unknown,
+            resident_bytes: unknown,
             partial_groups: Vec::new(),
             dead_slots: Vec::new(),
             channels: vec![unknown; evaluator.binding.channels.len()],
@@ -108,6 +116,10 @@ pub fn figures<'a>(
         values.set(Input::UserSeconds, once(usage.user_seconds));
         values.set(Input::SystemSeconds, once(usage.system_seconds));
         values.set(Input::TaskSwitches, once(usage.switches));
+        values.set(Input::WaitSeconds, once(usage.wait_seconds));
+        values.set(Input::Preemptions, once(usage.preemptions));
+        values.set(Input::MajorFaults, once(usage.major_faults));
+        values.set(Input::ResidentBytes, once(usage.resident_bytes));
         for slot in usage.partial_groups.iter().flat_map(|&group| evaluator.binding.slots.of_group(group)) {
             values.figures[slot] = values.figures[slot].with_mark(Mark::Partial);
         }
@@ -132,6 +144,66 @@ pub fn figures<'a>(
     figures
 }
 
+fn is_undivided(account: &TaskAccount) -> bool {
+    account.preemptions.is_none()
+}
+
+/// The account of a process, or of one of its threads.
+pub fn account_of(sample: &Sample, pid: Pid, tid: Option<Pid>) -> Result<&TaskAccount, Reason> {
+    let whole = sample.account(pid, WHOLE_PROCESS).ok_or(Reason::NotAccounted)?;
+    match tid {
+        None => Ok(whole),
+        Some(tid) => match sample.account(pid, tid).filter(|_| tid != WHOLE_PROCESS) {
+            Some(own) => Ok(own),
+            None if is_undivided(whole) => Err(Reason::ThreadsNotRead),
+            None => Err(Reason::NotAccounted),
+        },
+    }
+}
+
+fn resident_bytes(sample: &Sample, pid: Pid) -> Figure {
+    let bytes = sample.process(pid).and_then(|process| process.rss_bytes);
+    Figure::or_absent(bytes.map(|bytes| bytes as f64), Reason::NotAccounted)
+}
+
+/// The sums of the accounts of some processes, or of one thread.
+fn accounted(evaluator: &Evaluator, sample: &Sample, tasks: &BTreeSet<(Pid, Option<Pid>)>) -> TaskUsage {
+    let accounts = Vec::from_iter(tasks.iter().map(|&(pid, tid)| account_of(sample, pid, tid)));
+    let sum = |figure: &dyn Fn(&TaskAccount) -> Figure| {
+        roll_up(Rollup::Sum, accounts.iter().map(|account| account.map_or_else(Figure::absent, figure)))
+    };
+    let of_threads = |account: &TaskAccount, amount: Option<f64>| {
+        let reason = if is_undivided(account) { Reason::ThreadsNotRead } else { Reason::Unreadable };
+        let figure = Figure::or_absent(amount, reason);
+        if account.lacks_threads { figure.with_mark(Mark::Partial) } else { figure }
+    };
+    TaskUsage {
+        user_seconds: sum(&|account| Figure::exact(seconds(account.user_time))),
+        system_seconds: sum(&|account| Figure::exact(seconds(account.system_time))),
+        major_faults: sum(&|account| Figure::exact(account.major_faults as f64)),
+        wait_seconds: sum(&|account| of_threads(account, account.wait_time.map(seconds))),
+        preemptions: sum(&|account| of_threads(account, account.preemptions.map(|count| count as f64))),
+        resident_bytes: roll_up(Rollup::Sum, tasks.iter().map(|&(pid, _)| resident_bytes(sample, pid))),
+        ..TaskUsage::unknown(evaluator, sample.interval)
+    }
+}
+
+/// The usage of a process that slept through the interval.
+pub fn of_sleeper(evaluator: &Evaluator, interval: Nanos, resident_bytes: Figure) -> TaskUsage {
+    let none = Figure::exact(0.0);
+    TaskUsage {
+        busy_seconds: none,
+        user_seconds: none,
+        system_seconds: none,
+        switches: none,
+        wait_seconds: none,
+        preemptions: none,
+        major_faults: none,
+        resident_bytes,
+        ..TaskUsage::unknown(evaluator, interval)
+    }
+}
+
 /// The usage of a thread, process or group, from what each of its threads did on each CPU.
 pub fn of_parts(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], is_thread: bool) -> TaskUsage {
     let figure = |amount: f64| {
@@ -151,7 +223,14 @@ pub fn of_parts(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], i
     let mut switches = figure(parts.iter().map(|part| part.switches as f64).sum());
     if parts.iter().all(|part| part.switches_unknown) {
         let user_only = evaluator.context.plan.user_only;
-        switches = Figure::absent(if user_only { Reason::NeedsKernelMode } else { Reason::Unreadable });
+        let is_unread = |part: &&TaskSample| sample.account(part.pid, WHOLE_PROCESS).is_some_and(is_undivided);
+        switches = Figure::absent(if parts.iter().any(is_unread) {
+            Reason::ThreadsNotRead
+        } else if user_only {
+            Reason::NeedsKernelMode
+        } else {
+            Reason::Unreadable
+        });
     } else if parts.iter().any(|part| part.switches_unknown) {
         switches = switches.with_mark(Mark::Partial);
     }
@@ -159,10 +238,11 @@ pub fn of_parts(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], i
         let mut of_running_parts = parts.iter().filter(|part| part.run_time > 0).flat_map(|part| &part.readings);
         sample.tasks_incomplete || of_running_parts.any(|(own, reading)| *own == group && reading.is_err())
     };
+    let id_of = |part: &TaskSample| if is_thread { Some(part.tid) } else { None };
     TaskUsage {
         partial_groups: (0..evaluator.context.plan.groups.len()).filter(|&group| missed(group)).collect(),
         busy_seconds: figure(busy),
         switches,
-        ..TaskUsage::unknown(evaluator, sample.interval)
+        ..accounted(evaluator, sample, &parts.iter().map(|part| (part.pid, id_of(part))).collect())
     }
 }

@@ -96,6 +96,17 @@ struct Task<'a> {
     cgroup: Option<String>,
     container: Option<String>,
     container_kind: Option<ContainerKind>,
+    /// A group has none.
+    #[serde(flatten)]
+    status: Option<Status>,
+}
+
+#[derive(Serialize)]
+struct Status {
+    state: Option<char>,
+    ppid: Option<Pid>,
+    cpu_s: Option<f64>,
+    started_s: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -207,6 +218,12 @@ impl<'a> Task<'a> {
             cgroup: row.cgroup().map(str::to_owned),
             container_kind: container.as_ref().map(|container| container.kind),
             container: container.map(|container| container.id),
+            status: row.pid.map(|_| Status {
+                state: row.state,
+                ppid: row.ppid(),
+                cpu_s: row.cpu_seconds(),
+                started_s: row.started.map(seconds),
+            }),
             pid: row.pid,
             tid: row.tid,
             name: row.name,
@@ -221,7 +238,7 @@ fn rows(snapshot: &Snapshot, is_wanted: fn(Scope) -> bool) -> Vec<Row<'_>> {
 }
 
 fn groups(snapshot: &Snapshot, grouping: Grouping) -> Vec<Group<'_>> {
-    let columns = snapshot.evaluator.task_columns();
+    let columns = snapshot.evaluator.with_account_columns(snapshot.evaluator.task_columns());
     let group = |row: TaskRow| Group {
         tasks: row.threads,
         share_pct: row.share_pct.value(),
@@ -231,7 +248,7 @@ fn groups(snapshot: &Snapshot, grouping: Grouping) -> Vec<Group<'_>> {
 }
 
 fn tasks(snapshot: &Snapshot) -> Tasks<'_> {
-    let columns = snapshot.evaluator.task_columns();
+    let columns = snapshot.evaluator.with_account_columns(snapshot.evaluator.task_columns());
     let list = |grouping| {
         snapshot
             .tasks

@@ -8,6 +8,7 @@ use crate::{
     },
     recording::format::{
         frame::Frame,
+        shared_table::SharedTable,
         stored::{StoredContext, StoredWatch, Unusable},
     },
     sample::{
@@ -27,6 +28,7 @@ pub struct Decoder {
     name: String,
     context: Latest<StoredContext>,
     watch: Latest<StoredWatch>,
+    process_table: SharedTable,
     /// The number of frames that are sound and whose contents are not, and the offset of the last.
     unreadable: u64,
     last_unreadable: u64,
@@ -63,7 +65,8 @@ impl Decoder {
             note(&mut self.left_out, &stored.left_out);
             Ok((stored.context.clone(), stored.sample(frame).ok_or(Unusable::Damaged)?))
         });
-        let (context, sample) = decoded.map_err(|unusable| self.skip(frame, unusable)).ok()?;
+        let (context, mut sample) = decoded.map_err(|unusable| self.skip(frame, unusable)).ok()?;
+        self.process_table.put_back(&mut sample);
         self.last_time = Some(sample.unix_time);
         Some((context, sample))
     }

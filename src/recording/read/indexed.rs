@@ -150,6 +150,17 @@ impl Recording {
 
     /// `None` if it cannot be read, which `warnings` then tells.
     pub fn sample(&mut self, index: usize) -> Option<(Arc<Context>, Sample)> {
+        let (context, sample) = self.decode_sample(index)?;
+        let samples_back = sample.process_table.samples_back;
+        if samples_back == 0 {
+            return Some((context, sample));
+        }
+        // The decoder keeps the table of processes that the earlier sample has.
+        self.decode_sample(index.saturating_sub(samples_back));
+        self.decode_sample(index)
+    }
+
+    fn decode_sample(&mut self, index: usize) -> Option<(Arc<Context>, Sample)> {
         let place = self.index.samples.get(index)?;
         self.decoder.sample(&Frame::read_at(&self.file, place.offset)?, place.description.as_deref())
     }

@@ -72,8 +72,35 @@ fn every_field_of_a_sample_keeps_its_place() {
 #[test]
 fn every_field_of_a_process_keeps_its_place() {
     let [user, command, cgroup] = ["a", "b", "c"].map(|text| Some(text.into()));
-    let sample = Sample { processes: vec![ProcessInfo { pid: 1, user, command, cgroup }.into()], ..Default::default() };
+    let process = ProcessInfo { pid: 1, user, command, cgroup, ..Default::default() };
+    let sample = Sample { processes: vec![process.into()], ..Default::default() };
     assert_stored_as(&sample, "1300000000000000010a01010161010162010163");
+}
+
+#[test]
+fn every_field_of_an_account_and_a_table_keeps_its_place() {
+    let [started, cpu_time, rss_bytes] = [3, 4, 5].map(Some);
+    let (name, state, ppid) = ("n".into(), Some('S'), Some(2));
+    let process = ProcessInfo { pid: 1, name, state, ppid, started, cpu_time, rss_bytes, ..Default::default() };
+    let account = TaskAccount {
+        pid: 1,
+        tid: 2,
+        state,
+        started: 3,
+        cpu_time: 4,
+        user_time: 5,
+        system_time: 6,
+        major_faults: 7,
+        wait_time: Some(8),
+        preemptions: Some(9),
+        lacks_threads: true,
+    };
+    let process_table = ProcessTable { taken_at: 6, processes: vec![process.into()], samples_back: 7 }.into();
+    assert_stored_as(
+        &Sample { accounts: vec![account], process_table, exited: vec![8], ..Default::default() },
+        "2f0000000000000000010e0102015303040506070108010901140601100100000001\
+         6e01530102010301040105070108",
+    );
 }
 
 #[test]

@@ -9,6 +9,7 @@ use crate::{
     },
     recording::format::{
         frame::{self, DescriptionId, FrameKind, LARGEST_PAYLOAD},
+        shared_table::SharedTable,
         v2::Wire,
     },
     sample::{
@@ -20,7 +21,6 @@ use crate::{
 use anyhow::Result;
 use serde::Serialize;
 use std::{
-    borrow::Cow,
     io::ErrorKind,
     path::{Path, PathBuf},
     sync::Arc,
@@ -45,6 +45,7 @@ pub struct Recorder {
     watch: Option<Description>,
     first_watch: Option<FirstWatch>,
     keeps_commands: bool,
+    process_table: SharedTable,
 }
 
 /// The context or the watch that the frames to come belong to.
@@ -80,6 +81,7 @@ impl Recorder {
             watch: None,
             first_watch: None,
             keeps_commands: false,
+            process_table: SharedTable::default(),
         };
         recorder.append(&frame::file_header())?;
         Ok(recorder)
@@ -147,7 +149,10 @@ impl Recorder {
 
     fn write_sample(&mut self, sample: &Sample) -> Result<()> {
         let Some(context) = &self.context else { return Ok(()) };
-        let sample = if self.keeps_commands { Cow::Borrowed(sample) } else { sample.without_commands() };
+        let mut sample = self.process_table.leave_out(sample);
+        if !self.keeps_commands {
+            sample.to_mut().remove_commands();
+        }
         let mut frames = data_frame(FrameKind::Sample, context.id, &*sample)?;
         if (self.samples + 1).is_multiple_of(REPEAT_EVERY) {
             for description in self.context.iter().chain(&self.watch) {

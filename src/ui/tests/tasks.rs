@@ -26,7 +26,7 @@ fn model() -> Model {
         (21, "dev", "cc b.c", "/build"),
     ] {
         let [user, command, cgroup] = [user, command, cgroup].map(|text| Some(text.into()));
-        sample.processes.push(Arc::new(ProcessInfo { pid, user, command, cgroup }));
+        sample.processes.push(Arc::new(ProcessInfo { pid, user, command, cgroup, ..ProcessInfo::default() }));
     }
     let mut model = Model::default();
     model.apply(Record::Context(context)).unwrap();

@@ -2,29 +2,33 @@
 //!
 //! Most processes sleep. Their CPU clocks tell that with one system call each, and `/proc` is read only for the rest.
 
+pub mod detail;
+pub mod process_times;
 pub mod thread_times;
 
 use crate::{
     base::units::{Nanos, SECOND, nanos},
     collect::{
         clock,
-        perf::ring::TaskId,
         proc::{
             blocking::{self, Resource, locked},
             names::TaskNames,
             process_list::ProcessList,
-            task_files::{self, TaskStat},
         },
     },
     machine::SysDir,
-    sample::Pid,
+    sample::{Pid, TaskAccount},
 };
+use detail::{Candidate, ThreadDetail};
 use nix::time::ClockId;
+use process_times::{AccountedProcess, ProcessTimes, Visit};
 use std::{
     collections::{BTreeMap, btree_map::Entry},
     sync::{Arc, Mutex},
 };
-use thread_times::{AccountedThread, ThreadTimes};
+
+/// A sleeping process can lose memory, so it is read again about this often.
+const STAT_LIFETIME: Nanos = 60 * SECOND;
 
 /// A process's CPU time with that of its past threads, or `None` if there is no such process.
 pub type ProcessClock = fn(Pid) -> Option<Nanos>;
@@ -37,61 +41,37 @@ pub fn kernel_clock(pid: Pid) -> Option<Nanos> {
     clock.now().ok().map(|time| nanos(time.into()))
 }
 
-/// A process that ran in the interval, or wants to.
-#[derive(Debug, Clone)]
-pub struct AccountedProcess {
-    pub pid: Pid,
-    pub name: String,
-    /// See `TaskStat::started`.
-    pub started: Option<Nanos>,
-    pub threads: Vec<AccountedThread>,
-    /// The time of the threads that exited in the interval.
-    pub exited_time: Nanos,
+/// What has changed since the scan before.
+#[derive(Default)]
+pub struct Scan {
+    /// Those that were read, ascending by id. Not all of them have run.
+    pub processes: Vec<AccountedProcess>,
+    /// Ascending.
+    pub exited: Vec<Pid>,
 }
 
+#[derive(Default)]
 struct KnownProcess {
-    pid: Pid,
-    /// The time of the last scan that did not find it.
-    absent_at: Option<Nanos>,
-    read_at: Option<Nanos>,
-    threads: ThreadTimes,
+    /// These four are as last read.
+    cpu_time: Nanos,
+    ppid: Pid,
+    threads: usize,
+    has_runnable: bool,
+    /// See `Visit::idle_at`.
+    idle_at: Nanos,
+    /// When it is to be read even if it has not run.
+    due_at: Nanos,
+    /// Shared with the thread that reads it, which may be blocked.
+    times: Arc<Mutex<ProcessTimes>>,
 }
 
 impl KnownProcess {
-    /// Whether all of its time lies after the last scan that did not find it.
-    fn is_new(&self, root: &SysDir) -> bool {
-        let Some(absent_at) = self.absent_at else { return false };
-        let main = TaskStat::read_blocking(root, TaskId { pid: self.pid, tid: self.pid });
-        main.is_some_and(|main| main.started + SECOND >= absent_at + clock::suspended())
-    }
-
-    /// `None` if it has not run. A new process counts from nothing, and any other has no time at its first read. A scan takes a
-    /// while, so the times are scaled from the time between the process's own two reads to the `interval`.
-    fn refresh(&mut self, root: &SysDir, cpu_time: Nanos, interval: Nanos) -> Option<AccountedProcess> {
-        let (pid, now) = (self.pid, clock::now());
-        let earlier = self.read_at.replace(now);
-        let (mut threads, exited_time) = self.threads.refresh(root, pid, cpu_time);
-        if threads.is_empty() {
-            return None;
-        }
-        let scale = match earlier {
-            Some(then) => interval as f64 / (now - then).max(1) as f64,
-            None if self.is_new(root) => 1.0,
-            None => 0.0,
-        };
-        let scaled = |time: Nanos| (time as f64 * scale) as Nanos;
-        for thread in &mut threads {
-            thread.usage.run_time = scaled(thread.usage.run_time).min(interval);
-        }
-        let main = threads.iter().find(|thread| thread.stat.id.tid == pid).map(|thread| thread.stat.name.clone());
-        let name = main.or_else(|| task_files::name(root, TaskId { pid, tid: pid }))?;
-        Some(AccountedProcess {
-            pid,
-            name,
-            started: self.threads.started(pid),
-            threads,
-            exited_time: scaled(exited_time),
-        })
+    fn note(&mut self, process: &AccountedProcess, now: Nanos) {
+        let stat = &process.stat;
+        (self.cpu_time, self.ppid, self.threads) = (process.account.cpu_time, stat.ppid, stat.threads);
+        self.has_runnable = stat.is_runnable || process.threads.iter().any(|thread| thread.stat.is_runnable);
+        // The ids spread the reads of the sleepers over many scans.
+        self.due_at = now + STAT_LIFETIME / 2 + Nanos::from(stat.id.pid) * SECOND % STAT_LIFETIME;
     }
 }
 
@@ -99,60 +79,122 @@ pub struct TaskAccounting {
     root: Arc<SysDir>,
     clock: ProcessClock,
     list: ProcessList,
-    /// Each is shared with the thread that reads it.
-    processes: BTreeMap<Pid, Arc<Mutex<KnownProcess>>>,
+    processes: BTreeMap<Pid, KnownProcess>,
     scanned_at: Option<Nanos>,
 }
 
 impl TaskAccounting {
-    /// Reads the totals that the first `scan` counts from.
-    pub fn new(root: &SysDir, clock: ProcessClock, names: &mut TaskNames) -> Self {
+    /// The first scan only reads the totals that the next counts from.
+    pub fn new(root: &SysDir, clock: ProcessClock) -> Self {
         let list = ProcessList::new(root);
-        let root = Arc::new(root.clone());
-        let mut accounting = Self { root, clock, list, processes: BTreeMap::new(), scanned_at: None };
-        accounting.scan(0, names);
-        accounting
+        Self { root: Arc::new(root.clone()), clock, list, processes: BTreeMap::new(), scanned_at: None }
     }
 
-    fn add_new_processes(&mut self) {
+    /// Of every process. `names` learns those of the threads, which may be gone by the next scan.
+    pub fn scan(&mut self, interval: Nanos, detail: &ThreadDetail, names: &mut TaskNames) -> Scan {
+        let candidates = self.list.candidates(clock::now());
+        let scan = self.scan_with(candidates, interval, detail);
+        for process in &scan.processes {
+            names.set(process.pid(), &process.stat.name);
+            for thread in &process.threads {
+                names.set(thread.stat.id.tid, &thread.stat.name);
+            }
+        }
+        scan
+    }
+
+    /// Of the processes of earlier scans, and those among `candidates`.
+    pub fn scan_with(&mut self, candidates: Vec<Pid>, interval: Nanos, detail: &ThreadDetail) -> Scan {
         let now = clock::now();
         let absent_at = self.scanned_at.replace(now);
-        for pid in self.list.candidates(now) {
+        for pid in candidates {
             if let Entry::Vacant(place) = self.processes.entry(pid)
                 && (self.clock)(pid).is_some()
             {
-                let known = KnownProcess { pid, absent_at, read_at: None, threads: ThreadTimes::default() };
-                place.insert(Arc::new(Mutex::new(known)));
+                let times = Arc::new(Mutex::new(ProcessTimes::new(absent_at)));
+                place.insert(KnownProcess { times, ..KnownProcess::default() });
             }
+        }
+        let mut scan = Scan::default();
+        let visits = self.plan_visits(now, interval, detail, &mut scan.exited);
+        scan.processes = self.read(visits);
+        for process in &scan.processes {
+            self.processes.entry(process.pid()).and_modify(|known| known.note(process, now));
+        }
+        self.forget(&scan.exited);
+        scan
+    }
+
+    /// Reads every clock, and no file.
+    fn plan_visits(&mut self, now: Nanos, interval: Nanos, detail: &ThreadDetail, exited: &mut Vec<Pid>) -> Vec<Visit> {
+        let mut visits = Vec::new();
+        let mut candidates = Vec::new();
+        for (&pid, known) in &mut self.processes {
+            let Some(cpu_time) = (self.clock)(pid) else {
+                exited.push(pid);
+                continue;
+            };
+            let is_active = cpu_time != known.cpu_time || known.has_runnable;
+            if is_active || now >= known.due_at {
+                // The threads' first totals are needed whenever they come to be wanted.
+                let reads_threads = known.threads == 0;
+                visits.push(Visit { pid, cpu_time, at: clock::now(), idle_at: known.idle_at, interval, reads_threads });
+            }
+            if !is_active {
+                known.idle_at = now;
+            } else if known.threads > 0 {
+                let run_time = cpu_time.saturating_sub(known.cpu_time);
+                candidates.push(Candidate { pid, run_time, threads: known.threads, was_runnable: known.has_runnable });
+            }
+        }
+        let chosen = detail.choose(candidates);
+        for visit in &mut visits {
+            visit.reads_threads |= chosen.contains(&visit.pid);
+        }
+        visits
+    }
+
+    fn read(&self, visits: Vec<Visit>) -> Vec<AccountedProcess> {
+        let reads = visits.into_iter().filter_map(|mut visit| {
+            let (root, clock, times) = (self.root.clone(), self.clock, self.processes.get(&visit.pid)?.times.clone());
+            let read = move || {
+                // The threads are held against the clock, so it must be no older than need be.
+                if visit.reads_threads {
+                    (visit.cpu_time, visit.at) = (clock(visit.pid)?, clock::now());
+                }
+                locked(&times).read(&root, visit)
+            };
+            Some((Resource::Stat(visit.pid), read))
+        });
+        blocking::read_each(reads).into_iter().flatten().collect()
+    }
+
+    fn forget(&mut self, exited: &[Pid]) {
+        for pid in exited {
+            self.processes.remove(pid);
+        }
+        // An orphan gets a new parent without running.
+        for known in self.processes.values_mut().filter(|known| exited.binary_search(&known.ppid).is_ok()) {
+            known.due_at = 0;
         }
     }
 
-    /// The processes that ran since the last scan. `names` learns those of their threads, which may be gone by the next.
-    pub fn scan(&mut self, interval: Nanos, names: &mut TaskNames) -> Vec<AccountedProcess> {
-        self.add_new_processes();
-        let reads = self.processes.iter().map(|(&pid, known)| {
-            let (root, clock, known) = (self.root.clone(), self.clock, known.clone());
-            let read = move || clock(pid).map(|cpu_time| locked(&known).refresh(&root, cpu_time, interval)).ok_or(pid);
-            (Resource::Stat(pid), read)
-        });
-        let mut active = Vec::new();
-        for result in blocking::read_each(reads) {
-            match result {
-                Ok(process) => active.extend(process),
-                Err(exited) => _ = self.processes.remove(&exited),
-            }
+    /// For each process and thread, the account of an interval in which it did nothing.
+    pub fn idle_accounts(&self) -> Vec<TaskAccount> {
+        let mut accounts = Vec::new();
+        for (&pid, known) in &self.processes {
+            let Ok(times) = known.times.try_lock() else { continue };
+            accounts.push(TaskAccount { pid, wait_time: Some(0), preemptions: Some(0), ..TaskAccount::default() });
+            accounts.extend(times.threads.idle_accounts());
         }
-        for thread in active.iter().flat_map(|process| &process.threads) {
-            names.set(thread.stat.id.tid, &thread.stat.name);
-        }
-        active
+        accounts
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::FakeRoot;
+    use crate::{collect::proc::task_files, testing::FakeRoot};
 
     #[test]
     fn the_kernels_clock_of_a_process_is_found_by_its_id() {
@@ -162,34 +204,44 @@ mod tests {
         assert_eq!(kernel_clock(0x0fff_ffff), None);
     }
 
-    #[test]
-    fn a_process_that_is_found_late_is_not_given_its_whole_life() {
+    /// A process of one thread, which starts now unless it is old.
+    fn set(root: &FakeRoot, pid: Pid, is_old: bool) {
+        let started = if is_old { 0 } else { (clock::now() + clock::suspended()) / 10_000_000 };
+        let stat = format!("{pid} (job) S {}1 0 {started} {}", "0 ".repeat(16), "0 ".repeat(30));
+        root.set(&format!("proc/{pid}/stat"), &stat);
+        root.set(&format!("proc/{pid}/task/{pid}/stat"), &stat);
+        root.set(&format!("proc/{pid}/task/{pid}/schedstat"), "5000 0 1");
+    }
+
+    /// The processes that are active at the second scan, each with its first thread's time.
+    fn active_after(change: impl Fn(&FakeRoot)) -> Vec<(Pid, Nanos)> {
         let root = FakeRoot::empty();
         let mut names = TaskNames::new(&root.dir(), &[]);
-        let mut accounting = TaskAccounting::new(&root.dir(), |_| Some(5000), &mut names);
-        let ticks_now = (clock::now() + clock::suspended()) / 10_000_000;
-        for (pid, started) in [(7, 0), (8, ticks_now)] {
-            let stat = format!("{pid} (job) S {}{started} {}", "0 ".repeat(18), "0 ".repeat(30));
-            root.set(&format!("proc/{pid}/task/{pid}/stat"), &stat);
-            root.set(&format!("proc/{pid}/task/{pid}/schedstat"), "5000 0 1");
-        }
-        let time_of = |process: &AccountedProcess| (process.pid, process.threads[0].usage.run_time);
-        assert_eq!(Vec::from_iter(accounting.scan(SECOND, &mut names).iter().map(time_of)), [(7, 0), (8, 5000)]);
+        let mut accounting = TaskAccounting::new(&root.dir(), |_| Some(5000));
+        accounting.scan(0, &ThreadDetail::All, &mut names);
+        change(&root);
+        let scan = accounting.scan(SECOND, &ThreadDetail::All, &mut names);
+        let active = scan.processes.iter().filter(|process| process.is_active());
+        active.map(|process| (process.pid(), process.threads[0].usage.run_time)).collect()
+    }
+
+    #[test]
+    fn a_process_that_is_found_late_is_not_given_its_whole_life() {
+        let active = active_after(|root| {
+            set(root, 7, true);
+            set(root, 8, false);
+        });
+        assert_eq!(active, [(8, 5000)]);
     }
 
     #[test]
     fn a_process_whose_stat_blocks_keeps_no_other_away() {
-        let root = FakeRoot::empty();
-        let mut names = TaskNames::new(&root.dir(), &[]);
-        let mut accounting = TaskAccounting::new(&root.dir(), |_| Some(5000), &mut names);
-        let ticks_now = (clock::now() + clock::suspended()) / 10_000_000;
-        for pid in [7001, 7002] {
-            let stat = format!("{pid} (job) S {}{ticks_now} {}", "0 ".repeat(18), "0 ".repeat(30));
-            root.set(&format!("proc/{pid}/task/{pid}/stat"), &stat);
-            root.set(&format!("proc/{pid}/task/{pid}/schedstat"), "5000 0 1");
-        }
-        blocking::block(&root.dir().path().join("proc/7001/task/7001/stat"));
-        assert_eq!(Vec::from_iter(accounting.scan(SECOND, &mut names).iter().map(|process| process.pid)), [7002]);
-        assert_eq!(Vec::from_iter(task_files::all(&root.dir()).iter().map(|task| task.id.pid)), [7002]);
+        let active = active_after(|root| {
+            set(root, 7001, false);
+            set(root, 7002, false);
+            blocking::block(&root.dir().path().join("proc/7001/task/7001/stat"));
+            assert_eq!(Vec::from_iter(task_files::all(&root.dir()).iter().map(|task| task.id.pid)), [7002]);
+        });
+        assert_eq!(active, [(7002, 5000)]);
     }
 }

@@ -3,6 +3,7 @@
 use crate::{
     base::units::Nanos,
     collect::{
+        clock,
         perf::ring::TaskId,
         proc::{
             task_files::{self, TaskStat},
@@ -10,7 +11,7 @@ use crate::{
         },
     },
     machine::SysDir,
-    sample::Pid,
+    sample::{Pid, TaskAccount},
 };
 use std::collections::BTreeMap;
 
@@ -24,13 +25,19 @@ pub const LONGEST_TICK: Nanos = 10_000_000;
 pub struct AccountedThread {
     pub stat: TaskStat,
     pub usage: CpuUsage,
+    pub account: TaskAccount,
 }
 
 #[derive(Default)]
 struct KnownThread {
     total: Option<CpuUsage>,
-    /// It tells the thread from a later one with the same id.
-    started: Option<Nanos>,
+    /// As last read.
+    stat: Option<TaskStat>,
+    preemptions: Option<u64>,
+    /// All the waiting that it has been given. The kernel's total lacks a wait until that ends, and can be behind.
+    wait_time: Nanos,
+    /// When it was last found to be runnable.
+    runnable_at: Nanos,
     is_runnable: bool,
     /// The numbers of the refreshes in which it was last read, and last found to have run.
     read_in: u64,
@@ -57,19 +64,41 @@ impl KnownThread {
         // Reading `stat` makes the kernel bring up to date the time of a thread that runs without a tick.
         let may_be_running = std::mem::take(&mut self.is_runnable) || self.total.is_none();
         let early_stat = if may_be_running { self.files.stat(root, id) } else { None };
-        let total = self.files.usage(root, id)?;
+        let (total, waited) = self.files.usage(root, id)?;
         let earlier = self.total.replace(total);
         let has_run = earlier.unwrap_or(CpuUsage::NONE).run_time != total.run_time;
         let stat = early_stat.or_else(|| has_run.then(|| self.files.stat(root, id))?)?;
-        let is_same_thread = self.started.replace(stat.started) == Some(stat.started);
         // A total can go back when `exec` gives the main thread's id to another.
-        let earlier = earlier.filter(|earlier| is_same_thread && earlier.run_time <= total.run_time);
-        let usage = total.since(earlier.unwrap_or(CpuUsage::NONE));
+        let has_gone_back = earlier.is_some_and(|earlier| earlier.run_time > total.run_time);
+        let earlier_stat = self.stat.replace(stat.clone()).filter(|old| old.is_same_task(&stat) && !has_gone_back);
+        if earlier_stat.is_none() {
+            (self.wait_time, self.preemptions) = (0, Some(0));
+        }
+        let usage = total.since(earlier.filter(|_| earlier_stat.is_some()).unwrap_or(CpuUsage::NONE));
         if usage.run_time == 0 && !stat.is_runnable {
             return None;
         }
         self.is_runnable = stat.is_runnable;
-        Some(AccountedThread { stat, usage })
+        let earlier_stat = earlier_stat.unwrap_or_default();
+        let is_starved = earlier_stat.is_runnable && usage.run_time == 0 && usage.switches == Some(0);
+        let preemptions = self.files.preemptions(root, id);
+        let earlier_preemptions = std::mem::replace(&mut self.preemptions, preemptions);
+        let account = TaskAccount {
+            cpu_time: total.run_time,
+            wait_time: waited.map(|waited| self.new_wait(waited, is_starved)),
+            preemptions: preemptions.zip(earlier_preemptions).and_then(|(now, then)| now.checked_sub(then)),
+            ..stat.account_since(&earlier_stat)
+        };
+        Some(AccountedThread { stat, usage, account })
+    }
+
+    /// `waited` is the kernel's total. A starved thread has been runnable since the last refresh, and has not run.
+    fn new_wait(&mut self, waited: Nanos, is_starved: bool) -> Nanos {
+        let now = clock::now();
+        let elapsed = now - std::mem::replace(&mut self.runnable_at, now);
+        let wait = if is_starved { elapsed } else { waited.saturating_sub(self.wait_time) };
+        self.wait_time += wait;
+        wait
     }
 }
 
@@ -92,8 +121,17 @@ impl ThreadTimes {
     }
 
     /// That of the main thread, which is the process's.
-    pub fn started(&self, pid: Pid) -> Option<Nanos> {
-        self.threads.get(&pid)?.started
+    fn started(&self, pid: Pid) -> Option<Nanos> {
+        Some(self.threads.get(&pid)?.stat.as_ref()?.started)
+    }
+
+    /// For each thread, the account of an interval in which it did nothing.
+    pub fn idle_accounts(&self) -> impl Iterator<Item = TaskAccount> {
+        self.threads.values().filter_map(|known| {
+            let stat = known.stat.as_ref()?;
+            let cpu_time = known.total?.run_time;
+            Some(TaskAccount { cpu_time, wait_time: Some(0), preemptions: Some(0), ..stat.account_since(stat) })
+        })
     }
 
     /// The threads that ran since the last call, and the time of those that have exited. `cpu_time` is the process's
@@ -134,6 +172,8 @@ impl ThreadTimes {
         {
             self.unexplained += (main.usage.run_time - usage.run_time) as i64;
             main.usage = usage;
+            // Its other totals are not the main thread's either.
+            main.account = TaskAccount { cpu_time: total.run_time, ..main.stat.account_since(&main.stat) };
         }
     }
 
@@ -199,6 +239,23 @@ mod tests {
         set(9, 'S', 200);
         assert_eq!(refresh(2000), (vec![(7, 20), (9, 200)], 700));
         assert_eq!(refresh(2000), (vec![], 0));
+    }
+
+    #[test]
+    fn a_wait_counts_while_it_lasts_and_only_once() {
+        let (mut times, root) = (ThreadTimes::default(), FakeRoot::empty());
+        let mut refresh = |run_time: Nanos, waited: Nanos, runs: u64| {
+            root.set("proc/7/task/7/stat", &format!("7 (t) R {}", "0 ".repeat(49)));
+            root.set("proc/7/task/7/schedstat", &format!("{run_time} {waited} {runs}"));
+            root.set("proc/7/task/7/status", &format!("nonvoluntary_ctxt_switches:\t{runs}"));
+            let account = times.refresh(&root.dir(), 7, run_time).0[0].account;
+            (account.wait_time.unwrap(), account.preemptions.unwrap())
+        };
+        refresh(100, 50, 1);
+        assert_eq!(refresh(200, 80, 4), (30, 3));
+        let (starved, _) = refresh(200, 80, 4);
+        assert!(starved > 0);
+        assert_eq!(refresh(300, 80 + starved + 7, 5), (7, 1));
     }
 
     const MS: Nanos = 1_000_000;

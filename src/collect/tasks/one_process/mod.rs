@@ -288,6 +288,7 @@ impl ProcessThreads {
             switches: interval.usage.switches.unwrap_or(0),
             switches_unknown: interval.usage.switches.is_none(),
             readings: interval.readings,
+            ..TaskSample::default()
         });
     }
 

@@ -3,7 +3,7 @@
 mod budget;
 mod slices;
 
-use super::accounting::{AccountedProcess, thread_times::AccountedThread};
+use super::accounting::{process_times::AccountedProcess, thread_times::AccountedThread};
 use crate::{
     base::units::Nanos,
     collect::{
@@ -114,8 +114,8 @@ impl SampledCpu {
                 cpu: self.cpu,
                 run_time: counts.enabled,
                 switches,
-                switches_unknown: false,
                 readings: vec![(self.group, Ok(counts))],
+                ..TaskSample::default()
             });
         }
     }
@@ -246,7 +246,11 @@ mod tests {
         let mut runnable = Vec::new();
         for &(tid, run_time, counted) in threads {
             let stat = TaskStat { id: TaskId { pid: tid, tid }, ..TaskStat::default() };
-            runnable.push(AccountedThread { stat, usage: CpuUsage { run_time, switches: None } });
+            runnable.push(AccountedThread {
+                stat,
+                usage: CpuUsage { run_time, switches: None },
+                account: Default::default(),
+            });
             slices.tasks.insert(
                 tid,
                 TaskUsage { counts: Counts { enabled: counted, ..Counts::default() }, ..TaskUsage::default() },

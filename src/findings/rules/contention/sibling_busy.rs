@@ -43,7 +43,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     } else {
         format!("The system needs cpu{sibling}: isolate a core whose other thread can stay idle.")
     };
-    let [own, mut tasks] = [id, sibling].map(|cpu| culprits::among(facts, |task| task.cpu == cpu));
+    let [own, mut tasks] = [id, sibling].map(|cpu| culprits::among(facts, |task| task.known_cpu() == Some(cpu)));
     let text = format!(
         "cpu{id}{} is isolated, but its sibling cpu{sibling}{} is {busy_pct:.0}% busy and takes part of the core and its \
          caches. {remedy}",

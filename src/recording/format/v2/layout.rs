@@ -9,8 +9,10 @@ use crate::sample::{trace::*, *};
 structs! {
     Counts { enabled, running, values }
     Ticks { user, system, interrupt, idle, steal }
-    TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, switches_unknown }
-    ProcessInfo { pid, user, command, cgroup }
+    TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, switches_unknown, cpu_unknown }
+    ProcessInfo { pid, user, command, cgroup, name, state, ppid, started, cpu_time, rss_bytes }
+    ProcessTable { taken_at, processes, samples_back }
+    TaskAccount { pid, tid, state, started, cpu_time, user_time, system_time, major_faults, wait_time, preemptions, lacks_threads }
 
     Trace { sequence, until, tasks, events, refreshes, ending, names }
     Task { pid, tid, name, chosen, scheduling }

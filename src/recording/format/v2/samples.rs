@@ -20,7 +20,19 @@ const MOST_VALUES: usize = 4 << 20;
 /// Fields are added only at the end, as in `layout`.
 impl Wire for Sample {
     fn put(&self, out: &mut Vec<u8>) {
-        let Self { unix_time, interval, readings, channels, tasks, tasks_incomplete, cgroups, processes } = self;
+        let Self {
+            unix_time,
+            interval,
+            readings,
+            channels,
+            tasks,
+            tasks_incomplete,
+            cgroups,
+            processes,
+            accounts,
+            process_table,
+            exited,
+        } = self;
         let mut fields = FieldWriter::new(out);
         fields.put(unix_time);
         fields.put(interval);
@@ -30,6 +42,9 @@ impl Wire for Sample {
         fields.put(tasks_incomplete);
         fields.put(cgroups);
         fields.put(processes);
+        fields.put(accounts);
+        fields.put(process_table);
+        fields.put(exited);
         fields.finish_struct();
     }
 
@@ -46,6 +61,9 @@ impl Wire for Sample {
             tasks_incomplete: fields.take()?,
             cgroups: fields.take()?,
             processes: fields.take()?,
+            accounts: fields.take()?,
+            process_table: fields.take()?,
+            exited: fields.take()?,
         })
     }
 }

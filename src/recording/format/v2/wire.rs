@@ -62,6 +62,8 @@ numbers! {
     u8: u64::from, |number| number.try_into().ok();
     u16: u64::from, |number| number.try_into().ok();
     u32: u64::from, |number| number.try_into().ok();
+    // The only characters are the letters of tasks' states.
+    char: u64::from, |number| u8::try_from(number).ok().filter(u8::is_ascii_alphabetic).map(char::from);
     usize: |value| value as u64, |number| number.try_into().ok();
     i32: |value| zigzag(value.into()), |number| unzigzag(number).try_into().ok();
     i64: zigzag, |number| Some(unzigzag(number));
