@@ -395,8 +395,10 @@ impl Collector {
             let flush_due = self.flush_due(due);
             let mut wake_at = flush_due.unwrap_or(due);
             let mut fds = Vec::new();
+            let mut drain_due = Nanos::MAX;
             if let Some(Open { context, session }) = &mut self.open {
                 session.begin(&self.root, context, &self.options.thread_detail);
+                drain_due = session.drain_due().unwrap_or(drain_due);
                 match session.rings_rest_until() {
                     Some(end) => wake_at = wake_at.min(end),
                     None => fds = session.ring_fds(),
@@ -405,7 +407,7 @@ impl Collector {
             if let Some(watcher) = &mut self.watcher {
                 fds.extend(watcher.fds());
             }
-            let woken = poller.wait(Some(wake_at), &fds)?;
+            let woken = poller.wait(Some(wake_at.min(drain_due)), &fds)?;
             let now = clock::now();
             if woken == Woken::ByWaker {
                 break;
@@ -428,6 +430,8 @@ impl Collector {
                 }
                 self.ready.extend(self.watcher.as_mut().map(|watcher| Record::Trace(watcher.flush())));
                 self.flushed = now;
+            } else if let Some(open) = self.open.as_mut().filter(|_| now >= drain_due) {
+                open.session.drain();
             }
         }
         Ok(self.ready.pop_front())

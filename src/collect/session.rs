@@ -55,6 +55,11 @@ impl Session {
         self.tasks.rings_rest_until()
     }
 
+    /// When `drain` must be called even if no ring fills.
+    pub fn drain_due(&self) -> Option<Nanos> {
+        self.tasks.drain_due()
+    }
+
     /// The rings that must be drained when they fill between two refreshes.
     pub fn ring_fds(&mut self) -> Vec<BorrowedFd<'_>> {
         let rings = self.groups.counters.readers.iter_mut().flatten().filter_map(|group| group.ring());

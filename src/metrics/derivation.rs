@@ -42,6 +42,10 @@ fn caveats(figure: Figure, note: Option<&str>) -> Vec<Caveat<'_>> {
     if figure.flags.intersects(Flags::APPROXIMATE_FORMULA) {
         caveats.push(Caveat { label: "Estimate", text: note.unwrap_or("It builds on a figure that is an estimate.") });
     }
+    if figure.flags.intersects(Flags::SAMPLED) {
+        let text = "A CPU switched tasks too often to count at each switch, so this rests on a sample of its time.";
+        caveats.push(Caveat { label: "Estimate", text });
+    }
     if figure.flags.intersects(Flags::INDEPENDENT_SIBLINGS) {
         let text = "No event gives this core's active cycles, so they are worked out as if its threads were busy independently.";
         caveats.push(Caveat { label: "Estimate", text });

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub enum Mark {
     /// It depends on counts that were scaled up for the time that their group waited for the counters.
     Scaled,
-    /// It comes from an approximate formula, or from an assumption about a core's threads.
+    /// It comes from an approximate formula, an assumption about a core's threads, or a sample of a task's time.
     Estimated,
     /// It lacks some of its CPUs, runs or task switches.
     Partial,
@@ -23,7 +23,7 @@ impl Mark {
     fn flags(self) -> Flags {
         match self {
             Self::Scaled => Flags::SCALED,
-            Self::Estimated => Flags::APPROXIMATE_FORMULA | Flags::INDEPENDENT_SIBLINGS,
+            Self::Estimated => Flags::APPROXIMATE_FORMULA | Flags::INDEPENDENT_SIBLINGS | Flags::SAMPLED,
             Self::Partial => Flags::PARTIAL,
         }
     }
@@ -39,6 +39,7 @@ bitflags::bitflags! {
         const APPROXIMATE_FORMULA = 4;
         const INDEPENDENT_SIBLINGS = 8;
         const PARTIAL = 16;
+        const SAMPLED = 32;
     }
 }
 

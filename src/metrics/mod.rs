@@ -13,7 +13,7 @@ pub mod tests;
 
 pub use define::inputs::Input;
 pub use define::keys::UniqueKeys;
-pub use define::set::{GHZ, IPC, Origin, SMI};
+pub use define::set::{GHZ, IPC, Origin, SMI, UNATTRIBUTED};
 pub use define::{formula, needs, registry, selection};
 pub use eval::evaluator::{Basis, Evaluator};
 pub use eval::rows::{Row, Scope};

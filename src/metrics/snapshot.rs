@@ -55,14 +55,18 @@ impl Snapshot {
         let of_cpus = evaluator.context.plan.placements().map(|(group, ..)| group).zip(&sample.readings);
         let of_tasks = sample.tasks.iter().flat_map(|task| &task.readings).map(|(group, reading)| (*group, reading));
         let dead_slots = plausibility::dead_slots(evaluator, of_cpus.chain(of_tasks));
-        let cpus = row_figures::cpu_values(evaluator, sample, &dead_slots);
+        let mut cpus = row_figures::cpu_values(evaluator, sample, &dead_slots);
+        let tasks = Tasks::new(evaluator, sample, dead_slots);
+        for cpu in &mut cpus {
+            cpu.set(Input::UnattributedSeconds, tasks.unattributed_seconds_per_cpu());
+        }
         let channels = row_figures::channel_figures(evaluator, &sample.channels);
         Self {
             evaluator: evaluator.clone(),
             unix_time: sample.unix_time,
             interval: sample.interval,
             channel_values: sample.channels.clone(),
-            tasks: Tasks::new(evaluator, sample, dead_slots),
+            tasks,
             figures: row_figures::row_figures(evaluator, &cpus, &channels, sample),
             cpus,
             channels,

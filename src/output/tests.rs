@@ -81,7 +81,8 @@ fn a_users_metric_takes_the_place_of_a_tasks_column() {
     sample.tasks = vec![TaskSample { run_time: SECOND, ..TaskSample::default() }];
     assert_eq!(
         csv_header(&context),
-        "time,scope,cpus,pid,tid,name,share_pct,ctx_per_s,ipc,user,cgroup,container,command,tasks,marks"
+        "time,scope,cpus,pid,tid,name,share_pct,ctx_per_s,ipc,wait_pct,user_pct,system_pct,preemptions_per_s,\
+         major_faults_per_s,rss_mb,user,cgroup,container,command,tasks,state,ppid,cpu_s,marks"
     );
     let report: Value = serde_json::from_str(&printed(Format::Json, &context, &sample)).unwrap();
     assert_eq!(report["threads"][0]["metrics"]["share_pct"], 5.0);
@@ -127,10 +128,9 @@ fn the_csv_of_tasks_and_of_groups_ends_with_their_marks() {
             printer.print(&record, &mut out).unwrap();
         }
         let text = String::from_utf8(out).unwrap();
-        assert!(
-            text.contains(",tasks,marks\n") && text.ends_with(",1,share_pct:partial ctx_per_s:partial\n"),
-            "{text}"
-        );
+        assert!(text.contains(",cpu_s,marks\n") && text.contains(",share_pct:partial ctx_per_s:partial\n"), "{text}");
+        let last = text.lines().last().unwrap();
+        assert!(last.contains(",unattributed,,,,(unattributed),70,") && last.ends_with(",share_pct:partial"), "{text}");
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
     reason::Reason,
     task::{Pid, TaskAccount, TaskSample},
 };
-use crate::base::units::Nanos;
+use crate::base::units::{Nanos, seconds};
 use std::{collections::BTreeMap, sync::Arc};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -57,6 +57,21 @@ impl Sample {
     pub fn account(&self, pid: Pid, tid: Pid) -> Option<&TaskAccount> {
         let index = self.accounts.binary_search_by_key(&(pid, tid), |account| (account.pid, account.tid)).ok()?;
         Some(&self.accounts[index])
+    }
+
+    /// The seconds for which the shown CPUs were busy, and that no task holds.
+    pub fn unattributed_seconds(&self, context: &Context) -> Value {
+        let Context { machine, plan, channels, .. } = context;
+        if !plan.follows_tasks() || !plan.subject.counts_cpus() {
+            return Err(Reason::TasksNotFollowed);
+        }
+        let accounting = AccountingChannels::find(channels);
+        let mut busy = 0.0;
+        for cpu in plan.shown.iter().filter_map(|cpu| machine.index_of(cpu)) {
+            busy += accounting.of(&self.channels, cpu).ticks?.busy_share().ok_or(Reason::TooShort)?;
+        }
+        let held: f64 = self.tasks.iter().map(|task| seconds(task.run_time)).sum();
+        Ok((busy * seconds(self.interval) - held).max(0.0))
     }
 
     pub fn remove_commands(&mut self) {
@@ -129,6 +144,8 @@ fn sum_of<'a>(tasks: impl Iterator<Item = &'a TaskSample>) -> TaskSample {
     let mut readings = BTreeMap::new();
     for task in tasks {
         sum.run_time = sum.run_time.saturating_add(task.run_time);
+        sum.sampled_slices = sum.sampled_slices.saturating_add(task.sampled_slices);
+        sum.is_time_estimated |= task.is_time_estimated;
         sum.switches = sum.switches.saturating_add(task.switches);
         for (group, reading) in &task.readings {
             add_reading(readings.entry(*group).or_insert(Err(Reason::NotCounted)), reading);

@@ -50,7 +50,7 @@ reasons! {
     OtherCpusListed "other_cpus_listed" "/proc/stat does not list this machine's online CPUs, as in a container with lxcfs.",
     TicksJumped "ticks_jumped" "/proc/stat moved by more time than the interval holds, as when a host's steal time wraps.",
     NoLockedMemory "no_locked_memory" "The limit on locked memory is too low for the ring buffers.",
-    OverBudget "over_budget" "Its CPU switches tasks so often that counting at each switch would cost it over 0.3 %. --tasks counts anyway.",
+    OverBudget "over_budget" "Its CPU switches tasks too often to count at each switch, and too few of this task's runs were sampled. --tasks counts them all.",
     NoSensor "no_sensor" "The kernel offers no such sensor here. Temperatures need a thermal zone, k10temp, or coretemp, which leaves out nohz_full cores.",
     AbsurdSensor "absurd_sensor" "The sensor gave a value that cannot be true.",
     VirtualMachine "virtual_machine" "A virtual machine does not see this part of the processor. Run pmctop on the host.",
@@ -63,6 +63,7 @@ reasons! {
     Saturated "saturated" "A memory controller's counter reached its highest value, where it stops.",
     ThreadsNotRead "threads_not_read" "It needs each thread's files, which the screen and record read only for busy or shown processes. Batch output reads them all.",
     NotAccounted "not_accounted" "The kernel's accounting of this task was not read, as when the task exited first.",
+    TasksNotFollowed "tasks_not_followed" "It needs every task to be followed, as on the screen or with --group-by.",
 }
 
 impl<'de> Deserialize<'de> for Reason {

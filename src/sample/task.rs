@@ -27,6 +27,10 @@ pub struct TaskSample {
     pub readings: Vec<(usize, Reading)>,
     /// Nothing says where it ran, so `cpu` only gives the readings a kind of core.
     pub cpu_unknown: bool,
+    /// If this is not 0, the readings are estimates from so many of its stays on the CPU.
+    pub sampled_slices: u64,
+    /// Its time comes from the samples of a timer.
+    pub is_time_estimated: bool,
 }
 
 impl TaskSample {

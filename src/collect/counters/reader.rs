@@ -2,6 +2,7 @@
 
 use super::uncore;
 use crate::{
+    base::units::Nanos,
     collect::perf::{Mode, OpenGroup, Perf, Target, ring::Ring},
     events::Encoding,
     sample::{Counts, Group, Reading, Reason},
@@ -115,6 +116,23 @@ impl GroupReader {
     pub fn start_sampling(&mut self, ring_bytes: usize) -> io::Result<Counts> {
         self.group.start_sampling(ring_bytes)?;
         self.group.read()
+    }
+
+    /// The next `read` gives the same as without this.
+    pub fn read_totals(&mut self) -> io::Result<Counts> {
+        self.group.read()
+    }
+
+    pub fn write_switches(&mut self, is_on: bool) -> io::Result<()> {
+        self.group.write_switches(is_on)
+    }
+
+    pub fn start_timer(&mut self, period: Nanos) -> io::Result<()> {
+        self.group.start_timer(period)
+    }
+
+    pub fn stop_timer(&mut self) {
+        self.group.stop_timer();
     }
 
     pub fn stop_sampling(&mut self) {

@@ -9,6 +9,7 @@ pub mod tracefs;
 pub mod tracepoint_ring;
 
 use crate::{
+    base::units::Nanos,
     events::{Encoding, Modes, PmuRole},
     machine::{CpuId, SysDir},
     sample::{Counts, Denial, Pid},
@@ -104,6 +105,20 @@ pub trait OpenGroup: Send {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    /// Between the two, has it write at each switch or at none, with one interrupt. The records of tasks that come and
+    /// go are written all along, and so is the first switch after a stop.
+    fn write_switches(&mut self, _is_on: bool) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Has a timer write to the same ring which task runs, as a sample with no body.
+    fn start_timer(&mut self, _period: Nanos) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn stop_timer(&mut self) {}
+
+    /// It also stops the timer.
     fn stop_sampling(&mut self) {}
 
     /// Also gives back the memory of the ring that `start_sampling` made.
@@ -315,7 +330,10 @@ impl OpenGroup for KernelGroup {
     fn start_sampling(&mut self, ring_bytes: usize) -> io::Result<()> {
         let leader = self.counters.last_mut().ok_or(io::ErrorKind::InvalidInput)?;
         let ring = match &mut self.ring {
-            Some(ring) => ring,
+            Some(ring) => {
+                ring.set_period(1)?;
+                ring
+            }
             None => {
                 let mut builder = builder(self.target, &context_switches(Modes::All));
                 builder.attrs_mut().read_format = READ_FORMAT.bits();
@@ -329,7 +347,30 @@ impl OpenGroup for KernelGroup {
         leader.enable().and(enabled)
     }
 
+    /// Enabling the event again would take stopping the whole group, as in `start_sampling`. A change of period does not.
+    fn write_switches(&mut self, is_on: bool) -> io::Result<()> {
+        const NEVER: u64 = 1 << 60;
+        self.ring.as_mut().ok_or(io::ErrorKind::InvalidInput)?.set_period(if is_on { 1 } else { NEVER })
+    }
+
+    fn start_timer(&mut self, period: Nanos) -> io::Result<()> {
+        const PERF_COUNT_SW_CPU_CLOCK: u64 = 0;
+        let ring = self.ring.as_mut().ok_or(io::ErrorKind::InvalidInput)?;
+        let clock = Encoding { config: [PERF_COUNT_SW_CPU_CLOCK, 0, 0, 0], ..dummy(Modes::All) };
+        let timer =
+            with_timed_records(&mut builder(self.target, &clock)).sample_period(period).enabled(true).build()?;
+        let hold = Hold::of(&timer);
+        ring.add(timer, hold)
+    }
+
+    fn stop_timer(&mut self) {
+        if let Some(ring) = &mut self.ring {
+            ring.close_added();
+        }
+    }
+
     fn stop_sampling(&mut self) {
+        self.stop_timer();
         if let Some(ring) = &mut self.ring {
             // It fails only for an event that has stopped already, as on a CPU that went offline.
             let _ = ring.disable();

@@ -24,6 +24,7 @@ const SAMPLE: u32 = 9;
 const SWITCH_CPU_WIDE: u32 = 15;
 const SWITCH_OUT: u16 = 1 << 13;
 const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
+const PERF_EVENT_IOC_PERIOD: u32 = 0x4008_2404;
 const PERF_EVENT_IOC_SET_OUTPUT: u32 = 0x2405;
 const HEADER_BYTES: usize = 8;
 /// The pid, tid and time that end a record, or start a sample.
@@ -150,6 +151,19 @@ impl Ring {
         self.redirected.push(counter);
         // SAFETY: both descriptors are open perf events, and this request takes a descriptor by value.
         Errno::result(unsafe { libc::ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT as _, self.sampler.as_raw_fd()) })?;
+        Ok(())
+    }
+
+    /// Closes the events that `add` was given.
+    pub fn close_added(&mut self) {
+        self.redirected.clear();
+        self.holds.truncate(1);
+    }
+
+    /// Has its own event write a sample for each so many counts.
+    pub fn set_period(&mut self, period: u64) -> io::Result<()> {
+        // SAFETY: the descriptor is an open perf event, and this request reads one u64.
+        Errno::result(unsafe { libc::ioctl(self.sampler.as_raw_fd(), PERF_EVENT_IOC_PERIOD as _, &period) })?;
         Ok(())
     }
 

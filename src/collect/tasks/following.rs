@@ -4,7 +4,7 @@ use super::{
     accounting::{Scan, TaskAccounting, detail::ThreadDetail, kernel_clock},
     listing::Listing,
     one_process::ProcessThreads,
-    reconcile::{Coverage, reconcile},
+    reconcile::{Coverage, add_reaped_time, reconcile},
     switches::SwitchSampling,
 };
 use crate::{
@@ -12,12 +12,12 @@ use crate::{
     collect::{
         clock,
         counters::groups::CpuCounters,
-        perf::Perf,
+        perf::{Perf, ring::TaskId},
         proc::{names::TaskNames, owners::Owners},
         sources::Host,
     },
     machine::{Machine, SysDir},
-    sample::{Context, Plan, Sample, Subject, TaskAccount},
+    sample::{Context, Plan, Sample, Subject, TaskAccount, TaskSample, WHOLE_PROCESS},
 };
 
 enum Method {
@@ -44,14 +44,40 @@ fn learn(owners: &mut Owners, scan: &Scan, now: Nanos) {
     }
 }
 
-/// Those of the processes and threads that ran, or want to.
-fn accounts(scan: &Scan) -> Vec<TaskAccount> {
+/// Those of the processes and threads that ran or want to, and those of `idle` that are of no such task.
+fn accounts(scan: &Scan, idle: Vec<TaskAccount>) -> Vec<TaskAccount> {
     let mut accounts = Vec::new();
     for process in scan.processes.iter().filter(|process| process.is_active()) {
         accounts.push(process.account);
         accounts.extend(process.threads.iter().map(|thread| thread.account));
     }
+    accounts.extend(idle);
+    accounts.sort_by_key(|account| (account.pid, account.tid));
+    accounts.dedup_by_key(|account| (account.pid, account.tid));
     accounts
+}
+
+/// Leaves out what the rings have told of a process whose time a later scan will give: one that has started or woken
+/// since `read_at`.
+fn leave_to_next_scan(sample: &mut Sample, accounting: &TaskAccounting, names: &TaskNames, read_at: Nanos) {
+    let mut tasks = std::mem::take(&mut sample.tasks);
+    tasks.retain(|task| {
+        let is_new = names.fork_of(task.pid).is_some_and(|fork| fork.at > read_at);
+        sample.account(task.pid, WHOLE_PROCESS).is_some() || !(is_new || accounting.follows(task.pid))
+    });
+    sample.tasks = tasks;
+}
+
+/// For the tasks that the accounting has not named.
+fn add_names(tasks: &mut [TaskSample], names: &mut TaskNames) {
+    for task in tasks {
+        if task.name.is_empty() {
+            task.name = names.name(TaskId { pid: task.pid, tid: task.tid }).to_owned();
+        }
+        if task.process_name.is_empty() {
+            task.process_name = names.of_process(task.pid).to_owned();
+        }
+    }
 }
 
 impl Following {
@@ -98,8 +124,12 @@ impl Following {
 
     pub fn drain(&mut self, counters: &mut CpuCounters) {
         if let Method::AllTasks(sampling, _) = &mut self.method {
-            sampling.drain(counters, &mut self.names);
+            sampling.tend(counters, &mut self.names);
         }
+    }
+
+    pub fn drain_due(&self) -> Option<Nanos> {
+        if let Method::AllTasks(sampling, _) = &self.method { sampling.burst_due() } else { None }
     }
 
     pub fn rings_rest_until(&self) -> Option<Nanos> {
@@ -131,23 +161,31 @@ impl Following {
                 threads.sample(perf, root, plan, sample);
                 let pids = sample.tasks.iter().map(|task| task.pid).collect();
                 let scan = accounting.scan_with(pids, sample.interval, &ThreadDetail::All);
-                sample.accounts = [accounts(&scan), accounting.idle_accounts()].concat();
+                sample.accounts = accounts(&scan, accounting.idle_accounts());
                 scan
             }
             Method::AllTasks(sampling, accounting) => {
+                // A scan can take longer than a burst may.
+                sampling.end_bursts(counters, Nanos::MAX);
+                let shows_all_cpus = plan.shown.len() == machine.cpus.len();
                 // Only its threads say whether a process ran on the CPUs that are shown.
-                let needs_all = plan.subject.lists_tasks() || plan.shown.len() < machine.cpus.len();
-                let detail = if needs_all { &ThreadDetail::All } else { &self.detail };
+                let detail =
+                    if plan.subject.lists_tasks() || !shows_all_cpus { &ThreadDetail::All } else { &self.detail };
                 let scan = accounting.scan(sample.interval, detail, &mut self.names);
+                sample.accounts = accounts(&scan, Vec::new());
+                let saw_short_lives = sampling.sees_short_lives();
                 let gaps = sampling.finish(counters, &mut self.names, &scan.processes, read_at, sample);
-                sample.tasks =
-                    reconcile(std::mem::take(&mut sample.tasks), &scan.processes, &Coverage { context, gaps });
-                sample.accounts = accounts(&scan);
+                let coverage = Coverage { context, gaps };
+                let needs_reaped_time = shows_all_cpus && !saw_short_lives && sample.tasks.is_empty();
+                leave_to_next_scan(sample, accounting, &self.names, read_at);
+                sample.tasks = reconcile(std::mem::take(&mut sample.tasks), &scan.processes, &coverage);
+                add_names(&mut sample.tasks, &mut self.names);
+                if needs_reaped_time {
+                    add_reaped_time(sample, &scan.processes, &coverage);
+                }
                 scan
             }
         };
-        sample.accounts.sort_by_key(|account| (account.pid, account.tid));
-        sample.accounts.dedup_by_key(|account| (account.pid, account.tid));
         learn(&mut self.owners, &scan, read_at);
         self.owners.describe(sample, &mut self.names, &plan.hands_off, read_at);
         self.listing.complete(self.owners.living(), sample);

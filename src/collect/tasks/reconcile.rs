@@ -6,15 +6,18 @@ use super::accounting::{
     thread_times::{AccountedThread, LONGEST_TICK},
 };
 use crate::{
-    base::units::Nanos,
+    base::units::{Nanos, seconds},
     collect::proc::{names::NAMELESS, usage::CpuUsage},
     machine::CpuId,
-    sample::{Context, Pid, Reading, Reason, TaskSample, WHOLE_PROCESS},
+    sample::{Context, Pid, Reading, Reason, Sample, TaskSample, WHOLE_PROCESS},
 };
 use std::collections::BTreeMap;
 
 /// The name of the threads of a process whose threads were not read.
 const ALL_THREADS: &str = "(threads)";
+
+/// The name under which a process has the time of children that have no rows.
+const CHILDREN: &str = "(children)";
 
 /// Where switches were counted in one interval.
 pub struct Coverage<'a> {
@@ -54,6 +57,25 @@ fn tolerance(time: Nanos) -> Nanos {
     LONGEST_TICK + time / 20
 }
 
+/// Makes the parts that were sampled in bursts stand for `rest` too, and for the switches that no part has.
+fn extrapolate(parts: &mut [TaskSample], rest: Nanos, switches: Option<u64>) {
+    let uncounted = switches.map(|all| all.saturating_sub(parts.iter().map(|part| part.switches).sum()));
+    let sampled = Vec::from_iter(parts.iter_mut().filter(|part| part.sampled_slices > 0));
+    let sampled_time = sampled.iter().map(|part| part.run_time).sum::<Nanos>().max(1) as f64;
+    let scale = 1.0 + rest as f64 / sampled_time;
+    for part in sampled {
+        part.switches += (uncounted.unwrap_or(0) as f64 * part.run_time as f64 / sampled_time).round() as u64;
+        part.switches_unknown = uncounted.is_none();
+        let mut amounts = vec![&mut part.run_time];
+        for counts in part.readings.iter_mut().filter_map(|(_, reading)| reading.as_mut().ok()) {
+            amounts.extend([&mut counts.enabled, &mut counts.running].into_iter().chain(&mut counts.values));
+        }
+        for amount in amounts {
+            *amount = (*amount as f64 * scale) as u64;
+        }
+    }
+}
+
 /// `parts` are what was counted for the thread on each CPU, and `renamed` the time that was counted under an earlier id.
 fn reconcile_thread(parts: &mut Vec<TaskSample>, thread: &AccountedThread, renamed: Nanos, coverage: &Coverage) {
     let (stat, mut usage) = (&thread.stat, thread.usage);
@@ -62,7 +84,12 @@ fn reconcile_thread(parts: &mut Vec<TaskSample>, thread: &AccountedThread, renam
     let rest = usage.run_time.saturating_sub(counted);
     let is_rest_real = parts.is_empty() || coverage.gap(stat.cpu).is_some() || rest > tolerance(usage.run_time);
     let only_waited = parts.is_empty() && thread.account.wait_time > Some(0);
-    if (rest > 0 && is_rest_real) || only_waited {
+    let is_rest_sampled = parts.iter().any(|part| part.sampled_slices > 0 && part.run_time > 0)
+        && matches!(coverage.gap(stat.cpu), None | Some(Reason::OverBudget))
+        && coverage.shows(stat.cpu);
+    if rest > 0 && is_rest_sampled {
+        extrapolate(parts, rest, usage.switches);
+    } else if (rest > 0 && is_rest_real) || only_waited {
         if coverage.shows(stat.cpu) {
             let counted_switches = parts.iter().map(|part| part.switches).sum();
             parts.push(TaskSample {
@@ -104,6 +131,8 @@ pub fn reconcile(counted: Vec<TaskSample>, accounted: &[AccountedProcess], cover
     }
     for process in accounted.iter().filter(|process| process.is_active()) {
         let threads = processes.entry(process.pid()).or_default();
+        // The accounting knows its time better than the timer does.
+        threads.values_mut().for_each(|parts| parts.retain(|part| !part.is_time_estimated));
         if process.undivided_time > 0 {
             let whole = undivided(process);
             let mut parts = Vec::from_iter(std::mem::take(threads).into_values().flatten());
@@ -149,6 +178,31 @@ pub fn reconcile(counted: Vec<TaskSample>, accounted: &[AccountedProcess], cover
     processes.into_values().flat_map(BTreeMap::into_values).flatten().collect()
 }
 
+/// Gives each process the time of the children that it has reaped and that no scan saw. Call it only if no ring has
+/// told of them, and all CPUs are shown.
+pub fn add_reaped_time(sample: &mut Sample, accounted: &[AccountedProcess], coverage: &Coverage) {
+    let Ok(room) = sample.unattributed_seconds(coverage.context) else { return };
+    // A child that was hidden from the scans brings its whole life with it.
+    let scale = (room / seconds(accounted.iter().map(|process| process.reaped_time).sum())).min(1.0);
+    for AccountedProcess { stat, reaped_time, .. } in accounted {
+        let run_time = (*reaped_time as f64 * scale) as Nanos;
+        if run_time > 0 {
+            sample.tasks.push(TaskSample {
+                pid: stat.id.pid,
+                tid: WHOLE_PROCESS,
+                name: CHILDREN.into(),
+                process_name: stat.name.clone(),
+                cpu: stat.cpu,
+                cpu_unknown: true,
+                run_time,
+                switches_unknown: true,
+                readings: coverage.missing_readings(stat.cpu),
+                ..TaskSample::default()
+            });
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -188,6 +242,23 @@ mod tests {
         assert_eq!(parts(200, 1, 500, 0), "7 cpu0 200 counted, 7 cpu1 300 over_budget");
         assert_eq!(parts(0, 2, 900, 0), "7 cpu2 900 hands_off");
         assert_eq!(parts(200, 0, 500, 0), "7 cpu0 200 counted, 7 cpu0 300 not_counted");
+    }
+
+    #[test]
+    fn bursts_stand_for_a_threads_time_and_the_timer_only_for_one_that_no_scan_saw() {
+        let context = FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(4), &["ipc"], &[]);
+        let coverage = Coverage { context: &context, gaps: [(0, None), (1, Some(Reason::OverBudget))].into() };
+        let part = |pid, cpu, ms: Nanos, sampled_slices| {
+            let readings = vec![(0, Ok(Counts { enabled: ms * MS, running: ms * MS, values: vec![3 * ms] }))];
+            TaskSample { pid, tid: pid, cpu, run_time: ms * MS, sampled_slices, readings, ..TaskSample::default() }
+        };
+        let timed = |pid| TaskSample { is_time_estimated: true, ..part(pid, 1, 380, 0) };
+        let stat = TaskStat { id: TaskId { pid: 7, tid: 7 }, cpu: 1, threads: 1, ..TaskStat::default() };
+        let process = AccountedProcess { stat, undivided_time: 500 * MS, ..AccountedProcess::default() };
+        let parts = reconcile(vec![part(7, 0, 100, 0), part(7, 1, 20, 9), timed(7), timed(8)], &[process], &coverage);
+        let amounts =
+            |part: &TaskSample| (part.pid, part.run_time / MS, part.readings[0].1.as_ref().unwrap().values[0]);
+        assert_eq!(Vec::from_iter(parts.iter().map(amounts)), [(7, 100, 300), (7, 400, 1200), (8, 380, 1140)]);
     }
 
     #[test]

@@ -31,6 +31,7 @@ inputs! {
     AwakeSeconds "awake_seconds" "Busy time, unless the cycles show that the CPU does not halt when idle",
     IdleSeconds "idle_seconds" "Idle time, by the kernel's accounting",
     StealSeconds "steal_seconds" "Time that the hypervisor took",
+    UnattributedSeconds "unattributed_seconds" "Busy time that no task holds, spread evenly over the shown CPUs",
     Interrupts "interrupts" "The CPU's column of /proc/interrupts",
     TaskSwitches "task_switches" "A task's context switches, by the kernel's accounting",
     WaitSeconds "wait_seconds" "Time for which a task was runnable and not running",
@@ -47,7 +48,8 @@ inputs! {
 
 impl Input {
     /// Those that mean nothing for a task.
-    pub const OF_CPUS_ONLY: [Self; 8] = [
+    pub const OF_CPUS_ONLY: [Self; 9] = [
+        Self::UnattributedSeconds,
         Self::IdleSeconds,
         Self::StealSeconds,
         Self::Interrupts,
@@ -74,7 +76,13 @@ impl Input {
     pub fn is_averaged(self) -> bool {
         matches!(
             self,
-            Self::Seconds | Self::Interval | Self::TscHz | Self::ActiveShare | Self::OverlapShare | Self::PipelineWidth
+            Self::Seconds
+                | Self::Interval
+                | Self::UnattributedSeconds
+                | Self::TscHz
+                | Self::ActiveShare
+                | Self::OverlapShare
+                | Self::PipelineWidth
         )
     }
 

@@ -23,6 +23,8 @@ pub const GHZ: usize = 2;
 pub const SMI: usize = 3;
 /// Tasks are ranked by this metric.
 const TASK_SHARE: &str = "share_pct";
+/// It is worked out wherever tasks are followed.
+pub const UNATTRIBUTED: &str = "unattributed_pct";
 
 /// What a name in a formula stands for.
 #[derive(Debug, Clone, PartialEq)]
@@ -107,6 +109,11 @@ impl Metric {
     /// No two shown metrics have the same, even in another case.
     pub fn key(&self) -> &str {
         &self.definition.key
+    }
+
+    /// Where a task ran is not known well enough to say which CPU's time no task holds.
+    pub fn is_of_system(&self) -> bool {
+        self.formulas.iter().any(|formula| formula.uses(Input::UnattributedSeconds))
     }
 
     pub fn is_event(&self) -> bool {
@@ -206,6 +213,7 @@ impl MetricSet {
                 let index = set.find_or_add(key)?;
                 set.account_columns.extend(index);
             }
+            set.find_or_add_builtin(UNATTRIBUTED)?;
             set.task_share = set.find_or_add_builtin(TASK_SHARE)?;
         }
         Ok(set)

@@ -80,7 +80,9 @@ pub fn row_figures(evaluator: &Evaluator, cpus: &[Values], channels: &[Figure], 
         let channels = &channels[index * evaluator.binding.channels.len()..][..evaluator.binding.channels.len()];
         let (rows_above, own) = figures.split_at_mut(index * width);
         for (metric, by_place) in by_place.iter().enumerate() {
-            if let Some(by_place) = by_place {
+            if evaluator.metrics[metric].is_of_system() && !matches!(row.scope, Scope::System) {
+                own[metric] = Figure::absent(Reason::OtherScope);
+            } else if let Some(by_place) = by_place {
                 own[metric] = place_rollup::roll_up_places(evaluator, metric, index, by_place);
             } else if rolls_up_figures(evaluator, metric, row) {
                 let of_cpus = row.members.iter().map(|cpu| rows_above[cpu * width + metric]);

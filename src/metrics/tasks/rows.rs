@@ -9,7 +9,7 @@ use crate::{
     machine::{CpuId, CpuSet},
     metrics::{
         eval::{channels::Places, evaluator::Evaluator},
-        figure::Figure,
+        figure::{Figure, Flags},
     },
     sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample, WHOLE_PROCESS},
 };
@@ -22,6 +22,11 @@ use std::{
 
 /// The group of the tasks whose user or cgroup could not be read.
 const UNKNOWN: &str = "(unknown)";
+
+/// The row of the busy time that no task holds.
+const UNATTRIBUTED: &str = "(unattributed)";
+/// Less than this share of the shown CPUs is within the steps of their accounting.
+const LEAST_UNATTRIBUTED_PCT: f64 = 1.0;
 
 /// What the rows of a list of tasks add up.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, strum::IntoStaticStr)]
@@ -185,6 +190,7 @@ pub struct Tasks {
     pub sample: Sample,
     /// See `plausibility::dead_slots`.
     dead_slots: Vec<usize>,
+    unattributed_seconds: Figure,
 }
 
 impl Tasks {
@@ -192,6 +198,14 @@ impl Tasks {
         let mut channels = Vec::new();
         for (channel, values) in evaluator.context.channels.iter().zip(&sample.channels) {
             channels.push(if channel.has_changing_places() { values.clone() } else { Vec::new() });
+        }
+        let mut unattributed_seconds =
+            sample.unattributed_seconds(&evaluator.context).map_or_else(Figure::absent, Figure::exact);
+        if sample.tasks.iter().any(|task| task.is_time_estimated) {
+            unattributed_seconds = unattributed_seconds.with_flags(Flags::SAMPLED);
+        }
+        if sample.tasks_incomplete {
+            unattributed_seconds = unattributed_seconds.with_flags(Flags::PARTIAL);
         }
         let sample = Sample {
             interval: sample.interval,
@@ -205,7 +219,36 @@ impl Tasks {
             channels,
             ..Sample::default()
         };
-        Self { evaluator: evaluator.clone(), sample, dead_slots }
+        Self { evaluator: evaluator.clone(), sample, dead_slots, unattributed_seconds }
+    }
+
+    /// For each shown CPU, its even part of the busy time that no task holds.
+    pub fn unattributed_seconds_per_cpu(&self) -> Figure {
+        self.unattributed_seconds.map(|all| all / self.evaluator.context.plan.shown.len().max(1) as f64)
+    }
+
+    /// The row that makes a list add up to the busy time of the shown CPUs. `None` if the list does so already.
+    pub fn unattributed(&self, grouping: Grouping) -> Option<TaskRow> {
+        let (evaluator, interval) = (&self.evaluator, self.sample.interval);
+        if 100.0 * self.unattributed_seconds_per_cpu().value()? < LEAST_UNATTRIBUTED_PCT * seconds(interval) {
+            return None;
+        }
+        let usage = TaskUsage { busy_seconds: self.unattributed_seconds, ..TaskUsage::unknown(evaluator, interval) };
+        let figures = usage::figures(evaluator, std::iter::empty(), &usage);
+        Some(TaskRow {
+            grouping,
+            pid: None,
+            tid: None,
+            name: UNATTRIBUTED.into(),
+            threads: 0,
+            cpus: CpuSet::default(),
+            share_pct: figures[evaluator.task_share?],
+            figures,
+            state: None,
+            started: None,
+            cpu_time: None,
+            owner: Arc::default(),
+        })
     }
 
     pub fn cgroups(&self) -> Vec<CgroupRow<'_>> {
@@ -281,6 +324,7 @@ impl Tasks {
     }
 
     /// The processes that did not run, ascending by id. They differ only in memory, so their figures are worked out once.
+    #[allow(dead_code)]
     pub fn sleepers(&self) -> Vec<TaskRow> {
         let (evaluator, sample) = (&self.evaluator, &self.sample);
         let of_one_byte = usage::of_sleeper(evaluator, sample.interval, Figure::exact(1.0));
@@ -369,18 +413,23 @@ impl Tasks {
         self.occupants(|task| task.ran_on(cpus))
     }
 
-    /// Why the tasks of some CPUs have no ratios, if that is to spare those CPUs.
+    /// Why the tasks of some CPUs have no ratios or only estimates, if that is to spare those CPUs.
     pub fn ratios_note(&self) -> Option<String> {
         if !self.evaluator.context.plan.groups.iter().any(|group| group.uses_hardware()) {
             return None;
         }
+        let sampled: CpuSet =
+            self.sample.tasks.iter().filter(|task| task.sampled_slices > 0).map(|task| task.cpu).collect();
         let lacking_for = |reason| {
             let lacks = |task: &&TaskSample| task.readings.iter().any(|(_, reading)| *reading == Err(reason));
             let cpus: CpuSet = self.sample.tasks.iter().filter(lacks).filter_map(TaskSample::known_cpu).collect();
+            let cpus = cpus.without(&sampled);
             if cpus.is_empty() { None } else { Some(cpus.phrase()) }
         };
         let too_fast = lacking_for(Reason::OverBudget).map(|cpus| format!("no ratios on {cpus}: too many switches"));
-        too_fast.or_else(|| lacking_for(Reason::HandsOff).map(|cpus| format!("no ratios on {cpus}: hands-off")))
+        let hands_off = || lacking_for(Reason::HandsOff).map(|cpus| format!("no ratios on {cpus}: hands-off"));
+        let estimated = || (!sampled.is_empty()).then(|| format!("~ ratios on {} are sampled", sampled.phrase()));
+        too_fast.or_else(hands_off).or_else(estimated)
     }
 }
 
@@ -390,7 +439,7 @@ mod tests {
     use crate::{
         base::units::SECOND,
         metrics::Snapshot,
-        sample::{Counts, ProcessTable, TaskAccount},
+        sample::{Accounting, Counts, ProcessTable, TaskAccount, Ticks, accounting_values},
         testing::{FakeRoot, ScriptedPmu, snapshot},
     };
 
@@ -458,6 +507,35 @@ mod tests {
             assert_eq!(rows[0].share_pct.value().map(f64::round), Some(80.0));
             assert_eq!((rows[0].user(), rows[0].command()), (Some("dev"), None));
             assert_eq!(rows[1].figures[ipc].missing(), Some(Reason::OverBudget));
+        }
+    }
+
+    #[test]
+    fn a_sampled_ratio_is_marked_and_needs_enough_slices() {
+        let workers = workers();
+        let ipc_after = |slices: [u64; 2]| {
+            let mut sample = workers.tasks.sample.clone();
+            (sample.tasks[0].sampled_slices, sample.tasks[1].sampled_slices) = slices.into();
+            let group = &Tasks::new(&workers.evaluator, &sample, Vec::new()).grouped(None, Grouping::Name)[0];
+            group.figures[workers.evaluator.column_of("ipc").unwrap()].marked(|ipc| ipc.to_string())
+        };
+        assert_eq!([[0, 0], [4, 4], [4, 3], [0, 3]].map(ipc_after), ["1.5", "~1.5", "-", "-"]);
+    }
+
+    #[test]
+    fn busy_time_that_no_task_holds_has_a_row_and_a_figure() {
+        let context = workers().evaluator.context.clone();
+        let busy = Accounting { ticks: Ok(Ticks { user: 90, idle: 10, ..Ticks::default() }), interrupts: Ok(0.0) };
+        for (tenths, of_row, of_system) in [(15, Some(30.0), 15.0), (18, None, 0.0), (19, None, 0.0)] {
+            let tasks = vec![TaskSample { run_time: tenths * SECOND / 10, ..TaskSample::default() }];
+            let sample =
+                Sample { interval: SECOND, tasks, channels: accounting_values(&[busy; 2]), ..Sample::default() };
+            let snapshot = snapshot(&context, &sample);
+            let row = snapshot.tasks.unattributed(Grouping::Name);
+            assert_eq!(row.and_then(|row| row.share_pct.value()).map(f64::round), of_row);
+            let metric = snapshot.evaluator.builtin("unattributed_pct").unwrap();
+            assert_eq!(snapshot.row(snapshot.system_row())[metric].value().map(f64::round), Some(of_system));
+            assert_eq!(snapshot.row(0)[metric].missing(), Some(Reason::OtherScope));
         }
     }
 

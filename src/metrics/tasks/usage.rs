@@ -6,11 +6,46 @@ use crate::{
     metrics::{
         define::{inputs::Input, registry::Rollup, set::RowType},
         eval::{aggregate::Aggregate, channels::Places, evaluator::Evaluator, plausibility, values::Values},
-        figure::{Figure, Mark, roll_up},
+        figure::{Figure, Flags, Mark, roll_up},
     },
     sample::{ChannelScope, Pid, Reading, Reason, Sample, TaskAccount, TaskSample, WHOLE_PROCESS, add_reading},
 };
 use std::collections::{BTreeMap, BTreeSet};
+
+/// Counts that were sampled in bursts need so many of a task's stays on a CPU.
+const FEWEST_SLICES: u64 = 8;
+
+/// What a task's counts rest on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Evidence {
+    Counted,
+    Sampled,
+    TooFewSamples,
+}
+
+impl Evidence {
+    fn of(parts: &[&TaskSample]) -> Self {
+        let slices = parts.iter().map(|part| part.sampled_slices).fold(0, u64::saturating_add);
+        let time = |is_sampled: bool| -> f64 {
+            let counted = parts.iter().filter(|part| part.readings.iter().any(|(_, reading)| reading.is_ok()));
+            counted.filter(|part| (part.sampled_slices > 0) == is_sampled).map(|part| seconds(part.run_time)).sum()
+        };
+        match slices {
+            0 => Self::Counted,
+            // A poor estimate of a small part does little harm.
+            ..FEWEST_SLICES if time(true) > time(false) / 10.0 => Self::TooFewSamples,
+            _ => Self::Sampled,
+        }
+    }
+
+    fn apply(self, count: Figure) -> Figure {
+        match self {
+            Self::Sampled => count.with_flags(Flags::SAMPLED),
+            Self::TooFewSamples if count.value().is_some() => Figure::absent(Reason::OverBudget),
+            _ => count,
+        }
+    }
+}
 
 /// What the kernel has accounted to a task, beside its counts.
 #[derive(Debug, Clone)]
@@ -24,6 +59,7 @@ pub struct TaskUsage {
     pub preemptions: Figure,
     pub major_faults: Figure,
     pub resident_bytes: Figure,
+    pub evidence: Evidence,
     /// The groups that missed some of what the task did.
     pub partial_groups: Vec<usize>,
     /// See `plausibility::dead_slots`.
@@ -46,6 +82,7 @@ impl TaskUsage {
             preemptions: unknown,
             major_faults: unknown,
             resident_bytes: unknown,
+            evidence: Evidence::Counted,
             partial_groups: Vec::new(),
             dead_slots: Vec::new(),
             channels: vec![unknown; evaluator.binding.channels.len()],
@@ -122,6 +159,9 @@ pub fn figures<'a>(
         values.set(Input::ResidentBytes, once(usage.resident_bytes));
         for slot in usage.partial_groups.iter().flat_map(|&group| evaluator.binding.slots.of_group(group)) {
             values.figures[slot] = values.figures[slot].with_mark(Mark::Partial);
+        }
+        for count in &mut values.figures[Input::ALL.len()..] {
+            *count = usage.evidence.apply(*count);
         }
         for input in Input::OF_CPUS_ONLY {
             values.set(input, Figure::absent(Reason::OtherScope));
@@ -238,10 +278,12 @@ pub fn of_parts(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], i
         let mut of_running_parts = parts.iter().filter(|part| part.run_time > 0).flat_map(|part| &part.readings);
         sample.tasks_incomplete || of_running_parts.any(|(own, reading)| *own == group && reading.is_err())
     };
+    let time_flags = if parts.iter().any(|part| part.is_time_estimated) { Flags::SAMPLED } else { Flags::empty() };
     let id_of = |part: &TaskSample| if is_thread { Some(part.tid) } else { None };
     TaskUsage {
         partial_groups: (0..evaluator.context.plan.groups.len()).filter(|&group| missed(group)).collect(),
-        busy_seconds: figure(busy),
+        evidence: Evidence::of(parts),
+        busy_seconds: figure(busy).with_flags(time_flags),
         switches,
         ..accounted(evaluator, sample, &parts.iter().map(|part| (part.pid, id_of(part))).collect())
     }

@@ -11,7 +11,7 @@ use std::fmt::Write;
 const ROW_FIELDS: [&str; 3] = ["time", "scope", "cpus"];
 const TASK_FIELDS: [&str; 3] = ["pid", "tid", "name"];
 /// Follow the metrics in a table of tasks.
-const OWNER_FIELDS: [&str; 5] = ["user", "cgroup", "container", "command", "tasks"];
+const OWNER_FIELDS: [&str; 8] = ["user", "cgroup", "container", "command", "tasks", "state", "ppid", "cpu_s"];
 /// Follows the metrics, if some of them describe cgroups.
 const CGROUP_FIELD: &str = "cgroup";
 /// The last column of every table. It has `HEADING:MARK` for each mark of the row's figures.
@@ -78,7 +78,11 @@ impl CsvTable {
     }
 
     fn metrics_of(&self, evaluator: &Evaluator) -> Vec<usize> {
-        if self.groupings.is_empty() { evaluator.shown.clone() } else { evaluator.task_columns() }
+        if self.groupings.is_empty() {
+            evaluator.shown.clone()
+        } else {
+            evaluator.with_account_columns(evaluator.task_columns())
+        }
     }
 
     /// `before` and `after` are the fields on either side of the figures.
@@ -102,12 +106,14 @@ impl CsvTable {
         Ok(writer.write_record([&*inert(marks.trim_end())])?)
     }
 
-    fn write_task(&self, writer: &mut Writer, time: &str, task: &TaskRow) -> Result<()> {
+    fn write_task(&self, writer: &mut Writer, time: &str, scope: &str, task: &TaskRow) -> Result<()> {
         let [pid, tid] = [task.pid, task.tid].map(or_empty);
-        let identity = [time, task.grouping.into_str(), &task.cpus.to_string(), &pid, &tid, &task.name];
+        let identity = [time, scope, &task.cpus.to_string(), &pid, &tid, &task.name];
         let [user, cgroup, command] = [task.user(), task.cgroup(), task.command()].map(Option::unwrap_or_default);
         let container = or_empty(task.container().map(|container| container.id));
-        let owner = [user, cgroup, &container, command, &task.threads.to_string()];
+        let [state, ppid, cpu_s] =
+            [or_empty(task.state), or_empty(task.ppid()), or_empty(task.cpu_seconds().map(rounded))];
+        let owner = [user, cgroup, &container, command, &task.threads.to_string(), &state, &ppid, &cpu_s];
         self.write_row(writer, &identity, &task.figures, &owner)
     }
 
@@ -148,8 +154,11 @@ impl CsvTable {
         }
         for &grouping in &self.groupings {
             for task in snapshot.tasks.grouped(None, grouping) {
-                self.write_task(&mut writer, &time, &task)?;
+                self.write_task(&mut writer, &time, grouping.into_str(), &task)?;
             }
+        }
+        if let Some(rest) = self.groupings.first().and_then(|&grouping| snapshot.tasks.unattributed(grouping)) {
+            self.write_task(&mut writer, &time, "unattributed", &rest)?;
         }
         Ok(writer.flush()?)
     }

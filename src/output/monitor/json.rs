@@ -7,7 +7,7 @@ use crate::{
     },
     findings::{Finding, Observation},
     machine::{CpuId, CpuSet},
-    metrics::{Basis, ContainerKind, Evaluator, Figure, Grouping, Marks, Scope, Snapshot, TaskRow},
+    metrics::{Basis, ContainerKind, Evaluator, Figure, Grouping, Marks, Scope, Snapshot, TaskRow, UNATTRIBUTED},
     output::json,
     sample::{AccessLevel, Pid, Reason},
 };
@@ -176,7 +176,11 @@ impl<'a> Row<'a> {
             Scope::Package(package) => Identity::Package { package: machine.packages[package].id },
             Scope::Kind { .. } | Scope::System => Identity::System {},
         };
-        Self { identity, figures: Figures::new(evaluator, &evaluator.shown, snapshot.row(index), None), coverage: None }
+        let mut columns = evaluator.shown.clone();
+        if index == snapshot.system_row() && evaluator.column_of(UNATTRIBUTED).is_none() {
+            columns.extend(evaluator.builtin(UNATTRIBUTED));
+        }
+        Self { identity, figures: Figures::new(evaluator, &columns, snapshot.row(index), None), coverage: None }
     }
 
     /// A CPU's row also has every counter that is read there.

@@ -45,16 +45,21 @@ fn cpus(snapshot: &Snapshot) -> Grid {
 /// Threads or processes. What varies most in length comes last, where it moves no other column.
 fn tasks(snapshot: &Snapshot, grouping: Grouping) -> Grid {
     let evaluator = &snapshot.evaluator;
-    let columns = evaluator.available_task_columns();
+    let columns = evaluator.with_account_columns(evaluator.available_task_columns());
     let mut headings = Vec::from(["pid", "tid", "name", "CPU"].map(String::from));
     headings.extend(columns.iter().map(|&metric| evaluator.heading(metric)));
-    headings.extend(["user", "container", "command"].map(String::from));
+    headings.extend(["state", "user", "container", "command"].map(String::from));
     let mut grid = Grid::new(format!(">><<{}<", ">".repeat(columns.len())));
     grid.row(headings);
-    for task in snapshot.tasks.grouped(None, grouping) {
+    for task in snapshot.tasks.grouped(None, grouping).into_iter().chain(snapshot.tasks.unattributed(grouping)) {
         let mut cells = vec![or_empty(task.pid), or_empty(task.tid), task.name.clone(), task.cpus.to_string()];
         cells.extend(columns.iter().map(|&metric| evaluator.metrics[metric].cell(task.figures[metric])));
-        cells.extend([or_empty(task.user()), or_empty(task.container()), shortened(task.command().unwrap_or(""))]);
+        cells.extend([
+            or_empty(task.state),
+            or_empty(task.user()),
+            or_empty(task.container()),
+            shortened(task.command().unwrap_or("")),
+        ]);
         grid.row(cells);
     }
     grid
@@ -69,13 +74,13 @@ fn shortened(command: &str) -> String {
 
 fn groups(snapshot: &Snapshot, grouping: Grouping) -> Grid {
     let evaluator = &snapshot.evaluator;
-    let columns = evaluator.available_task_columns();
+    let columns = evaluator.with_account_columns(evaluator.available_task_columns());
     let mut headings = Vec::from([grouping.into_str(), "tasks", "CPU"].map(String::from));
     headings.extend(columns.iter().map(|&metric| evaluator.heading(metric)));
     headings.push("container".into());
     let mut grid = Grid::new(format!("<><{}<", ">".repeat(columns.len())));
     grid.row(headings);
-    for group in snapshot.tasks.grouped(None, grouping) {
+    for group in snapshot.tasks.grouped(None, grouping).into_iter().chain(snapshot.tasks.unattributed(grouping)) {
         let mut cells = vec![group.name.clone(), group.threads.to_string(), group.cpus.to_string()];
         cells.extend(columns.iter().map(|&metric| evaluator.metrics[metric].cell(group.figures[metric])));
         cells.push(or_empty(group.container()));

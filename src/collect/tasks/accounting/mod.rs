@@ -4,6 +4,7 @@
 
 pub mod detail;
 pub mod process_times;
+mod reaping;
 pub mod thread_times;
 
 use crate::{
@@ -22,8 +23,9 @@ use crate::{
 use detail::{Candidate, ThreadDetail};
 use nix::time::ClockId;
 use process_times::{AccountedProcess, ProcessTimes, Visit};
+use reaping::{Exited, Reaping};
 use std::{
-    collections::{BTreeMap, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     sync::{Arc, Mutex},
 };
 
@@ -52,8 +54,9 @@ pub struct Scan {
 
 #[derive(Default)]
 struct KnownProcess {
-    /// These four are as last read.
+    /// These five are as last read.
     cpu_time: Nanos,
+    children_time: Nanos,
     ppid: Pid,
     threads: usize,
     has_runnable: bool,
@@ -69,6 +72,7 @@ impl KnownProcess {
     fn note(&mut self, process: &AccountedProcess, now: Nanos) {
         let stat = &process.stat;
         (self.cpu_time, self.ppid, self.threads) = (process.account.cpu_time, stat.ppid, stat.threads);
+        self.children_time = stat.children_time();
         self.has_runnable = stat.is_runnable || process.threads.iter().any(|thread| thread.stat.is_runnable);
         // The ids spread the reads of the sleepers over many scans.
         self.due_at = now + STAT_LIFETIME / 2 + Nanos::from(stat.id.pid) * SECOND % STAT_LIFETIME;
@@ -81,13 +85,21 @@ pub struct TaskAccounting {
     list: ProcessList,
     processes: BTreeMap<Pid, KnownProcess>,
     scanned_at: Option<Nanos>,
+    reaping: Reaping,
 }
 
 impl TaskAccounting {
     /// The first scan only reads the totals that the next counts from.
     pub fn new(root: &SysDir, clock: ProcessClock) -> Self {
         let list = ProcessList::new(root);
-        Self { root: Arc::new(root.clone()), clock, list, processes: BTreeMap::new(), scanned_at: None }
+        Self {
+            root: Arc::new(root.clone()),
+            clock,
+            list,
+            processes: BTreeMap::new(),
+            scanned_at: None,
+            reaping: Reaping::default(),
+        }
     }
 
     /// Of every process. `names` learns those of the threads, which may be gone by the next scan.
@@ -121,7 +133,9 @@ impl TaskAccounting {
         for process in &scan.processes {
             self.processes.entry(process.pid()).and_modify(|known| known.note(process, now));
         }
-        self.forget(&scan.exited);
+        self.find_late_exits(&mut scan);
+        let exited = self.forget(&scan.exited);
+        self.reaping.remove_seen_time(&mut scan.processes, &exited);
         scan
     }
 
@@ -169,14 +183,31 @@ impl TaskAccounting {
         blocking::read_each(reads).into_iter().flatten().collect()
     }
 
-    fn forget(&mut self, exited: &[Pid]) {
-        for pid in exited {
-            self.processes.remove(pid);
+    /// A child can be reaped between the reads of its clock and of its parent's `stat`.
+    fn find_late_exits(&self, scan: &mut Scan) {
+        let reapers = scan.processes.iter().filter(|process| process.reaped_time > 0);
+        let reapers = BTreeSet::from_iter(reapers.map(AccountedProcess::pid));
+        let children = self.processes.iter().filter(|(_, known)| reapers.contains(&known.ppid));
+        scan.exited.extend(children.map(|(&pid, _)| pid).filter(|&pid| (self.clock)(pid).is_none()));
+        scan.exited.sort_unstable();
+        scan.exited.dedup();
+    }
+
+    fn forget(&mut self, pids: &[Pid]) -> BTreeMap<Pid, Exited> {
+        let mut exited = BTreeMap::new();
+        for (pid, known) in pids.iter().filter_map(|pid| self.processes.remove_entry(pid)) {
+            exited.insert(pid, Exited { ppid: known.ppid, seen_time: known.cpu_time + known.children_time });
         }
         // An orphan gets a new parent without running.
-        for known in self.processes.values_mut().filter(|known| exited.binary_search(&known.ppid).is_ok()) {
+        for known in self.processes.values_mut().filter(|known| exited.contains_key(&known.ppid)) {
             known.due_at = 0;
         }
+        exited
+    }
+
+    /// Whether the scans give this process all its time.
+    pub fn follows(&self, pid: Pid) -> bool {
+        self.processes.get(&pid).is_some_and(|known| known.threads > 0)
     }
 
     /// For each process and thread, the account of an interval in which it did nothing.

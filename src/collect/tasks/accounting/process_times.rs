@@ -33,7 +33,7 @@ impl AccountedProcess {
     }
 
     pub fn is_active(&self) -> bool {
-        !self.threads.is_empty() || self.exited_time + self.undivided_time + self.reaped_time > 0
+        !self.threads.is_empty() || self.exited_time + self.undivided_time > 0
     }
 }
 

@@ -1,6 +1,7 @@
-//! Counts for tasks: each CPU writes its group's totals at each switch, for as long as its budget allows.
+//! Counts for tasks: each CPU writes its group's totals at each switch, for as much of its time as its budget allows.
 
 mod budget;
+mod sampled_cpu;
 mod slices;
 
 use super::accounting::{process_times::AccountedProcess, thread_times::AccountedThread};
@@ -9,18 +10,19 @@ use crate::{
     collect::{
         clock,
         counters::{groups::CpuCounters, reader::GroupReader},
-        perf::{
-            ring::{RingRecord, TaskId},
-            ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
-        },
+        perf::ring_size::{RingScale, shrink_to_fit},
         proc::names::TaskNames,
     },
+    events::PmuRole,
     machine::{CpuId, Machine},
-    sample::{Counts, Plan, Reason, Sample, Subject, TaskSample},
+    sample::{Counter, Plan, Reason, Sample, Subject},
 };
 use budget::Budget;
-use slices::{Slices, TaskUsage};
-use std::collections::BTreeMap;
+use sampled_cpu::{SampledCpu, Setup, State};
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
+};
 
 /// We are woken when half of it is written, so a storm runs for some 250 switches before we can stop counting it.
 const RING_BYTES: usize = 64 << 10;
@@ -30,113 +32,26 @@ const LARGE_RING_BYTES: usize = 256 << 10;
 const REST_PER_CPU: Nanos = 40_000;
 /// A shorter rest is not worth the wake-up that ends it.
 const SHORTEST_REST: Nanos = 1_000_000;
-/// A fair scheduler ends a slice before this if another task waits.
-const LONGEST_SHARED_SLICE: Nanos = 50_000_000;
-
-struct SampledCpu {
-    /// Index into the plan's placements.
-    placement: usize,
-    group: usize,
-    switches_place: usize,
-    cpu: CpuId,
-    /// `--tasks` has none.
-    budget: Option<Budget>,
-    ring_bytes: usize,
-    slices: Slices,
-    /// Why it writes nothing now.
-    stopped: Option<Reason>,
-    has_lost_records: bool,
-}
+/// The time from the start of one burst to that of the next is random, up to this.
+const LONGEST_BURST_GAP: Nanos = 400_000_000;
 
 pub struct SwitchSampling {
     cpus: Vec<SampledCpu>,
     drained_at: Nanos,
+    /// All CPUs start their bursts together, so that we wake no more often on a large machine.
+    next_burst_at: Nanos,
 }
 
-impl SampledCpu {
-    fn resume(&mut self, reader: &mut GroupReader) {
-        self.stopped = match reader.start_sampling(self.ring_bytes) {
-            Ok(totals) => {
-                self.slices.resume(clock::now(), totals);
-                None
-            }
-            Err(error) if is_out_of_locked_memory(&error) => Some(Reason::NoLockedMemory),
-            Err(error) if error.raw_os_error() == Some(libc::EMFILE) => Some(Reason::NoDescriptors),
-            Err(_) => Some(Reason::Unreadable),
-        };
-    }
-
-    fn drain(&mut self, reader: &mut GroupReader, about_names: &mut Vec<(Nanos, RingRecord)>) {
-        let Some(ring) = reader.ring() else { return };
-        let mut switches = 0;
-        ring.drain(|at, record| {
-            self.slices.follow(at, &record);
-            match record {
-                RingRecord::Sample { .. } => switches += 1,
-                RingRecord::Lost(records) => {
-                    switches += records;
-                    self.has_lost_records = true;
-                }
-                _ => about_names.push((at, record)),
-            }
-        });
-        let Some(budget) = &mut self.budget else { return };
-        budget.spend(switches, clock::now());
-        if self.stopped.is_none() && budget.is_overdrawn() {
-            reader.stop_sampling();
-            self.slices.pause();
-            self.stopped = Some(Reason::OverBudget);
-        }
-    }
-
-    /// Credits the task that had the CPU at `read_at`, when its group gave `totals`. No switch has been written since,
-    /// so that task was among the `runnable` threads, which were looked up in between.
-    fn end_interval(&mut self, runnable: &[&AccountedThread], read_at: Nanos, totals: &Counts, waited: Nanos) {
-        let Some(length) = self.slices.open_since().and_then(|since| read_at.checked_sub(since)) else { return };
-        let owner = likely_owner(runnable, &self.slices, length);
-        // A short slice of doubtful owner is left open, and the next switch names the owner.
-        if length >= LONGEST_SHARED_SLICE || (owner.is_some() && runnable.len() == 1) {
-            self.slices.end_slice(owner.unwrap_or_default(), read_at, &totals.values, waited);
-        }
-    }
-
-    /// Leaves out an id that two tasks had in this interval. The accounting knows the later one.
-    fn take_tasks(&mut self, names: &mut TaskNames, tasks: &mut Vec<TaskSample>) {
-        for (tid, TaskUsage { pid, first_seen, switches, counts }) in self.slices.tasks.drain() {
-            if names.fork_of(tid).is_some_and(|fork| fork.at > first_seen) {
-                continue;
-            }
-            tasks.push(TaskSample {
-                pid,
-                tid,
-                name: names.name(TaskId { pid, tid }).to_owned(),
-                process_name: names.of_process(pid).to_owned(),
-                cpu: self.cpu,
-                run_time: counts.enabled,
-                switches,
-                readings: vec![(self.group, Ok(counts))],
-                ..TaskSample::default()
-            });
-        }
-    }
-}
-
-/// Which of a CPU's runnable threads has had it for the last `length` of time.
-fn likely_owner(runnable: &[&AccountedThread], slices: &Slices, length: Nanos) -> Option<TaskId> {
-    let uncounted = |thread: &AccountedThread| {
-        let counted = slices.tasks.get(&thread.stat.id.tid).map_or(0, |usage| usage.counts.enabled);
-        thread.usage.run_time.saturating_sub(counted)
-    };
-    // A real-time task runs before all others.
-    let owner = runnable.iter().max_by_key(|thread| (-thread.stat.priority.min(0), uncounted(thread)))?;
-    // One with less time to show for it only waits, perhaps for a task outside our pid namespace.
-    (uncounted(owner) >= length / 2).then_some(owner.stat.id)
+/// Whether only the records of switches can divide its count among tasks.
+fn needs_bursts(counter: &Counter) -> bool {
+    let encoding = &counter.event.encoding;
+    encoding.role == PmuRole::Core || (encoding.role == PmuRole::Software && !encoding.is_context_switches())
 }
 
 impl SwitchSampling {
     pub fn start(machine: &Machine, plan: &Plan, counters: &mut CpuCounters) -> Self {
         let has_budget = plan.subject != Subject::CpusAndTasks;
-        let mut sampling = Self { cpus: Vec::new(), drained_at: 0 };
+        let mut sampling = Self { cpus: Vec::new(), drained_at: 0, next_burst_at: 0 };
         let largest = if has_budget { RING_BYTES } else { LARGE_RING_BYTES };
         let open = |scale: RingScale| {
             // The rings of the last attempt must give their memory back first.
@@ -144,20 +59,17 @@ impl SwitchSampling {
             for (placement, (index, group, cpu)) in plan.placements().enumerate() {
                 let Ok(reader) = &mut counters.readers[placement] else { continue };
                 let Some(switches_place) = group.position("context_switches") else { continue };
-                let mut sampled = SampledCpu {
+                let setup = Setup {
                     placement,
                     group: index,
                     switches_place,
                     cpu,
-                    budget: has_budget
-                        .then(|| Budget::new(budget::switch_cost(&machine.processor, group), clock::now())),
                     ring_bytes: scale.of(largest),
-                    slices: Slices::new(switches_place),
-                    stopped: None,
-                    has_lost_records: false,
+                    is_isolated: machine.isolated.contains(cpu) || machine.nohz_full.contains(cpu),
+                    needs_bursts: group.counters.iter().any(needs_bursts),
                 };
-                sampled.resume(reader);
-                sampling.cpus.push(sampled);
+                let budget = has_budget.then(|| Budget::new(&machine.processor, group, clock::now()));
+                sampling.cpus.push(SampledCpu::start(setup, budget, reader));
             }
             sampling.lacks_locked_memory()
         };
@@ -165,17 +77,27 @@ impl SwitchSampling {
         sampling
     }
 
-    /// The groups count on as they did before the start.
-    pub fn stop(&mut self, counters: &mut CpuCounters) {
-        for sampled in self.cpus.drain(..) {
-            if let Ok(reader) = &mut counters.readers[sampled.placement] {
-                reader.close_ring();
+    fn for_each_cpu(&mut self, counters: &mut CpuCounters, mut act: impl FnMut(&mut SampledCpu, &mut GroupReader)) {
+        for sampled in &mut self.cpus {
+            if let Ok(reader) = &mut counters.readers[sampled.setup.placement] {
+                act(sampled, reader);
             }
         }
     }
 
+    /// The groups count on as they did before the start.
+    pub fn stop(&mut self, counters: &mut CpuCounters) {
+        self.for_each_cpu(counters, |_, reader| reader.close_ring());
+        self.cpus.clear();
+    }
+
     pub fn lacks_locked_memory(&self) -> bool {
-        self.cpus.iter().any(|sampled| sampled.stopped == Some(Reason::NoLockedMemory))
+        self.cpus.iter().any(|sampled| sampled.state == State::Stopped(Reason::NoLockedMemory))
+    }
+
+    /// Whether the tasks that come and go on some CPU have their own rows.
+    pub fn sees_short_lives(&self) -> bool {
+        self.cpus.iter().any(|sampled| !matches!(sampled.state, State::Stopped(_)))
     }
 
     /// Until when the rings are not to be polled, if they are not now.
@@ -185,15 +107,33 @@ impl SwitchSampling {
         Some(self.drained_at + rest).filter(|&end| rest >= SHORTEST_REST && clock::now() < end)
     }
 
-    pub fn drain(&mut self, counters: &mut CpuCounters, names: &mut TaskNames) {
+    /// When a burst is next to start or end, which `tend` does.
+    pub fn burst_due(&self) -> Option<Nanos> {
+        let start = self.cpus.iter().any(SampledCpu::makes_bursts).then_some(self.next_burst_at);
+        self.cpus.iter().filter_map(SampledCpu::burst_until).chain(start).min()
+    }
+
+    fn drain(&mut self, counters: &mut CpuCounters, names: &mut TaskNames) {
         let mut about_names = Vec::new();
-        for sampled in &mut self.cpus {
-            if let Ok(reader) = &mut counters.readers[sampled.placement] {
-                sampled.drain(reader, &mut about_names);
-            }
-        }
+        self.for_each_cpu(counters, |sampled, reader| sampled.drain(reader, &mut about_names));
         names.learn_all(about_names);
         self.drained_at = clock::now();
+    }
+
+    /// Ends the bursts that are to end by `time`.
+    pub fn end_bursts(&mut self, counters: &mut CpuCounters, time: Nanos) {
+        self.for_each_cpu(counters, |sampled, reader| sampled.end_burst(reader, time));
+    }
+
+    /// Drains the rings, and ends and starts the bursts that are due.
+    pub fn tend(&mut self, counters: &mut CpuCounters, names: &mut TaskNames) {
+        let now = clock::now();
+        self.end_bursts(counters, now);
+        self.drain(counters, names);
+        if now >= self.next_burst_at {
+            self.next_burst_at = now + RandomState::new().hash_one(now) % LONGEST_BURST_GAP;
+            self.for_each_cpu(counters, SampledCpu::start_burst);
+        }
     }
 
     /// Adds the counted tasks to `sample`, whose groups were read at `read_at`, and `accounted` after that. Returns
@@ -212,57 +152,22 @@ impl SwitchSampling {
             runnable.entry(thread.stat.cpu).or_default().push(thread);
         }
         let mut gaps = BTreeMap::new();
-        for sampled in &mut self.cpus {
-            gaps.insert(sampled.cpu, sampled.stopped);
-            if let (Ok(reader), Some(Ok(counts))) =
-                (&mut counters.readers[sampled.placement], sample.readings.get(sampled.placement))
-            {
-                let runnable = runnable.remove(&sampled.cpu).unwrap_or_default();
-                sampled.end_interval(&runnable, read_at, &reader.totals, counts.enabled.saturating_sub(counts.running));
-                let switches = counts.scaled(sampled.switches_place).unwrap_or(f64::INFINITY);
-                let is_affordable = |budget: &Budget| budget.affords(switches, sample.interval);
-                if sampled.stopped == Some(Reason::OverBudget) && sampled.budget.as_ref().is_some_and(is_affordable) {
-                    sampled.resume(reader);
-                }
-            }
+        self.for_each_cpu(counters, |sampled, reader| {
+            let Setup { cpu, placement, .. } = sampled.setup;
+            gaps.insert(cpu, sampled.gap());
             // `--tasks` promises the tasks that come and go, which only the records tell of.
-            let has_gap = std::mem::take(&mut sampled.has_lost_records) || sampled.stopped.is_some();
+            let has_gap = std::mem::take(&mut sampled.has_lost_records) || sampled.gap().is_some();
             sample.tasks_incomplete |= has_gap && sampled.budget.is_none();
+            let counts = sample.readings.get(placement).and_then(|reading| reading.as_ref().ok());
+            if let Some(counts) = counts {
+                let runnable = runnable.remove(&cpu).unwrap_or_default();
+                sampled.end_interval(&runnable, read_at, &reader.totals, counts.enabled.saturating_sub(counts.running));
+            }
             sampled.take_tasks(names, &mut sample.tasks);
-        }
+            if let Some(counts) = counts {
+                sampled.adapt(reader, counts, sample.interval);
+            }
+        });
         gaps
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::collect::proc::{task_files::TaskStat, usage::CpuUsage};
-    use crate::sample::Pid;
-
-    /// Each runnable thread has an id, its accounted time, and the part of that which closed slices hold.
-    fn owner_of_400(threads: &[(Pid, Nanos, Nanos)]) -> Option<Pid> {
-        let mut slices = Slices::new(0);
-        let mut runnable = Vec::new();
-        for &(tid, run_time, counted) in threads {
-            let stat = TaskStat { id: TaskId { pid: tid, tid }, ..TaskStat::default() };
-            runnable.push(AccountedThread {
-                stat,
-                usage: CpuUsage { run_time, switches: None },
-                account: Default::default(),
-            });
-            slices.tasks.insert(
-                tid,
-                TaskUsage { counts: Counts { enabled: counted, ..Counts::default() }, ..TaskUsage::default() },
-            );
-        }
-        likely_owner(&Vec::from_iter(&runnable), &slices, 400).map(|id| id.tid)
-    }
-
-    #[test]
-    fn an_open_slice_goes_only_to_a_thread_whose_time_it_explains() {
-        let [first, second] = [Pid::MAX - 1, Pid::MAX - 2];
-        assert_eq!(owner_of_400(&[(first, 600, 600), (second, 390, 0)]), Some(second));
-        assert_eq!(owner_of_400(&[(first, 600, 590)]), None);
     }
 }

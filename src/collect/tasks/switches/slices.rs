@@ -20,11 +20,13 @@ const MOST_TASKS: usize = 16_384;
 #[derive(Debug, Default)]
 pub struct TaskUsage {
     pub pid: Pid,
-    /// When its first slice ended.
+    /// When its first slice ended, or the timer first found it.
     pub first_seen: Nanos,
     pub switches: u64,
     /// Their time is that of its slices.
     pub counts: Counts,
+    /// The times that the timer found it running outside those slices.
+    pub timer_samples: u64,
 }
 
 /// The group's totals at the moment when a slice began.
@@ -44,16 +46,27 @@ pub struct Slices {
     waited: Nanos,
     /// It has lost its id by the time of its last switch.
     exiting: TaskId,
+    /// Whom the timer has found running since the open slice began, and when.
+    timer_samples: Vec<(Nanos, TaskId)>,
     /// By thread id.
     pub tasks: HashMap<Pid, TaskUsage>,
 }
 
 impl Slices {
     pub fn new(switches_place: usize) -> Self {
-        Self { switches_place, start: None, waited: 0, exiting: TaskId::default(), tasks: HashMap::new() }
+        Self {
+            switches_place,
+            start: None,
+            waited: 0,
+            exiting: TaskId::default(),
+            timer_samples: Vec::new(),
+            tasks: HashMap::new(),
+        }
     }
 
     pub fn resume(&mut self, at: Nanos, totals: Counts) {
+        self.keep_timer_samples();
+        self.waited = totals.enabled.saturating_sub(totals.running);
         self.start = Some(Boundary { at, values: totals.values });
     }
 
@@ -66,9 +79,35 @@ impl Slices {
         self.start.as_ref().map(|start| start.at)
     }
 
+    /// `None` for the idle task, a task without an id, and one too many.
+    fn usage(&mut self, task: TaskId, at: Nanos) -> Option<&mut TaskUsage> {
+        let has_room = self.tasks.len() < MOST_TASKS || self.tasks.contains_key(&task.tid);
+        if task.tid == 0 || task.tid == Task::EXITING || !has_room {
+            return None;
+        }
+        Some(self.tasks.entry(task.tid).or_insert(TaskUsage { pid: task.pid, first_seen: at, ..TaskUsage::default() }))
+    }
+
+    /// For when no slice is to hold their time.
+    fn keep_timer_samples(&mut self) {
+        for (at, task) in std::mem::take(&mut self.timer_samples) {
+            if let Some(usage) = self.usage(task, at) {
+                usage.timer_samples += 1;
+            }
+        }
+    }
+
+    pub fn take_tasks(&mut self) -> HashMap<Pid, TaskUsage> {
+        self.keep_timer_samples();
+        std::mem::take(&mut self.tasks)
+    }
+
     pub fn follow(&mut self, at: Nanos, record: &RingRecord) {
         match record {
             RingRecord::Exited(task) => self.exiting = *task,
+            RingRecord::Sample { task, body } if body.is_empty() => {
+                self.timer_samples.push((at, if task.tid == Task::EXITING { self.exiting } else { *task }));
+            }
             RingRecord::Sample { task, body } => {
                 let Some(totals) = parse_group_bytes(body) else { return };
                 let task = if task.tid == Task::EXITING { std::mem::take(&mut self.exiting) } else { *task };
@@ -92,14 +131,12 @@ impl Slices {
             start.values.iter_mut().zip(totals).map(|(then, &now)| now.checked_sub(std::mem::replace(then, now)));
         let values: Vec<u64> = Vec::from_iter(change).into_iter().collect::<Option<_>>()?;
         let missed_a_switch = *values.get(self.switches_place)? > 1 || waited > length / 100;
-        let is_idle = task.tid == 0;
-        if missed_a_switch || is_idle || (self.tasks.len() >= MOST_TASKS && !self.tasks.contains_key(&task.tid)) {
+        if missed_a_switch {
+            self.keep_timer_samples();
             return None;
         }
-        let usage = self.tasks.entry(task.tid).or_insert_with(|| {
-            let counts = Counts { values: vec![0; values.len()], ..Counts::default() };
-            TaskUsage { pid: task.pid, first_seen: at, switches: 0, counts }
-        });
+        self.timer_samples.clear();
+        let usage = self.usage(task, at)?;
         usage.counts.absorb(&Counts { enabled: length, running: length, values });
         Some(usage)
     }
@@ -122,9 +159,12 @@ mod tests {
         for (at, record) in [
             (10, leaves(1, 100, 1, 0)),
             (20, leaves(0, 110, 2, 0)),
+            (25, RingRecord::Sample { task: id(2), body: Vec::new() }),
             // A record is missing before this one, and the group waited for its turn before the next.
             (30, leaves(2, 500, 4, 0)),
             (40, leaves(3, 600, 5, 6)),
+            // The slice holds this sample's time.
+            (42, RingRecord::Sample { task: id(4), body: Vec::new() }),
             (45, RingRecord::Exited(id(4))),
             (50, leaves(Task::EXITING, 630, 6, 6)),
         ] {
@@ -132,9 +172,12 @@ mod tests {
         }
         slices.end_slice(id(1), 90, &[1030, 6], 0);
         let mut tasks = Vec::from_iter(
-            slices.tasks.iter().map(|(tid, usage)| (*tid, usage.counts.enabled, &usage.counts.values[..])),
+            slices
+                .tasks
+                .iter()
+                .map(|(tid, usage)| (*tid, usage.counts.enabled, &usage.counts.values[..], usage.timer_samples)),
         );
         tasks.sort();
-        assert_eq!(tasks, [(1, 50, &[500, 1][..]), (4, 10, &[30, 1])]);
+        assert_eq!(tasks, [(1, 50, &[500, 1][..], 0), (2, 0, &[], 1), (4, 10, &[30, 1], 0)]);
     }
 }

@@ -9,7 +9,7 @@ use crate::sample::{trace::*, *};
 structs! {
     Counts { enabled, running, values }
     Ticks { user, system, interrupt, idle, steal }
-    TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, switches_unknown, cpu_unknown }
+    TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, switches_unknown, cpu_unknown, sampled_slices, is_time_estimated }
     ProcessInfo { pid, user, command, cgroup, name, state, ppid, started, cpu_time, rss_bytes }
     ProcessTable { taken_at, processes, samples_back }
     TaskAccount { pid, tid, state, started, cpu_time, user_time, system_time, major_faults, wait_time, preemptions, lacks_threads }
