@@ -193,16 +193,18 @@ fn lost_records_keep_a_latency_limit_from_passing() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_storm_of_switches_is_counted_only_with_tasks() {
+fn a_storm_of_switches_is_sampled_and_with_tasks_counted() {
     let _storm = Job::start("taskset -c 1 perf bench sched pipe -T -l 1000000000");
     let storm = |flags: &str| {
-        let line = format!("$P -C 1 -n 3 -d 0.3 -m 'faults = {{page-faults}}' --group-by name {flags} --format json");
+        let line = format!("$P -C 1 -n 3 -d 1 -m 'faults = {{page-faults}}' --group-by name {flags} --format json");
         let report = run(&line).with_status(0).lines().pop().unwrap();
         let is_storm = |group: &&serde_json::Value| group["name"] == "sched-pipe" && number(&group["share_pct"]) > 0.0;
         report["groups"].as_array().unwrap().iter().find(is_storm).cloned()
     };
-    assert_eq!(eventually("the storm", || storm(""))["missing"]["faults"], "over_budget");
-    assert!(storm("--tasks").unwrap()["metrics"]["faults"].is_number());
+    let is_estimate = |group: &serde_json::Value| group["marks"]["faults"].to_string().contains("estimated");
+    eventually("an estimate", || storm("").filter(is_estimate));
+    let counted = storm("--tasks").unwrap();
+    assert!(counted["metrics"]["faults"].is_number() && !is_estimate(&counted), "{counted}");
 }
 
 /// The processes of each report, from a shell that has its own process ids and its own `/proc`.
