@@ -137,7 +137,7 @@ def switches():
     [paced] = added(["250"], 6, [])
     row("What the Overview adds to each of 500 switches a second", f"{paced:.2f} us", "", "the budget's 4 us", paced <= 4)
     storm, counted = added([], 0.5, [], ["--tasks"])
-    row("The same in a storm, where it stops counting", f"{storm:.2f} us", f"`--tasks` {counted:.2f} us",
+    row("The same in a storm, where it counts in bursts", f"{storm:.2f} us", f"`--tasks` {counted:.2f} us",
         "nothing, within a noise of 0.1 us", storm < 0.1)
 
 
