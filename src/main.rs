@@ -11,6 +11,7 @@ mod findings;
 mod machine;
 mod metrics;
 mod output;
+mod profile;
 mod recording;
 mod sample;
 #[cfg(test)]

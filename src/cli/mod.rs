@@ -10,13 +10,13 @@ mod setup;
 
 use crate::{
     base::error::{Status, is_closed_pipe},
-    collect::perf::closer,
+    collect::{perf::closer, symbols::helper},
     machine::{Machine, SysDir},
 };
 use anyhow::{Result, anyhow};
 use args::{Cli, Command};
 use clap::Parser;
-use commands::{check, demo, diff, generate, lookup, monitor, replay, serve, stat, watch};
+use commands::{check, demo, diff, generate, lookup, monitor, profile, replay, serve, stat, watch};
 use console::{print, warn};
 use std::process::ExitCode;
 
@@ -29,11 +29,14 @@ fn one_line(error: &clap::Error) -> anyhow::Error {
 }
 
 fn opens_events(command: Option<&Command>) -> bool {
-    use Command::{Check, Record, Serve, Stat, Watch};
-    matches!(command, None | Some(Watch(_) | Check(_) | Stat(_) | Record(_) | Serve(_)))
+    use Command::{Check, Profile, Record, Serve, Stat, Watch};
+    matches!(command, None | Some(Watch(_) | Check(_) | Stat(_) | Profile(_) | Record(_) | Serve(_)))
 }
 
 fn dispatch() -> Result<Status> {
+    if helper::is_this_process() {
+        return Ok(helper::serve().map(|()| Status::FINE)?);
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => return Err(one_line(&error)),
@@ -56,6 +59,7 @@ fn dispatch() -> Result<Status> {
         Some(Command::Explain(args)) => lookup::explain(&args),
         Some(Command::Check(args)) => check::run(&args),
         Some(Command::Stat(args)) => stat::run(&args),
+        Some(Command::Profile(args)) => profile::run(&args),
         Some(Command::Record(args)) => monitor::record(&args),
         Some(Command::Replay(args)) => replay::run(&args),
         Some(Command::Demo(args)) => demo::run(&args),

@@ -3,15 +3,17 @@
 pub mod clock;
 mod collector;
 pub mod counters;
-mod cpu_roles;
+pub mod cpu_roles;
 pub mod job;
 mod options;
 pub mod perf;
 pub mod proc;
 pub mod process;
+pub mod profile;
 mod session;
 pub mod sources;
 pub mod stat;
+pub mod symbols;
 pub mod system;
 mod tasks;
 #[cfg(test)]

@@ -7,6 +7,7 @@ pub mod explain;
 pub mod grid;
 mod json;
 mod monitor;
+pub mod profile;
 pub mod serve;
 pub mod stat;
 #[cfg(test)]

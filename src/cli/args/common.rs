@@ -64,12 +64,17 @@ impl ColumnArgs {
     pub fn load(&self) -> Result<(Config, VendorEvents)> {
         let mut config = Config::load(self.files.config.as_deref())?;
         config.selection.apply_flags(&self.metrics, &self.events)?;
-        let vendor_events = VendorEvents::load(&self.files.event_files)?;
-        if !self.files.event_files.is_empty() {
-            Catalog::for_machine(&Machine::read(&SysDir::live())?, &vendor_events).require_fit(&vendor_events)?;
-        }
-        Ok((config, vendor_events))
+        Ok((config, load_events(&self.files.event_files)?))
     }
+}
+
+/// Fails if one of the files was written for another processor.
+pub fn load_events(files: &[PathBuf]) -> Result<VendorEvents> {
+    let vendor_events = VendorEvents::load(files)?;
+    if !files.is_empty() {
+        Catalog::for_machine(&Machine::read(&SysDir::live())?, &vendor_events).require_fit(&vendor_events)?;
+    }
+    Ok(vendor_events)
 }
 
 #[derive(Debug, Clone, Default, Args)]

@@ -6,16 +6,18 @@ mod demo;
 mod diff;
 mod lookup;
 mod monitor;
+mod profile;
 mod serve;
 mod stat;
 mod watch;
 
 pub use check::CheckArgs;
-pub use common::{FormatArg, SamplingArgs};
+pub use common::{FormatArg, SamplingArgs, load_events};
 pub use demo::DemoArgs;
 pub use diff::DiffArgs;
 pub use lookup::{EventsArgs, ExplainArgs, LookupArgs, TopologyArgs};
 pub use monitor::{MonitorArgs, RecordArgs, ReplayArgs};
+pub use profile::{ProfileArgs, ProfileFormat};
 pub use serve::ServeArgs;
 pub use stat::StatArgs;
 pub use watch::WatchArgs;
@@ -52,6 +54,8 @@ pub enum Command {
     Check(CheckArgs),
     /// Count a command and its children, a running process, or whole CPUs
     Stat(StatArgs),
+    /// Find the functions in which a command, a running process or whole CPUs spend their time
+    Profile(ProfileArgs),
     /// Record the monitor's raw samples to a file
     Record(RecordArgs),
     /// Show a recording

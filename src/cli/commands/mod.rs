@@ -6,6 +6,7 @@ pub mod diff;
 pub mod generate;
 pub mod lookup;
 pub mod monitor;
+pub mod profile;
 pub mod replay;
 pub mod serve;
 pub mod stat;

@@ -59,7 +59,7 @@ impl Target {
         }
     }
 
-    fn starts_at_exec(self) -> bool {
+    pub fn starts_at_exec(self) -> bool {
         matches!(self, Self::Children | Self::ChildrenOn(_))
     }
 }
@@ -224,7 +224,7 @@ fn sampling_switches<'a, 'b>(builder: &'a mut Builder<'b>) -> &'a mut Builder<'b
 
 /// Apple's PMU cannot count inside guests, and refuses every event that does not exclude them. Others, such as the msr
 /// PMU, refuse the exclusion, so it is added only after a refusal. An event that is meant for guests is never changed.
-fn build_or_exclude_guests<T>(
+pub fn build_or_exclude_guests<T>(
     builder: &mut Builder,
     mut build: impl FnMut(&Builder) -> io::Result<T>,
 ) -> io::Result<T> {
@@ -234,6 +234,14 @@ fn build_or_exclude_guests<T>(
         }
         result => result,
     }
+}
+
+/// Opens one event and closes it again, to see whether the kernel takes it.
+pub fn try_open(builder: &mut Builder) -> io::Result<()> {
+    let event = build_or_exclude_guests(builder, |builder| builder.build())?;
+    let _hold = Hold::of(&event);
+    drop(event);
+    Ok(())
 }
 
 pub struct Kernel;

@@ -146,11 +146,17 @@ impl Ring {
 
     /// Has another event of the same CPU write here too.
     pub fn add(&mut self, counter: Counter, hold: Hold) -> io::Result<()> {
-        let fd = counter.as_raw_fd();
+        let shared = self.share_with(&counter);
         self.holds.push(hold);
         self.redirected.push(counter);
+        shared
+    }
+
+    /// The same for an event that its owner keeps, and may close while the ring is still read.
+    pub fn share_with(&self, counter: &Counter) -> io::Result<()> {
+        let (event, ring) = (counter.as_raw_fd(), self.sampler.as_raw_fd());
         // SAFETY: both descriptors are open perf events, and this request takes a descriptor by value.
-        Errno::result(unsafe { libc::ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT as _, self.sampler.as_raw_fd()) })?;
+        Errno::result(unsafe { libc::ioctl(event, PERF_EVENT_IOC_SET_OUTPUT as _, ring) })?;
         Ok(())
     }
 
@@ -185,19 +191,29 @@ impl Ring {
         self.consumed / (self.size as u64 / 2)
     }
 
-    pub fn drain(&mut self, mut take: impl FnMut(Nanos, RingRecord)) {
+    /// Gives each record's type, flags and contents. Returns whether the ring was full, and so may have dropped some:
+    /// the kernel reports a loss only with the next record, and a CPU that goes quiet writes none.
+    pub fn drain_undecoded(&mut self, mut take: impl FnMut(u32, u16, &[u8])) -> bool {
         let mut drained = 0;
         while drained < self.size
             && let Some(record) = self.sampler.next_record()
         {
             drained += HEADER_BYTES + record.len();
-            if let Some((time, decoded)) = self.decoder.decode(record.ty(), record.misc(), &record.to_contiguous()) {
-                take(time, decoded);
-            }
+            take(record.ty(), record.misc(), &record.to_contiguous());
         }
         self.consumed += drained as u64;
-        // The kernel reports a loss only with the next record, and a CPU that goes quiet writes none.
-        if drained + LARGEST_RECORD > self.size {
+        drained + LARGEST_RECORD > self.size
+    }
+
+    pub fn drain(&mut self, mut take: impl FnMut(Nanos, RingRecord)) {
+        let mut decoder = std::mem::take(&mut self.decoder);
+        let was_full = self.drain_undecoded(|kind, misc, bytes| {
+            if let Some((time, decoded)) = decoder.decode(kind, misc, bytes) {
+                take(time, decoded);
+            }
+        });
+        self.decoder = decoder;
+        if was_full {
             self.decoder.loss_reported = true;
             take(self.decoder.latest, RingRecord::Lost(1));
         }

@@ -248,6 +248,21 @@ pub fn process_of(root: &SysDir, tid: Pid) -> Option<Pid> {
     Status::of_id(root, tid)?.field("Tgid")
 }
 
+/// The processes that the user means by an id or a name.
+pub fn processes_meant_by(root: &SysDir, word: &str) -> Result<Vec<Pid>> {
+    /// The kernel keeps no more of a name.
+    const NAME_BYTES: usize = 15;
+    if let Ok(id) = word.parse() {
+        return Ok(vec![named_process(root, id)?]);
+    }
+    let start = String::from_utf8_lossy(&word.as_bytes()[..word.len().min(NAME_BYTES)]);
+    let mut pids = root.join("proc").numbered("");
+    pids.retain(|&pid| {
+        pid != std::process::id() && name(root, TaskId { pid, tid: pid }).is_some_and(|name| name == start)
+    });
+    if pids.is_empty() { bail!("there is no process named '{word}'") } else { Ok(pids) }
+}
+
 /// The process that the user means by an id, which may be a thread's.
 pub fn named_process(root: &SysDir, id: Pid) -> Result<Pid> {
     match process_of(root, id) {

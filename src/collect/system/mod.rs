@@ -4,4 +4,5 @@ pub mod cgroup;
 pub mod cpu_times;
 pub mod governors;
 pub mod isolation;
+pub mod kallsyms;
 pub mod quota;

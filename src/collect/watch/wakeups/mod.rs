@@ -1,6 +1,5 @@
 //! Traces the sleeps and wake-ups of the watched CPUs' threads. A waker or a timer can run on any CPU, so each has a ring.
 
-mod symbols;
 mod timers;
 mod tracepoints;
 mod waits;
@@ -19,6 +18,7 @@ use crate::{
             tracefs::{self, Hit, Tracepoint},
             tracepoint_ring::{self, TracepointSample},
         },
+        system::kallsyms::Symbols,
     },
     machine::{CpuId, SysDir},
     sample::{
@@ -27,7 +27,6 @@ use crate::{
     },
 };
 use std::io;
-use symbols::Symbols;
 use timers::{ClockOffsets, Running, Timers};
 use tracepoints::{Kind, Role, WAKING_TIMERS};
 use waits::WaitSites;

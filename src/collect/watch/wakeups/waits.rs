@@ -1,8 +1,7 @@
 //! Tells from a thread's kernel stack and its registers what it is about to wait for.
 
-use super::symbols::Symbols;
 use crate::{
-    collect::perf::tracepoint_ring::UserRegisters,
+    collect::{perf::tracepoint_ring::UserRegisters, system::kallsyms::Symbols},
     sample::trace::{Wait, WaitCall},
 };
 use std::{

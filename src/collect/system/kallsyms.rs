@@ -12,6 +12,7 @@ const LONGEST_FUNCTION: u64 = 64 << 10;
 
 struct Symbol {
     address: u64,
+    /// With a tab and its module after it, if it has one.
     name: Range<u32>,
 }
 
@@ -52,16 +53,36 @@ impl Symbols {
         let start = self.names.len() as u32;
         // The compiler adds endings such as `.isra.0`.
         self.names += name.split(['.', '\t', '\n']).next().unwrap_or_default();
+        if let Some((_, module)) = name.trim_end().split_once('\t') {
+            self.names.extend(["\t", module]);
+        }
         self.symbols.push(Symbol { address, name: start..self.names.len() as u32 });
     }
 
+    fn words_of(&self, symbol: &Symbol) -> impl Iterator<Item = &str> {
+        self.names[symbol.name.start as usize..symbol.name.end as usize].split('\t')
+    }
+
     fn name_of(&self, symbol: &Symbol) -> &str {
-        &self.names[symbol.name.start as usize..symbol.name.end as usize]
+        self.words_of(symbol).next().unwrap_or_default()
+    }
+
+    fn symbol_at(&self, address: u64) -> Option<&Symbol> {
+        let symbol = self.symbols[..self.symbols.partition_point(|symbol| symbol.address <= address)].last()?;
+        (address - symbol.address < LONGEST_FUNCTION).then_some(symbol)
     }
 
     pub fn function_at(&self, address: u64) -> Option<&str> {
-        let symbol = self.symbols[..self.symbols.partition_point(|symbol| symbol.address <= address)].last()?;
-        (address - symbol.address < LONGEST_FUNCTION).then(|| self.name_of(symbol))
+        Some(self.name_of(self.symbol_at(address)?))
+    }
+
+    /// In brackets. The kernel's own code has none.
+    pub fn module_at(&self, address: u64) -> Option<&str> {
+        self.words_of(self.symbol_at(address)?).nth(1)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.symbols.is_empty()
     }
 
     pub fn addresses_of(&self, names: &[&str]) -> Vec<u64> {

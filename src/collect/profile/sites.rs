@@ -1,0 +1,119 @@
+//! Where a profile's events are opened, and which of their samples count.
+
+use super::request::{Request, Scope};
+use crate::{
+    collect::{
+        perf::{self, Target, ring::TaskId},
+        proc::task_files,
+        system::cgroup,
+    },
+    events::Modes,
+    machine::{CpuSet, Machine, SysDir},
+    sample::Pid,
+};
+use anyhow::{Context, Result};
+use perf_event::Builder;
+use std::{collections::HashSet, fs::File};
+
+/// Following threads takes a group of events for each on each CPU. Past this many, whole CPUs are sampled instead.
+const MOST_GROUPS: usize = 4096;
+
+pub enum Filter {
+    Everything,
+    Thread(Pid),
+    /// It grows as they start others.
+    Processes(HashSet<Pid>),
+}
+
+impl Filter {
+    pub fn admits(&self, task: TaskId) -> bool {
+        match self {
+            Self::Everything => true,
+            Self::Thread(tid) => task.tid == *tid,
+            Self::Processes(pids) => pids.contains(&task.pid),
+        }
+    }
+
+    pub fn follow_fork(&mut self, child: Pid, parent: Pid) {
+        match self {
+            Self::Processes(pids) if pids.contains(&parent) => _ = pids.insert(child),
+            _ => self.forget(child),
+        }
+    }
+
+    pub fn forget(&mut self, pid: Pid) {
+        if let Self::Processes(pids) = self {
+            pids.remove(&pid);
+        }
+    }
+}
+
+pub struct Sites {
+    /// Each is opened on every CPU that is sampled.
+    pub sampled: Vec<Target>,
+    /// These are not sampled. What they map is still code that the others may run.
+    pub heard: Vec<Target>,
+    /// The same holds for these CPUs.
+    pub heard_cpus: CpuSet,
+    pub cgroup: Option<File>,
+    pub filter: Filter,
+}
+
+/// Stands for each CPU in turn.
+const WHOLE_CPU: Target = Target::Cpu(0);
+
+/// The kernel can pick a cgroup's samples in version 2, once any controller has been enabled there.
+fn open_cgroup(root: &SysDir, path: &str, cpus: &CpuSet) -> Option<File> {
+    let folder = File::open(root.path().join(format!("{}/{path}", cgroup::MOUNT))).ok()?;
+    let builder: &mut Builder = &mut perf::builder(Target::Cpu(cpus.first()?), &perf::dummy(Modes::All));
+    perf::try_open(builder.observe_cgroup(&folder)).ok()?;
+    Some(folder)
+}
+
+/// Without those of the cgroups below it. Version 1 has a folder for each hierarchy.
+fn cgroup_members(root: &SysDir, path: &str) -> Result<HashSet<Pid>> {
+    let list = |hierarchy| root.text(&format!("{}/{hierarchy}/{path}/cgroup.procs", cgroup::MOUNT));
+    let list = [".", "cpu", "systemd", "unified"].into_iter().find_map(list);
+    Ok(list.with_context(|| format!("there is no cgroup {path}"))?.lines().filter_map(|pid| pid.parse().ok()).collect())
+}
+
+impl Sites {
+    /// `cpus` are those that are sampled.
+    pub fn of(request: &Request, machine: &Machine, root: &SysDir, cpus: &CpuSet) -> Result<Self> {
+        let heard_cpus = machine.online().without(&request.spared).without(cpus);
+        let mut sites =
+            Self { sampled: vec![WHOLE_CPU], heard: Vec::new(), heard_cpus, cgroup: None, filter: Filter::Everything };
+        let threads_of = |&pid: &Pid| task_files::thread_ids(root, pid);
+        match &request.scope {
+            Scope::Machine | Scope::Cpus(_) => {}
+            Scope::Cgroup(path) => match open_cgroup(root, path, cpus) {
+                Some(folder) => sites.cgroup = Some(folder),
+                None => sites.filter = Filter::Processes(cgroup_members(root, path)?),
+            },
+            Scope::Command => sites.sampled = vec![Target::Children],
+            Scope::Processes(pids) => {
+                let threads = Vec::from_iter(pids.iter().flat_map(threads_of).map(Target::Family));
+                if sites.fits(threads.len(), cpus) {
+                    sites.sampled = threads;
+                } else {
+                    sites.filter = Filter::Processes(pids.iter().copied().collect());
+                }
+            }
+            Scope::Thread { pid, tid } => {
+                sites.filter = Filter::Thread(*tid);
+                let others =
+                    Vec::from_iter(threads_of(pid).into_iter().filter(|other| other != tid).map(Target::Family));
+                if sites.fits(others.len(), cpus) {
+                    (sites.sampled, sites.heard) = (vec![Target::Family(*tid)], others);
+                }
+            }
+        }
+        Ok(sites)
+    }
+
+    /// A user who may not sample whole CPUs follows any number of threads.
+    fn fits(&self, threads: usize, cpus: &CpuSet) -> bool {
+        let may_sample = |cpu| perf::try_open(&mut perf::builder(Target::Cpu(cpu), &perf::dummy(Modes::All))).is_ok();
+        threads * cpus.len() <= MOST_GROUPS || !cpus.first().is_some_and(may_sample)
+    }
+}
