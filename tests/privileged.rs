@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod common;
+mod profile;
 
 use common::{pty::Terminal, *};
 use nix::sys::signal::Signal;

@@ -14,12 +14,13 @@ pub enum View {
     Watch,
     Tasks,
     Events,
+    Functions,
 }
 
 impl View {
     /// In the order of their tabs.
-    pub const ALL: [Self; 7] =
-        [Self::Overview, Self::Cores, Self::Cpus, Self::Map, Self::Watch, Self::Tasks, Self::Events];
+    pub const ALL: [Self; 8] =
+        [Self::Overview, Self::Cores, Self::Cpus, Self::Map, Self::Watch, Self::Tasks, Self::Events, Self::Functions];
 
     pub fn tab_index(self) -> usize {
         Self::ALL.iter().position(|&view| view == self).unwrap_or(0)

@@ -3,13 +3,14 @@
 use super::{
     draw::Theme,
     model::Model,
+    profiling::{start::start_profile, wish::Wish},
     screen,
     shared::{Request, RequestQueue, Shared},
     state::{Level, State},
 };
 use crate::{
     base::{text::counted, units::Nanos},
-    collect::{Collector, WatchRequest},
+    collect::{Collector, WatchRequest, profile::profiler::Profiler},
     config::View,
     machine::CpuChoice,
     metrics::{Grouping, registry, selection::Selection},
@@ -18,7 +19,10 @@ use crate::{
     watch::{Report, Watch},
 };
 use anyhow::Result;
-use std::{path::Path, sync::atomic::Ordering};
+use std::{
+    path::Path,
+    sync::{Arc, atomic::Ordering},
+};
 
 /// What `+` and `-` step through.
 const DELAYS_MS: [Nanos; 10] = [50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000];
@@ -34,7 +38,8 @@ pub struct Live {
 
 struct Monitor<'a> {
     live: Live,
-    shared: &'a Shared,
+    shared: &'a Arc<Shared>,
+    profiler: Option<Profiler>,
     /// The columns and the hands-off CPUs that pmctop was started with, to return to.
     initial_selection: Selection,
     initial_hands_off: Option<CpuChoice>,
@@ -165,6 +170,15 @@ impl Monitor<'_> {
         Ok(())
     }
 
+    fn profile(&mut self, wish: Option<Wish>) {
+        self.profiler = None;
+        self.shared.model().profile = None;
+        if let Some((wish, context)) = wish.zip(self.live.collector.context()) {
+            let catalog = self.live.collector.catalog();
+            self.profiler = start_profile(wish, self.initial_hands_off.as_ref(), &context, catalog, self.shared);
+        }
+    }
+
     fn carry_out(&mut self, request: Request) -> Result<()> {
         let collector = &mut self.live.collector;
         let delay = collector.options().delay;
@@ -189,6 +203,7 @@ impl Monitor<'_> {
                 self.shared.notify(format!("{} the column {name}.", if is_added { "Added" } else { "Removed" }));
             }
             Request::Watch(cpus) => _ = collector.start_watch(WatchRequest { cpus, ..WatchRequest::default() })?,
+            Request::Profile(wish) => self.profile(wish),
             Request::StopWatch => collector.stop_watch(Ending::Stopped)?,
             // These keys exist only in a replay.
             Request::Step(_) | Request::Seek(_) | Request::NextFinding(_) | Request::WorstGap | Request::NextDemo => {}
@@ -239,7 +254,9 @@ pub fn run_live<T: Send + 'static>(
     }
     model.summarise_watch();
     let options = live.collector.options().clone();
-    let state = State::at_start(view, options.subject).grouped_by(live.grouping);
+    let mut state = State::at_start(view, options.subject).grouped_by(live.grouping);
+    state.functions.wish.event =
+        live.collector.context().and_then(|context| context.plan.columns.events.concat().into_iter().next());
     screen::show(model, state, theme, move |shared, queue| {
         let mut monitor = Monitor {
             live,
@@ -247,10 +264,12 @@ pub fn run_live<T: Send + 'static>(
             initial_selection: options.selection,
             initial_hands_off: options.hands_off,
             preset: None,
+            profiler: None,
             went_down_from_initial: false,
         };
         shared.flags.has_unsaved.store(true, Ordering::SeqCst);
         let ended = monitor.run(queue);
+        monitor.profiler = None;
         let report = shared.model().watch.as_ref().map(Watch::report);
         let saved = ended.map(|()| save(report));
         shared.flags.has_unsaved.store(false, Ordering::SeqCst);

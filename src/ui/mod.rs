@@ -6,6 +6,7 @@ mod history;
 mod live;
 mod model;
 mod panes;
+mod profiling;
 mod replay;
 mod screen;
 mod shared;

@@ -9,6 +9,7 @@ use crate::{
     metrics::Snapshot,
     recording::Demo,
     sample::{Context, Record, Sample},
+    ui::profiling::{status::ProfileStatus, wish::Wish},
     watch::{Report, Slice, Watch, report::Verdict},
 };
 use anyhow::Result;
@@ -76,6 +77,8 @@ pub struct Model {
     /// As of the last refresh.
     pub watched: Option<WatchSummary>,
     pub catalog: Option<Arc<Catalog>>,
+    /// While the Functions view is open.
+    pub profile: Option<ProfileStatus>,
     /// For the footer, until the next key.
     pub notice: Option<String>,
     pub is_paused: bool,
@@ -142,6 +145,15 @@ impl Model {
         let watched = self.watched.as_ref().filter(|_| self.playback.is_some() || self.is_watching());
         let own = self.findings.iter().map(|recent| &recent.finding).filter(|finding| !finding.is_repetition);
         own.chain(watched.and_then(|watched| watched.disturbance.as_ref()))
+    }
+
+    pub fn memory_bound_cpus(&self) -> Option<&CpuSet> {
+        self.findings().find(|finding| finding.id == "memory_bound").map(|finding| &finding.cpus)
+    }
+
+    /// None until the data thread has taken up this wish.
+    pub fn profile_for(&self, wish: &Wish) -> Option<&ProfileStatus> {
+        self.profile.as_ref().filter(|status| status.wish == *wish)
     }
 
     pub fn demo(&self) -> Option<Demo> {

@@ -133,7 +133,13 @@ impl Screen {
         modes::give_back_on_panic();
         input::start_threads(&self.shared)?;
         let mut terminal = Terminal::new(CompactBackend::new(Output, modes::size))?;
+        let mut profiled = None;
         while !self.shared.is_quitting() {
+            // Many keys can open or leave the view, and a burst of them starts one profile at most.
+            if self.state.wished_profile() != profiled {
+                profiled = self.state.wished_profile();
+                self.shared.request(Request::Profile(profiled.clone()));
+            }
             let suspends = self.shared.flags.suspend.swap(false, Ordering::SeqCst);
             if suspends {
                 modes::suspend()?;

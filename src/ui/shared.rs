@@ -2,6 +2,7 @@
 
 use super::{
     model::Model,
+    profiling::wish::Wish,
     state::{Direction, Level},
 };
 use crate::{
@@ -34,6 +35,8 @@ pub enum Request {
     Column(String),
     Watch(CpuSet),
     StopWatch,
+    /// Profiles this in place of anything else, or nothing.
+    Profile(Option<Wish>),
     /// To a file of this name.
     Record(String),
     StopRecording,

@@ -1,6 +1,9 @@
 //! What each key does to the state, and what it asks of the data thread.
 
-use super::keymap::{self, Action, Step};
+use super::{
+    functions,
+    keymap::{self, Action, Step},
+};
 use crate::{
     base::{text::is_active, units::timestamp},
     collect::clock,
@@ -9,8 +12,9 @@ use crate::{
     metrics::{Grouping, Scope, Snapshot},
     ui::{
         model::Model,
+        profiling::wish::Wish,
         shared::Request,
-        state::{Direction, Level, Overlay, State, Trouble},
+        state::{Direction, Level, Overlay, State, Trouble, functions::Selection},
     },
     watch::report::SpikeReport,
 };
@@ -80,7 +84,13 @@ pub fn show(state: &mut State, view: View) {
     state.view = view;
     state.overlay = None;
     state.cursor = 0;
+    state.functions = Selection::default();
     clear_search(state);
+}
+
+fn show_functions(state: &mut State, wish: Wish) {
+    show(state, View::Functions);
+    state.functions.wish = wish;
 }
 
 fn move_focus(state: &mut State, snapshot: &Snapshot, by: usize, direction: Direction) {
@@ -119,11 +129,7 @@ fn spikes_of_cpu<'a>(state: &State, model: &'a Model) -> &'a [SpikeReport] {
 
 fn move_vertically(state: &mut State, model: &Model, snapshot: &Snapshot, step: Step, direction: Direction) {
     let spikes = spikes_of_cpu(state, model).len();
-    let by = match step {
-        Step::Line => 1,
-        Step::Page => state.page.max(1),
-        Step::End => usize::MAX,
-    };
+    let by = step.rows(state.page);
     let place = match state.view {
         _ if state.overlay.is_some() => &mut state.overlay_line,
         // The cursor goes through the spikes first, and then the tables below them scroll.
@@ -136,6 +142,8 @@ fn move_vertically(state: &mut State, model: &Model, snapshot: &Snapshot, step: 
         }
         View::Watch => &mut state.watch_line,
         View::Tasks | View::Events => &mut state.cursor,
+        // It has no list yet.
+        View::Functions => return,
         View::Map => return move_focus(state, snapshot, by.saturating_mul(state.map_line.max(1)), direction),
         View::Overview | View::Cores | View::Cpus => return move_focus(state, snapshot, by, direction),
     };
@@ -254,6 +262,9 @@ pub fn act(state: &mut State, action: Action, model: &Model) -> Option<Effect> {
     if let Some(level) = other_topdown_level(state, action, model) {
         return ask(Request::Topdown(level));
     }
+    if state.view == View::Functions && functions::act(state, action, model) {
+        return None;
+    }
     let snapshot = model.snapshot.as_ref();
     match action {
         Action::Quit => return Some(Effect::Quit),
@@ -274,6 +285,8 @@ pub fn act(state: &mut State, action: Action, model: &Model) -> Option<Effect> {
         Action::WorstGap => return ask(Request::WorstGap),
         Action::NextDemo => return ask(Request::NextDemo),
         Action::Watch => return ask(toggle_watch(state, model, snapshot?)),
+        Action::Profile => show_functions(state, functions::wish_for_selection(state, model, snapshot?)),
+        Action::Misses => show_functions(state, functions::wish_for_misses(state, model, snapshot?)),
         Action::NextMark => return jump_to_mark(state, model, snapshot?),
         Action::Help => toggle(state, Overlay::Help),
         Action::Findings => toggle(state, Overlay::Findings),
@@ -310,7 +323,7 @@ pub fn act(state: &mut State, action: Action, model: &Model) -> Option<Effect> {
         Action::Sideways(direction) => move_sideways(state, model, snapshot?, direction),
         Action::Sort(direction) => change_sorting(state, snapshot?, direction),
         Action::OnlyCore => toggle_only_core(state, snapshot?),
-        Action::Explain | Action::Enter | Action::Search => {}
+        Action::Explain | Action::Enter | Action::Search | Action::Flame => {}
     }
     None
 }

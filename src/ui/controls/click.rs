@@ -39,6 +39,9 @@ pub fn click(state: &mut State, target: Option<Target>, model: &Model) -> Option
         _ if state.overlay.is_some() => state.overlay = None,
         Some(Target::Row(scope)) => state.focus = Some(scope),
         Some(Target::Heading(place)) => click_heading(state, place, model)?,
+        Some(Target::Item(place)) if state.view == View::Functions => {
+            state.functions.select(place, model.profile_for(&state.functions.wish)?.report.as_ref()?, &state.search);
+        }
         Some(Target::Item(place)) => state.cursor = place,
         Some(Target::WatchedCpu(place)) => state.watch_cpu = place,
         Some(Target::Process(pid)) => return click_process(state, pid, model),

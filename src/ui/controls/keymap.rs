@@ -13,6 +13,16 @@ pub enum Step {
     End,
 }
 
+impl Step {
+    pub fn rows(self, page: usize) -> usize {
+        match self {
+            Self::Line => 1,
+            Self::Page => page.max(1),
+            Self::End => usize::MAX,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     Quit,
@@ -37,6 +47,9 @@ pub enum Action {
     HandsOff,
     Watch,
     Record,
+    Profile,
+    Misses,
+    Flame,
     Threads,
     GroupBy,
     OnlyCore,
@@ -115,9 +128,10 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "q, Ctrl-C" "Quit" hint "q" "quit"; Char('q') => Quit, control(b'c') => Quit),
     bind!(Always "?, F1" "This help, and what pmctop itself costs" hint "?" "help"; Char('?') => Help, KeyCode::F(1) => Help),
     bind!(Always "Esc" "Close, clear the search, or go up to top-down's level 1; in the Overview, the selection too"; KeyCode::Esc => Back),
-    bind!(Always "Tab, 0 to 6" "Change view" hint "Tab" "view";
+    bind!(Always "Tab, 0 to 7" "Change view" hint "Tab" "view";
         KeyCode::Tab => Cycle(Forward), KeyCode::BackTab => Cycle(Backward), Char('0') => Show(View::Overview), Char('1') => Show(View::Cores),
-        Char('2') => Show(View::Cpus), Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events)),
+        Char('2') => Show(View::Cpus), Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events),
+        Char('7') => Show(View::Functions)),
     bind!(Always "Up Down, k j" "Select a row. The wheel does too, and a click selects a row, a column or a view";
         KeyCode::Up => Move(Step::Line, Backward), KeyCode::Down => Move(Step::Line, Forward), Char('k') => Move(Step::Line, Backward), Char('j') => Move(Step::Line, Forward)),
     bind!(Always "PgUp PgDn, g G" "Move by a page, or to either end";
@@ -127,16 +141,19 @@ pub const BINDINGS: &[Binding] = &[
         KeyCode::Left => Sideways(Backward), KeyCode::Right => Sideways(Forward), Char('h') => Sideways(Backward), Char('l') => Sideways(Forward)),
     bind!(Always "e" "Explain the selected figure" hint "e" "explain" Overview Cores Cpus Map Events; Char('e') => Explain),
     bind!(Always "!" "Jump to the next row that a finding marks" hint "!" "trouble" Overview Cores Cpus Map; Char('!') => NextMark),
+    bind!(Live "p" "Profile the selected row, task or event, or else the machine" hint "p" "profile" Overview Cores Cpus Map Tasks; Char('p') => Profile),
+    bind!(Live "F" "In Functions: the flame graph" hint "F" "flame graph" Functions; Char('F') => Flame),
+    bind!(Live "x" "Profile the cache misses of the memory-bound CPUs, or else of the selection; in Functions, the next event" hint "x" "event" Functions; Char('x') => Misses),
     bind!(Always "Space" "Pause" hint "Space" "pause"; Char(' ') => Pause),
     bind!(Replay ", ." "Step back or forward" hint ", ." "step"; Char(',') => Frame(Backward), Char('.') => Frame(Forward)),
     bind!(Replay "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(Backward), Char(']') => Seek(Forward)),
     bind!(Replay "n N" "Jump to the next or previous finding" hint "n" "finding"; Char('n') => NextFinding(Forward), Char('N') => NextFinding(Backward)),
     bind!(Replay "W" "Jump to the worst gap of a watch" hint "W" "worst gap" Watch; Char('W') => WorstGap),
     bind!(Replay "d" "In a demo, go on to the next one"; Char('d') => NextDemo),
-    bind!(Always "< >" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks; Char('<') => Sort(Backward), Char('>') => Sort(Forward)),
+    bind!(Always "< >" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks Functions; Char('<') => Sort(Backward), Char('>') => Sort(Forward)),
     bind!(Always "I" "Invert the order"; Char('I') => Invert),
-    bind!(Always "/" "Search rows, tasks or events" hint "/" "search" Tasks Events; Char('/') => Search),
-    bind!(Always "Enter" "Every figure of the row, or the next level of top-down; in Tasks, its threads and CPUs; in Events, add or remove the column; in Watch, the spike's timeline" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
+    bind!(Always "/" "Search rows, tasks, events or functions" hint "/" "search" Tasks Events Functions; Char('/') => Search),
+    bind!(Always "Enter" "Every figure of the row, or the next level of top-down; in Tasks, its threads and CPUs; in Events, add or remove the column; in Watch, the spike's timeline; in Functions, the callers and callees" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
     bind!(Live "m" "Next preset of columns" hint "m" "metrics" Overview Cores Cpus Map; Char('m') => Preset),
     bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Overview Cores Cpus Map Watch; Char('w') => Watch),
     bind!(Always "b" "Add up the tasks by name, user or cgroup" hint "b" "group by" Tasks; Char('b') => GroupBy),
@@ -145,7 +162,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "+ -" "Refresh, or play, faster or slower" hint "+ -" "rate"; Char('+') => Faster, Char('=') => Faster, Char('-') => Slower),
     bind!(Always "c" "Hide or show the charts, which are most of the bytes" hint "c" "charts" Overview Cores Cpus; Char('c') => Charts),
     bind!(Always "f" "Every finding in full"; Char('f') => Findings),
-    bind!(Live "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop"; Char('i') => HandsOff),
+    bind!(Live "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop; in Functions, sample them"; Char('i') => HandsOff),
     bind!(Live "r" "Record to a file, once y agrees; or stop" hint "r" "record"; Char('r') => Record),
     bind!(Always "Ctrl-Z, Ctrl-L" "Suspend; redraw"; control(b'z') => Suspend, control(b'l') => Redraw),
 ];

@@ -2,4 +2,5 @@
 
 pub mod actions;
 pub mod click;
+mod functions;
 pub mod keymap;

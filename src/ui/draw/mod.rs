@@ -11,5 +11,5 @@ pub use canvas::{Canvas, FRAME_COLUMNS, FRAME_ROWS, REST, length};
 pub use columns::{Column, KEPT, fit, render_table};
 pub use styles::{bar, figure_style, metric_title, verdict_style};
 pub use targets::{Target, Targets};
-pub use text::{fitting, labelled, paragraph};
+pub use text::{cut, drawable, fitting, labelled, paragraph};
 pub use theme::{LEVELS, Theme};

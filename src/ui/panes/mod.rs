@@ -3,6 +3,7 @@
 pub mod chart;
 pub mod cpus;
 pub mod events;
+pub mod functions;
 pub mod overlays;
 mod shared_figures;
 pub mod status;

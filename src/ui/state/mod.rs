@@ -1,6 +1,8 @@
 //! Where the user is looking, and the lists that follow from it.
 
 mod direction;
+pub mod flame_layout;
+pub mod functions;
 mod ranking;
 pub mod scroll;
 mod topdown;
@@ -20,8 +22,10 @@ use crate::{
     output::tree::{self, Branch},
     recording::Demo,
     sample::Subject,
+    ui::profiling::wish::Wish,
     watch::report::SpikeReport,
 };
+use functions::Selection;
 use ranking::Ranking;
 use std::{cmp::Ordering, collections::HashSet};
 
@@ -107,6 +111,7 @@ pub struct State {
     /// As it was when its detail was opened: the list goes on changing below.
     pub opened_task: Option<TaskRow>,
     pub only_cpus: Option<CpuSet>,
+    pub functions: Selection,
     /// How far a page and, in Map, a line move. The last frame sets them.
     pub page: usize,
     pub map_line: usize,
@@ -127,6 +132,11 @@ impl State {
 
     pub fn grouped_by(self, grouping: Option<Grouping>) -> Self {
         Self { grouping: grouping.unwrap_or(self.grouping), ..self }
+    }
+
+    /// Sampling runs only while its view is open.
+    pub fn wished_profile(&self) -> Option<Wish> {
+        (self.view == View::Functions).then(|| self.functions.wish.clone())
     }
 
     fn matches(&self, text: &str) -> bool {

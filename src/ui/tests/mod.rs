@@ -1,5 +1,6 @@
 //! Whole frames, and what the other tests of the screen share.
 
+mod functions;
 mod overview;
 mod pointing;
 mod tasks;

@@ -75,6 +75,18 @@ fn a_memory_bound_program_marks_its_row_calmly() {
 }
 
 #[test]
+fn one_key_leads_from_a_memory_bound_finding_to_the_functions_that_miss() {
+    let model = loaded(4, |cpu| if cpu == 6 { Load { ipc: 0.2, ..WORKING } } else { WORKING });
+    assert!(shown(&model, "", false, (80, 24)).contains("x functions that miss"));
+    let mut state = State::default();
+    for event in [Some("cache-misses"), None] {
+        press(&mut state, &model, "x");
+        let wish = state.wished_profile().unwrap();
+        assert_eq!((wish.chosen.unwrap().name.as_str(), wish.event.as_deref()), ("cpu6", event));
+    }
+}
+
+#[test]
 fn a_finding_about_the_whole_machine_marks_its_figures_and_not_every_row() {
     let model = loaded(8, |cpu| if cpu == 3 { WORKING } else { SLOW });
     let warm = warm_text(&model, "1");

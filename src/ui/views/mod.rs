@@ -2,6 +2,7 @@
 
 mod cpus;
 mod events;
+mod functions;
 mod overlay;
 mod overview;
 mod tasks;
@@ -46,6 +47,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State, cost: Option<
         View::Watch => watch::draw(body, model, state),
         View::Tasks => tasks::draw(body, model, snapshot, state),
         View::Events => events::draw(body, model, snapshot, state),
+        View::Functions => functions::draw(body, model, &mut state.functions, &state.search),
     }
     overlay::draw(body, model, snapshot, state, cost);
 }

@@ -1,10 +1,13 @@
 //! The last line: the search being typed, a notice, or the keys that matter here.
 
-use crate::ui::{
-    controls::keymap,
-    draw::{Theme, labelled},
-    model::Model,
-    state::State,
+use crate::{
+    config::View,
+    ui::{
+        controls::keymap,
+        draw::{Theme, labelled},
+        model::Model,
+        state::{State, functions::Pane},
+    },
 };
 use ratatui::text::{Line, Span};
 
@@ -21,6 +24,11 @@ fn hints(theme: Theme, model: &Model, state: &State, width: usize) -> Line<'stat
     };
     if !state.search.is_empty() {
         add("Esc", &format!("clear /{}", state.search));
+    }
+    if state.view == View::Functions && model.playback.is_none() {
+        add("Enter", if state.functions.pane == Pane::Flame { "zoom" } else { "callers" });
+    } else if model.memory_bound_cpus().is_some() && model.playback.is_none() {
+        add("x", "functions that miss");
     }
     for binding in keymap::in_force(model.playback.is_some()) {
         if let Some(hint) = binding.hint

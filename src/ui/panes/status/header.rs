@@ -23,6 +23,8 @@ use ratatui::{
 const GAP: usize = 2;
 /// In a narrower window, only the open view's tab has its name.
 const WIDTH_FOR_ALL_TABS: usize = 76;
+/// In a narrower one, a single space parts the tabs.
+const WIDTH_FOR_PADDED_TABS: usize = 100;
 const PROGRAM: &str = "pmctop";
 
 /// Draws those of `parts` that fit whole after `start`, the first one rightmost. Returns where the free room ends.
@@ -81,7 +83,8 @@ fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
     for view in View::ALL {
         let mut title = Line::from(Span::styled(format!(" {} ", keymap::key_of(view)), theme.key()));
         if view == open || canvas.width() >= WIDTH_FOR_ALL_TABS {
-            title.push_span(format!("{view} "));
+            let padding = if view == open || canvas.width() >= WIDTH_FOR_PADDED_TABS { " " } else { "" };
+            title.push_span(format!("{view}{padding}"));
         }
         canvas.part(x, y, title.width(), 1).on_click(Target::Tab(view));
         x += title.width();
