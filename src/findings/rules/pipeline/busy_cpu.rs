@@ -49,7 +49,7 @@ pub struct Wording {
     pub id: &'static str,
     /// What follows "cpu2 is".
     pub state: &'static str,
-    /// What `perf record` would find, and by sampling which event.
+    /// What a profile would find, and by sampling which event.
     pub culprit: &'static str,
     pub event: &'static str,
 }
@@ -65,7 +65,7 @@ impl Wording {
             String::new()
         };
         let text = format!(
-            "{} {state}: {place}{evidence}. To find {culprit}, run 'perf record -e {event} -C {cpus} sleep 10'.",
+            "{} {state}: {place}{evidence}. To find {culprit}, run 'pmctop profile -e {event} -C {cpus} --for 10'.",
             cpus_are(cpus)
         );
         // Half of the ordinary programs in a benchmark suite cross one of these thresholds.

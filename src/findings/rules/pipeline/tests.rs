@@ -37,7 +37,8 @@ fn by_default_a_core_with_topdown_registers_is_judged_by_them() {
     assert_eq!(
         judge([1.0, 0.5, 1.0, 7.5, 6.0])[0].text,
         "CPUs 0,2 are memory-bound: on cpu0, 60% of the pipeline's slots wait for data, and IPC is 0.50 with 30 L2 \
-         misses per 1000 instructions. To find the code that misses, run 'perf record -e cache-misses -C 0,2 sleep 10'."
+         misses per 1000 instructions. To find the code that misses, run \
+         'pmctop profile -e cache-misses -C 0,2 --for 10'."
     );
 }
 
