@@ -3,7 +3,7 @@
 
     sudo screenshots/make.py PMCTOP [NAME...]
 
-The Watch and no-PMU pictures show this machine, which needs two CPUs. animation.py makes the README's animation.
+The Watch, Functions and no-PMU pictures show this machine, which needs two CPUs. animation.py makes the README's animation.
 """
 
 import shlex
@@ -69,6 +69,17 @@ def real(flags, seconds, size=WIDE):
     return take
 
 
+def functions(path):
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["cc", "-O0", "-o", f"{folder}/store", HERE / "functions.c"], check=True)
+        with subprocess.Popen([f"{folder}/store"]) as store, Terminal(f"{PMCTOP} -p {store.pid} --view functions", WIDE) as terminal:
+            time.sleep(12)
+            terminal.press("j")
+            time.sleep(0.4)
+            terminal.save(path, "a virtual machine without a PMU")
+            store.kill()
+
+
 def demo(name, keys=(), size=WIDE):
     def take(path):
         with Terminal(f"{PMCTOP} demo {name}", size) as terminal:
@@ -100,6 +111,7 @@ PICTURES = {
     "events": simulated("core2-q9550", "", ["6", "/", "l2_lines"], seconds=2),
     "watch": real("watch -C 1 -d 0.2", 18),
     "tasks": demo("healthy", ["5"], (120, 20)),
+    "functions": functions,
     "no-pmu": without_pmu,
     "replay": replay,
 }
