@@ -20,9 +20,9 @@ from typing import NamedTuple
 
 from programs import BUILT, Program, compiled, cpu_ms, memory_mb
 
-RATE = "499"
+RATE = "397"
 ROUNDS = 3
-SAMPLES_IN_AN_HOUR = 499 * 3600
+SAMPLES_IN_AN_HOUR = 397 * 3600
 
 
 class Cost(NamedTuple):
@@ -84,7 +84,7 @@ def slowdown(pmctop: str) -> None:
 
 
 def memory(pmctop: str) -> None:
-    """Two CPUs start processes without pause, and are sampled so fast that an hour's samples take 45 s."""
+    """Two CPUs start processes without pause, and are sampled so fast that an hour's samples take 36 s."""
     loop = ["sh", "-c", "while :; do /bin/true; ls / >/dev/null; date; done"]
     rate = 20_000
     seconds = SAMPLES_IN_AN_HOUR / rate / 2 + 1

@@ -35,7 +35,7 @@ pub struct ProfileArgs {
     /// The event that the shares are of, such as cache-misses [default: cycles, or without a PMU cpu-clock]
     #[arg(short, long, value_name = "EVENT")]
     pub event: Option<String>,
-    /// Samples in a second on each busy CPU [default: 499, and fewer on more than 32 CPUs]
+    /// Samples in a second on each busy CPU [default: 397, and fewer on more than 40 CPUs]
     #[arg(short = 'F', long, alias = "freq", value_name = "HZ", value_parser = value_parser!(u64).range(1..=100_000))]
     pub frequency: Option<u64>,
     /// Also take each sample's call stack, by its frame pointers

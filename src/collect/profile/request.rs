@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// No round number, so that it keeps step with no timer of the program's.
-pub const USUAL_FREQUENCY: u64 = 499;
+pub const USUAL_FREQUENCY: u64 = 397;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Scope {
