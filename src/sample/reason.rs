@@ -64,6 +64,7 @@ reasons! {
     ThreadsNotRead "threads_not_read" "It needs each thread's files, which the screen and record read only for busy or shown processes. Batch output reads them all.",
     NotAccounted "not_accounted" "The kernel's accounting of this task was not read, as when the task exited first.",
     TasksNotFollowed "tasks_not_followed" "It needs every task to be followed, as on the screen or with --group-by.",
+    NoSwap "no_swap" "This machine has no swap space.",
 }
 
 impl<'de> Deserialize<'de> for Reason {

@@ -1,6 +1,7 @@
 //! Where a sample's values come from. Each source is one file behind the `Source` trait.
 
 mod clock;
+mod meminfo;
 mod memory;
 mod package_counters;
 mod perf_groups;
