@@ -7,6 +7,12 @@ use serde::{Deserialize, Serialize};
 /// What a channel gave at one place, in the channel's unit, or why it gave nothing.
 pub type Value = Result<f64, Reason>;
 
+/// The change between two reads of a running total.
+pub fn change_of_total(earlier: Option<f64>, total: Option<f64>) -> Value {
+    let change = total.ok_or(Reason::Unreadable)? - earlier.ok_or(Reason::NotRead)?;
+    if change < 0.0 { Err(Reason::Reset) } else { Ok(change) }
+}
+
 /// A context declares a channel once, and each sample has a value for each of its places.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -153,6 +159,13 @@ impl ChannelInfo {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_new_or_restarted_total_has_no_change_yet() {
+        let totals = [(Some(1.0), 1.5), (None, 1.5), (Some(2.0), 1.5)];
+        let changes = totals.map(|(then, now)| change_of_total(then, Some(now)));
+        assert_eq!(changes, [Ok(0.5), Err(Reason::NotRead), Err(Reason::Reset)]);
+    }
 
     #[test]
     fn counters_add_up_and_gauges_average_by_time() {

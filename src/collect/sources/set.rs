@@ -52,7 +52,27 @@ struct LatestRead {
 }
 
 impl OpenSource {
+    /// Each source of cgroups lists its own, and the sample gets each path once.
     fn read(&mut self, declared: &[Channel], sample: &mut Sample) {
+        let of_others = std::mem::take(&mut sample.cgroups);
+        self.read_alone(declared, sample);
+        let own = std::mem::replace(&mut sample.cgroups, of_others);
+        let mut places = Vec::new();
+        for path in own {
+            let known = sample.cgroups.iter().position(|known| *known == path);
+            places.push(known.unwrap_or(sample.cgroups.len()));
+            sample.cgroups.extend(known.is_none().then_some(path));
+        }
+        for open in self.channels.iter().filter(|open| declared[open.index].scope == ChannelScope::Cgroup) {
+            let mut values = vec![Err(Reason::OtherScope); sample.cgroups.len()];
+            for (&place, &value) in places.iter().zip(&sample.channels[open.index]) {
+                values[place] = value;
+            }
+            sample.channels[open.index] = values;
+        }
+    }
+
+    fn read_alone(&mut self, declared: &[Channel], sample: &mut Sample) {
         let Some(latest) = &mut self.latest else {
             return read_channels(&mut *self.source, &mut self.channels, sample);
         };
@@ -181,7 +201,8 @@ impl Sources {
         // A source that could not read its file may simply return.
         for (index, channel) in self.channels.iter().enumerate() {
             let places = sample.places_of(channel);
-            sample.channels[index].resize(places, Err(Reason::Unreadable));
+            let reason = if channel.scope == ChannelScope::Cgroup { Reason::OtherScope } else { Reason::Unreadable };
+            sample.channels[index].resize(places, Err(reason));
         }
     }
 

@@ -1,7 +1,11 @@
 //! Control groups as `/proc` and `/sys/fs/cgroup` show them, in version 1 or 2.
 
-use crate::machine::SysDir;
-use std::path::Path;
+use crate::{
+    base::units::{Nanos, SECOND},
+    collect::clock,
+    machine::SysDir,
+};
+use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
 /// Version 1 has a folder in it for each hierarchy.
 pub const MOUNT: &str = "sys/fs/cgroup";
@@ -34,6 +38,41 @@ pub fn of_task(file: &str) -> Option<&str> {
     let useful = memberships(file).filter(|own| own.may_limit_cpu() || own.controllers == "name=systemd");
     let best = useful.min_by_key(|own| (own.path == "/", !own.may_limit_cpu(), own.controllers.is_empty()))?;
     Some(best.path)
+}
+
+/// The paths of the cgroups right below `cgroup`, whose files are in `folder`.
+pub fn children(folder: &SysDir, cgroup: &str) -> Vec<String> {
+    // A folder has a link for each folder in it, and two of its own. Most have none, and dozens of files.
+    if folder.path().metadata().is_ok_and(|folder| folder.nlink() == 2) {
+        return Vec::new();
+    }
+    let entries = fs::read_dir(folder.path()).into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders.map(|entry| format!("{}/{}", cgroup.trim_end_matches('/'), entry.file_name().display())).collect()
+}
+
+/// Keeps searches through the cgroups apart, the more so the longer they take.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct SearchPace {
+    next: Nanos,
+}
+
+impl SearchPace {
+    /// A search is followed by a pause this many times as long, within these bounds.
+    const PAUSE_FACTOR: Nanos = 500;
+    const SHORTEST_PAUSE: Nanos = SECOND;
+    const LONGEST_PAUSE: Nanos = 10 * SECOND;
+
+    pub fn run_if_due<T>(&mut self, search: impl FnOnce() -> T) -> Option<T> {
+        let start = clock::now();
+        if start < self.next {
+            return None;
+        }
+        let found = search();
+        let pause = (clock::now() - start) * Self::PAUSE_FACTOR;
+        self.next = start + pause.clamp(Self::SHORTEST_PAUSE, Self::LONGEST_PAUSE);
+        Some(found)
+    }
 }
 
 /// The bytes that one cgroup has left below its lowest limit. Above `memory.high` it would be stalled and not killed.

@@ -5,4 +5,5 @@ pub mod cpu_times;
 pub mod governors;
 pub mod isolation;
 pub mod kallsyms;
+pub mod pressure;
 pub mod quota;

@@ -6,7 +6,7 @@ use crate::{
     machine::SysDir,
     sample::trace::{Quota, Throttled},
 };
-use std::{fs, os::unix::fs::MetadataExt, path::PathBuf};
+use std::path::PathBuf;
 
 /// The mounted hierarchy that has the CPU controller.
 pub struct Hierarchy {
@@ -69,24 +69,13 @@ impl Hierarchy {
         Some(Throttled { count: number("nr_throttled ").unwrap_or(0), time })
     }
 
-    fn children(&self, cgroup: &str) -> Vec<String> {
-        let folder = self.folder(cgroup);
-        // A folder has a link for each folder in it, and two of its own. Most have none, and dozens of files.
-        if folder.path().metadata().is_ok_and(|folder| folder.nlink() == 2) {
-            return Vec::new();
-        }
-        let entries = fs::read_dir(folder.path()).into_iter().flatten().flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        folders.map(|entry| format!("{}/{}", cgroup.trim_end_matches('/'), entry.file_name().display())).collect()
-    }
-
     pub fn cgroups_with_quota(&self) -> Vec<String> {
         let mut found = Vec::new();
         let mut pending = vec!["/".to_owned()];
         while let Some(cgroup) = pending.pop() {
             // Below a cgroup that lacks the controller, all do. The top has a quota only inside a container.
             if cgroup == "/" || self.folder(&cgroup).path().join(self.version.quota_file).exists() {
-                pending.extend(self.children(&cgroup));
+                pending.extend(cgroup::children(&self.folder(&cgroup), &cgroup));
             }
             if self.quota(&cgroup).is_some() {
                 found.push(cgroup);

@@ -5,3 +5,4 @@ mod pressure;
 mod proc_interrupts;
 mod proc_stat;
 mod quota;
+mod stalled_cgroups;
