@@ -22,4 +22,6 @@ pub use figure::{Figure, Mark, roll_up};
 pub use marks::Marks;
 pub use snapshot::Snapshot;
 pub use tasks::container::{Container, ContainerKind};
-pub use tasks::rows::{Grouping, TaskRow};
+pub use tasks::entry::TaskEntry;
+pub use tasks::grouping::Grouping;
+pub use tasks::rows::TaskRow;

@@ -1,6 +1,6 @@
 //! What is counted, where, and why the rest is not.
 
-use super::{counts::Counts, reason::Reason, task::Pid};
+use super::{counts::Counts, filter::ProcessFilter, reason::Reason, task::Pid};
 use crate::{
     events::{Event, PmuRole},
     machine::{CpuId, CpuSet},
@@ -22,6 +22,8 @@ pub struct Plan {
     /// Tasks are followed as far as that is cheap and allowed, and are otherwise known from the kernel's accounting.
     #[serde(default)]
     pub surveys_tasks: bool,
+    #[serde(default, skip_serializing_if = "ProcessFilter::is_empty")]
+    pub filter: ProcessFilter,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! The figures of threads, processes, groups of them, and cgroups.
 
 pub mod container;
+pub mod entry;
+pub mod grouping;
 pub mod rows;
 pub mod usage;

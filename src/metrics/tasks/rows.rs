@@ -2,10 +2,12 @@
 
 use super::{
     container::Container,
+    entry::TaskEntry,
+    grouping::{Grouping, Key},
     usage::{self, TaskUsage},
 };
 use crate::{
-    base::units::{Nanos, seconds},
+    base::units::{Nanos, SECOND, seconds},
     machine::{CpuId, CpuSet},
     metrics::{
         eval::{channels::Places, evaluator::Evaluator},
@@ -13,69 +15,14 @@ use crate::{
     },
     sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample, WHOLE_PROCESS},
 };
-use clap::ValueEnum;
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-/// The group of the tasks whose user or cgroup could not be read.
-const UNKNOWN: &str = "(unknown)";
-
-/// The row of the busy time that no task holds.
-const UNATTRIBUTED: &str = "(unattributed)";
 /// Less than this share of the shown CPUs is within the steps of their accounting.
 const LEAST_UNATTRIBUTED_PCT: f64 = 1.0;
-
-/// What the rows of a list of tasks add up.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case", const_into_str)]
-pub enum Grouping {
-    Thread,
-    #[default]
-    Process,
-    Name,
-    User,
-    Cgroup,
-}
-
-impl Grouping {
-    /// Ever wider, and then round again.
-    pub fn next(self) -> Self {
-        match self {
-            Self::Thread => Self::Process,
-            Self::Process => Self::Name,
-            Self::Name => Self::User,
-            Self::User => Self::Cgroup,
-            Self::Cgroup => Self::Thread,
-        }
-    }
-
-    /// Whether each row belongs to one process.
-    pub fn keeps_processes_apart(self) -> bool {
-        matches!(self, Self::Thread | Self::Process)
-    }
-
-    fn key<'a>(self, sample: &'a Sample, task: &'a TaskSample) -> Key<'a> {
-        let named = |name: Option<&'a str>| Key { pid: None, tid: None, name: name.unwrap_or(UNKNOWN) };
-        match self {
-            Self::Thread => Key { pid: Some(task.pid), tid: Some(task.tid), name: "" },
-            Self::Process => Key { pid: Some(task.pid), tid: None, name: "" },
-            Self::Name => named(Some(&task.process_name)),
-            Self::User => named(sample.process(task.pid).and_then(|process| process.user.as_deref())),
-            Self::Cgroup => named(sample.process(task.pid).and_then(|process| process.cgroup.as_deref())),
-        }
-    }
-}
-
-/// What the tasks of one row have in common.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key<'a> {
-    pid: Option<Pid>,
-    tid: Option<Pid>,
-    name: &'a str,
-}
 
 /// The tasks of one row, before any figure is worked out.
 struct Members<'a> {
@@ -116,6 +63,11 @@ impl TaskRow {
     /// The thread's or the process's.
     pub fn id(&self) -> Option<Pid> {
         self.tid.or(self.pid)
+    }
+
+    /// Whether it adds up the processes of one name that have exited.
+    pub fn is_of_exited(&self) -> bool {
+        self.pid.is_none() && self.state == Some(ProcessInfo::EXITED)
     }
 
     pub fn ppid(&self) -> Option<Pid> {
@@ -162,14 +114,16 @@ pub struct Breakdown {
     pub cpu_shares: BTreeMap<CpuId, f64>,
 }
 
-/// The user and the cgroup of some tasks, each if they all have the same.
+/// The user, the cgroup and the parent of some tasks, each if they all have the same.
 fn common_owner(sample: &Sample, parts: &[&TaskSample]) -> ProcessInfo {
     let common = |field: fn(&ProcessInfo) -> Option<&String>| {
         let mut values = parts.iter().map(|part| field(sample.process(part.pid)?));
         let first = values.next()??;
         values.all(|value| value == Some(first)).then(|| first.clone())
     };
+    let parents = BTreeSet::from_iter(parts.iter().filter_map(|part| sample.process(part.pid)?.ppid));
     ProcessInfo {
+        ppid: parents.first().copied().filter(|_| parents.len() == 1),
         user: common(|process| process.user.as_ref()),
         cgroup: common(|process| process.cgroup.as_ref()),
         ..ProcessInfo::default()
@@ -227,28 +181,19 @@ impl Tasks {
         self.unattributed_seconds.map(|all| all / self.evaluator.context.plan.shown.len().max(1) as f64)
     }
 
-    /// The row that makes a list add up to the busy time of the shown CPUs. `None` if the list does so already.
-    pub fn unattributed(&self, grouping: Grouping) -> Option<TaskRow> {
-        let (evaluator, interval) = (&self.evaluator, self.sample.interval);
-        if 100.0 * self.unattributed_seconds_per_cpu().value()? < LEAST_UNATTRIBUTED_PCT * seconds(interval) {
+    fn unattributed_entry(&self, grouping: Grouping) -> Option<TaskEntry<'_>> {
+        let is_small = 100.0 * self.unattributed_seconds_per_cpu().value()?
+            < LEAST_UNATTRIBUTED_PCT * seconds(self.sample.interval);
+        if is_small || !self.evaluator.context.plan.filter.is_empty() {
             return None;
         }
-        let usage = TaskUsage { busy_seconds: self.unattributed_seconds, ..TaskUsage::unknown(evaluator, interval) };
-        let figures = usage::figures(evaluator, std::iter::empty(), &usage);
-        Some(TaskRow {
-            grouping,
-            pid: None,
-            tid: None,
-            name: UNATTRIBUTED.into(),
-            threads: 0,
-            cpus: CpuSet::default(),
-            share_pct: figures[evaluator.task_share?],
-            figures,
-            state: None,
-            started: None,
-            cpu_time: None,
-            owner: Arc::default(),
-        })
+        Some(TaskEntry::unattributed(grouping, (self.unattributed_seconds.value()? * SECOND as f64) as Nanos))
+    }
+
+    /// The row that makes a list add up to the busy time of the shown CPUs. `None` if the list does so already, or is
+    /// of chosen processes.
+    pub fn unattributed(&self, grouping: Grouping) -> Option<TaskRow> {
+        Some(self.row(&self.unattributed_entry(grouping)?))
     }
 
     pub fn cgroups(&self) -> Vec<CgroupRow<'_>> {
@@ -259,7 +204,10 @@ impl Tasks {
             let mut usage = TaskUsage::unknown(evaluator, self.sample.interval);
             let places = Places { indices: vec![place], partial: false };
             usage.channels = usage::channels_at(evaluator, &self.sample, ChannelScope::Cgroup, &places);
-            rows.push(CgroupRow { path, figures: usage::figures(evaluator, std::iter::empty(), &usage) });
+            // The sample also lists cgroups that only findings are about.
+            if usage.channels.iter().any(|figure| figure.missing() != Some(Reason::OtherScope)) {
+                rows.push(CgroupRow { path, figures: usage::figures(evaluator, std::iter::empty(), &usage) });
+            }
         }
         rows
     }
@@ -284,90 +232,144 @@ impl Tasks {
         rows
     }
 
-    fn task_row(&self, Members { grouping, key, places, .. }: &Members) -> TaskRow {
-        let (evaluator, sample) = (&self.evaluator, &self.sample);
-        let parts: Vec<&TaskSample> = places.indices.iter().map(|&index| &sample.tasks[index]).collect();
-        let threads = BTreeSet::from_iter(parts.iter().map(|part| part.tid)).len();
-        let mut usage = usage::of_parts(evaluator, sample, &parts, key.tid.is_some());
-        usage.channels = usage::channels_at(evaluator, sample, ChannelScope::Task, places);
-        usage.dead_slots.clone_from(&self.dead_slots);
-        let figures = usage::figures(evaluator, parts.iter().flat_map(|part| &part.readings), &usage);
+    fn entry<'a>(&'a self, Members { grouping, key, places, run_time }: Members<'a>) -> TaskEntry<'a> {
+        let sample = &self.sample;
+        let first = &sample.tasks[places.indices[0]];
         let owner = match key.pid {
             Some(pid) => sample.process(pid).cloned().unwrap_or_default(),
-            None => Arc::new(common_owner(sample, &parts)),
+            None => Arc::new(common_owner(sample, &self.parts(&places))),
         };
-        let (state, started, cpu_time) = match *key {
+        let (state, started, cpu_time) = match key {
             Key { pid: Some(pid), tid: Some(tid), .. } => {
                 let account = usage::account_of(sample, pid, Some(tid)).ok();
                 (account.and_then(|own| own.state), account.map(|own| own.started), account.map(|own| own.cpu_time))
             }
             _ => (owner.state, owner.started, owner.cpu_time),
         };
-        TaskRow {
-            grouping: *grouping,
-            pid: key.pid,
-            tid: key.tid,
-            name: match key {
-                Key { tid: Some(_), .. } => parts[0].name.clone(),
-                Key { pid: Some(_), .. } => parts[0].process_name.clone(),
-                Key { name, .. } => (*name).to_owned(),
+        let name = match key {
+            Key { tid: Some(_), .. } => &first.name,
+            Key { pid: Some(_), .. } => &first.process_name,
+            Key { name, .. } => name,
+        };
+        TaskEntry { grouping, pid: key.pid, tid: key.tid, name, state, started, cpu_time, owner, places, run_time }
+    }
+
+    fn parts(&self, places: &Places) -> Vec<&TaskSample> {
+        places.indices.iter().map(|&index| &self.sample.tasks[index]).collect()
+    }
+
+    /// Works out an entry's figures.
+    pub fn row(&self, entry: &TaskEntry) -> TaskRow {
+        let (evaluator, sample) = (&self.evaluator, &self.sample);
+        let parts = self.parts(&entry.places);
+        let usage = match entry.pid {
+            Some(pid) if parts.is_empty() => usage::of_sleeper(evaluator, sample, pid),
+            None if parts.is_empty() => {
+                TaskUsage { busy_seconds: self.unattributed_seconds, ..TaskUsage::unknown(evaluator, sample.interval) }
+            }
+            _ => TaskUsage {
+                channels: usage::channels_at(evaluator, sample, ChannelScope::Task, &entry.places),
+                dead_slots: self.dead_slots.clone(),
+                ..usage::of_parts(evaluator, sample, &parts, entry.tid.is_some())
             },
-            threads,
+        };
+        let figures = usage::figures(evaluator, parts.iter().flat_map(|part| &part.readings), &usage);
+        TaskRow {
+            grouping: entry.grouping,
+            pid: entry.pid,
+            tid: entry.tid,
+            name: entry.name.into(),
+            threads: BTreeSet::from_iter(parts.iter().map(|part| part.tid)).len(),
             cpus: parts.iter().filter_map(|part| part.known_cpu()).collect(),
             share_pct: evaluator.task_share.map_or(Figure::absent(Reason::NotSelected), |metric| figures[metric]),
             figures,
-            state,
-            started,
-            cpu_time,
-            owner,
+            state: entry.state,
+            started: entry.started,
+            cpu_time: entry.cpu_time,
+            owner: entry.owner.clone(),
         }
     }
 
-    /// The processes that did not run, ascending by id. They differ only in memory, so their figures are worked out once.
-    #[allow(dead_code)]
-    pub fn sleepers(&self) -> Vec<TaskRow> {
-        let (evaluator, sample) = (&self.evaluator, &self.sample);
-        let of_one_byte = usage::of_sleeper(evaluator, sample.interval, Figure::exact(1.0));
-        let common = usage::figures(evaluator, std::iter::empty(), &of_one_byte);
-        let memory = evaluator.builtin("rss_mb");
+    /// Gives a number that orders entries as the metric does. For the share and the memory it works out no figure.
+    pub fn rank_by(&self, metric: usize) -> impl Fn(&TaskEntry) -> Option<f64> {
+        let is_memory = self.evaluator.builtin("rss_mb") == Some(metric);
+        move |entry| match entry.pid {
+            _ if self.evaluator.task_share == Some(metric) => Some(entry.run_time as f64),
+            Some(_) if is_memory => entry.owner.rss_bytes.map(|bytes| bytes as f64),
+            _ if entry.places.indices.is_empty() => None,
+            _ => self.row(entry).figures[metric].value(),
+        }
+    }
+
+    /// The processes that did not run, ascending by id.
+    fn sleepers(&self) -> impl Iterator<Item = TaskEntry<'_>> {
+        let sample = &self.sample;
         let running = BTreeSet::from_iter(sample.tasks.iter().map(|task| task.pid));
-        let mut rows = Vec::new();
-        for process in sample.all_processes() {
-            // One that has an account ran on CPUs that are not shown.
-            if running.contains(&process.pid) || sample.account(process.pid, WHOLE_PROCESS).is_some() {
-                continue;
-            }
-            let mut figures = common.clone();
-            if let Some(memory) = memory {
-                let per_byte = common[memory].value().zip(process.rss_bytes);
-                figures[memory] =
-                    Figure::or_absent(per_byte.map(|(unit, bytes)| unit * bytes as f64), Reason::NotAccounted);
-            }
-            rows.push(TaskRow {
-                grouping: Grouping::Process,
-                pid: Some(process.pid),
-                tid: None,
-                name: process.name.clone(),
-                threads: 0,
-                cpus: CpuSet::default(),
-                share_pct: Figure::exact(0.0),
-                figures,
-                state: process.state,
-                started: process.started,
-                cpu_time: process.cpu_time,
-                owner: process.clone(),
-            });
+        // One that has an account ran on CPUs that are not shown.
+        let has_slept = move |pid| !running.contains(&pid) && sample.account(pid, WHOLE_PROCESS).is_none();
+        sample.all_processes().into_iter().filter(move |process| has_slept(process.pid)).map(TaskEntry::of_sleeper)
+    }
+
+    /// Those that ran and those that slept, whatever the plan's filter says.
+    pub fn all_processes(&self) -> impl Iterator<Item = TaskEntry<'_>> {
+        let running = self.members(Grouping::Process, |_| true).into_iter().map(|members| self.entry(members));
+        running.chain(self.sleepers())
+    }
+
+    /// The busiest first, and only what the plan's filter admits.
+    fn listed(
+        &self,
+        grouping: Grouping,
+        is_wanted: impl Fn(&TaskSample) -> bool,
+    ) -> impl Iterator<Item = TaskEntry<'_>> {
+        let filter = &self.evaluator.context.plan.filter;
+        let user = |pid| self.sample.process(pid)?.user.as_deref();
+        let admits =
+            |task: &TaskSample| filter.is_empty() || filter.admits(task.pid, &task.process_name, user(task.pid));
+        self.members(grouping, |task| is_wanted(task) && admits(task)).into_iter().map(|members| self.entry(members))
+    }
+
+    fn listed_sleepers(&self) -> impl Iterator<Item = TaskEntry<'_>> {
+        let filter = &self.evaluator.context.plan.filter;
+        self.sleepers().filter(|entry| filter.admits(entry.owner.pid, entry.name, entry.user()))
+    }
+
+    /// The processes that ran and exited in the interval, added up by name. A build has hundreds, and new ones each time.
+    fn exited(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> impl Iterator<Item = TaskEntry<'_>> {
+        let groups = self.listed(Grouping::Name, move |task| is_wanted(task) && self.has_exited(task.pid));
+        groups.map(|group| TaskEntry { state: Some(ProcessInfo::EXITED), ..group })
+    }
+
+    /// All that a screen lists, optionally only what ran on some CPUs: those that ran, the busy time that no task holds,
+    /// and the processes that slept.
+    pub fn entries(&self, within: Option<&CpuSet>, grouping: Grouping) -> Vec<TaskEntry<'_>> {
+        let is_within = |task: &TaskSample| within.is_none_or(|cpus| task.ran_on(cpus));
+        let mut entries = Vec::new();
+        if grouping == Grouping::Process {
+            entries.extend(self.listed(grouping, |task| is_within(task) && !self.has_exited(task.pid)));
+            entries.extend(self.exited(is_within));
+        } else {
+            entries.extend(self.listed(grouping, is_within));
+        }
+        entries.extend(self.unattributed_entry(grouping).filter(|_| within.is_none()));
+        if grouping == Grouping::Process && within.is_none() {
+            entries.extend(self.listed_sleepers());
+        }
+        entries
+    }
+
+    /// The rows of those that ran, the busiest first, and of sleeping processes that the user chose. A group's ratios are
+    /// those of its summed counts.
+    pub fn grouped(&self, within: Option<&CpuSet>, grouping: Grouping) -> Vec<TaskRow> {
+        let mut rows = self.task_rows(grouping, |task| within.is_none_or(|cpus| task.ran_on(cpus)));
+        if grouping == Grouping::Process && within.is_none() && !self.evaluator.context.plan.filter.is_empty() {
+            rows.extend(self.listed_sleepers().map(|entry| self.row(&entry)));
         }
         rows
     }
 
-    /// The busiest first, optionally only what they did on some CPUs. A group's ratios are those of its summed counts.
-    pub fn grouped(&self, within: Option<&CpuSet>, grouping: Grouping) -> Vec<TaskRow> {
-        self.task_rows(grouping, |task| within.is_none_or(|cpus| task.ran_on(cpus)))
-    }
-
     fn task_rows(&self, grouping: Grouping, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<TaskRow> {
-        self.members(grouping, is_wanted).iter().map(|members| self.task_row(members)).collect()
+        self.listed(grouping, is_wanted).map(|entry| self.row(&entry)).collect()
     }
 
     /// What a row, which may be from an earlier snapshot, is made of in this one. A thread stands for its process.
@@ -392,9 +394,21 @@ impl Tasks {
         100.0 * time as f64 / self.sample.interval.max(1) as f64
     }
 
-    /// Only these are evaluated, however many ran.
+    fn has_exited(&self, pid: Pid) -> bool {
+        self.sample.process(pid).is_some_and(|process| process.state == Some(ProcessInfo::EXITED))
+    }
+
+    /// The busiest names among the processes that have exited.
+    pub fn top_exited(&self, most: usize) -> Vec<TaskRow> {
+        self.exited(|_| true).take(most).map(|entry| self.row(&entry)).collect()
+    }
+
+    /// Of the living ones. Only these are evaluated, however many ran.
     pub fn top_processes(&self, most: usize) -> Vec<TaskRow> {
-        self.members(Grouping::Process, |_| true).iter().take(most).map(|members| self.task_row(members)).collect()
+        self.listed(Grouping::Process, |task| !self.has_exited(task.pid))
+            .take(most)
+            .map(|entry| self.row(&entry))
+            .collect()
     }
 
     /// The processes of the wanted tasks, the busiest first.
@@ -437,8 +451,7 @@ impl Tasks {
 mod tests {
     use super::*;
     use crate::{
-        base::units::SECOND,
-        metrics::Snapshot,
+        metrics::{Snapshot, tasks::grouping::UNKNOWN},
         sample::{Accounting, Counts, ProcessTable, TaskAccount, Ticks, accounting_values},
         testing::{FakeRoot, ScriptedPmu, snapshot},
     };
@@ -488,7 +501,10 @@ mod tests {
         let processes = Vec::from_iter(snapshot.tasks.grouped(None, Grouping::Process).iter().map(shown));
         assert_eq!(processes, [["not_accounted"; 3], ["25", "10", "3"], ["threads_not_read", "10", "3"]]);
         assert_eq!(shown(&snapshot.tasks.grouped(None, Grouping::Name)[0]), ["*25", "20", "6"]);
-        assert_eq!(Vec::from_iter(snapshot.tasks.sleepers().iter().map(shown)), [["0", "0", "3"]]);
+        assert_eq!(
+            Vec::from_iter(snapshot.tasks.sleepers().map(|entry| shown(&snapshot.tasks.row(&entry)))),
+            [["0", "0", "3"]]
+        );
     }
 
     #[test]

@@ -229,7 +229,7 @@ fn accounted(evaluator: &Evaluator, sample: &Sample, tasks: &BTreeSet<(Pid, Opti
 }
 
 /// The usage of a process that slept through the interval.
-pub fn of_sleeper(evaluator: &Evaluator, interval: Nanos, resident_bytes: Figure) -> TaskUsage {
+pub fn of_sleeper(evaluator: &Evaluator, sample: &Sample, pid: Pid) -> TaskUsage {
     let none = Figure::exact(0.0);
     TaskUsage {
         busy_seconds: none,
@@ -239,8 +239,8 @@ pub fn of_sleeper(evaluator: &Evaluator, interval: Nanos, resident_bytes: Figure
         wait_seconds: none,
         preemptions: none,
         major_faults: none,
-        resident_bytes,
-        ..TaskUsage::unknown(evaluator, interval)
+        resident_bytes: resident_bytes(sample, pid),
+        ..TaskUsage::unknown(evaluator, sample.interval)
     }
 }
 
