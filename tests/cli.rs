@@ -27,6 +27,8 @@ fn bad_usage_gets_one_line_and_status_2() {
         ("-m 'x = cache-misses'", "in braces"),
         ("-m 'x = (1'", "lacks its )"),
         ("-p 2147483647", "no process"),
+        ("-p 1,no-such-name", "no process is named"),
+        ("-u no-such-user", "no user"),
         ("--config /nonexistent", "cannot read"),
         ("--config /dev/zero", "64 KiB"),
         ("replay /dev/zero", "not a pmctop recording"),

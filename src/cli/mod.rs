@@ -5,6 +5,7 @@ mod commands;
 mod console;
 mod interrupt;
 mod output_file;
+mod process_choice;
 mod progress;
 mod setup;
 

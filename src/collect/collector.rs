@@ -14,6 +14,7 @@ use super::{
     session::Session,
     sources::{self, Host, Wanted},
     system::{governors::GovernorChanges, isolation},
+    tasks::accounting::detail::ThreadDetail,
     watch::{request::WatchRequest, watcher::Watcher},
 };
 use crate::{
@@ -237,6 +238,7 @@ impl Collector {
         // The outcome stays alive until the groups are open, since it keeps the PMU reserved.
         let mut plan =
             Plan { subject, columns, shown, hands_off, reads_interrupts, surveys_tasks, ..outcome.plan.clone() };
+        plan.filter = self.options.filter.clone();
         fit_descriptor_limit(&mut plan, &self.machine, descriptor_limit);
         let wants_events = subject == Subject::CpusAndTasks || !plan.columns.events.is_empty();
         if let Some(denial) = plan.access.denial
@@ -273,6 +275,10 @@ impl Collector {
         }
         self.restart_schedule(clock::now());
         result
+    }
+
+    pub fn set_thread_detail(&mut self, detail: ThreadDetail) {
+        self.options.thread_detail = detail;
     }
 
     pub fn set_delay(&mut self, delay: Nanos) {

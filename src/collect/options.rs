@@ -6,7 +6,7 @@ use crate::{
     events::VendorEvents,
     machine::{CpuChoice, Machine, Vendor},
     metrics::selection::Selection,
-    sample::Subject,
+    sample::{ProcessFilter, Subject},
 };
 use std::sync::Arc;
 
@@ -22,6 +22,7 @@ pub struct Options {
     /// Also says who runs, as far as that is cheap and allowed. Unlike `Subject::CpusAndTasks`, it never fails.
     pub surveys_tasks: bool,
     pub thread_detail: ThreadDetail,
+    pub filter: ProcessFilter,
     pub selection: Selection,
     /// Built-in metrics that are measured beside the columns.
     pub extras: Vec<String>,
@@ -57,7 +58,7 @@ impl Options {
         if machine.processor.vendor != Vendor::Intel {
             keys.push("package_celsius");
         }
-        self.extras = keys.into_iter().map(str::to_owned).collect();
+        self.extras.extend(keys.into_iter().map(str::to_owned));
     }
 }
 
@@ -72,6 +73,7 @@ impl Default for Options {
             subject: Subject::Cpus,
             surveys_tasks: false,
             thread_detail: ThreadDetail::All,
+            filter: ProcessFilter::default(),
             selection: Selection::default(),
             extras: Vec::new(),
             measures_findings: true,

@@ -1,7 +1,7 @@
 //! The flags of the monitor, and of `record` and `replay`.
 
 use super::common::{DisplayArgs, SamplingArgs};
-use crate::{metrics::Grouping, sample::Pid};
+use crate::{cli::process_choice::ProcessChoice, metrics::Grouping};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
 
@@ -20,11 +20,14 @@ pub struct MonitorArgs {
     /// Stop after this many reports
     #[arg(short = 'n', long, value_parser = value_parser!(u64).range(1..), allow_negative_numbers = true)]
     pub count: Option<u64>,
-    /// Follow the threads of one process
-    #[arg(short, long, value_parser = value_parser!(Pid).range(1..=i64::from(i32::MAX)))]
-    pub pid: Option<Pid>,
+    /// List only these processes; a name is followed through a restart. One pid alone gives its threads, counted exactly
+    #[arg(short, long, value_name = "PID|NAME", value_delimiter = ',')]
+    pub pid: Vec<ProcessChoice>,
+    /// List only the processes of this user
+    #[arg(short, long, value_name = "USER")]
+    pub user: Option<String>,
     /// Show the tasks behind the CPUs' counts
-    #[arg(long, conflicts_with = "pid")]
+    #[arg(long)]
     pub tasks: bool,
     /// Show the tasks, added up by this
     #[arg(long, value_name = "WHAT", ignore_case = true)]

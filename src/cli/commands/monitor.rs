@@ -11,12 +11,15 @@ use crate::{
         args::{MonitorArgs, RecordArgs},
         console::{print, warn},
         interrupt::Driver,
+        process_choice::{self, ProcessChoice},
         progress::Progress,
         setup::Setup,
     },
     collect::LeaveCounters,
     config::View,
     findings::shortcomings,
+    machine::SysDir,
+    metrics::registry,
     output::{Format, Printer},
     recording::Recorder,
     sample::{Context, Record, Subject},
@@ -28,13 +31,24 @@ use std::{io, ops::ControlFlow};
 fn setup(args: &MonitorArgs) -> Result<Setup> {
     let mut setup = Setup::new(&args.sampling)?;
     setup.options.leave_counters = args.sharing.leave_counters.map(LeaveCounters::from_flag).unwrap_or_default();
-    setup.options.subject = match args.pid {
-        Some(pid) => Subject::Process(pid),
-        None if args.tasks => Subject::CpusAndTasks,
-        None => Subject::Cpus,
+    setup.options.subject = match args.pid[..] {
+        [ProcessChoice::Id(pid)] if args.user.is_none() => {
+            ensure!(
+                !args.tasks,
+                "--tasks cannot be used with -p and one pid, which counts that process's threads itself"
+            );
+            Subject::Process(pid)
+        }
+        _ if args.tasks => Subject::CpusAndTasks,
+        _ => Subject::Cpus,
     };
+    if setup.options.subject.counts_cpus() {
+        setup.options.filter = process_choice::filter(&SysDir::live(), &args.pid, args.user.as_deref())?;
+    }
+    setup.options.extras.extend(registry::MEMORY_USE.map(String::from));
+    let lists_tasks = args.group_by.is_some() || !setup.options.filter.is_empty();
     // Only --tasks insists on the right to count, and on counting whatever it costs.
-    setup.options.surveys_tasks = args.group_by.is_some() && setup.options.subject == Subject::Cpus;
+    setup.options.surveys_tasks = lists_tasks && setup.options.subject == Subject::Cpus;
     Ok(setup)
 }
 

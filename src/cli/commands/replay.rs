@@ -122,7 +122,7 @@ fn implied_view(recording: &mut Recording) -> Option<View> {
         return Some(View::Watch);
     }
     let (context, _) = (0..recording.len()).find_map(|index| recording.sample(index))?;
-    matches!(context.plan.subject, Subject::Process(_)).then_some(View::Tasks)
+    (matches!(context.plan.subject, Subject::Process(_)) || !context.plan.filter.is_empty()).then_some(View::Tasks)
 }
 
 fn show(source: Source, args: &ReplayArgs) -> Result<Status> {

@@ -182,6 +182,8 @@ const TABLE: &str = concat!(include_str!("../../../assets/metrics.toml"), includ
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| toml::from_str(TABLE).expect("a test parses this asset"));
 
 pub const DEFAULT_PRESET: &str = "default";
+/// The monitor gives these for the machine, whatever its columns.
+pub const MEMORY_USE: [&str; 2] = ["mem_used_pct", "swap_used_pct"];
 
 pub fn metrics() -> &'static [Definition] {
     &REGISTRY.metric

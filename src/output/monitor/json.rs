@@ -7,7 +7,10 @@ use crate::{
     },
     findings::{Finding, Observation},
     machine::{CpuId, CpuSet},
-    metrics::{Basis, ContainerKind, Evaluator, Figure, Grouping, Marks, Scope, Snapshot, TaskRow, UNATTRIBUTED},
+    metrics::{
+        Basis, ContainerKind, Evaluator, Figure, Grouping, Marks, Scope, Snapshot, TaskRow, UNATTRIBUTED,
+        registry::MEMORY_USE,
+    },
     output::json,
     sample::{AccessLevel, Pid, Reason},
 };
@@ -177,8 +180,9 @@ impl<'a> Row<'a> {
             Scope::Kind { .. } | Scope::System => Identity::System {},
         };
         let mut columns = evaluator.shown.clone();
-        if index == snapshot.system_row() && evaluator.column_of(UNATTRIBUTED).is_none() {
-            columns.extend(evaluator.builtin(UNATTRIBUTED));
+        if index == snapshot.system_row() {
+            let unshown = [UNATTRIBUTED].into_iter().chain(MEMORY_USE).filter(|key| evaluator.column_of(key).is_none());
+            columns.extend(unshown.filter_map(|key| evaluator.builtin(key)));
         }
         Self { identity, figures: Figures::new(evaluator, &columns, snapshot.row(index), None), coverage: None }
     }

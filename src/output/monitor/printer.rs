@@ -31,6 +31,10 @@ impl Printer {
 
     fn render(&mut self, observed: &Observation) -> Result<()> {
         self.buffer.clear();
+        // Whoever chose processes wants to see them.
+        if !observed.snapshot.context().plan.filter.is_empty() {
+            self.grouping.get_or_insert(Grouping::Process);
+        }
         match self.format {
             Format::Table => table::write(&mut self.buffer, observed, self.grouping)?,
             Format::Json => json::write(&mut self.buffer, observed, self.grouping),
