@@ -108,6 +108,12 @@ pub fn time_of_day(unix: Nanos) -> String {
     format!("{:02}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60)
 }
 
+/// Such as `10.0 MiB`, in the units that limits are set in.
+pub fn size(bytes: f64) -> String {
+    let steps = (bytes.max(1.0).log2() / 10.0).floor().min(4.0);
+    format!("{:.1} {}", bytes / 1024f64.powf(steps), ["B", "KiB", "MiB", "GiB", "TiB"][steps as usize])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

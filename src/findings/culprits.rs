@@ -3,14 +3,17 @@
 use super::finding::{Finding, FindingTask};
 use crate::{
     base::text::{listed, printable},
-    metrics::Snapshot,
-    sample::TaskSample,
+    machine::CpuSet,
+    metrics::{Container, Snapshot, TaskEntry},
+    sample::{TaskSample, WHOLE_PROCESS},
 };
 
 const MOST_NAMED: usize = 3;
 /// A process is named if it ran for this share of one CPU, and for this share of what the busiest did.
 const LEAST_PCT: f64 = 2.0;
 const LEAST_SHARE_OF_BUSIEST: f64 = 0.1;
+/// A process is named as waiting if its threads together wanted a CPU and had none for this share of the time.
+const LEAST_WAIT_PCT: f64 = 10.0;
 /// These are about the counters, the firmware or the idle loop, whatever runs.
 const NOT_ABOUT_TASKS: [&str; 5] = ["implausible_counts", "multiplexed", "counters_held", "idle_polling", "smi"];
 
@@ -26,9 +29,61 @@ pub fn among(snapshot: &Snapshot, is_wanted: impl Fn(&TaskSample) -> bool) -> Ve
     chief.map(|occupant| FindingTask { pid: occupant.pid, name: occupant.name.into() }).collect()
 }
 
+/// The few processes for which `measure` gives the most, each with that. The sleeping ones are among them.
+pub fn ranked(snapshot: &Snapshot, measure: impl Fn(&TaskEntry) -> Option<f64>) -> Vec<(FindingTask, f64)> {
+    if !snapshot.context().plan.subject.counts_cpus() {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for process in snapshot.tasks.all_processes() {
+        if let Some((pid, amount)) = process.pid.zip(measure(&process)) {
+            found.push((FindingTask { pid, name: process.name.into() }, amount));
+        }
+    }
+    found.sort_by(|a, b| b.1.total_cmp(&a.1));
+    found.truncate(MOST_NAMED);
+    found
+}
+
+/// Some processes that were in uninterruptible sleep, as one is that waits for a disk or at a memory limit.
+pub fn blocked(snapshot: &Snapshot, is_wanted: impl Fn(&TaskEntry) -> bool) -> Vec<FindingTask> {
+    let found = ranked(snapshot, |process| (process.state == Some('D') && is_wanted(process)).then_some(0.0));
+    found.into_iter().map(|(task, _)| task).collect()
+}
+
+/// The processes that waited most, each with its `wait_pct`. One that also ran elsewhere may have waited there.
+pub fn waiting_on(snapshot: &Snapshot, cpus: &CpuSet) -> Vec<(FindingTask, f64)> {
+    ranked(snapshot, |process| {
+        let waited = snapshot.tasks.sample.account(process.pid?, WHOLE_PROCESS)?.wait_time?;
+        let pct = Some(100.0 * waited as f64 / snapshot.interval.max(1) as f64).filter(|&pct| pct >= LEAST_WAIT_PCT)?;
+        let ran_on = snapshot.tasks.row(process).cpus;
+        (!ran_on.is_empty() && ran_on.without(cpus).is_empty()).then_some(pct)
+    })
+}
+
+/// A unit or container is named only if the cgroup is its own, and not one inside it.
+pub fn cgroup_name(path: &str) -> String {
+    let parent = path.rsplit_once('/').and_then(|(parent, _)| Container::of_cgroup(parent));
+    let name = match Container::of_cgroup(path) {
+        Some(container) if Some(&container) != parent.as_ref() => container.to_string(),
+        _ => format!("cgroup {path}"),
+    };
+    printable(&name).into_owned()
+}
+
+/// `make (7)`.
+pub fn name(task: &FindingTask) -> String {
+    format!("{} ({})", printable(&task.name), task.pid)
+}
+
 /// `make (7) and cc (8)`.
-pub fn phrase(tasks: &[FindingTask]) -> String {
-    listed(tasks.iter().map(|task| format!("{} ({})", printable(&task.name), task.pid)), "and")
+fn phrase(tasks: &[FindingTask]) -> String {
+    listed(tasks.iter().map(name), "and")
+}
+
+/// ` Running there: make (7).`, or nothing if there is no task.
+pub fn sentence(label: &str, tasks: &[FindingTask]) -> String {
+    if tasks.is_empty() { String::new() } else { format!(" {label}: {}.", phrase(tasks)) }
 }
 
 /// `, running make (7),` to follow the name of a place, or nothing if no task is known.
@@ -40,9 +95,7 @@ pub fn aside(tasks: &[FindingTask]) -> String {
 pub fn name_in(mut finding: Finding, snapshot: &Snapshot) -> Finding {
     if finding.tasks.is_empty() && !NOT_ABOUT_TASKS.contains(&finding.id) {
         finding.tasks = among(snapshot, |task| task.ran_on(&finding.cpus));
-        if !finding.tasks.is_empty() {
-            finding.text += &format!(" Running there: {}.", phrase(&finding.tasks));
-        }
+        finding.text += &sentence("Running there", &finding.tasks);
     }
     finding
 }

@@ -3,7 +3,6 @@
 use crate::{
     machine::{CpuId, CpuSet},
     metrics::Snapshot,
-    sample::Value,
 };
 
 /// One CPU breaks a rule in one interval.
@@ -44,12 +43,6 @@ pub fn affected(snapshot: &Snapshot, degree: impl Fn(usize) -> Option<f64>) -> O
 /// The shown CPUs that pass a test, if there are any.
 pub fn cpus_where(snapshot: &Snapshot, test: impl Fn(usize) -> bool) -> Option<CpuSet> {
     affected(snapshot, |cpu| if test(cpu) { Some(0.0) } else { None }).map(|affected| affected.cpus)
-}
-
-/// A channel's value at each of its places. It has none if it is not read.
-pub fn channel<'a>(snapshot: &'a Snapshot, name: &str) -> &'a [Value] {
-    let mut channels = snapshot.context().channels.iter().zip(&snapshot.channel_values);
-    channels.find(|(channel, _)| channel.name == name).map_or(&[], |(_, values)| values)
 }
 
 /// `cpu2 is`, or `CPUs 2-3 are`.

@@ -93,6 +93,17 @@ impl Snapshot {
         }
     }
 
+    /// A channel's value at each of its places. It has none if it is not read.
+    pub fn channel(&self, name: &str) -> &[Value] {
+        let mut channels = self.context().channels.iter().zip(&self.channel_values);
+        channels.find(|(channel, _)| channel.name == name).map_or(&[], |(_, values)| values)
+    }
+
+    /// The value of a channel that has one place.
+    pub fn of_machine(&self, channel: &str) -> Option<f64> {
+        self.channel(channel).first()?.ok()
+    }
+
     pub fn system_row(&self) -> usize {
         self.evaluator.rows.len() - 1
     }

@@ -4,6 +4,7 @@ pub mod clock;
 mod contention;
 pub mod counting;
 mod pipeline;
+mod pressure;
 
 use super::rule::Rule;
 
@@ -18,8 +19,12 @@ pub const RULES: &[Rule] = &[
     clock::power_limit::NOTICE,
     clock::slow_core::NOTICE,
     Rule::Instant(clock::below_base::check),
+    pressure::memory::RULE,
+    pressure::io::RULE,
+    pressure::io::NOTICE,
     contention::quota_throttle::RULE,
     contention::cpu_saturated::RULE,
+    contention::smt_contention::RULE,
     contention::irq_storm::RULE,
     Rule::Instant(contention::sibling_busy::check),
     Rule::Instant(counting::idle_polling::check),

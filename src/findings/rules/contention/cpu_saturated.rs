@@ -1,12 +1,16 @@
 //! Tasks wait because the CPUs that they may use are full.
 
 use crate::{
-    base::{text::counted, units::seconds},
+    base::{
+        text::{counted, listed},
+        units::seconds,
+    },
     findings::{
+        culprits,
         facts::Facts,
         finding::{Finding, Severity},
         rule::Rule,
-        survey::{self, Affected, Symptom, channel, cpus_are},
+        survey::{self, Affected, Symptom, cpus_are},
     },
     metrics::Input,
 };
@@ -37,15 +41,15 @@ fn idle_pct(facts: &Facts, cpu: usize) -> Option<f64> {
 }
 
 fn queue(facts: &Facts) -> Option<Queue> {
-    let of_system = |name| channel(facts, name).first()?.ok();
-    let runnable = of_system("runnable")?;
+    let runnable = facts.of_machine("runnable")?;
     let cpus = facts.cpus.len();
     let count = |test: fn(f64) -> bool| (0..cpus).filter(|&cpu| idle_pct(facts, cpu).is_some_and(test)).count();
     let idle_cpus = count(|idle| idle >= 100.0 - SLIVER_PCT);
     Some(Queue {
         runnable,
         waiting: runnable - (cpus - idle_cpus) as f64,
-        pressure_pct: of_system("cpu_stall_seconds")
+        pressure_pct: facts
+            .of_machine("cpu_stall_seconds")
             .map(|stalled| (100.0 * stalled / seconds(facts.interval)).min(100.0)),
         full_cpus: count(|idle| idle <= SLIVER_PCT),
         idle_cpus,
@@ -84,11 +88,15 @@ fn describe(facts: &Facts, full: &Affected) -> Option<Finding> {
         0 => "Run fewer at once, or give the machine more CPUs.".into(),
         idle => format!("With {} idle, look at their affinity or cpuset.", counted(idle as u64, "CPU")),
     };
+    let waiting = culprits::waiting_on(facts, &full.cpus);
+    let names = listed(waiting.iter().map(|(task, pct)| format!("{} for {pct:.0}%", culprits::name(task))), "and");
+    let names = if waiting.is_empty() { names } else { format!(" Waiting: {names}.") };
     let text = format!(
-        "{} full: {:.0} tasks want to run{}. {remedy}",
+        "{} full: {:.0} tasks want to run{}.{names} {remedy}",
         cpus_are(&full.cpus),
         queue.runnable,
         pressure.unwrap_or_default()
     );
-    Some(Finding::new("cpu_saturated", Severity::Warning, full.cpus.clone(), text))
+    let finding = culprits::name_in(Finding::new("cpu_saturated", Severity::Warning, full.cpus.clone(), text), facts);
+    Some(finding.with_tasks(waiting.into_iter().map(|(task, _)| task).collect()))
 }

@@ -5,6 +5,7 @@ pub mod irq_storm;
 pub mod quota_throttle;
 pub mod sibling_busy;
 pub mod smi;
+pub mod smt_contention;
 pub mod steal;
 #[cfg(test)]
 mod tests;

@@ -1,19 +1,16 @@
 //! A cgroup is held at its quota of CPU time.
 
 use crate::{
-    base::{
-        text::{counted, printable},
-        units::seconds,
-    },
+    base::{text::counted, units::seconds},
     findings::{
         culprits,
         facts::Facts,
         finding::{Finding, Severity},
         rule::Rule,
-        survey::{self, Affected, Symptom, channel},
+        survey::{self, Affected, Symptom},
     },
     machine::CpuSet,
-    metrics::{Container, Input},
+    metrics::Input,
 };
 use std::path::Path;
 
@@ -29,24 +26,11 @@ struct Throttled<'a> {
     quota_cpus: Option<f64>,
 }
 
-impl Throttled<'_> {
-    /// A unit or container is named only if the quota is its own, and not that of a cgroup inside it.
-    fn name(&self) -> String {
-        let parent = self.path.rsplit_once('/').and_then(|(parent, _)| Container::of_cgroup(parent));
-        let name = match Container::of_cgroup(self.path) {
-            Some(container) if Some(&container) != parent.as_ref() => container.to_string(),
-            _ => format!("cgroup {}", self.path),
-        };
-        printable(&name).into_owned()
-    }
-}
-
 /// The worst first.
 fn throttled<'a>(facts: &'a Facts) -> Vec<Throttled<'a>> {
-    let quotas = channel(facts, "quota_cpus");
+    let quotas = facts.channel("quota_cpus");
     let mut found = Vec::new();
-    for (place, (path, time)) in facts.tasks.sample.cgroups.iter().zip(channel(facts, "throttled_seconds")).enumerate()
-    {
+    for (place, (path, time)) in facts.tasks.sample.cgroups.iter().zip(facts.channel("throttled_seconds")).enumerate() {
         let lost_pct = 100.0 * time.unwrap_or(0.0) / seconds(facts.interval.max(1));
         if lost_pct >= THROTTLED_PCT {
             found.push(Throttled { path, lost_pct, quota_cpus: quotas.get(place).and_then(|quota| quota.ok()) });
@@ -81,7 +65,7 @@ fn describe(facts: &Facts, _: &Affected) -> Option<Finding> {
     let idle = machine_idle_pct(facts).map(|idle| format!(", while the machine is {idle:.0}% idle"));
     let mut text = format!(
         "{}{} is held at its quota{} and loses {:.0}% of a CPU to it{}. Raise its CPU limit (cpu.max), or run fewer threads.",
-        worst.name(),
+        culprits::cgroup_name(worst.path),
         culprits::aside(&tasks),
         quota.unwrap_or_default(),
         worst.lost_pct,
@@ -89,7 +73,7 @@ fn describe(facts: &Facts, _: &Affected) -> Option<Finding> {
     );
     if !others.is_empty() {
         let (named, unnamed) = others.split_at(others.len().min(MOST_NAMED));
-        let mut names = Vec::from_iter(named.iter().map(Throttled::name));
+        let mut names = Vec::from_iter(named.iter().map(|other| culprits::cgroup_name(other.path)));
         names.extend((!unnamed.is_empty()).then(|| counted(unnamed.len() as u64, "more cgroup")));
         text += &format!(" Also held: {}.", names.join(", "));
         tasks.extend(named.iter().flat_map(tasks_in));

@@ -2,7 +2,7 @@ use crate::{
     base::units::SECOND,
     findings::finding::Finding,
     machine::CpuId,
-    sample::{Context, ProcessInfo, Sample, TaskSample},
+    sample::{Context, Pid, ProcessInfo, Sample, TaskAccount, TaskSample},
     testing::{FakeRoot, Findings, Load, ScriptedPmu, channel, sample, snapshot},
 };
 use std::sync::Arc;
@@ -25,6 +25,14 @@ impl Scene {
         let channel = info.declare(Ok(info.scope.places(&self.context.machine)));
         Arc::make_mut(&mut self.context).channels.push(channel);
         self.sample.channels.push(values.iter().copied().map(Ok).collect());
+        self
+    }
+
+    /// A process that ran on one CPU, and waited for one, each for a percentage of the time.
+    fn running(mut self, pid: Pid, cpu: CpuId, run_pct: u64, wait_pct: u64) -> Self {
+        let task = TaskSample { pid, tid: pid, cpu, run_time: run_pct * SECOND / 100, ..TaskSample::default() };
+        self.sample.tasks.push(TaskSample { process_name: "job".into(), ..task });
+        self.sample.accounts.push(TaskAccount { pid, wait_time: Some(wait_pct * SECOND / 100), ..Default::default() });
         self
     }
 
@@ -76,4 +84,28 @@ fn a_throttled_cgroup_is_named_with_the_processes_inside_it() {
          75% idle. Raise its CPU limit (cpu.max), or run fewer threads. Also held: cgroup /web.service/pool."
     );
     assert_eq!(Vec::from_iter(found.tasks.iter().map(|task| task.pid)), [7]);
+}
+
+#[test]
+fn a_saturated_cpu_names_only_those_that_wait_for_it() {
+    let scene = Scene::new(1).with("runnable", &[4.0]).running(5, 0, 95, 5).running(6, 0, 1, 90).running(7, 2, 5, 60);
+    let found = scene.finding("cpu_saturated").unwrap();
+    assert!(found.text.contains(" Waiting: job (6) for 90%. ") && found.text.ends_with("Running there: job (5)."));
+    assert_eq!(Vec::from_iter(found.tasks.iter().map(|task| task.pid)), [5, 6]);
+}
+
+#[test]
+fn a_shared_core_is_trouble_only_between_two_processes_beside_an_idle_core() {
+    // The cores are CPUs 0 and 2, and 1 and 3.
+    let text = |tasks: &[(Pid, CpuId)]| {
+        let context = FakeRoot::nehalem(2, 2).context(&ScriptedPmu::with(0), &[], &[]);
+        let is_busy = |cpu| tasks.iter().any(|&(_, own)| own == cpu);
+        let sample = sample(&context, |cpu| Load { busy: f64::from(is_busy(cpu)), ghz: 2.0, ipc: 1.0 });
+        let scene = tasks.iter().fold(Scene { context, sample }, |scene, &(pid, cpu)| scene.running(pid, cpu, 99, 0));
+        scene.finding("smt_contention").map(|finding| finding.text)
+    };
+    let start =
+        "job (5) on cpu0 and job (6) on cpu2 share one core and slow each other, while the whole cores of CPUs 1,3";
+    assert!(text(&[(5, 0), (6, 2)]).unwrap().starts_with(start));
+    assert_eq!([&[(5, 0), (5, 2)][..], &[(5, 0), (6, 1)], &[(5, 0), (6, 2), (7, 1)]].map(text), [None, None, None]);
 }
