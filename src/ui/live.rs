@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::{text::counted, units::Nanos},
-    collect::{Collector, WatchRequest, profile::profiler::Profiler},
+    collect::{Collector, WatchRequest, profile::profiler::Profiler, signal},
     config::View,
     machine::CpuChoice,
     metrics::{Grouping, registry, selection::Selection},
@@ -18,7 +18,7 @@ use crate::{
     sample::{Record, Subject, trace::Ending},
     watch::{Report, Watch},
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::{
     path::Path,
     sync::{Arc, atomic::Ordering},
@@ -196,6 +196,13 @@ impl Monitor<'_> {
             Request::Topdown(level) => self.show_topdown(level)?,
             Request::Record(name) => self.start_recording(name)?,
             Request::StopRecording => self.stop_recording(),
+            Request::Signal(agreed) => {
+                let (name, process) = (agreed.signal(), &agreed.process);
+                signal::send(agreed.pid, agreed.started, name)
+                    .with_context(|| format!("{name} was not sent to {process}"))?;
+                self.shared.notify(format!("Sent {name} to {process}."));
+            }
+            Request::ReadThreads(detail) => collector.set_thread_detail(detail),
             Request::HandsOff => self.toggle_hands_off()?,
             Request::Column(name) => {
                 let mut is_added = false;

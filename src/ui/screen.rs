@@ -18,7 +18,11 @@ use super::{
     },
     views,
 };
-use crate::{base::units::Nanos, collect::clock, machine::SysDir};
+use crate::{
+    base::units::Nanos,
+    collect::{ThreadDetail, clock},
+    machine::SysDir,
+};
 use anyhow::{Result, anyhow};
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEventKind};
 use ratatui::{Terminal, layout::Position};
@@ -50,6 +54,8 @@ struct Screen {
     targets: Targets,
     baseline: Option<Baseline>,
     must_clear: bool,
+    /// As the data thread was last told.
+    thread_detail: Option<ThreadDetail>,
 }
 
 fn peak_memory_kib() -> Option<u64> {
@@ -75,6 +81,7 @@ impl Screen {
         }
         let sent = terminal.backend().bytes_written;
         let mut refreshes = 0;
+        let mut is_live = false;
         // The model is not held while the frame is written, so a terminal that stops reading holds up nothing else.
         terminal.draw(|frame| {
             let model = self.shared.model();
@@ -82,7 +89,12 @@ impl Screen {
             let canvas = &mut Canvas::new(frame.buffer_mut(), &mut self.targets, self.theme);
             views::draw(canvas, &model, &mut self.state, cost);
             refreshes = model.refreshes;
+            is_live = model.playback.is_none() && model.snapshot.is_some();
         })?;
+        if is_live && self.thread_detail.as_ref() != Some(&self.state.thread_detail) {
+            self.shared.request(Request::ReadThreads(self.state.thread_detail.clone()));
+            self.thread_detail = Some(self.state.thread_detail.clone());
+        }
         if self.baseline.is_none() && refreshes > 0 {
             let bytes_written = terminal.backend().bytes_written;
             self.baseline = Some(Baseline { cpu_time: clock::process_cpu_time(), bytes_written, refreshes });
@@ -99,7 +111,7 @@ impl Screen {
                 press(&mut self.state, key, &model)
             }
             Event::Paste(text) => {
-                if self.state.is_typing {
+                if self.state.typing.is_some() {
                     type_text(&mut self.state, text.trim().lines().next().unwrap_or_default());
                 } else {
                     model.notice = Some(PASTE_IGNORED.into());
@@ -124,6 +136,7 @@ impl Screen {
             Some(Effect::Suspend) => self.shared.raise(&self.shared.flags.suspend),
             Some(Effect::Redraw) => self.must_clear = true,
             Some(Effect::Request(request)) => self.shared.request(request),
+            Some(Effect::Notice(text)) => model.notice = Some(text.into()),
             None => {}
         }
     }
@@ -182,7 +195,8 @@ pub fn show<T: Send + 'static>(
         result
     })?;
     let targets = Targets::default();
-    let mut screen = Screen { shared: shared.clone(), state, theme, targets, baseline: None, must_clear: true };
+    let mut screen =
+        Screen { shared: shared.clone(), state, theme, targets, baseline: None, must_clear: true, thread_detail: None };
     let drawn = screen.run(&messages);
     shared.request(Request::Stop);
     modes::give_back();

@@ -3,10 +3,13 @@
 use super::{
     model::Model,
     profiling::wish::Wish,
-    state::{Direction, Level},
+    state::{Direction, Level, SignalQuestion},
 };
 use crate::{
-    collect::clock::{Poller, Waker},
+    collect::{
+        ThreadDetail,
+        clock::{Poller, Waker},
+    },
     machine::CpuSet,
 };
 use anyhow::Result;
@@ -40,6 +43,9 @@ pub enum Request {
     /// To a file of this name.
     Record(String),
     StopRecording,
+    ReadThreads(ThreadDetail),
+    /// The user has agreed to it.
+    Signal(SignalQuestion),
     Step(Direction),
     Seek(Direction),
     NextFinding(Direction),

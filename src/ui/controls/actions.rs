@@ -3,6 +3,7 @@
 use super::{
     functions,
     keymap::{self, Action, Step},
+    tasks,
 };
 use crate::{
     base::{text::is_active, units::timestamp},
@@ -14,7 +15,7 @@ use crate::{
         model::Model,
         profiling::wish::Wish,
         shared::Request,
-        state::{Direction, Level, Overlay, State, Trouble, functions::Selection},
+        state::{Direction, Level, Overlay, Prompt, State, TaskOrder, Trouble, functions::Selection},
     },
     watch::report::SpikeReport,
 };
@@ -29,6 +30,8 @@ pub enum Effect {
     Suspend,
     Redraw,
     Request(Request),
+    /// Says in the footer why the key did nothing.
+    Notice(&'static str),
 }
 
 /// Such as `pmctop-20260131-120001.pmc`.
@@ -45,15 +48,28 @@ pub fn press(state: &mut State, key: KeyEvent, model: &Model) -> Option<Effect> 
     {
         return Some(Effect::Request(Request::Record(name)));
     }
-    let is_text = state.is_typing && !key.modifiers.contains(KeyModifiers::CONTROL);
+    let is_plain = !key.modifiers.contains(KeyModifiers::CONTROL);
+    if let Some(question) = state.signal_question.take()
+        && is_plain
+    {
+        let direction = match key.code {
+            KeyCode::Char('y' | 'Y') | KeyCode::Enter => return Some(Effect::Request(Request::Signal(question))),
+            KeyCode::Left | KeyCode::Up => Direction::Backward,
+            KeyCode::Right | KeyCode::Down => Direction::Forward,
+            _ => return None,
+        };
+        state.signal_question = Some(question.with_next_signal(direction));
+        return None;
+    }
+    let is_text = state.typing.is_some() && is_plain;
     match key.code {
         KeyCode::Char(letter) if is_text => type_text(state, &letter.to_string()),
         KeyCode::Backspace if is_text => {
-            state.search.pop();
-            state.cursor = 0;
+            state.typed().pop();
+            state.select_first();
         }
         KeyCode::Enter if is_text => {
-            state.is_typing = false;
+            state.typing = None;
             if state.view == View::Events {
                 return act(state, Action::Enter, model);
             }
@@ -63,16 +79,31 @@ pub fn press(state: &mut State, key: KeyEvent, model: &Model) -> Option<Effect> 
     None
 }
 
-/// Adds to the search.
+/// Adds to the text of the open prompt.
 pub fn type_text(state: &mut State, text: &str) {
-    let room = LONGEST_SEARCH.saturating_sub(state.search.chars().count());
-    state.search.extend(text.chars().filter(|&letter| !is_active(letter)).take(room));
-    state.cursor = 0;
+    let room = LONGEST_SEARCH.saturating_sub(state.typed().chars().count());
+    state.typed().extend(text.chars().filter(|&letter| !is_active(letter)).take(room));
+    state.select_first();
 }
 
 fn clear_search(state: &mut State) {
     state.search.clear();
-    state.is_typing = false;
+    state.user.clear();
+    state.typing = None;
+}
+
+fn open_prompt(state: &mut State, prompt: Prompt) {
+    state.typing = Some(prompt);
+    state.typed().clear();
+    state.overlay = None;
+}
+
+/// Keeps the search and the selection, if the view is open already.
+fn show_tasks(state: &mut State) {
+    if state.view != View::Tasks {
+        show(state, View::Tasks);
+    }
+    state.overlay = None;
 }
 
 pub fn toggle(state: &mut State, overlay: Overlay) {
@@ -83,7 +114,7 @@ pub fn toggle(state: &mut State, overlay: Overlay) {
 pub fn show(state: &mut State, view: View) {
     state.view = view;
     state.overlay = None;
-    state.cursor = 0;
+    state.select_first();
     state.functions = Selection::default();
     clear_search(state);
 }
@@ -141,7 +172,8 @@ fn move_vertically(state: &mut State, model: &Model, snapshot: &Snapshot, step: 
             &mut state.watch_spike
         }
         View::Watch => &mut state.watch_line,
-        View::Tasks | View::Events => &mut state.cursor,
+        View::Tasks => return tasks::move_selection(state, snapshot, by, direction),
+        View::Events => &mut state.cursor,
         // It has no list yet.
         View::Functions => return,
         View::Map => return move_focus(state, snapshot, by.saturating_mul(state.map_line.max(1)), direction),
@@ -175,7 +207,7 @@ fn select_metric(state: &mut State, snapshot: &Snapshot, direction: Direction) {
 fn change_sorting(state: &mut State, snapshot: &Snapshot, direction: Direction) {
     match state.view {
         View::Tasks => {
-            let columns = snapshot.evaluator.available_task_columns().len();
+            let columns = TaskOrder::all(snapshot).len();
             state.task_sorting.column = direction.cycle(state.task_sorting.column, columns);
         }
         View::Cpus => {
@@ -203,9 +235,10 @@ fn invert_sorting(state: &mut State) {
 /// Those of the selected task or row. The system's row stands for its isolated CPUs, if it has any.
 fn cpus_to_watch(state: &State, snapshot: &Snapshot) -> CpuSet {
     if state.view == View::Tasks
-        && let Some(task) = state.tasks(snapshot).get(state.cursor)
+        && let Some(task) = state.tasks(snapshot).selected().map(|entry| snapshot.tasks.row(entry))
+        && !task.cpus.is_empty()
     {
-        return task.cpus.clone();
+        return task.cpus;
     }
     let row = &snapshot.evaluator.rows[state.row_list(snapshot).selected_row];
     let isolated = row.cpus.intersection(&snapshot.context().machine.reserved());
@@ -252,7 +285,7 @@ fn other_topdown_level(state: &State, action: Action, model: &Model) -> Option<L
     }
     match (action, Level::shown(snapshot)?) {
         (Action::Enter, level) if level.has_next(snapshot) => Some(Level::Two),
-        (Action::Back, Level::Two) if state.search.is_empty() && !state.is_typing => Some(Level::One),
+        (Action::Back, Level::Two) if state.search.is_empty() && state.typing.is_none() => Some(Level::One),
         _ => None,
     }
 }
@@ -292,14 +325,26 @@ pub fn act(state: &mut State, action: Action, model: &Model) -> Option<Effect> {
         Action::Findings => toggle(state, Overlay::Findings),
         Action::Explain if state.view.shows_rows() || state.view == View::Events => toggle(state, Overlay::Explain),
         Action::Back | Action::Enter if state.overlay.is_some() => state.overlay = None,
-        Action::Back if state.view == View::Overview && state.search.is_empty() && !state.is_typing => {
-            state.focus = None
+        Action::Back if state.view == View::Overview => state.focus = None,
+        Action::Back
+            if state.view == View::Tasks
+                && state.search.is_empty()
+                && state.user.is_empty()
+                && state.typing.is_none() =>
+        {
+            state.select_first()
         }
         Action::Back => clear_search(state),
         Action::Enter if state.view.shows_rows() => toggle(state, Overlay::Detail),
         Action::Enter if state.view == View::Events => return ask(toggle_event_column(state, model)?),
         Action::Enter if state.view == View::Tasks => {
-            state.opened_task = Some(state.tasks(snapshot?).into_iter().nth(state.cursor)?);
+            let entry = state.tasks(snapshot?).selected()?.clone();
+            if entry.is_unattributed() {
+                return Some(Effect::Notice(
+                    "This is busy time that no row holds: interrupts, or tasks that are hidden from pmctop.",
+                ));
+            }
+            state.opened_task = Some(snapshot?.tasks.row(&entry));
             toggle(state, Overlay::Task);
         }
         Action::Enter if state.view == View::Watch => {
@@ -307,9 +352,32 @@ pub fn act(state: &mut State, action: Action, model: &Model) -> Option<Effect> {
             toggle(state, Overlay::Spike);
         }
         Action::Search if !matches!(state.view, View::Map | View::Watch) => {
-            state.search.clear();
-            state.is_typing = true;
-            state.overlay = None;
+            if state.view == View::Overview {
+                show(state, View::Tasks);
+            }
+            open_prompt(state, Prompt::Search);
+        }
+        Action::User => {
+            show_tasks(state);
+            open_prompt(state, Prompt::User);
+        }
+        Action::SortTasks(ranked) => {
+            show_tasks(state);
+            state.wants_tree = false;
+            tasks::sort_by(state, snapshot?, ranked);
+        }
+        Action::Tree => {
+            state.wants_tree = !(state.view == View::Tasks && state.shows_tree());
+            state.grouping = Grouping::Process;
+            show_tasks(state);
+        }
+        Action::Signal if state.view == View::Tasks => {
+            (state.overlay, state.typing) = (None, None);
+            return tasks::ask_about_signal(state, snapshot?).err().map(Effect::Notice);
+        }
+        Action::Signal => {
+            show(state, View::Tasks);
+            return Some(Effect::Notice("Select a process, and press the key again."));
         }
         Action::Charts => state.hides_charts = !state.hides_charts,
         Action::Threads if state.grouping == Grouping::Thread => state.grouping = Grouping::Process,

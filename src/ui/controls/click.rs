@@ -8,7 +8,7 @@ use crate::{
     ui::{
         draw::Target,
         model::Model,
-        state::{Overlay, Sorting, State},
+        state::{Overlay, RowIdentity, Sorting, State},
     },
 };
 
@@ -28,11 +28,21 @@ fn click_heading(state: &mut State, place: usize, model: &Model) -> Option<()> {
 fn click_process(state: &mut State, pid: Pid, model: &Model) -> Option<Effect> {
     show(state, View::Tasks);
     state.grouping = Grouping::Process;
-    state.cursor = state.tasks(model.snapshot.as_ref()?).iter().position(|task| task.pid == Some(pid)).unwrap_or(0);
+    let list = state.tasks(model.snapshot.as_ref()?);
+    click_item(state, list.rows.iter().position(|(entry, _)| entry.pid == Some(pid))?, model)?;
     None
 }
 
+fn click_item(state: &mut State, place: usize, model: &Model) -> Option<()> {
+    state.cursor = place;
+    if state.view == View::Tasks {
+        state.followed = state.tasks(model.snapshot.as_ref()?).rows.get(place).map(|(entry, _)| RowIdentity::of(entry));
+    }
+    Some(())
+}
+
 pub fn click(state: &mut State, target: Option<Target>, model: &Model) -> Option<Effect> {
+    state.signal_question = None;
     match target {
         Some(Target::Tab(view)) => show(state, view),
         // Whatever else was drawn may be hidden by it.
@@ -42,7 +52,7 @@ pub fn click(state: &mut State, target: Option<Target>, model: &Model) -> Option
         Some(Target::Item(place)) if state.view == View::Functions => {
             state.functions.select(place, model.profile_for(&state.functions.wish)?.report.as_ref()?, &state.search);
         }
-        Some(Target::Item(place)) => state.cursor = place,
+        Some(Target::Item(place)) => click_item(state, place, model)?,
         Some(Target::WatchedCpu(place)) => state.watch_cpu = place,
         Some(Target::Process(pid)) => return click_process(state, pid, model),
         Some(Target::Findings) => toggle(state, Overlay::Findings),

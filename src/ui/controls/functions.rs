@@ -19,7 +19,11 @@ use crate::{
 /// None for the whole machine.
 fn chosen(state: &State, model: &Model, snapshot: &Snapshot) -> Option<Chosen> {
     match state.view {
-        View::Tasks => Some(Chosen::task(state.tasks(snapshot).get(state.cursor)?, snapshot)),
+        View::Tasks => {
+            let list = state.tasks(snapshot);
+            let entry = list.selected().filter(|entry| !entry.is_unattributed() && !entry.has_exited())?;
+            Some(Chosen::task(&snapshot.tasks.row(entry), snapshot))
+        }
         View::Watch => Some(Chosen::cpus(CpuSet::one(model.watched.as_ref()?.report.cpus.get(state.watch_cpu)?.cpu))),
         View::Events => None,
         View::Functions => state.functions.wish.chosen.clone(),

@@ -23,6 +23,13 @@ impl Step {
     }
 }
 
+/// What one of top's keys sorts the tasks by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ranked {
+    Metric(&'static str),
+    CpuTime,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     Quit,
@@ -33,7 +40,11 @@ pub enum Action {
     Move(Step, Direction),
     Sideways(Direction),
     Sort(Direction),
+    SortTasks(Ranked),
     Invert,
+    Tree,
+    User,
+    Signal,
     Explain,
     Enter,
     Findings,
@@ -125,9 +136,9 @@ macro_rules! bind {
 }
 
 pub const BINDINGS: &[Binding] = &[
-    bind!(Always "q, Ctrl-C" "Quit" hint "q" "quit"; Char('q') => Quit, control(b'c') => Quit),
+    bind!(Always "q, F10, Ctrl-C" "Quit" hint "q" "quit"; Char('q') => Quit, KeyCode::F(10) => Quit, control(b'c') => Quit),
     bind!(Always "?, F1" "This help, and what pmctop itself costs" hint "?" "help"; Char('?') => Help, KeyCode::F(1) => Help),
-    bind!(Always "Esc" "Close, clear the search, or go up to top-down's level 1; in the Overview, the selection too"; KeyCode::Esc => Back),
+    bind!(Always "Esc" "Close, clear the search, or go up to top-down's level 1; in the Overview and Tasks, the selection too"; KeyCode::Esc => Back),
     bind!(Always "Tab, 0 to 7" "Change view" hint "Tab" "view";
         KeyCode::Tab => Cycle(Forward), KeyCode::BackTab => Cycle(Backward), Char('0') => Show(View::Overview), Char('1') => Show(View::Cores),
         Char('2') => Show(View::Cpus), Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events),
@@ -139,6 +150,12 @@ pub const BINDINGS: &[Binding] = &[
         Char('G') => Move(Step::End, Forward), KeyCode::Home => Move(Step::End, Backward), KeyCode::End => Move(Step::End, Forward)),
     bind!(Always "Left Right, h l" "Select a figure; in Map and Watch, a CPU";
         KeyCode::Left => Sideways(Backward), KeyCode::Right => Sideways(Forward), Char('h') => Sideways(Backward), Char('l') => Sideways(Forward)),
+    bind!(Always "/, F3, F4" "Search rows, tasks, events or functions; from the Overview, the processes" hint "/" "search" Overview Tasks Events Functions;
+        Char('/') => Search, KeyCode::F(3) => Search, KeyCode::F(4) => Search),
+    bind!(Always "P M T" "List the tasks by share of a CPU, memory or CPU time" hint "P M T" "sort" Tasks;
+        Char('P') => SortTasks(Ranked::Metric("share_pct")), Char('M') => SortTasks(Ranked::Metric("rss_mb")), Char('T') => SortTasks(Ranked::CpuTime)),
+    bind!(Always "t, F5" "List the processes as a tree, or flat" hint "t" "tree" Tasks; Char('t') => Tree, KeyCode::F(5) => Tree),
+    bind!(Live "K, F9" "In Tasks: send a signal to the selected process, after a question" hint "K" "signal" Tasks; Char('K') => Signal, KeyCode::F(9) => Signal),
     bind!(Always "e" "Explain the selected figure" hint "e" "explain" Overview Cores Cpus Map Events; Char('e') => Explain),
     bind!(Always "!" "Jump to the next row that a finding marks" hint "!" "trouble" Overview Cores Cpus Map; Char('!') => NextMark),
     bind!(Live "p" "Profile the selected row, task or event, or else the machine" hint "p" "profile" Overview Cores Cpus Map Tasks; Char('p') => Profile),
@@ -150,13 +167,13 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Replay "n N" "Jump to the next or previous finding" hint "n" "finding"; Char('n') => NextFinding(Forward), Char('N') => NextFinding(Backward)),
     bind!(Replay "W" "Jump to the worst gap of a watch" hint "W" "worst gap" Watch; Char('W') => WorstGap),
     bind!(Replay "d" "In a demo, go on to the next one"; Char('d') => NextDemo),
-    bind!(Always "< >" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks Functions; Char('<') => Sort(Backward), Char('>') => Sort(Forward)),
+    bind!(Always "< >, F6" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks Functions; Char('<') => Sort(Backward), Char('>') => Sort(Forward), KeyCode::F(6) => Sort(Forward)),
     bind!(Always "I" "Invert the order"; Char('I') => Invert),
-    bind!(Always "/" "Search rows, tasks, events or functions" hint "/" "search" Tasks Events Functions; Char('/') => Search),
     bind!(Always "Enter" "Every figure of the row, or the next level of top-down; in Tasks, its threads and CPUs; in Events, add or remove the column; in Watch, the spike's timeline; in Functions, the callers and callees" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
     bind!(Live "m" "Next preset of columns" hint "m" "metrics" Overview Cores Cpus Map; Char('m') => Preset),
     bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Overview Cores Cpus Map Watch; Char('w') => Watch),
     bind!(Always "b" "Add up the tasks by name, user or cgroup" hint "b" "group by" Tasks; Char('b') => GroupBy),
+    bind!(Always "u" "List only one user's tasks" hint "u" "user" Tasks; Char('u') => User),
     bind!(Always "H" "In Tasks: threads or processes" hint "H" "threads" Tasks; Char('H') => Threads),
     bind!(Always "o" "In Tasks: only the selected core, or all" hint "o" "one core" Tasks; Char('o') => OnlyCore),
     bind!(Always "+ -" "Refresh, or play, faster or slower" hint "+ -" "rate"; Char('+') => Faster, Char('=') => Faster, Char('-') => Slower),

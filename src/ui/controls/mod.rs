@@ -4,3 +4,4 @@ pub mod actions;
 pub mod click;
 mod functions;
 pub mod keymap;
+mod tasks;

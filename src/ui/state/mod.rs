@@ -3,22 +3,29 @@
 mod direction;
 pub mod flame_layout;
 pub mod functions;
+mod process_tree;
 mod ranking;
 pub mod scroll;
+mod signal_question;
+mod task_list;
 mod topdown;
 mod trouble;
 
 pub use direction::Direction;
+pub use process_tree::Indent;
 pub use ranking::RankedProcess;
 pub use scroll::Scroll;
+pub use signal_question::SignalQuestion;
+pub use task_list::{RowIdentity, TaskList, TaskOrder};
 pub use topdown::Level;
 pub use trouble::{MARK, Trouble, evidence};
 
 use crate::{
+    collect::ThreadDetail,
     config::View,
     events::{Catalog, EventInfo, EventTable},
     machine::CpuSet,
-    metrics::{Figure, Grouping, Scope, Snapshot, TaskRow},
+    metrics::{Grouping, Scope, Snapshot, TaskEntry, TaskRow},
     output::tree::{self, Branch},
     recording::Demo,
     sample::Subject,
@@ -26,6 +33,7 @@ use crate::{
     watch::report::SpikeReport,
 };
 use functions::Selection;
+use process_tree::Node;
 use ranking::Ranking;
 use std::{cmp::Ordering, collections::HashSet};
 
@@ -39,6 +47,13 @@ pub enum Overlay {
     Task,
 }
 
+/// What the footer takes text for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Prompt {
+    Search,
+    User,
+}
+
 /// By a column's place in its table; 0 is the natural order.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Sorting {
@@ -48,8 +63,8 @@ pub struct Sorting {
 
 impl Sorting {
     /// The largest first; a row without a value is last either way.
-    fn compare(self, a: Figure, b: Figure) -> Ordering {
-        match (a.value(), b.value()) {
+    fn compare(self, a: Option<f64>, b: Option<f64>) -> Ordering {
+        match (a, b) {
             (Some(a), Some(b)) if self.inverted => a.total_cmp(&b),
             (Some(a), Some(b)) => b.total_cmp(&a),
             (a, b) => b.is_some().cmp(&a.is_some()),
@@ -69,6 +84,8 @@ pub struct RowList {
     pub rows: Vec<ListedRow>,
     /// The selected row's place in `rows`.
     pub place: usize,
+    /// By the search.
+    pub hidden: usize,
     /// Indices into the snapshot's rows and metrics.
     pub selected_row: usize,
     pub selected_metric: usize,
@@ -98,12 +115,23 @@ pub struct State {
     pub metric: Option<String>,
     /// In Tasks and Events.
     pub cursor: usize,
+    /// The row of Tasks that the user chose. The selection goes wherever that row does, and back to the cursor
+    /// when the row is gone.
+    pub followed: Option<RowIdentity>,
+    /// The row of Tasks that the last frame showed as selected.
+    pub drawn_selection: Option<RowIdentity>,
+    /// The processes whose threads the last frame had a use for.
+    pub thread_detail: ThreadDetail,
     pub scroll: Scroll,
     pub ranking: Ranking,
     pub cpu_sorting: Sorting,
     pub task_sorting: Sorting,
     pub search: String,
-    pub is_typing: bool,
+    /// Whose tasks are listed; everyone's if it is empty.
+    pub user: String,
+    pub typing: Option<Prompt>,
+    pub wants_tree: bool,
+    pub signal_question: Option<SignalQuestion>,
     /// The file that `r` has offered to record to, until the next key.
     pub offered_recording: Option<String>,
     pub hides_charts: bool,
@@ -164,7 +192,9 @@ impl State {
         }
         rows.sort_by_key(|listed| listed.row);
         if let Some(metric) = self.sorted_metric(snapshot) {
-            rows.sort_by(|a, b| self.cpu_sorting.compare(snapshot.row(a.row)[metric], snapshot.row(b.row)[metric]));
+            rows.sort_by(|a, b| {
+                self.cpu_sorting.compare(snapshot.row(a.row)[metric].value(), snapshot.row(b.row)[metric].value())
+            });
             rows.sort_by_key(|listed| snapshot.is_idle_ratio(listed.row, metric));
         } else if self.cpu_sorting.inverted {
             rows.reverse();
@@ -194,9 +224,6 @@ impl State {
             View::Cpus => self.sort_cpus(snapshot, &mut rows),
             _ => {}
         }
-        if !self.search.is_empty() && self.view != View::Map {
-            rows.retain(|listed| self.matches(&evaluator.rows[listed.row].label(&snapshot.context().machine)));
-        }
         rows
     }
 
@@ -209,29 +236,76 @@ impl State {
     }
 
     pub fn row_list(&self, snapshot: &Snapshot) -> RowList {
-        let rows = self.rows(snapshot);
+        let mut rows = self.rows(snapshot);
+        let listed = rows.len();
+        if !self.search.is_empty() && self.view != View::Map {
+            rows.retain(|listed| self.matches(&snapshot.evaluator.rows[listed.row].label(&snapshot.context().machine)));
+        }
         let focused = self.place_of_focus(snapshot, &rows);
         let place = focused.unwrap_or(0);
         // The Overview describes the whole machine until a row is chosen.
         let selected = if self.view == View::Overview && focused.is_none() { None } else { rows.get(place) };
         let selected_row = selected.map_or(snapshot.system_row(), |listed| listed.row);
-        RowList { rows, place, selected_row, selected_metric: self.selected_metric(snapshot) }
+        RowList {
+            hidden: listed - rows.len(),
+            rows,
+            place,
+            selected_row,
+            selected_metric: self.selected_metric(snapshot),
+        }
     }
 
-    pub fn tasks(&self, snapshot: &Snapshot) -> Vec<TaskRow> {
-        let mut tasks = snapshot.tasks.grouped(self.only_cpus.as_ref(), self.grouping);
-        if !self.search.is_empty() {
-            tasks.retain(|task| {
-                let ids = [task.pid, task.tid].into_iter().flatten().map(|id| id.to_string());
-                let mut made_up = ids.chain(task.container().map(|container| container.to_string()));
-                let texts = [Some(task.name.as_str()), task.user(), task.command(), task.cgroup()];
-                texts.into_iter().flatten().any(|text| self.matches(text)) || made_up.any(|text| self.matches(&text))
-            });
+    pub fn task_order(&self, snapshot: &Snapshot) -> TaskOrder {
+        let orders = TaskOrder::all(snapshot);
+        orders.get(self.task_sorting.column).or(orders.first()).copied().unwrap_or(TaskOrder::CpuTime)
+    }
+
+    pub fn shows_tree(&self) -> bool {
+        self.wants_tree && self.grouping == Grouping::Process
+    }
+
+    /// While a user's name is being typed, its start is enough.
+    fn is_of_chosen_user(&self, entry: &TaskEntry) -> bool {
+        let is_typed = self.typing == Some(Prompt::User);
+        self.user.is_empty()
+            || entry.user().is_some_and(|own| own == self.user || is_typed && own.starts_with(&self.user))
+    }
+
+    pub fn tasks<'a>(&self, snapshot: &'a Snapshot) -> TaskList<'a> {
+        let mut entries = snapshot.tasks.entries(self.only_cpus.as_ref(), self.grouping);
+        let listed = entries.len();
+        let search = self.search.to_lowercase();
+        entries.retain(|entry| {
+            self.is_of_chosen_user(entry) && (search.is_empty() || task_list::is_found(entry, &search))
+        });
+        let mut valued = self.task_order(snapshot).rank(snapshot, entries);
+        valued.sort_by(|a, b| self.task_sorting.compare(a.0, b.0));
+        let mut rows = Vec::from_iter(valued.into_iter().map(|(_, entry)| (entry, Indent::default())));
+        if self.shows_tree() {
+            let nodes = Vec::from_iter(rows.iter().map(|(entry, _)| Node { pid: entry.pid, ppid: entry.owner.ppid }));
+            rows = process_tree::order(&nodes)
+                .into_iter()
+                .map(|(index, indent)| (rows[index].0.clone(), indent))
+                .collect();
         }
-        let sorted = snapshot.evaluator.available_task_columns().get(self.task_sorting.column).copied();
-        let figure = |task: &TaskRow| sorted.map_or(task.share_pct, |metric| task.figures[metric]);
-        tasks.sort_by(|a, b| self.task_sorting.compare(figure(a), figure(b)));
-        tasks
+        // A process that has exited sinks to the end, and the user does not want to go there with it.
+        let place_of = |followed: &RowIdentity| {
+            rows.iter().position(|(entry, _)| RowIdentity::of(entry) == *followed && !entry.has_exited())
+        };
+        let place = self.followed.as_ref().and_then(place_of).unwrap_or(self.cursor).min(rows.len().saturating_sub(1));
+        TaskList { place, hidden: listed - rows.len(), rows }
+    }
+
+    /// Selects the first row of Tasks or Events, whichever that is at each refresh.
+    pub fn select_first(&mut self) {
+        self.cursor = 0;
+        self.followed = None;
+        self.drawn_selection = None;
+    }
+
+    /// The text of the open prompt.
+    pub fn typed(&mut self) -> &mut String {
+        if self.typing == Some(Prompt::User) { &mut self.user } else { &mut self.search }
     }
 
     /// An event that several kinds of core have is listed once.

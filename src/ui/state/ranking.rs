@@ -19,7 +19,7 @@ const LEAD_TO_PASS: f64 = 0.25;
 /// A process stays listed for this many refreshes after it last ran.
 const LINGER: usize = 60;
 /// More than the highest window has room for.
-const MOST_PROCESSES: usize = 64;
+const MOST_PROCESSES: usize = 80;
 /// Up to this many samples may pass between two frames. More is a jump in a replay.
 const LONGEST_STEP: usize = 8;
 
@@ -118,7 +118,11 @@ impl Ranking {
             let share = process.task.share_pct.value().filter(|_| process.is_current());
             process.load.follow(share.unwrap_or(0.0), PROCESS_MARGIN);
         }
-        self.processes.retain(|process| process.refreshes_since <= LINGER);
+        // An older recording lists only the processes that ran.
+        let sample = &snapshot.tasks.sample;
+        let may_run_again = |pid| sample.process_table.processes.is_empty() || sample.process(pid).is_some();
+        self.processes
+            .retain(|process| process.is_current() || process.refreshes_since <= LINGER && may_run_again(process.pid));
         self.processes.sort_by_cached_key(|process| Reverse(trouble.of_process(process.pid)));
         let same_trouble =
             |a: &RankedProcess, b: &RankedProcess| trouble.of_process(a.pid) == trouble.of_process(b.pid);

@@ -1,5 +1,6 @@
 //! Which of a list's rows are in view.
 
+use crate::base::text::counted;
 use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -15,7 +16,9 @@ impl Scroll {
     }
 }
 
-/// `12 of 40`, if the list does not fit.
-pub fn position(cursor: usize, length: usize, height: usize) -> String {
-    if length > height { format!("{} of {length}", cursor + 1) } else { String::new() }
+/// `12 of 40` if the list does not fit, and how many rows a search hides.
+pub fn position(cursor: usize, length: usize, height: usize, hidden: usize) -> String {
+    let place = (length > height).then(|| format!("{} of {length}", cursor + 1));
+    let hidden = (hidden > 0).then(|| format!("{} hidden", counted(hidden as u64, "row")));
+    Vec::from_iter(place.into_iter().chain(hidden)).join(", ")
 }

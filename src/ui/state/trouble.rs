@@ -27,6 +27,9 @@ const EVIDENCE: &[(&str, &[&str])] = &[
     ("frontend_bound", &["ipc", "frontend_bound_pct"]),
     ("bad_speculation", &["ipc", "branch_mpki", "bad_speculation_pct"]),
     ("sibling_busy", &["smt_pct"]),
+    ("smt_contention", &["ipc", "smt_pct"]),
+    ("memory_pressure", &["memory_pressure_pct"]),
+    ("io_pressure", &["io_pressure_pct"]),
     ("irq_storm", &["irq_per_s"]),
     ("smi", &["smi"]),
     ("steal", &["steal_pct"]),
@@ -88,7 +91,8 @@ impl<'a> Trouble<'a> {
     }
 
     pub fn of_figure(&self, row: &Row, key: &str) -> Option<Severity> {
-        self.worst(|finding| evidence(finding).contains(&key) && self.concerns(finding, row))
+        let is_of_no_cpu = |finding: &Finding| finding.cpus.is_empty() && row.scope == Scope::System;
+        self.worst(|finding| evidence(finding).contains(&key) && (self.concerns(finding, row) || is_of_no_cpu(finding)))
     }
 
     /// One that merely ran while the firmware or the hypervisor took its CPU is not at fault.

@@ -124,9 +124,11 @@ fn p_profiles_what_is_selected_and_only_the_open_view_samples() {
     assert_eq!(scope(&model, "2jp"), Some(Scope::Cpus(CpuSet::one(1))));
     assert_eq!(scope(&model, "1jp"), Some(Scope::Cpus("0,2".parse().unwrap())));
     assert_eq!(scope(&model, "4p"), Some(Scope::Cpus(CpuSet::one(3))));
-    assert_eq!(scope(&model, "5jp"), Some(Scope::Processes(vec![8])));
-    assert_eq!(scope(&model, "5Hp"), Some(Scope::Thread { pid: 7, tid: 7 }));
-    assert_eq!(scope(&model, "5bp"), Some(Scope::Processes(vec![7])));
+    // The first row is the unattributed time, which stands for the machine.
+    assert_eq!(scope(&model, "5p"), None);
+    assert_eq!(scope(&model, "5jjp"), Some(Scope::Processes(vec![8])));
+    assert_eq!(scope(&model, "5Hjp"), Some(Scope::Thread { pid: 7, tid: 7 }));
+    assert_eq!(scope(&model, "5bjp"), Some(Scope::Processes(vec![7])));
     assert_eq!([wish(&model, ""), wish(&model, "p1")], [None, None]);
 }
 

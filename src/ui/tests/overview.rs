@@ -158,5 +158,6 @@ fn a_click_on_a_process_finds_it_among_the_tasks() {
     let model = busy_model();
     let state = &mut State::default();
     click_on("      8 ", state, &model);
-    assert_eq!((state.view, state.cursor), (View::Tasks, 1));
+    let list = state.tasks(model.snapshot.as_ref().unwrap());
+    assert_eq!((state.view, list.selected().unwrap().pid), (View::Tasks, Some(8)));
 }

@@ -17,7 +17,7 @@ use super::{
     },
     state::State,
 };
-use crate::config::View;
+use crate::{collect::ThreadDetail, config::View};
 
 pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State, cost: Option<Cost>) {
     let Some(snapshot) = &model.snapshot else { return };
@@ -40,6 +40,9 @@ pub fn draw(canvas: &mut Canvas, model: &Model, state: &mut State, cost: Option<
     header::render(&mut canvas.within(header_area), model, snapshot, state);
     timeline::render(&mut canvas.within(timeline_area), model, snapshot);
     canvas.within(footer_area).paragraph(footer_lines);
+    let named = model.findings().flat_map(|finding| &finding.tasks).map(|task| task.pid);
+    state.thread_detail =
+        ThreadDetail::BusiestAnd(named.chain(state.opened_task.iter().filter_map(|task| task.pid)).collect());
     let body = &mut canvas.within(body_area);
     match state.view {
         View::Overview => overview::draw(body, model, snapshot, state),

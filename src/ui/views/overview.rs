@@ -23,6 +23,9 @@ const ROWS_FOR_FRAMES: usize = 30;
 const ROWS_FOR_GRID: usize = 15;
 /// From this width on, the cores and the processes can stand side by side.
 const WIDTH_FOR_TWO_LISTS: usize = 180;
+/// However tall the window, the processes get all that the charts and the table do not take of these.
+const MOST_CHART_ROWS: usize = 10;
+const MOST_TABLE_ROWS: usize = 21;
 /// The heading and two processes.
 const LEAST_PROCESS_ROWS: usize = 3;
 
@@ -75,7 +78,7 @@ fn table_height(canvas: &Canvas, snapshot: &Snapshot, list: &RowList) -> usize {
     let margins = canvas.frame_rows() + 1;
     let most = canvas.height().saturating_sub(margins + canvas.frame_rows() + LEAST_PROCESS_ROWS);
     let share = (canvas.height() * 3 / 5).saturating_sub(margins) + rows_a_core / 2;
-    let cores = (share.min(most) / rows_a_core).max(1);
+    let cores = (share.min(most).min(MOST_TABLE_ROWS) / rows_a_core).max(1);
     margins + (cores * rows_a_core).min(list.rows.len().max(2))
 }
 
@@ -108,10 +111,9 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
     let notes = findings::brief_lines(canvas.theme, model, snapshot, canvas.width().saturating_sub(1), height / 6);
 
     let layout = GridLayout::fitting(snapshot, canvas.width().saturating_sub(canvas.frame_columns()), height / 4);
-    // Where the table leaves rows over, the charts take some.
-    let has_spare_rows =
-        list.rows.len() < height / 4 || !has_processes(model, snapshot) && list.rows.len() < height / 2;
-    let wanted = if has_spare_rows { height * 3 / 10 } else { height / 5 };
+    // Where no processes take the rows that the table leaves over, the charts take some.
+    let has_spare_rows = !has_processes(model, snapshot) && list.rows.len() < height / 2;
+    let wanted = if has_spare_rows { height * 3 / 10 } else { (height / 5).min(MOST_CHART_ROWS) };
     let band_rows = match height {
         ..ROWS_FOR_GRID => 0,
         _ => canvas.frame_rows() + wanted.max(layout.least_rows().min(height / 3)),

@@ -28,6 +28,12 @@ pub struct Candidate {
 }
 
 impl ThreadDetail {
+    pub fn include(&mut self, pids: impl Iterator<Item = Pid>) {
+        if let Self::BusiestAnd(named) = self {
+            named.extend(pids);
+        }
+    }
+
     pub fn choose(&self, mut candidates: Vec<Candidate>) -> BTreeSet<Pid> {
         let Self::BusiestAnd(named) = self else { return candidates.iter().map(|process| process.pid).collect() };
         // A process that waits for a CPU has little time to show.

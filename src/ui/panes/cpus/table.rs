@@ -237,7 +237,7 @@ pub fn height(list: &RowList) -> usize {
 
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, list: &RowList, state: &mut State) {
     let theme = canvas.theme;
-    let footnote = scroll::position(list.place, list.rows.len(), canvas.height().saturating_sub(MARGINS));
+    let footnote = scroll::position(list.place, list.rows.len(), canvas.height().saturating_sub(MARGINS), list.hidden);
     let inside = &mut if state.view == View::Overview {
         let name = if has_cores(list) { "Busiest cores" } else { "Busiest CPUs" };
         canvas.framed(&[Span::styled(name, theme.key())], if has_cores(list) { CORE_BUSY } else { "" })

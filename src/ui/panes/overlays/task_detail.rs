@@ -11,6 +11,7 @@ use ratatui::text::{Line, Span};
 fn parts_table(theme: Theme, snapshot: &Snapshot, parts: &[TaskRow]) -> Vec<Line<'static>> {
     let evaluator = &snapshot.evaluator;
     let mut metrics = evaluator.available_task_columns();
+    metrics.extend(evaluator.builtin("wait_pct").filter(|wait| !metrics.contains(wait)));
     metrics.retain(|&metric| parts.iter().any(|part| part.figures[metric].value().is_some()));
     let id = if parts.iter().any(|part| part.tid.is_some()) { "tid" } else { "pid" };
     let mut headings = Vec::from([id, "name", "CPU"].map(String::from));
@@ -24,6 +25,16 @@ fn parts_table(theme: Theme, snapshot: &Snapshot, parts: &[TaskRow]) -> Vec<Line
     }
     let style = |place| if place == 0 { theme.dim() } else { Theme::PLAIN };
     grid.lines().into_iter().enumerate().map(|(place, line)| Line::from(Span::styled(line, style(place)))).collect()
+}
+
+/// Such as `wait 3%  user 70%`.
+fn accounted(snapshot: &Snapshot, whole: &TaskRow) -> Option<String> {
+    let evaluator = &snapshot.evaluator;
+    let known = evaluator.account_columns.iter().filter(|&&metric| whole.figures[metric].value().is_some());
+    let text = |&metric: &usize| {
+        format!("{} {}", evaluator.heading(metric), evaluator.metrics[metric].cell(whole.figures[metric]))
+    };
+    Some(Vec::from_iter(known.map(text)).join("  ")).filter(|text| !text.is_empty())
 }
 
 /// Why some of its columns have no value.
@@ -41,10 +52,12 @@ pub fn lines(theme: Theme, snapshot: &Snapshot, opened: &TaskRow, width: usize) 
     let shares = Vec::from_iter(now.cpu_shares.iter().map(|(cpu, share_pct)| format!("cpu{cpu}:{share_pct:.0}%")));
     let facts = [
         ("user", task.user().map(String::from)),
+        ("parent", task.ppid().map(|ppid| ppid.to_string())),
         ("command", task.command().map(String::from)),
         ("container", task.container().map(|container| container.to_string())),
         ("cgroup", task.cgroup().map(String::from)),
         ("ran on", Some(if shares.is_empty() { "no CPU in this interval".into() } else { shares.join("  ") })),
+        ("accounted", now.whole.as_ref().and_then(|whole| accounted(snapshot, whole))),
         ("missing", now.whole.as_ref().and_then(|whole| why_missing(snapshot, whole))),
     ];
     for (label, text) in facts {

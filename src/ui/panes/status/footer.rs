@@ -1,12 +1,13 @@
 //! The last line: the search being typed, a notice, or the keys that matter here.
 
 use crate::{
+    base::text::printable,
     config::View,
     ui::{
         controls::keymap,
         draw::{Theme, labelled},
         model::Model,
-        state::{State, functions::Pane},
+        state::{Prompt, State, functions::Pane},
     },
 };
 use ratatui::text::{Line, Span};
@@ -25,6 +26,9 @@ fn hints(theme: Theme, model: &Model, state: &State, width: usize) -> Line<'stat
     if !state.search.is_empty() {
         add("Esc", &format!("clear /{}", state.search));
     }
+    if !state.user.is_empty() {
+        add("Esc", "all users");
+    }
     if state.view == View::Functions && model.playback.is_none() {
         add("Enter", if state.functions.pane == Pane::Flame { "zoom" } else { "callers" });
     } else if model.memory_bound_cpus().is_some() && model.playback.is_none() {
@@ -41,14 +45,22 @@ fn hints(theme: Theme, model: &Model, state: &State, width: usize) -> Line<'stat
 }
 
 pub fn lines(theme: Theme, model: &Model, state: &State, width: usize) -> Vec<Line<'static>> {
-    if state.is_typing {
+    if let Some(prompt) = state.typing {
+        let (label, text) = if prompt == Prompt::User { (" user ", &state.user) } else { (" / ", &state.search) };
         let cursor = Span::styled(" ", theme.selected());
         vec![Line::from(vec![
-            Span::styled(" / ", theme.key()),
-            Span::styled(state.search.clone(), Theme::BOLD),
+            Span::styled(label, theme.key()),
+            Span::styled(text.clone(), Theme::BOLD),
             cursor,
             Span::styled("  Enter keeps it, Esc clears it", theme.dim()),
         ])]
+    } else if let Some(question) = &state.signal_question {
+        let text = format!(
+            "Send {} to {}? y or Enter sends it, the arrows choose another signal, any other key cancels.",
+            question.signal(),
+            printable(&question.process)
+        );
+        labelled(Span::raw(" "), &text, Theme::BOLD, width)
     } else if let Some(name) = &state.offered_recording {
         labelled(Span::raw(" "), &format!("Record to ./{name}? y starts, any other key cancels."), Theme::BOLD, width)
     } else if let Some(notice) = &model.notice {

@@ -25,6 +25,8 @@ const GAP: usize = 2;
 const WIDTH_FOR_ALL_TABS: usize = 76;
 /// In a narrower one, a single space parts the tabs.
 const WIDTH_FOR_PADDED_TABS: usize = 100;
+/// In a narrower window, memory and swap have only their shares.
+const WIDTH_FOR_SIZES: usize = 120;
 const PROGRAM: &str = "pmctop";
 
 /// Draws those of `parts` that fit whole after `start`, the first one rightmost. Returns where the free room ends.
@@ -50,6 +52,20 @@ fn status(theme: Theme, model: &Model, snapshot: &Snapshot) -> Vec<Span<'static>
     // There is no time before the first sample.
     if snapshot.unix_time != 0 {
         parts.push(Span::styled(time_of_day(snapshot.unix_time) + "Z", theme.dim()));
+    }
+    parts
+}
+
+/// Such as `mem 42% of 15.6 GiB`, for memory and for swap. They come in the order from the right.
+fn memory_use(theme: Theme, snapshot: &Snapshot, has_sizes: bool) -> Vec<Span<'static>> {
+    let mut parts = Vec::new();
+    for (label, used, total) in
+        [("swap", "swap_used_bytes", "swap_total_bytes"), ("mem", "mem_used_bytes", "mem_total_bytes")]
+    {
+        if let Some((used, total)) = snapshot.of_machine(used).zip(snapshot.of_machine(total)) {
+            let size = if has_sizes { format!(" of {}", units::size(total)) } else { String::new() };
+            parts.push(Span::styled(format!("{label} {:.0}%{size}", 100.0 * used / total), theme.accent()));
+        }
     }
     parts
 }
@@ -115,7 +131,9 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &S
     let theme = canvas.theme;
     let context = model.latest_context(snapshot);
     let kept = if model.demo().is_some() { 0 } else { 1 + PROGRAM.len() };
-    let room = from_right(canvas, 0, kept, status(theme, model, snapshot));
+    let mut parts = status(theme, model, snapshot);
+    parts.extend(memory_use(theme, snapshot, canvas.width() >= WIDTH_FOR_SIZES));
+    let room = from_right(canvas, 0, kept, parts);
     // The first one needs no gap, and has a margin of one column.
     let facts = fitting(machine_facts(theme, context, snapshot, room), GAP, room + GAP - 1);
     canvas.line(1, 0, Line::from_iter(facts.into_iter().skip(1)));
