@@ -7,7 +7,7 @@ use clap::ValueEnum;
 pub(super) const UNKNOWN: &str = "(unknown)";
 
 /// What the rows of a list of tasks add up.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Grouping {
     Thread,

@@ -3,7 +3,7 @@
 use super::{
     container::Container,
     entry::TaskEntry,
-    grouping::{Grouping, Key},
+    grouping::{Grouping, Key, UNKNOWN},
     usage::{self, TaskUsage},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 /// Less than this share of the shown CPUs is within the steps of their accounting.
@@ -145,6 +145,8 @@ pub struct Tasks {
     /// See `plausibility::dead_slots`.
     dead_slots: Vec<usize>,
     unattributed_seconds: Figure,
+    /// The memory of each group's processes that did not run, added up when first asked for.
+    sleeping_bytes: OnceLock<BTreeMap<(Grouping, String), u64>>,
 }
 
 impl Tasks {
@@ -173,7 +175,7 @@ impl Tasks {
             channels,
             ..Sample::default()
         };
-        Self { evaluator: evaluator.clone(), sample, dead_slots, unattributed_seconds }
+        Self { evaluator: evaluator.clone(), sample, dead_slots, unattributed_seconds, sleeping_bytes: OnceLock::new() }
     }
 
     /// For each shown CPU, its even part of the busy time that no task holds.
@@ -258,11 +260,28 @@ impl Tasks {
         places.indices.iter().map(|&index| &self.sample.tasks[index]).collect()
     }
 
+    fn sleeping_bytes(&self, group: &TaskEntry) -> u64 {
+        let groups = self.sleeping_bytes.get_or_init(|| {
+            let mut groups = BTreeMap::new();
+            for TaskEntry { name, owner, .. } in self.listed_sleepers() {
+                let (user, cgroup) = (owner.user.as_deref(), owner.cgroup.as_deref());
+                for (grouping, name) in
+                    [(Grouping::Name, Some(name)), (Grouping::User, user), (Grouping::Cgroup, cgroup)]
+                {
+                    *groups.entry((grouping, name.unwrap_or(UNKNOWN).into())).or_default() +=
+                        owner.rss_bytes.unwrap_or(0);
+                }
+            }
+            groups
+        });
+        groups.get(&(group.grouping, group.name.into())).copied().unwrap_or(0)
+    }
+
     /// Works out an entry's figures.
     pub fn row(&self, entry: &TaskEntry) -> TaskRow {
         let (evaluator, sample) = (&self.evaluator, &self.sample);
         let parts = self.parts(&entry.places);
-        let usage = match entry.pid {
+        let mut usage = match entry.pid {
             Some(pid) if parts.is_empty() => usage::of_sleeper(evaluator, sample, pid),
             None if parts.is_empty() => {
                 TaskUsage { busy_seconds: self.unattributed_seconds, ..TaskUsage::unknown(evaluator, sample.interval) }
@@ -273,6 +292,9 @@ impl Tasks {
                 ..usage::of_parts(evaluator, sample, &parts, entry.tid.is_some())
             },
         };
+        if entry.pid.is_none() && !entry.has_exited() {
+            usage.resident_bytes = usage.resident_bytes.map(|bytes| bytes + self.sleeping_bytes(entry) as f64);
+        }
         let figures = usage::figures(evaluator, parts.iter().flat_map(|part| &part.readings), &usage);
         TaskRow {
             grouping: entry.grouping,
@@ -451,7 +473,7 @@ impl Tasks {
 mod tests {
     use super::*;
     use crate::{
-        metrics::{Snapshot, tasks::grouping::UNKNOWN},
+        metrics::Snapshot,
         sample::{Accounting, Counts, ProcessTable, TaskAccount, Ticks, accounting_values},
         testing::{FakeRoot, ScriptedPmu, snapshot},
     };
@@ -501,6 +523,8 @@ mod tests {
         let processes = Vec::from_iter(snapshot.tasks.grouped(None, Grouping::Process).iter().map(shown));
         assert_eq!(processes, [["not_accounted"; 3], ["25", "10", "3"], ["threads_not_read", "10", "3"]]);
         assert_eq!(shown(&snapshot.tasks.grouped(None, Grouping::Name)[0]), ["*25", "20", "6"]);
+        // The user also has a process that sleeps.
+        assert_eq!(shown(&snapshot.tasks.grouped(None, Grouping::User)[0]), ["*25", "20", "9"]);
         assert_eq!(
             Vec::from_iter(snapshot.tasks.sleepers().map(|entry| shown(&snapshot.tasks.row(&entry)))),
             [["0", "0", "3"]]
