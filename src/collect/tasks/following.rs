@@ -108,11 +108,11 @@ impl Following {
     pub fn start_or_stop(&mut self, root: &SysDir, machine: &Machine, plan: &Plan, counters: &mut CpuCounters) {
         match &mut self.method {
             Method::Off if plan.follows_tasks() => {
-                let sampling = SwitchSampling::start(machine, plan, counters);
                 let mut accounting = TaskAccounting::new(root, kernel_clock);
                 self.owners = Owners::new(root);
                 learn(&mut self.owners, &accounting.scan(0, &self.detail, &mut self.names), clock::now());
-                self.method = Method::AllTasks(sampling, accounting);
+                // After the scan, during which no ring is drained and a busy CPU would run far over its budget.
+                self.method = Method::AllTasks(SwitchSampling::start(machine, plan, counters), accounting);
             }
             Method::AllTasks(sampling, _) if !plan.follows_tasks() => {
                 sampling.stop(counters);
