@@ -136,7 +136,11 @@ impl Decoder {
 impl Ring {
     /// `size` is a power of two. The kernel wakes a poller each time that half of it has been written.
     pub fn map(counter: Counter, size: usize) -> io::Result<Self> {
-        let hold = Hold::of(&counter);
+        Self::map_held(Hold::of(&counter), counter, size)
+    }
+
+    /// The same for an event that has a hold already. The ring keeps it, because its release would disable the event.
+    pub fn map_held(hold: Hold, counter: Counter, size: usize) -> io::Result<Self> {
         let sampler = counter.sampled(size).map_err(name_locked_memory)?;
         // A ring is at least one page, which is 64 KiB on some Arm kernels.
         let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(0) as usize;

@@ -60,8 +60,8 @@ impl Subscription {
 
 pub fn open(cpu: CpuId, subscriptions: &[Subscription], ring_bytes: usize) -> io::Result<Ring> {
     let (first, others) = subscriptions.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let (counter, _hold) = first.open(cpu)?;
-    let mut ring = Ring::map(counter, ring_bytes)?;
+    let (counter, hold) = first.open(cpu)?;
+    let mut ring = Ring::map_held(hold, counter, ring_bytes)?;
     for subscription in others {
         let (counter, hold) = subscription.open(cpu)?;
         ring.add(counter, hold)?;
