@@ -180,6 +180,7 @@ impl Collector {
             needs.insert(0, Need::builtin(&[&["cache_misses", "instructions"]], Priority::Preferred));
         }
         if measures_findings {
+            needs.extend(needs::beside_topdown(columns)?);
             let shares_all = matches!(leave_counters, LeaveCounters::Always(_));
             let of_findings = needs::of_unshown(&findings::needs::METRICS)?.into_iter();
             needs.extend(of_findings.filter(|need| !(shares_all && need.takes_topdown_register())));

@@ -117,6 +117,12 @@ pub fn of_unshown(keys: &[&str]) -> Result<Vec<Need>> {
     Ok(set.shown.iter().flat_map(|&metric| of_metric(&set.metrics[metric], Priority::Spare)).collect())
 }
 
+/// Level 1 of top-down cannot tell whether the back end waits for data. Where it takes turns, the misses get a turn too.
+pub fn beside_topdown(columns: &Columns) -> Result<Option<Need>> {
+    let has_topdown = MetricSet::new(columns)?.metrics.iter().any(|metric| metric.definition.is_topdown());
+    Ok(has_topdown.then(|| Need::builtin(&[&["cache_misses", "instructions"]], Priority::Optional)))
+}
+
 /// A task has no core to itself, and a register read at each of its switches would only slow it.
 pub fn of_tasks(columns: &Columns) -> Result<Vec<Need>> {
     let mut needs = of_columns(columns)?;
