@@ -3,8 +3,8 @@ echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 profile() { name=$1; shift; rm -f result; pmctop profile -F 299 --format json -o result "$@" >/dev/null; label $name <result; }
 nmis() { awk '/NMI/ { print $5 }' /proc/interrupts; }
 
-# Each function runs for a seventh of the time between two samples, so counts read at the samples would blend them.
-parts='ipc=2 ghz=3 mpki=4 turn=0.5'
+# Each function runs for under a third of the time between two samples, so counts read at the samples would blend them.
+parts='ipc=2 ghz=3 mpki=4 turn=1'
 profile cycles -- load 1 7 $parts
 
 load 5 60 $parts >/dev/null &
