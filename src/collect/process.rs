@@ -60,10 +60,19 @@ fn mask(cpus: &CpuSet) -> Mask {
 
 /// Of the calling thread.
 pub fn affinity() -> CpuSet {
+    affinity_of(0).unwrap_or_default()
+}
+
+/// `None` if the thread is gone.
+pub fn affinity_of(tid: Pid) -> Option<CpuSet> {
     let mut mask: Mask = [0; MAX_CPUS as usize / 64];
     // SAFETY: the mask is as long as we say, and any bits are a valid value.
-    unsafe { libc::sched_getaffinity(0, size_of::<Mask>(), mask.as_mut_ptr().cast()) };
-    (0..MAX_CPUS).filter(|cpu| mask[*cpu as usize / 64] >> (cpu % 64) & 1 == 1).collect()
+    let status = unsafe { libc::sched_getaffinity(tid as i32, size_of::<Mask>(), mask.as_mut_ptr().cast()) };
+    let mut cpus = Vec::new();
+    for (first, word) in (0..).step_by(64).zip(mask).filter(|(_, word)| *word != 0) {
+        cpus.extend((0..64).filter(|bit| word >> bit & 1 == 1).map(|bit: CpuId| first + bit));
+    }
+    (status == 0).then(|| cpus.into())
 }
 
 pub fn current_cpu() -> Option<CpuId> {

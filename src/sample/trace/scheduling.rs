@@ -1,18 +1,40 @@
 //! How the scheduler treats a task. The switch records do not say, so it is looked up when they are read.
 
-use crate::base::units::Nanos;
+use crate::{base::units::Nanos, machine::CpuSet};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scheduling {
     pub policy: Policy,
-    /// Looked up only for a real-time or deadline task.
+    /// Looked up only for a real-time or deadline task, and for one that has a single CPU.
     pub is_kernel_thread: bool,
     /// Looked up only for an ordinary task that may be the workload.
     pub quota: Option<Quota>,
     /// What that quota has done in about the last second, if anything.
     #[serde(default)]
     pub throttled: Option<Throttled>,
+    /// The kernel's number of the policy, which tells apart those that `Policy` treats alike.
+    #[serde(default)]
+    pub policy_number: Option<u32>,
+    #[serde(default)]
+    pub affinity: Option<CpuSet>,
+}
+
+impl Scheduling {
+    /// As `chrt` spells it in its flags.
+    pub fn policy_name(&self) -> Option<&'static str> {
+        let names = ["other", "fifo", "rr", "batch", "iso", "idle", "deadline", "ext"];
+        names.get(self.policy_number? as usize).copied()
+    }
+
+    /// As `chrt` gives it: 0 under every policy but SCHED_FIFO and SCHED_RR.
+    pub fn priority(&self) -> Option<u32> {
+        match self.policy {
+            Policy::Unknown => None,
+            Policy::RealTime { priority } => Some(priority),
+            Policy::Normal | Policy::Deadline { .. } => Some(0),
+        }
+    }
 }
 
 /// How often a quota stopped its cgroup, and for how long. The time is a sum over the CPUs.

@@ -7,7 +7,7 @@ use super::{
     throttles::{Throttle, ThrottleReport},
 };
 use crate::{
-    machine::{CpuId, Vendor},
+    machine::{CpuId, CpuSet, Vendor},
     metrics::Marks,
     sample::Pid,
 };
@@ -152,6 +152,10 @@ pub struct Intruder {
 pub struct PeriodicThread {
     pub tid: Pid,
     pub name: String,
+    /// These are the latest that were looked up.
+    pub policy: Option<String>,
+    pub priority: Option<u32>,
+    pub affinity: Option<CpuSet>,
     pub activations: u64,
     pub period: Spread,
     pub run: Spread,

@@ -143,6 +143,9 @@ pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) 
         listed.push(PeriodicThread {
             tid: thread.task.tid,
             name: thread.task.name.clone(),
+            policy: thread.task.scheduling.policy_name().map(String::from),
+            priority: thread.task.scheduling.priority(),
+            affinity: thread.task.scheduling.affinity.clone(),
             activations: thread.wakeups,
             period: spread(&thread.activations.intervals, period(thread)),
             run: spread(&thread.run_lengths, only_run),

@@ -18,6 +18,20 @@ fn a_late_wake_up_is_latency_and_not_sleep() {
 }
 
 #[test]
+fn a_thread_has_its_policy_and_priority_if_they_are_known() {
+    let facts = |scene: &Scene| {
+        let thread = scene.until(45).threads.remove(0);
+        (thread.policy, thread.priority)
+    };
+    let mut scene = Scene::paced();
+    assert_eq!(facts(&scene), (None, None));
+    let policy = crate::sample::trace::Policy::RealTime { priority: 80 };
+    scene.scheduling.insert(LOOP, Scheduling { policy, policy_number: Some(2), ..Scheduling::default() });
+    scene.tick(43).block(44, Wait::Clock, None);
+    assert_eq!(facts(&scene), (Some("rr".into()), Some(80)));
+}
+
+#[test]
 fn a_thread_that_never_runs_again_is_late_even_if_its_timer_never_fires() {
     let mut scene = Scene::paced();
     let cpu = scene.switch(45, IDLE, Preempted, OTHER).until(250);

@@ -1,7 +1,7 @@
-//! Looks up the policy of a task, which does not interrupt the CPU that it runs on.
+//! Looks up the policy and the affinity of a task, which does not interrupt the CPU that it runs on.
 
 use crate::{
-    collect::{perf::ring::TaskId, proc::task_files::TaskStat},
+    collect::{perf::ring::TaskId, proc::task_files::TaskStat, process},
     machine::SysDir,
     sample::{
         Pid,
@@ -27,30 +27,38 @@ struct SchedAttr {
     period: u64,
 }
 
+impl SchedAttr {
+    fn policy(&self) -> Policy {
+        match self.policy {
+            SCHED_FIFO | SCHED_RR => Policy::RealTime { priority: self.priority },
+            SCHED_DEADLINE => Policy::Deadline { runtime: self.runtime, period: self.period },
+            _ => Policy::Normal,
+        }
+    }
+}
+
 /// `None` if the task is gone.
-fn policy(tid: Pid) -> Option<Policy> {
+fn attributes(tid: Pid) -> Option<SchedAttr> {
     let mut attr = SchedAttr::default();
     // SAFETY: the kernel writes no more than the size that we give, and any bits are valid in each field.
-    if unsafe { libc::syscall(libc::SYS_sched_getattr, tid, &raw mut attr, size_of::<SchedAttr>(), 0) } != 0 {
-        return None;
-    }
-    Some(match attr.policy {
-        SCHED_FIFO | SCHED_RR => Policy::RealTime { priority: attr.priority },
-        SCHED_DEADLINE => Policy::Deadline { runtime: attr.runtime, period: attr.period },
-        _ => Policy::Normal,
-    })
+    let status = unsafe { libc::syscall(libc::SYS_sched_getattr, tid, &raw mut attr, size_of::<SchedAttr>(), 0) };
+    (status == 0).then_some(attr)
 }
 
 /// Brings what is known of a task up to date, or leaves it if the task is gone.
 pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
-    let Some(policy) = policy(id.tid) else { return };
+    let Some((attr, affinity)) = attributes(id.tid).zip(process::affinity_of(id.tid)) else { return };
+    let (policy, is_pinned) = (attr.policy(), affinity.len() == 1);
+    known.policy_number = Some(attr.policy);
+    known.affinity = Some(affinity);
     // The kernel clears the runtime of a deadline task that has exited.
     let was_cleared = matches!((policy, known.policy), (Policy::Deadline { runtime: 0, .. }, Policy::Deadline { .. }));
     if policy == known.policy || was_cleared {
         return;
     }
     known.policy = policy;
-    if policy != Policy::Normal {
+    // Each kernel thread is a process of its own.
+    if id.tid == id.pid && (policy != Policy::Normal || is_pinned) {
         known.is_kernel_thread = TaskStat::read(root, id).is_some_and(|stat| stat.is_kernel_thread);
     }
 }
