@@ -146,7 +146,7 @@ def start():
         with Program(command, terminal=True) as program:
             return [program.until(pattern) * 1000 for pattern in patterns]
 
-    ours, peer = medians(lambda: milliseconds([args.pmctop, "-d", "60"], b"busy", rb"\d\d:\d\d:\d\dZ"),
+    ours, peer = medians(lambda: milliseconds([args.pmctop, "-d", "60"], b"busy", rb"\d\d:\d\d:\d\d"),
                          lambda: milliseconds(["btop"], b"proc"))
     row("First frame, of the Overview", f"{ours[0]:.1f} ms", f"btop {peer[0]:.1f} ms", "at most 50 ms", ours[0] <= 50)
     row("First figures, with a delay of 60 s", f"{ours[1]:.0f} ms", "perf 60 s", "at most 150 ms", ours[1] <= 150)

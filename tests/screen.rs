@@ -140,6 +140,16 @@ fn a_terminal_that_stops_reading_costs_frames_not_samples() {
 }
 
 #[test]
+fn people_get_local_time_and_programs_get_utc() {
+    let replay = format!("env TZ=IST-5:30 $P replay {}/tests/fixtures/v1-watch.pmc", env!("CARGO_MANIFEST_DIR"));
+    Terminal::start(&format!("exec {replay}")).expect(" IST");
+    for flags in ["", "--samples"] {
+        let [table, json] = ["table", "json"].map(|format| run(&format!("{replay} {flags} --format {format}")).out);
+        assert!(table.contains(" IST") && !json.contains("IST") && json.contains("Z\""), "{table}{json}");
+    }
+}
+
+#[test]
 fn a_replay_steps_seeks_and_jumps() {
     let root = env!("CARGO_MANIFEST_DIR");
     let mut terminal = Terminal::start(&format!("exec $P replay {root}/tests/fixtures/v1-simulated-core-i7-920.pmc"));

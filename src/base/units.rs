@@ -102,12 +102,6 @@ pub fn timestamp(unix: Nanos) -> String {
     humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_nanos(unix)).to_string()
 }
 
-/// `12:00:01`, in UTC.
-pub fn time_of_day(unix: Nanos) -> String {
-    let whole = unix / SECOND % 86_400;
-    format!("{:02}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60)
-}
-
 /// Such as `10.0 MiB`, in the units that limits are set in.
 pub fn size(bytes: f64) -> String {
     let steps = (bytes.max(1.0).log2() / 10.0).floor().min(4.0);

@@ -1,8 +1,13 @@
 //! Times as people read them: local, and with their zone. CSV and JSON take `units::timestamp`, which is in UTC.
 
-use super::units::Nanos;
+use super::{text::printable, units::Nanos};
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 use std::sync::LazyLock;
+
+/// `2026-12-30 03:00:01.002 CET`.
+pub const DATE_TIME_MILLIS: &str = "%F %T%.3f %Z";
+/// `03:00:01.002 CET`.
+pub const TIME_MILLIS: &str = "%T%.3f %Z";
 
 #[derive(Debug, Clone)]
 pub struct Zone(pub(super) TimeZone);
@@ -42,7 +47,7 @@ impl Zone {
 
     /// `2026-12-30 03:00:01.002 CET`.
     pub fn date_time_millis(&self, unix: Nanos) -> String {
-        self.format(unix, "%F %T%.3f %Z")
+        self.format(unix, DATE_TIME_MILLIS)
     }
 
     /// `2026-12-30`.
@@ -58,6 +63,11 @@ impl Zone {
     /// `03:00:01 CET`.
     pub fn zoned_time_of_day(&self, unix: Nanos) -> String {
         self.format(unix, "%T %Z")
+    }
+
+    /// A time that a result stores, by a pattern. Text that is no time stays as it is.
+    pub fn restate(&self, stored: &str, pattern: &'static str) -> String {
+        parse_timestamp(stored).map_or_else(|| printable(stored).to_string(), |unix| self.format(unix, pattern))
     }
 
     /// `CET`, or `+04` where the zone has no letters.

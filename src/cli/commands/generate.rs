@@ -147,7 +147,11 @@ fn usage(out: &mut Vec<u8>) -> io::Result<()> {
         out,
         "`-b`, `--format`, or a standard output that is no terminal means no screen. `NO_COLOR` turns colour off, and a locale"
     )?;
-    writeln!(out, "that is not UTF-8 gives ASCII. Times are UTC.\n\n{}", root.get_after_help().unwrap_or_default())?;
+    writeln!(
+        out,
+        "that is not UTF-8 gives ASCII. The screen and tables show local time, which `TZ` chooses. CSV and JSON are in UTC."
+    )?;
+    writeln!(out, "\n{}", root.get_after_help().unwrap_or_default())?;
     writeln!(
         out,
         "The monitor in a reduced mode warns once and exits 0. `stat` passes on its command's status.\n\n## Keys\n\n| Key | Action |\n|---|---|"

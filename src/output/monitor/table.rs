@@ -2,10 +2,7 @@
 
 use super::tree::{self, Branch};
 use crate::{
-    base::{
-        text::printable,
-        units::{span, timestamp},
-    },
+    base::{text::printable, units::span, zone::Zone},
     findings::Observation,
     metrics::{Grouping, Snapshot, registry::Quantity},
     output::{
@@ -114,7 +111,8 @@ pub fn write(
     grouping: Option<Grouping>,
 ) -> io::Result<()> {
     let context = snapshot.context();
-    let title = format!("{}  {}  {}", timestamp(snapshot.unix_time), span(snapshot.interval), context.machine.title());
+    let time = Zone::local().date_time_millis(snapshot.unix_time);
+    let title = format!("{time}  {}  {}", span(snapshot.interval), context.machine.title());
     writeln!(out, "{}{}", printable(&title), if context.plan.user_only { "  user mode only" } else { "" })?;
     let grid = match grouping {
         Some(grouping) if grouping.keeps_processes_apart() => tasks(snapshot, grouping),

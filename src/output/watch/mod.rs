@@ -9,7 +9,10 @@ pub use tables::{bin_label, remarks, spike_timeline, tables, time_of, used_bins}
 
 use super::{document::Document, text::hanging};
 use crate::{
-    base::units::{Nanos, span},
+    base::{
+        units::{Nanos, span},
+        zone::{DATE_TIME_MILLIS, Zone},
+    },
     watch::{Report, report::CpuReport},
 };
 use serde::Serialize;
@@ -49,7 +52,8 @@ fn circumstances(report: &Report) -> Vec<String> {
     };
     let duration = span((report.duration_s * 1e9) as Nanos);
     let warmup = report.warmup_s.map(|length| format!(", after a warm-up of {}", span((length * 1e9) as Nanos)));
-    let watched = format!("Watched for {duration} from {}{}. {ending}.", report.started, warmup.unwrap_or_default());
+    let started = Zone::local().restate(&report.started, DATE_TIME_MILLIS);
+    let watched = format!("Watched for {duration} from {started}{}. {ending}.", warmup.unwrap_or_default());
     let mut lines = hanging("", &watched);
     if let Some(host) = &report.host {
         // What follows `--` is for init.

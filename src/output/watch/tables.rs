@@ -1,7 +1,11 @@
 //! The tables and remarks about one watched CPU, which the printed report and the Watch view share.
 
 use crate::{
-    base::{text::counted, units::compact},
+    base::{
+        text::counted,
+        units::compact,
+        zone::{TIME_MILLIS, Zone},
+    },
     output::{grid::Grid, text::strings},
     watch::report::{Bin, CpuReport, Gaps, Length, Named, SpikeReport},
 };
@@ -88,9 +92,9 @@ fn intruders(cpu: &CpuReport) -> Table {
 fn worst_gaps(cpu: &CpuReport) -> Table {
     let mut rows = Vec::new();
     for gap in &cpu.worst_gaps {
-        let (_date, time_of_day) = gap.time.split_once('T').unwrap_or_default();
+        let time = Zone::local().restate(&gap.time, TIME_MILLIS);
         let cause = if gap.open { format!("{} (still open)", gap.cause) } else { gap.cause.clone() };
-        rows.push(vec![gap.kind.into_str().into(), gap.length_us.to_string(), time_of_day.into(), cause]);
+        rows.push(vec![gap.kind.into_str().into(), gap.length_us.to_string(), time, cause]);
     }
     table("<><", &["Worst gaps", "length", "at", "cause"], rows)
 }
@@ -209,8 +213,8 @@ pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
     tables
 }
 
-pub fn time_of(spike: &SpikeReport) -> &str {
-    spike.time.split_once('T').map_or("", |(_date, time_of_day)| time_of_day)
+pub fn time_of(spike: &SpikeReport) -> String {
+    Zone::local().restate(&spike.time, TIME_MILLIS)
 }
 
 /// A spike's parts, and its events to the microsecond.

@@ -4,7 +4,8 @@ use super::scanner::Damage;
 use crate::{
     base::{
         text::{counted, listed},
-        units::{Nanos, timestamp},
+        units::Nanos,
+        zone::Zone,
     },
     recording::format::{
         frame::Frame,
@@ -114,7 +115,8 @@ impl Decoder {
             warnings.push(format!("{name} could not be read to its end: {error}"));
         }
         if let Some(offset) = damage.cut_at {
-            let time = self.last_time.map(|time| format!(", at {}", timestamp(time))).unwrap_or_default();
+            let time =
+                self.last_time.map(|time| format!(", at {}", Zone::local().date_time_millis(time))).unwrap_or_default();
             let samples = counted(samples as u64, "sample");
             warnings.push(format!("{name} is cut short at byte {offset}: it ends after {samples}{time}"));
         }

@@ -6,7 +6,7 @@ use super::{
     tasks,
 };
 use crate::{
-    base::{text::is_active, units::timestamp},
+    base::{text::is_active, zone::Zone},
     collect::clock,
     config::View,
     machine::CpuSet,
@@ -34,11 +34,9 @@ pub enum Effect {
     Notice(&'static str),
 }
 
-/// Such as `pmctop-20260131-120001.pmc`.
+/// Such as `pmctop-20260131-120001.pmc`, in local time.
 fn recording_name() -> String {
-    let digits: String = timestamp(clock::unix_time()).chars().filter(char::is_ascii_digit).take(14).collect();
-    let (date, time) = digits.split_at(8);
-    format!("pmctop-{date}-{time}.pmc")
+    Zone::local().format(clock::unix_time(), "pmctop-%Y%m%d-%H%M%S.pmc")
 }
 
 pub fn press(state: &mut State, key: KeyEvent, model: &Model) -> Option<Effect> {

@@ -1,7 +1,7 @@
 //! A chart's value axis and time axis. Those of ratatui's `Chart` have no ASCII form, and cannot keep a time with its sample.
 
 use crate::{
-    base::units::{compact, time_of_day},
+    base::{units::compact, zone::Zone},
     ui::{draw::Canvas, history::History},
 };
 
@@ -26,7 +26,7 @@ pub fn values(canvas: &mut Canvas, scale: f64, unit: &str) {
     }
 }
 
-/// One row, under a plot of `columns` samples. Its labels are times of day, which stay with their samples.
+/// One row, under a plot of `columns` samples. Its labels are local times of day, which stay with their samples.
 pub fn times(canvas: &mut Canvas, history: &History, columns: usize) {
     let theme = canvas.theme;
     canvas.text(VALUE_WIDTH - 1, 0, theme.glyphs.axes.origin, theme.frame());
@@ -35,7 +35,7 @@ pub fn times(canvas: &mut Canvas, history: &History, columns: usize) {
     for number in (first.next_multiple_of(SAMPLES_A_TICK)..first + columns).step_by(SAMPLES_A_TICK) {
         let column = number - first;
         canvas.text(VALUE_WIDTH + column, 0, theme.glyphs.axes.time_tick, theme.frame());
-        if let Some(label) = history.time_of(number).map(time_of_day)
+        if let Some(label) = history.time_of(number).map(|time| Zone::local().time_of_day(time))
             && column + label.len() < columns
         {
             canvas.text(VALUE_WIDTH + column + 1, 0, &label, theme.dim());

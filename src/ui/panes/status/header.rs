@@ -3,7 +3,8 @@
 use crate::{
     base::{
         text::{counted, width},
-        units::{self, time_of_day},
+        units,
+        zone::Zone,
     },
     config::View,
     metrics::Snapshot,
@@ -51,7 +52,7 @@ fn status(theme: Theme, model: &Model, snapshot: &Snapshot) -> Vec<Span<'static>
     }
     // There is no time before the first sample.
     if snapshot.unix_time != 0 {
-        parts.push(Span::styled(time_of_day(snapshot.unix_time) + "Z", theme.dim()));
+        parts.push(Span::styled(Zone::local().zoned_time_of_day(snapshot.unix_time), theme.dim()));
     }
     parts
 }

@@ -1,7 +1,7 @@
 //! Where a replay is, with a mark where each finding begins and at the worst gap.
 
 use crate::{
-    base::units::timestamp,
+    base::zone::Zone,
     findings::Severity,
     metrics::Snapshot,
     ui::{
@@ -15,8 +15,7 @@ use ratatui::text::Span;
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot) {
     let Some(playback) = &model.playback else { return };
     let theme = canvas.theme;
-    let time = timestamp(snapshot.unix_time);
-    let date = time.split('T').next().unwrap_or_default();
+    let date = Zone::local().date(snapshot.unix_time);
     let start = match playback.demo {
         Some(demo) => {
             let name = Span::styled(format!("demo: {}  ", demo.title()), Theme::BOLD);

@@ -33,9 +33,10 @@ pub fn list(theme: Theme, cpu: &CpuReport, selected: usize, columns: usize) -> V
     let first = (selected + 1).saturating_sub(MOST_LISTED);
     for (place, spike) in cpu.spikes.iter().enumerate().skip(first).take(MOST_LISTED) {
         let style = if place == selected { theme.selected() } else { theme.dim() };
-        let room = columns.saturating_sub(width(time_of(spike)) + 1);
+        let time = time_of(spike);
+        let room = columns.saturating_sub(width(&time) + 1);
         let text = format!(" {}", first_words(&spike.text, room, theme.glyphs.more));
-        lines.push(Line::from(vec![Span::styled(time_of(spike).to_owned(), style), Span::raw(text)]));
+        lines.push(Line::from(vec![Span::styled(time, style), Span::raw(text)]));
     }
     lines.push(Line::default());
     lines
