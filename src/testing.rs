@@ -160,6 +160,7 @@ impl FakeRoot {
             settings: Settings { delay: SECOND, ..Settings::default() },
             channels,
             host: None,
+            series: None,
         })
     }
 }

@@ -254,8 +254,14 @@ impl Collector {
         let host = Host { perf: &*self.perf, root: &self.root, machine: &self.machine, plan: &plan };
         let session = Session::open(&host, &wanted);
         let channels = session.sources.channels.clone();
-        let context =
-            Arc::new(Context { machine: self.machine.clone(), plan, settings, channels, host: Some(identity) });
+        let context = Arc::new(Context {
+            machine: self.machine.clone(),
+            plan,
+            settings,
+            channels,
+            host: Some(identity),
+            series: None,
+        });
         if session.lacks_locked_memory() && if_uncountable == IfUncountable::Fail {
             return Err(unmeasurable(advice::NO_LOCKED_MEMORY));
         }

@@ -3,6 +3,7 @@
 use super::{
     channel::Channel,
     plan::{Group, Plan},
+    series::SeriesFile,
 };
 use crate::{
     base::units::Nanos,
@@ -23,6 +24,9 @@ pub struct Context {
     /// As it was when the counters were opened. Earlier releases did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<HostIdentity>,
+    /// Only in the files of `record --dir`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub series: Option<SeriesFile>,
 }
 
 impl Context {

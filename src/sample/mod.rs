@@ -13,6 +13,7 @@ mod plan;
 mod process;
 mod reason;
 mod record;
+mod series;
 mod stat_run;
 mod task;
 pub mod trace;
@@ -27,5 +28,6 @@ pub use plan::{Absent, Access, AccessLevel, Columns, Counter, Denial, Group, Pla
 pub use process::*;
 pub use reason::Reason;
 pub use record::Record;
+pub use series::*;
 pub use stat_run::{Counted, StatRun};
 pub use task::*;

@@ -60,7 +60,7 @@ fn plan_for_tasks(perf: &dyn Perf, root: &SysDir, machine: Machine, options: &Op
     outcome.require_events(&columns)?;
     let plan = Plan { subject, columns, shown: machine.online(), ..outcome.plan };
     let host = Some(HostIdentity::with_tuning(root, &machine, &machine.reserved()));
-    Ok(Context { machine, plan, settings: Settings::default(), channels: Vec::new(), host })
+    Ok(Context { machine, plan, settings: Settings::default(), channels: Vec::new(), host, series: None })
 }
 
 impl StatCounter {
