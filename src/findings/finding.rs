@@ -1,6 +1,6 @@
 //! A plain sentence about some CPUs, with its cause and remedy.
 
-use crate::{machine::CpuSet, sample::Pid};
+use crate::{base::units::Nanos, machine::CpuSet, sample::Pid};
 use serde::{Deserialize, Serialize};
 
 pub const NO_PMU: &str = "no_pmu";
@@ -20,6 +20,20 @@ pub struct Finding {
     /// Other findings say all that it says, so only scripts are given it.
     #[serde(skip)]
     pub is_repetition: bool,
+    /// The cgroup that it is about, if it is about one.
+    #[serde(skip)]
+    pub cgroup: Option<String>,
+    #[serde(skip)]
+    pub strength: Strength,
+}
+
+/// How a finding's symptom stands in one interval.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Strength {
+    /// For how long it has held without a pause. It is 0 while a lasting finding outlives its symptom.
+    pub held: Nanos,
+    /// More is worse. The unit is the rule's own.
+    pub degree: f64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -43,7 +57,25 @@ pub struct FindingTask {
 
 impl Finding {
     pub fn new(id: &'static str, severity: Severity, cpus: CpuSet, text: impl Into<String>) -> Self {
-        Self { id, severity, cpus, text: text.into(), tasks: Vec::new(), is_repetition: false }
+        Self {
+            id,
+            severity,
+            cpus,
+            text: text.into(),
+            tasks: Vec::new(),
+            is_repetition: false,
+            cgroup: None,
+            strength: Strength::default(),
+        }
+    }
+
+    pub fn in_cgroup(self, path: Option<&str>) -> Self {
+        Self { cgroup: path.map(str::to_owned), ..self }
+    }
+
+    /// For a rule about one interval. A lasting rule's symptoms give the degree.
+    pub fn of_degree(self, degree: f64) -> Self {
+        Self { strength: Strength { degree, ..self.strength }, ..self }
     }
 
     /// It describes the machine or our rights, not something that happened.

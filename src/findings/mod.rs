@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod culprits;
+mod episodes;
 mod facts;
 mod finding;
 pub mod needs;
@@ -13,7 +14,8 @@ mod survey;
 mod tracker;
 mod triage;
 
-pub use finding::{Finding, Severity};
+pub use episodes::{Episode, Episodes};
+pub use finding::{Finding, FindingTask, Severity};
 pub use rules::counting::reduced_mode::shortcomings;
 pub use stream::{Observation, Stream};
 pub use tracker::of_one_interval;

@@ -5,7 +5,7 @@
 use super::{
     culprits,
     facts::Facts,
-    finding::Finding,
+    finding::{Finding, Strength},
     rule::Rule,
     rules::{RULES, clock::below_base, counting::reduced_mode::shortcomings},
     survey::{Affected, Symptom},
@@ -22,6 +22,8 @@ use std::collections::BTreeMap;
 const LEAST_INTERVALS: u32 = 3;
 /// With a very short delay, those intervals must also add up to this.
 const LEAST_TIME: Nanos = SECOND * 45 / 100;
+/// With a long delay, fewer intervals do if they add up to this. Each is then a mean that no odd moment decides.
+const ENOUGH_TIME: Nanos = SECOND * 9 / 2;
 
 /// Some intervals in a row.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -37,7 +39,7 @@ impl Streak {
     }
 
     fn is_long(self) -> bool {
-        self.intervals >= LEAST_INTERVALS && self.time >= LEAST_TIME
+        (self.intervals >= LEAST_INTERVALS && self.time >= LEAST_TIME) || self.time >= ENOUGH_TIME
     }
 }
 
@@ -89,6 +91,10 @@ impl RuleState {
         });
         self.courses.iter().filter(|(_, course)| course.is_reported(whole_stream)).map(|(&cpu, _)| cpu).collect()
     }
+
+    fn longest_held(&self) -> Nanos {
+        self.courses.values().map(|course| course.held.time).max().unwrap_or(0)
+    }
 }
 
 /// It outlives a change of context.
@@ -112,11 +118,16 @@ impl Tracker {
         self.whole_stream.extend(snapshot.interval);
         let machine = &snapshot.context().machine;
         let facts = &Facts::of(snapshot);
-        let with_culprits = |finding| culprits::name_in(finding, snapshot);
+        let completed = |finding, strength| Finding { strength, ..culprits::name_in(finding, snapshot) };
         let mut findings: Vec<Finding> = Vec::new();
         for (index, rule) in rules.iter().enumerate() {
             match rule {
-                Rule::Instant(check) => findings.extend(check(facts).map(with_culprits)),
+                Rule::Instant(check) => {
+                    if let Some(finding) = check(facts) {
+                        let strength = Strength { held: snapshot.interval, ..finding.strength };
+                        findings.push(completed(finding, strength));
+                    }
+                }
                 Rule::Lasting { symptoms, describe } => {
                     let state = self.states.entry(index).or_default();
                     let mut symptoms = symptoms(facts);
@@ -124,9 +135,13 @@ impl Tracker {
                     symptoms.retain(|symptom| cpus.contains(machine.cpus[symptom.cpu].id));
                     // While the symptom pauses, the sentence of the last interval that showed it stands.
                     if let Some(affected) = Affected::of(snapshot, &symptoms) {
-                        state.latest = describe(facts, &Affected { cpus, ..affected }).map(with_culprits);
+                        let strength = Strength { held: state.longest_held(), degree: affected.degree };
+                        state.latest =
+                            describe(facts, &Affected { cpus, ..affected }).map(|new| completed(new, strength));
                     } else if cpus.is_empty() {
                         state.latest = None;
+                    } else if let Some(latest) = &mut state.latest {
+                        latest.strength.held = 0;
                     }
                     let is_new = |latest: &Finding| findings.iter().all(|earlier| earlier.id != latest.id);
                     findings.extend(state.latest.clone().filter(is_new));
@@ -173,6 +188,12 @@ mod tests {
     #[test]
     fn a_symptom_begins_and_ends_after_three_intervals() {
         assert_eq!(reported("- 1 1 - 1 1 1 - 1 - - 1 - - - 1", SECOND), "- - - - - - 1 1 1 1 1 1 1 1 - -");
+    }
+
+    #[test]
+    fn one_long_interval_is_enough() {
+        assert_eq!(reported("- 1 - 1 1 -", 10 * SECOND), "- 1 - 1 1 -");
+        assert_eq!(reported("- 1 - 1 1 - -", 3 * SECOND), "- - - - 1 1 -");
     }
 
     #[test]

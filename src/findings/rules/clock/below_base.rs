@@ -50,7 +50,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         own.ghz * 1e9 / facts.tsc_hz(worst)?,
         others_are(&all.cpus, id, "below base"),
     );
-    Some(Finding::new(ID, own.severity().min(Severity::Warning), all.cpus, text))
+    Some(Finding::new(ID, own.severity().min(Severity::Warning), all.cpus, text).of_degree(all.degree))
 }
 
 /// Marks this finding if those that say more cover all its CPUs.

@@ -78,5 +78,9 @@ fn describe(facts: &Facts, _: &Affected) -> Option<Finding> {
         text += &format!(" Also held: {}.", names.join(", "));
         tasks.extend(named.iter().flat_map(tasks_in));
     }
-    Some(Finding::new("quota_throttle", Severity::Warning, CpuSet::default(), text).with_tasks(tasks))
+    Some(
+        Finding::new("quota_throttle", Severity::Warning, CpuSet::default(), text)
+            .with_tasks(tasks)
+            .in_cgroup(Some(worst.path)),
+    )
 }

@@ -51,5 +51,5 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         culprits::aside(&tasks),
     );
     tasks.extend(own);
-    Some(Finding::new("sibling_busy", Severity::Warning, disturbed.cpus, text).with_tasks(tasks))
+    Some(Finding::new("sibling_busy", Severity::Warning, disturbed.cpus, text).with_tasks(tasks).of_degree(busy_pct))
 }

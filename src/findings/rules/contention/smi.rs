@@ -20,5 +20,5 @@ pub fn check(facts: &Facts) -> Option<Finding> {
          error polling in the firmware's settings.",
         counted(stopped.degree.round() as u64, "system management interrupt")
     );
-    Some(Finding::new("smi", Severity::Warning, stopped.cpus, text))
+    Some(Finding::new("smi", Severity::Warning, stopped.cpus, text).of_degree(stopped.degree))
 }

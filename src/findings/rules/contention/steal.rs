@@ -25,5 +25,5 @@ pub fn check(facts: &Facts) -> Option<Finding> {
         stolen.degree,
         stolen.cpus.phrase()
     );
-    Some(Finding::new("steal", Severity::Warning, stolen.cpus, text))
+    Some(Finding::new("steal", Severity::Warning, stolen.cpus, text).of_degree(stolen.degree))
 }

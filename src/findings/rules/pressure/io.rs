@@ -66,5 +66,5 @@ fn describe(facts: &Facts, all: &[Stalled], severity: Severity) -> Option<Findin
         culprits::sentence("In uninterruptible sleep", &blocked),
         stalled::also_waiting(others)
     );
-    Some(Finding::new("io_pressure", severity, CpuSet::default(), text).with_tasks(blocked))
+    Some(Finding::new("io_pressure", severity, CpuSet::default(), text).with_tasks(blocked).in_cgroup(worst.cgroup))
 }

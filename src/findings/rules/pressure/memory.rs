@@ -67,5 +67,9 @@ fn describe(facts: &Facts, _: &Affected) -> Option<Finding> {
         stalled::also_waiting(others)
     );
     tasks.extend(blocked);
-    Some(Finding::new("memory_pressure", Severity::Warning, CpuSet::default(), text).with_tasks(tasks))
+    Some(
+        Finding::new("memory_pressure", Severity::Warning, CpuSet::default(), text)
+            .with_tasks(tasks)
+            .in_cgroup(worst.cgroup),
+    )
 }
