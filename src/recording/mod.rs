@@ -8,5 +8,5 @@ mod tests;
 mod write;
 
 pub use demo::Demo;
-pub use read::{Entry, Input, Reader, Recording, Source};
+pub use read::{Entry, Input, Position, Reader, Recording, Source, Timeline};
 pub use write::{DEFAULT_MAX_SIZE, Recorder, SMALLEST_MAX_SIZE};

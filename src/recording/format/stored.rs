@@ -1,7 +1,7 @@
 //! Turns a frame of either format into what this pmctop can work with, leaving out what a newer one added.
 
 use super::{
-    frame::{Format, Frame},
+    frame::{Format, Frame, FrameKind},
     v1,
     v2::{self, Wire},
 };
@@ -10,11 +10,12 @@ use crate::{
     machine::MAX_CPUS,
     metrics::{Evaluator, registry},
     sample::{
-        Channel, Context, Reason, Sample,
+        Channel, Context, Period, Reason, Sample, SeriesFile,
         trace::{Trace, WatchSetup},
     },
     watch::Report,
 };
+use serde::Deserialize;
 use std::sync::Arc;
 
 /// No watch lasts this long, some 70 years, and the sums of such times would overflow.
@@ -128,6 +129,24 @@ impl StoredWatch {
         };
         (trace.until < LONGEST_WATCH && trace.events.iter().all(|event| event.at < LONGEST_WATCH)).then_some(trace)
     }
+}
+
+/// That of a sample, which both formats give first, and without its context.
+pub fn period(frame: &Frame) -> Option<Period> {
+    let mut body = Some(&frame.body[..]).filter(|_| frame.header.kind == FrameKind::Sample)?;
+    if frame.header.format == Format::Two {
+        let _length = usize::take(&mut body)?;
+    }
+    Wire::take(&mut body).map(|(unix_time, interval)| Period::ending(unix_time, interval))
+}
+
+/// That of a context, even one of which this pmctop can use nothing else.
+pub fn series(frame: &Frame) -> Option<SeriesFile> {
+    #[derive(Deserialize)]
+    struct OnlySeries {
+        series: SeriesFile,
+    }
+    serde_json::from_slice(&frame.json()?).ok().map(|OnlySeries { series }| series)
 }
 
 pub fn report(frame: &Frame) -> Option<Report> {

@@ -38,14 +38,16 @@ fn size_in_memory(frame: &Frame) -> usize {
 
 impl Frames {
     pub fn new(stream: Box<dyn Read>, offset: u64) -> Self {
-        Self {
-            scanner: Scanner::new(stream, offset),
-            descriptions: Vec::new(),
-            waiting: VecDeque::new(),
-            waiting_bytes: 0,
-            settled: 0,
-            has_ended: false,
-        }
+        Self::resuming(Scanner::new(stream, offset), Vec::new())
+    }
+
+    /// `descriptions` are those that held where the scanner starts.
+    pub fn resuming(scanner: Scanner, descriptions: Vec<Arc<Frame>>) -> Self {
+        Self { scanner, descriptions, waiting: VecDeque::new(), waiting_bytes: 0, settled: 0, has_ended: false }
+    }
+
+    pub fn descriptions(&self) -> &[Arc<Frame>] {
+        &self.descriptions
     }
 
     pub fn damage(&self) -> &Damage {

@@ -4,15 +4,15 @@ use super::{
     decoder::Decoder,
     frames::{Frames, Item},
     input::Source,
-    scanner::Damage,
+    scanner::{Damage, Scanner},
 };
 use crate::{
     recording::format::{
-        frame::{Frame, FrameKind},
+        frame::{Frame, FrameKind, HEADER_BYTES},
         stored,
     },
     sample::{
-        Context, Sample,
+        Context, Period, Sample,
         trace::{Trace, WatchSetup},
     },
     watch::Report,
@@ -36,7 +36,7 @@ pub struct Recording {
     decoder: Decoder,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 struct Index {
     samples: Vec<Place>,
     traces: Vec<Place>,
@@ -44,38 +44,45 @@ struct Index {
     /// The offset of the last report in the first of the joined recordings that has any.
     report: Option<u64>,
     damage: Damage,
+    /// Where the last whole frame ends. This and the rest say how to go on if the file grows.
+    end: u64,
+    descriptions: Vec<Arc<Frame>>,
+    part_has_sample: bool,
+    is_past_reports: bool,
 }
 
 #[derive(Debug, Clone)]
 struct Place {
     offset: u64,
     description: Option<Arc<Frame>>,
+    /// Only of a sample.
+    period: Option<Period>,
 }
 
 impl Index {
-    fn build(mut frames: Frames) -> Result<Self> {
-        let mut index = Self::default();
-        let mut has_sample = false;
-        let mut takes_reports = true;
+    fn extend(&mut self, mut frames: Frames) -> Result<()> {
         while let Some(item) = frames.next()? {
             if matches!(item, Item::Start) {
-                has_sample = false;
-                takes_reports = index.report.is_none();
+                self.part_has_sample = false;
+                self.is_past_reports = self.report.is_some();
             }
             let Item::Frame(frame, description) = item else { continue };
-            let place = Place { offset: frame.offset, description };
+            self.end = frame.offset + (HEADER_BYTES + frame.header.length) as u64;
+            let place = Place { offset: frame.offset, description, period: stored::period(&frame) };
             match frame.header.kind {
                 FrameKind::Sample => {
-                    index.samples.push(place);
-                    has_sample = true;
+                    self.samples.push(place);
+                    self.part_has_sample = true;
                 }
-                FrameKind::Trace => index.traces.push(place),
-                FrameKind::WatchStart => index.is_of_watch |= !has_sample,
-                FrameKind::Report if takes_reports => index.report = Some(frame.offset),
+                FrameKind::Trace => self.traces.push(place),
+                FrameKind::WatchStart => self.is_of_watch |= !self.part_has_sample,
+                FrameKind::Report if !self.is_past_reports => self.report = Some(frame.offset),
                 _ => {}
             }
         }
-        Ok(Self { damage: frames.damage().clone(), ..index })
+        self.descriptions = frames.descriptions().into();
+        self.damage = Damage { places: self.damage.places + frames.damage().places, ..frames.damage().clone() };
+        Ok(())
     }
 }
 
@@ -112,13 +119,29 @@ impl Recording {
                 copy
             }
         };
-        let index = Arc::new(Index::build(Frames::new(bytes, offset)).context(name.clone())?);
-        let mut recording = Self { file: Arc::new(file), index, decoder: Decoder::new(name) };
+        let mut index = Index::default();
+        index.extend(Frames::new(bytes, offset)).context(name.clone())?;
+        let mut recording = Self { file: Arc::new(file), index: Arc::new(index), decoder: Decoder::new(name) };
         let has_contents = (0..recording.len()).any(|index| recording.sample(index).is_some())
             || (0..recording.trace_count()).any(|index| recording.trace(index).is_some())
             || recording.stored_report().is_some();
         ensure!(has_contents, recording.decoder.why_empty(&recording.index.damage));
         Ok(recording)
+    }
+
+    /// Takes in the frames that have been appended since, and returns whether there are any.
+    pub fn follow(&mut self) -> bool {
+        let end = self.index.end;
+        if self.file.metadata().is_ok_and(|metadata| metadata.len() > end) {
+            let index = Arc::make_mut(&mut self.index);
+            let frames = Frames::resuming(Scanner::resuming(self.file.clone(), end), index.descriptions.clone());
+            index.damage.read_error = index.extend(frames).err().map(|error| format!("{error:#}"));
+        }
+        self.index.end > end
+    }
+
+    pub fn period(&self, index: usize) -> Option<Period> {
+        self.index.samples.get(index)?.period
     }
 
     /// The number of samples, with any that cannot be decoded.
@@ -176,5 +199,10 @@ impl Recording {
         // A warning about a cut gives the time of the last sample.
         (0..self.len()).rev().find_map(|index| self.sample(index));
         self.decoder.warnings(&self.index.damage, self.len())
+    }
+
+    /// A recorder's file may end within a frame, while it is written or after a crash. The folder shows that as a hole.
+    pub fn warnings_in_folder(&self) -> Vec<String> {
+        self.decoder.warnings(&Damage { cut_at: None, ..self.index.damage.clone() }, self.len())
     }
 }

@@ -4,7 +4,12 @@ use crate::recording::format::frame::{
     self, FILE_HEADER_BYTES, Frame, FrameKind, HEADER_BYTES, Header, LARGEST_PAYLOAD, MAGIC, SYNC, VERSION,
 };
 use anyhow::{Result, ensure};
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, ErrorKind, Read},
+    os::unix::fs::FileExt,
+    sync::Arc,
+};
 
 const READ_BYTES: usize = 64 << 10;
 /// A file with no frame this near its start is no recording, however large it is.
@@ -22,6 +27,18 @@ pub struct Damage {
     /// Where the last whole frame ends, if more follows.
     pub cut_at: Option<u64>,
     pub read_error: Option<String>,
+}
+
+/// Reads on from an offset of its own, since other threads may share the file.
+struct FileTail {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Read for FileTail {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.offset).inspect(|&length| self.offset += length as u64)
+    }
 }
 
 pub struct Scanner {
@@ -49,6 +66,11 @@ impl Scanner {
             has_lost_watch_start: false,
             damage: Damage::default(),
         }
+    }
+
+    /// Starts in the midst of a file that is known to be a recording.
+    pub fn resuming(file: Arc<File>, offset: u64) -> Self {
+        Self { has_frame: true, ..Self::new(Box::new(FileTail { file, offset }), offset) }
     }
 
     /// The bytes to come: at least `length`, unless the stream ends first.

@@ -1,0 +1,83 @@
+//! The recordings of a folder, in the order in which they were made.
+
+use super::outline::Outline;
+use crate::base::units::Nanos;
+use anyhow::{Context as _, Result};
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    fs,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+/// Sorts the files, and stays the same while others come and go.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileKey {
+    order: Nanos,
+    /// Tells files apart that begin at the same moment. A recorder's file and its copy are not told apart.
+    name_hash: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ListedFile {
+    pub path: PathBuf,
+    pub key: FileKey,
+    pub outline: Outline,
+}
+
+/// What a file gave when it had this size.
+#[derive(Debug, Clone)]
+struct Examined {
+    size: u64,
+    outline: Result<Outline, String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Listing {
+    pub folder: PathBuf,
+    examined: BTreeMap<PathBuf, Examined>,
+}
+
+fn is_named_as_recording(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    !name.starts_with(b".") && (name.ends_with(b".pmc") || name.ends_with(b".pmc.gz"))
+}
+
+impl Listing {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.into(), examined: BTreeMap::new() }
+    }
+
+    /// Reads only the files that are new, or whose size has changed.
+    pub fn files(&mut self) -> Result<Vec<ListedFile>> {
+        let entries = fs::read_dir(&self.folder).with_context(|| format!("cannot read {}", self.folder.display()))?;
+        let mut earlier = std::mem::take(&mut self.examined);
+        let mut files = Vec::new();
+        for path in entries.flatten().map(|entry| entry.path()).filter(|path| is_named_as_recording(path)) {
+            let Some(size) = path.metadata().ok().filter(|own| own.is_file()).map(|own| own.len()) else { continue };
+            let examine = || Examined { size, outline: Outline::read(&path).map_err(|error| format!("{error:#}")) };
+            let examined = earlier.remove(&path).filter(|known| known.size == size).unwrap_or_else(examine);
+            match &examined.outline {
+                Ok(outline) => {
+                    let name_hash =
+                        if outline.series.is_some() { 0 } else { crc32fast::hash(path.as_os_str().as_bytes()) };
+                    let key = FileKey { order: outline.order(), name_hash };
+                    files.push(ListedFile { path: path.clone(), key, outline: outline.clone() });
+                }
+                // The recorder has just deleted it.
+                Err(_) if !path.exists() => continue,
+                Err(_) => {}
+            }
+            self.examined.insert(path, examined);
+        }
+        files.sort_by_key(|file| (file.key, Reverse(file.outline.last.to)));
+        files.dedup_by_key(|file| file.key);
+        Ok(files)
+    }
+
+    /// Why each of the other files cannot be used.
+    pub fn errors(&self) -> impl Iterator<Item = &String> {
+        self.examined.values().filter_map(|examined| examined.outline.as_ref().err())
+    }
+}
