@@ -1,12 +1,14 @@
 //! What a watch collects. Times count from its start.
 
 mod ending;
+mod probe;
 mod scheduling;
 pub mod selector;
 mod task;
 mod wakeup;
 
 pub use ending::Ending;
+pub use probe::Probe;
 pub use scheduling::{Policy, Quota, Scheduling, Throttled};
 pub use task::{Sleeper, Task};
 pub use wakeup::{Wait, WaitCall, Waker, WakeupTracing};
@@ -45,6 +47,9 @@ pub struct WatchSetup {
     /// In whose terms the report speaks.
     #[serde(default)]
     pub vendor: Vendor,
+    /// The workload is pmctop's own.
+    #[serde(default)]
+    pub probe: Option<Probe>,
 }
 
 /// For how long the user asked to watch.

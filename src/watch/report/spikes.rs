@@ -13,6 +13,7 @@ pub enum SpikeKind {
     Preemption,
     Run,
     Interrupt,
+    Noise,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ pub enum Cause {
     Throttle,
     Blocked,
     Own,
+    IdleExit,
+    /// A spinning probe lost the time, though by the kernel's records it was running.
+    Unseen,
     Unknown,
 }
 

@@ -21,6 +21,8 @@ fn phrase(Part { cause, name, us }: &Part) -> String {
         Cause::Throttle => format!("it was throttled for {us} by {name}"),
         Cause::Blocked => format!("it waited {us} for {name}"),
         Cause::Own => format!("its own work took {us}"),
+        Cause::IdleExit => format!("leaving {name} took up to {us}"),
+        Cause::Unseen => format!("{us} went to nothing that the kernel saw"),
         Cause::Unknown => format!("{us} is unknown"),
     }
 }
@@ -36,6 +38,8 @@ pub fn sentence(spike: &Spike, typical: Option<u64>) -> String {
         (SpikeKind::Preemption, true) => format!("{name} has been preempted for {length} so far"),
         (SpikeKind::Interrupt, _) if spike.task.tid == 0 => format!("the idle CPU was interrupted for {length}"),
         (SpikeKind::Interrupt, _) => format!("{name} was interrupted for {length}"),
+        (SpikeKind::Noise, false) => format!("{name} lost {length}"),
+        (SpikeKind::Noise, true) => format!("{name} has lost {length} so far"),
         (SpikeKind::Run, false) => format!("{name} took {length} for a run"),
         (SpikeKind::Run, true) => format!("{name} has taken {length} so far for a run"),
     };
@@ -126,6 +130,8 @@ pub fn fix(spike: &Spike, typical: Option<u64>, traces_handlers: bool) -> Option
             format!("--counters shows whether {thread} did more work or the same work slower.{look_closer}")
         }
         Cause::Own => format!("Look at what {thread} did in this run.{look_closer}"),
+        Cause::IdleExit => format!("Keep this CPU out of {name}, with cpupower idle-set."),
+        Cause::Unseen => "Look at the firmware's SMIs, at the hypervisor, and at the NMI watchdog.".into(),
         Cause::Timer | Cause::Unknown => format!(
             "Look at deep idle states, at the timer slack of a thread that is not real-time, and at firmware or the \
              hypervisor.{look_closer}"
