@@ -3,16 +3,19 @@
 //!
 //! A file from before a field was added gives it as zero, false, `None` or empty.
 
-use super::wire::{FieldReader, FieldWriter, Variants, Wire, enums, structs};
+use super::wire::{Columns, FieldReader, FieldWriter, Variants, Wire, enums, structs, tables};
 use crate::sample::{trace::*, *};
+
+tables! {
+    TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, switches_unknown, cpu_unknown, sampled_slices, is_time_estimated }
+    ProcessInfo { pid, user, command, cgroup, name, state, ppid, started, cpu_time, rss_bytes }
+    TaskAccount { pid, tid, state, started, cpu_time, user_time, system_time, major_faults, wait_time, preemptions, lacks_threads }
+}
 
 structs! {
     Counts { enabled, running, values }
     Ticks { user, system, interrupt, idle, steal }
-    TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, switches_unknown, cpu_unknown, sampled_slices, is_time_estimated }
-    ProcessInfo { pid, user, command, cgroup, name, state, ppid, started, cpu_time, rss_bytes }
     ProcessTable { taken_at, processes, samples_back }
-    TaskAccount { pid, tid, state, started, cpu_time, user_time, system_time, major_faults, wait_time, preemptions, lacks_threads }
 
     Trace { sequence, until, tasks, events, refreshes, ending, names }
     Task { pid, tid, name, chosen, scheduling }

@@ -6,10 +6,12 @@
 
 mod events;
 mod layout;
+mod packed;
 mod samples;
 mod wire;
 
 use crate::sample::trace::WatchSetup;
+pub use samples::Packed;
 use serde_json::Value as Json;
 #[cfg(test)]
 pub use wire::FieldWriter;

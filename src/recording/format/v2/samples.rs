@@ -1,6 +1,9 @@
 //! The readings and values of a sample, packed so that a CPU takes a few dozen bytes.
 
-use super::wire::{FieldReader, FieldWriter, Wire, unzigzag, zigzag};
+use super::{
+    packed::{pack_tasks, unpack_tasks},
+    wire::{FieldReader, FieldWriter, Wire, put_bytes, take_counted_bytes, unzigzag, zigzag},
+};
 use crate::{
     base::units::Nanos,
     sample::{Counts, Reading, Reason, Sample, Value},
@@ -17,42 +20,43 @@ const TOO_LARGE: u64 = u64::MAX;
 /// A few bytes can stand for any number of equal values, so a sample's values are limited.
 const MOST_VALUES: usize = 4 << 20;
 
-/// Fields are added only at the end, as in `layout`.
 impl Wire for Sample {
     fn put(&self, out: &mut Vec<u8>) {
-        let Self {
-            unix_time,
-            interval,
-            readings,
-            channels,
-            tasks,
-            tasks_incomplete,
-            cgroups,
-            processes,
-            accounts,
-            process_table,
-            exited,
-        } = self;
-        let mut fields = FieldWriter::new(out);
-        fields.put(unix_time);
-        fields.put(interval);
-        fields.put_with(|out| put_readings(readings, *interval, out));
-        fields.put_with(|out| put_channels(channels, out));
-        fields.put(tasks);
-        fields.put(tasks_incomplete);
-        fields.put(cgroups);
-        fields.put(processes);
-        fields.put(accounts);
-        fields.put(process_table);
-        fields.put(exited);
-        fields.finish_struct();
+        put_sample(self, &[], out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        let Packed { rest: mut sample, tasks } = Packed::take(input)?;
+        // If they cannot be unpacked, the sample says that its tasks are incomplete.
+        if !tasks.is_empty() {
+            unpack_tasks(&tasks, &mut sample);
+        }
+        Some(sample)
+    }
+}
+
+/// A sample whose tasks and processes take a fraction of the room, and are lost on a release that cannot unpack them.
+pub struct Packed {
+    rest: Sample,
+    tasks: Vec<u8>,
+}
+
+impl Packed {
+    pub fn new(mut sample: Sample) -> Self {
+        Self { tasks: pack_tasks(&mut sample), rest: sample }
+    }
+}
+
+impl Wire for Packed {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_sample(&self.rest, &self.tasks, out);
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
         let mut fields = FieldReader::of_struct(input)?;
         let unix_time = fields.take()?;
         let interval = fields.take()?;
-        Some(Self {
+        let rest = Sample {
             unix_time,
             interval,
             readings: fields.take_with(|input| take_readings(input, interval))?,
@@ -64,8 +68,40 @@ impl Wire for Sample {
             accounts: fields.take()?,
             process_table: fields.take()?,
             exited: fields.take()?,
-        })
+        };
+        Some(Self { rest, tasks: fields.take_with(take_counted_bytes).unwrap_or_default().into() })
     }
+}
+
+/// Fields are added only at the end, as in `layout`.
+fn put_sample(sample: &Sample, packed_tasks: &[u8], out: &mut Vec<u8>) {
+    let Sample {
+        unix_time,
+        interval,
+        readings,
+        channels,
+        tasks,
+        tasks_incomplete,
+        cgroups,
+        processes,
+        accounts,
+        process_table,
+        exited,
+    } = sample;
+    let mut fields = FieldWriter::new(out);
+    fields.put(unix_time);
+    fields.put(interval);
+    fields.put_with(|out| put_readings(readings, *interval, out));
+    fields.put_with(|out| put_channels(channels, out));
+    fields.put(tasks);
+    fields.put(tasks_incomplete);
+    fields.put(cgroups);
+    fields.put(processes);
+    fields.put(accounts);
+    fields.put(process_table);
+    fields.put(exited);
+    fields.put_with(|out| put_bytes(packed_tasks, out));
+    fields.finish_struct();
 }
 
 /// Writes a number as itself or as its difference from a number near it, whichever is smaller. The low bit says which.

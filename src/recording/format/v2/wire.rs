@@ -2,7 +2,7 @@
 //! the fields that a later release added, and takes as zero the fields that an earlier one lacked.
 
 use crate::{machine::CpuSet, sample::Reason};
-use std::sync::Arc;
+use std::{borrow::Borrow, sync::Arc};
 
 /// The most bytes of memory that one list may take.
 const LARGEST_LIST: usize = 256 << 20;
@@ -87,15 +87,24 @@ fn take_bytes<'a>(input: &mut &'a [u8], length: usize) -> Option<&'a [u8]> {
     Some(bytes)
 }
 
+pub fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    bytes.len().put(out);
+    out.extend_from_slice(bytes);
+}
+
+/// What `put_bytes` wrote.
+pub fn take_counted_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = usize::take(input)?;
+    take_bytes(input, length)
+}
+
 impl Wire for String {
     fn put(&self, out: &mut Vec<u8>) {
-        self.len().put(out);
-        out.extend_from_slice(self.as_bytes());
+        put_bytes(self.as_bytes(), out);
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        let length = usize::take(input)?;
-        Self::from_utf8(take_bytes(input, length)?.to_vec()).ok()
+        Self::from_utf8(take_counted_bytes(input)?.to_vec()).ok()
     }
 }
 
@@ -247,8 +256,7 @@ pub struct FieldReader<'a>(&'a [u8]);
 
 impl<'a> FieldReader<'a> {
     pub fn of_struct(input: &mut &'a [u8]) -> Option<Self> {
-        let length = usize::take(input)?;
-        take_bytes(input, length).map(Self)
+        take_counted_bytes(input).map(Self)
     }
 
     /// The number of the variant, and its fields.
@@ -261,11 +269,16 @@ impl<'a> FieldReader<'a> {
         Some((head / 8, Self(take_bytes(input, length)?)))
     }
 
+    /// The number of rows of a table. Its columns may be left out, so the bytes do not bound it.
+    pub fn take_rows<T>(&mut self) -> Option<usize> {
+        self.take().filter(|rows: &usize| rows.saturating_mul(size_of::<T>()) <= LARGEST_LIST)
+    }
+
     pub fn take<T: Wire>(&mut self) -> Option<T> {
         self.take_with(T::take)
     }
 
-    pub fn take_with<T>(&mut self, read: impl FnOnce(&mut &[u8]) -> Option<T>) -> Option<T> {
+    pub fn take_with<T>(&mut self, read: impl FnOnce(&mut &'a [u8]) -> Option<T>) -> Option<T> {
         if self.0.is_empty() {
             // A pair is two zeros, and nothing needs more.
             self.0 = &[0; 8];
@@ -294,6 +307,44 @@ macro_rules! structs {
             fn take(input: &mut &[u8]) -> Option<Self> {
                 let mut fields = FieldReader::of_struct(input)?;
                 Some(Self { $($field: fields.take()?),* })
+            }
+        }
+    )*};
+}
+
+/// A struct of which a list can also be stored as a table: a struct of the number of rows and a column for each field.
+/// A column is a struct too, whose fields are its values.
+pub trait Columns: Sized {
+    fn put_columns(rows: &[impl Borrow<Self>], out: &mut Vec<u8>);
+    fn take_columns(input: &mut &[u8]) -> Option<Vec<Self>>;
+}
+
+/// Like `structs`, for those that are also stored as tables.
+macro_rules! tables {
+    ($($type:ident { $($field:ident),* $(,)? })*) => {$(
+        structs! { $type { $($field),* } }
+
+        impl Columns for $type {
+            fn put_columns(rows: &[impl std::borrow::Borrow<Self>], out: &mut Vec<u8>) {
+                let mut columns = FieldWriter::new(out);
+                columns.put(&rows.len());
+                $(columns.put_with(|out| {
+                    let mut column = FieldWriter::new(out);
+                    rows.iter().for_each(|row| column.put(&row.borrow().$field));
+                    column.finish_struct();
+                });)*
+                columns.finish_struct();
+            }
+
+            fn take_columns(input: &mut &[u8]) -> Option<Vec<Self>> {
+                let mut columns = FieldReader::of_struct(input)?;
+                let length = columns.take_rows::<Self>()?;
+                $(let mut $field = columns.take_with(FieldReader::of_struct)?;)*
+                let mut rows = Vec::with_capacity(length);
+                for _ in 0..length {
+                    rows.push(Self { $($field: $field.take()?),* });
+                }
+                Some(rows)
             }
         }
     )*};
@@ -331,4 +382,4 @@ macro_rules! enums {
     )*};
 }
 
-pub(super) use {enums, structs};
+pub(super) use {enums, structs, tables};
