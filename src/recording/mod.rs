@@ -3,10 +3,12 @@
 mod demo;
 mod format;
 mod read;
+mod series;
 #[cfg(test)]
 mod tests;
 mod write;
 
 pub use demo::Demo;
 pub use read::{Entry, Input, Position, Reader, Recording, Source, Timeline};
+pub use series::{Bounds, SeriesRecorder};
 pub use write::{DEFAULT_MAX_SIZE, Recorder, SMALLEST_MAX_SIZE};

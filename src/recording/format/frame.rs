@@ -17,6 +17,8 @@ pub const FILE_HEADER_BYTES: usize = MAGIC.len() + 2;
 pub const HEADER_BYTES: usize = 13;
 pub const SYNC: [u8; 2] = [0xf7, 0x9c];
 pub const LARGEST_PAYLOAD: usize = 16 << 20;
+/// The descriptions are written again after so many samples, so that no one stretch of damage takes the whole file.
+pub const REPEAT_EVERY: u64 = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {

@@ -20,5 +20,6 @@ mod timeline;
 
 pub use indexed::Recording;
 pub use input::{Input, Source};
+pub use outline::Outline;
 pub use reader::{Entry, Reader};
 pub use timeline::{Position, Timeline};

@@ -4,13 +4,14 @@ use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
 use std::{
     env,
-    fs::{self, File, Permissions},
+    fs::{self, DirBuilder, File, Permissions},
     io,
-    os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, fchown},
     path::Path,
 };
 
 const OWNER_ONLY: u32 = 0o600;
+const OWNER_ONLY_FOLDER: u32 = 0o700;
 
 /// Finds what would stop `create`, so that a bad path costs no run.
 pub fn check(path: &Path, force: bool) -> Result<()> {
@@ -31,13 +32,32 @@ pub fn create(path: &Path, force: bool) -> Result<File> {
         // Where the folder forbids that, the old one is written over.
         let _ = fs::remove_file(path);
     }
-    let file = match File::options().write(true).create_new(true).mode(OWNER_ONLY).open(path) {
-        Ok(file) => Ok(given_to_sudo_user(file)),
+    let file = match create_new(path) {
+        Ok(file) => Ok(file),
         // A pipe or a device holds nothing to lose.
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists && (force || !path.is_file()) => write_over(path),
         Err(error) => Err(error),
     };
     file.with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Fails if anything has that name, be it a link.
+pub fn create_new(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(OWNER_ONLY).open(path).map(given_to_sudo_user)
+}
+
+/// One that is there keeps its mode and its owner.
+pub fn create_folder(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    if path.exists() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    DirBuilder::new().recursive(true).mode(OWNER_ONLY_FOLDER).create(path)?;
+    File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(path).map(given_to_sudo_user)?;
+    Ok(())
 }
 
 fn given_to_sudo_user(new_file: File) -> File {

@@ -1,6 +1,6 @@
 //! From records to a file.
 
-mod destination;
+pub(super) mod destination;
 mod recorder;
 mod storage;
 

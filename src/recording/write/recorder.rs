@@ -8,7 +8,7 @@ use crate::{
         units::{Nanos, SECOND},
     },
     recording::format::{
-        frame::{self, DescriptionId, FrameKind, LARGEST_PAYLOAD},
+        frame::{self, DescriptionId, FrameKind, LARGEST_PAYLOAD, REPEAT_EVERY},
         shared_table::SharedTable,
         v2::Wire,
     },
@@ -25,9 +25,6 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
-
-/// The descriptions are written again this often, so that no one stretch of damage takes the whole file.
-const REPEAT_EVERY: u64 = 256;
 
 /// Where a file has a watch's report in place of its traces, a crash costs no more than this much of the watch.
 const REPORT_EVERY: Nanos = 30 * SECOND;
@@ -87,7 +84,7 @@ impl Recorder {
         Ok(recorder)
     }
 
-    /// Once the frames near this size, only the watch's report is kept up to date. Without it, the file may grow by
+    /// Once the frames near this size, only a watch's report is kept up to date. Without it, the file may grow by
     /// `DEFAULT_MAX_SIZE` from when a watch begins.
     pub fn with_max_size(mut self, max_size: u64) -> Self {
         self.storage.limit_size(max_size);
@@ -139,7 +136,7 @@ impl Recorder {
     }
 
     fn start_watch(&mut self, setup: &Arc<WatchSetup>) -> Result<()> {
-        self.storage.limit_growth(DEFAULT_MAX_SIZE);
+        self.storage.expect_report(DEFAULT_MAX_SIZE);
         let id = self.next_id;
         let watch = FirstWatch { setup: setup.clone(), id, lacks_traces: false, reported_at: None, is_finished: false };
         self.first_watch.get_or_insert(watch);

@@ -14,6 +14,7 @@ pub struct Storage {
     file: File,
     is_seekable: bool,
     max_size: Option<u64>,
+    expects_report: bool,
     /// Of the frames that were appended.
     size: u64,
     /// Of the report that follows them in a full file.
@@ -26,11 +27,21 @@ pub struct Storage {
 impl Storage {
     pub fn new(file: File) -> Self {
         let is_seekable = file.metadata().is_ok_and(|metadata| metadata.is_file());
-        Self { file, is_seekable, max_size: None, size: 0, report_size: 0, is_full: false, expendable: VecDeque::new() }
+        Self {
+            file,
+            is_seekable,
+            max_size: None,
+            expects_report: false,
+            size: 0,
+            report_size: 0,
+            is_full: false,
+            expendable: VecDeque::new(),
+        }
     }
 
-    /// Lets the file grow by this much, unless it has a limit already.
-    pub fn limit_growth(&mut self, bytes: u64) {
+    /// Keeps room for a watch's report, and lets the file grow by this much, unless it has a limit already.
+    pub fn expect_report(&mut self, bytes: u64) {
+        self.expects_report = true;
         self.max_size.get_or_insert(self.size.saturating_add(bytes));
     }
 
@@ -52,7 +63,8 @@ impl Storage {
     }
 
     pub fn has_room_for(&self, frames: &[u8]) -> bool {
-        let fits = |most: u64| self.size + frames.len() as u64 <= most - ROOM_FOR_REPORT.min(most / 2);
+        let kept_free = if self.expects_report { ROOM_FOR_REPORT } else { 0 };
+        let fits = |most: u64| self.size + frames.len() as u64 <= most - kept_free.min(most / 2);
         !self.is_full && self.max_size.is_none_or(fits)
     }
 

@@ -1,0 +1,12 @@
+//! `record --dir`: a series of recordings in one folder, within bounds on their age and size.
+
+mod boot;
+mod file;
+mod folder;
+mod recorder;
+mod syncer;
+#[cfg(test)]
+mod tests;
+
+pub use folder::Bounds;
+pub use recorder::SeriesRecorder;

@@ -1,0 +1,220 @@
+use super::{boot::Boot, folder::Bounds, recorder::SeriesRecorder};
+use crate::{
+    base::units::{Nanos, SECOND},
+    recording::{
+        Timeline,
+        format::{frame::pack, v2::Packed},
+    },
+    sample::{
+        BreakKind, Context, Counts, ProcessInfo, ProcessTable, Record, Sample, TaskAccount, TaskSample, WHOLE_PROCESS,
+    },
+    testing::{FakeRoot, ScriptedPmu, sample, uneven},
+};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, path::PathBuf, sync::Arc};
+
+const YEAR: i64 = 365 * 86_400 * SECOND as i64;
+const ROOMY: Bounds = Bounds { keep: 160 * SECOND, max_size: 1 << 30 };
+
+/// Takes a sample each second, by clocks that the test sets.
+struct Machine {
+    folder: tempfile::TempDir,
+    context: Arc<Context>,
+    boot: Boot,
+    /// Of every sample so far.
+    times: Vec<Nanos>,
+}
+
+impl Machine {
+    fn new() -> Self {
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            context: FakeRoot::nehalem(1, 2).context(&ScriptedPmu::with(4), &[], &[]),
+            boot: Boot { id: "first".into(), uptime: 1000 * SECOND, booted_at: 20 * YEAR },
+            times: Vec::new(),
+        }
+    }
+
+    fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    fn start(&self, bounds: Bounds) -> SeriesRecorder {
+        let mut recorder = SeriesRecorder::open(self.path(), bounds, true).unwrap();
+        recorder.write(&Record::Context(self.context.clone())).unwrap();
+        recorder
+    }
+
+    fn record(&mut self, recorder: &mut SeriesRecorder, samples: usize) {
+        for _ in 0..samples {
+            self.boot.uptime += SECOND;
+            let unix_time = self.boot.uptime.saturating_add_signed(self.boot.booted_at);
+            let sample = Sample { unix_time, interval: SECOND, ..sample(&self.context, uneven) };
+            assert_eq!(recorder.write_sample(&sample, self.boot.clone()).unwrap(), None);
+            self.times.push(unix_time);
+        }
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        let mut files = Vec::from_iter(fs::read_dir(self.path()).unwrap().map(|entry| entry.unwrap().path()));
+        files.sort();
+        files
+    }
+
+    fn timeline(&self) -> Timeline {
+        Timeline::open(self.path()).unwrap()
+    }
+}
+
+fn samples_of(timeline: &mut Timeline) -> Vec<Sample> {
+    let positions = Vec::from_iter(std::iter::successors(timeline.first(), |&earlier| timeline.next(earlier)));
+    positions.into_iter().map(|position| timeline.sample(position).unwrap().1).collect()
+}
+
+fn times_of(timeline: &mut Timeline) -> Vec<Nanos> {
+    samples_of(timeline).iter().map(|sample| sample.unix_time).collect()
+}
+
+#[test]
+fn old_files_go_and_no_setting_of_the_clock_takes_young_ones() {
+    let mut machine = Machine::new();
+    let mut recorder = machine.start(ROOMY);
+    machine.record(&mut recorder, 200);
+    assert_eq!(times_of(&mut machine.timeline()), machine.times[40..]);
+    for step in [YEAR, -2 * YEAR] {
+        machine.boot.booted_at += step;
+        machine.record(&mut recorder, 10);
+    }
+    drop(recorder);
+    machine.boot = Boot { id: "second".into(), uptime: 20 * SECOND, booted_at: 30 * YEAR };
+    machine.record(&mut machine.start(ROOMY), 10);
+    machine.boot.uptime += 10 * SECOND;
+    machine.record(&mut machine.start(ROOMY), 10);
+    let mut timeline = machine.timeline();
+    // The second boot has been up for 50 s.
+    assert_eq!(times_of(&mut timeline), machine.times[110..]);
+    let kinds = Vec::from_iter(timeline.breaks().iter().map(|found| found.kind));
+    assert_eq!(
+        kinds,
+        [BreakKind::ClockStep(YEAR), BreakKind::ClockStep(-2 * YEAR), BreakKind::Reboot, BreakKind::Hole]
+    );
+    for &time in &machine.times[110..] {
+        for asked in [time, time - SECOND / 2] {
+            let position = timeline.at(asked).unwrap();
+            assert_eq!(timeline.period(position).unwrap().to, time);
+        }
+    }
+}
+
+#[test]
+fn a_step_just_after_a_sample_is_not_taken_for_one_before_it() {
+    let earlier = Boot { id: String::new(), uptime: 9 * SECOND, booted_at: 2 * YEAR };
+    let now = Boot { uptime: 10 * SECOND, booted_at: YEAR, ..earlier.clone() };
+    for booted_at in [YEAR, 2 * YEAR] {
+        assert_eq!(now.booted_at_for(booted_at as Nanos + 10 * SECOND, &earlier), booted_at);
+    }
+}
+
+#[test]
+fn the_size_holds_at_every_sample_and_only_its_own_files_go() {
+    let bounds = Bounds { max_size: 64_000, ..ROOMY };
+    let mut machine = Machine::new();
+    let mut recorder = machine.start(bounds);
+    machine.record(&mut recorder, 1);
+    let own = machine.files().remove(0);
+    assert_eq!(own.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let others = ["pmctop-19700101T000000.000Z.pmc", "incident.pmc", "notes"].map(|name| machine.path().join(name));
+    others.iter().for_each(|copy| _ = fs::copy(&own, copy).unwrap());
+    for _ in 0..20 {
+        drop(recorder);
+        recorder = machine.start(bounds);
+        for _ in 0..5 {
+            machine.record(&mut recorder, 1);
+            let own = machine.files().into_iter().filter(|file| !others.contains(file));
+            assert!(own.map(|file| file.metadata().unwrap().len()).sum::<u64>() <= bounds.max_size);
+        }
+    }
+    assert!(!own.exists() && others.iter().all(|copy| copy.exists()));
+    // The two copies show once.
+    let times = times_of(&mut machine.timeline());
+    assert!(times[0] == machine.times[0] && times.len() > 20 && machine.times.ends_with(&times[1..]));
+}
+
+#[test]
+fn a_second_recorder_is_refused_and_a_deleted_folder_is_made_again() {
+    let mut machine = Machine::new();
+    let mut recorder = machine.start(ROOMY);
+    machine.record(&mut recorder, 2);
+    fs::remove_dir_all(machine.path()).unwrap();
+    machine.record(&mut recorder, 2);
+    assert_eq!(times_of(&mut machine.timeline()), machine.times[2..]);
+    let refusal = SeriesRecorder::open(machine.path(), ROOMY, false).err().unwrap();
+    assert!(refusal.to_string().starts_with("another pmctop is already recording"));
+}
+
+#[test]
+fn a_timeline_follows_a_folder_while_its_oldest_files_go() {
+    let mut machine = Machine::new();
+    let mut recorder = machine.start(Bounds { keep: 48 * SECOND, ..ROOMY });
+    machine.record(&mut recorder, 1);
+    let mut timeline = machine.timeline();
+    let first = timeline.first().unwrap();
+    let mut position = first;
+    for _ in 0..60 {
+        assert!(!timeline.refresh() && timeline.next(position).is_none());
+        machine.record(&mut recorder, 1);
+        assert!(timeline.refresh());
+        position = timeline.next(position).unwrap();
+        assert_eq!(timeline.sample(position).unwrap().1.unix_time, *machine.times.last().unwrap());
+    }
+    assert!(timeline.sample(first).is_none() && timeline.previous(first).is_none());
+    assert_eq!(timeline.next(first), timeline.first());
+    assert_eq!((timeline.breaks(), timeline.warnings()), (Vec::new(), Vec::new()));
+}
+
+#[test]
+fn packed_tasks_come_back_exactly_from_a_third_of_the_bytes() {
+    let machine = Machine::new();
+    let mut busy = sample(&machine.context, uneven);
+    for pid in 1000..1300_u32 {
+        let noise = u64::from(crc32fast::hash(&pid.to_le_bytes()));
+        let (name, cgroup) = (format!("worker-{}", pid % 7), Some(format!("/system.slice/w{}.service", pid % 7)));
+        let readings =
+            vec![(0, Ok(Counts { enabled: noise >> 9, running: noise >> 9, values: vec![noise, noise / 3] }))];
+        let process_name = name.clone();
+        busy.tasks.push(TaskSample {
+            pid,
+            tid: pid,
+            name: name.clone(),
+            process_name,
+            readings,
+            ..TaskSample::default()
+        });
+        busy.processes.push(Arc::new(ProcessInfo {
+            pid,
+            name,
+            cgroup,
+            cpu_time: Some(noise),
+            ..ProcessInfo::default()
+        }));
+        let account =
+            |tid| TaskAccount { pid, tid, cpu_time: noise, wait_time: Some(noise % 999), ..TaskAccount::default() };
+        busy.accounts.extend([account(WHOLE_PROCESS), account(pid)]);
+    }
+    busy.process_table = Arc::new(ProcessTable { taken_at: 1, processes: busy.processes.clone(), samples_back: 0 });
+    let later = |count: u64| Sample {
+        unix_time: busy.unix_time + count * busy.interval,
+        tasks_incomplete: count == 2,
+        ..busy.clone()
+    };
+    let samples = Vec::from_iter((0..4).map(later));
+    let mut recorder = machine.start(ROOMY);
+    for sample in &samples {
+        recorder.write_sample(sample, Boot { id: String::new(), uptime: sample.unix_time, booted_at: 0 }).unwrap();
+    }
+    assert_eq!(samples_of(&mut machine.timeline()), samples);
+    let mut timeline = machine.timeline();
+    let last = timeline.last().unwrap();
+    assert_eq!(timeline.sample(last).unwrap().1, samples[3]);
+    let plain = pack(0, &busy).len();
+    assert!(pack(0, &Packed::new(busy)).len() < plain / 3);
+}
