@@ -18,5 +18,5 @@ pub use episodes::{Episode, Episodes};
 pub use finding::{Finding, FindingTask, Severity};
 pub use rules::counting::reduced_mode::shortcomings;
 pub use stream::{Observation, Stream};
-pub use tracker::of_one_interval;
+pub use tracker::{WARM_UP_SAMPLES, of_one_interval};
 pub use triage::Triage;

@@ -25,6 +25,9 @@ const LEAST_TIME: Nanos = SECOND * 45 / 100;
 /// With a long delay, fewer intervals do if they add up to this. Each is then a mean that no odd moment decides.
 const ENOUGH_TIME: Nanos = SECOND * 9 / 2;
 
+/// A stream that begins in the midst of a recording first takes so many samples, to have the findings of the live run.
+pub const WARM_UP_SAMPLES: usize = 16;
+
 /// Some intervals in a row.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Streak {

@@ -10,6 +10,7 @@ mod monitor;
 pub mod profile;
 pub mod serve;
 pub mod stat;
+mod summary;
 #[cfg(test)]
 pub mod tests;
 mod text;
@@ -18,3 +19,4 @@ pub mod watch;
 
 pub use document::{Document, Format};
 pub use monitor::{Printer, tree};
+pub use summary::Summary;

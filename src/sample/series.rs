@@ -2,6 +2,7 @@
 
 use crate::base::units::{Nanos, SECOND, span};
 use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
 
 /// The wall clock and the interval are not read at one instant, so samples that follow each other may be this far apart.
 pub const CLOCK_TOLERANCE: Nanos = SECOND;
@@ -43,6 +44,11 @@ impl Period {
         Self { from: to.saturating_sub(length), to }
     }
 
+    /// From the earlier start to the later end.
+    pub fn spanning(self, other: Self) -> Self {
+        Self { from: self.from.min(other.from), to: self.to.max(other.to) }
+    }
+
     pub fn length(self) -> Nanos {
         self.to.saturating_sub(self.from)
     }
@@ -80,6 +86,10 @@ impl Break {
             _ => BreakKind::Overlap,
         };
         Some(Self { kind, from, to })
+    }
+
+    pub fn touches(&self, times: &RangeInclusive<Nanos>) -> bool {
+        self.from.min(self.to) <= *times.end() && self.from.max(self.to) >= *times.start()
     }
 
     /// The time of which there is no sample.

@@ -7,6 +7,7 @@ use crate::{
     machine::{CpuChoice, Machine, SysDir},
     metrics::registry,
     output::Format,
+    recording::SMALLEST_MAX_SIZE,
     ui::Theme,
 };
 use anyhow::Result;
@@ -19,6 +20,28 @@ use std::{
 
 pub fn parse_length(text: &str) -> Result<Duration, String> {
     Some(parse_duration(text)?).filter(|length| !length.is_zero()).ok_or("a duration must be longer than 0".into())
+}
+
+/// `10M` and `10MB` count in powers of 1000, and `10MiB` in powers of 1024.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let text = text.to_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit: f64 = match text[number.len()..].trim_end_matches('b') {
+        "" => 1.0,
+        "k" => 1e3,
+        "m" => 1e6,
+        "g" => 1e9,
+        "t" => 1e12,
+        "ki" => 1024.0,
+        "mi" => 1024.0 * 1024.0,
+        "gi" => 1024.0 * 1024.0 * 1024.0,
+        _ => f64::NAN,
+    };
+    match number.trim().parse::<f64>().map(|count| count * unit) {
+        Ok(bytes) if bytes >= SMALLEST_MAX_SIZE as f64 => Ok(bytes as u64),
+        Ok(bytes) if bytes >= 0.0 => Err(format!("the smallest size is {}k", SMALLEST_MAX_SIZE / 1000)),
+        _ => Err("expected a size, such as 500k, 10M or 1G".into()),
+    }
 }
 
 fn metrics_help() -> String {

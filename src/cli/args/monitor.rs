@@ -1,16 +1,43 @@
 //! The flags of the monitor, and of `record` and `replay`.
 
-use super::common::{DisplayArgs, SamplingArgs};
-use crate::{cli::process_choice::ProcessChoice, metrics::Grouping};
-use clap::{Args, value_parser};
-use std::path::PathBuf;
+use super::common::{DisplayArgs, SamplingArgs, parse_length, parse_size};
+use crate::{
+    base::{
+        typed_time::{Reference, TypedTime, resolve_range},
+        units::{Nanos, nanos},
+        zone::Zone,
+    },
+    cli::process_choice::ProcessChoice,
+    collect::{LeaveCounters, clock},
+    metrics::Grouping,
+    recording::{Bounds, Timeline},
+};
+use anyhow::Result;
+use clap::{ArgGroup, Args, value_parser};
+use std::{
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+/// Where packaging/pmctop-record.service records.
+const SERVICE_FOLDER: &str = "/var/lib/pmctop";
+const DEFAULT_KEEP: Duration = Duration::from_secs(7 * 86_400);
+const DEFAULT_FOLDER_SIZE: u64 = 2_000_000_000;
 
 #[derive(Debug, Clone, Default, Args)]
 pub struct SharingArgs {
     /// Keep N general counters free for other programs, such as perf, and drop the least important columns [default: 0,
-    /// and for serve 2 if IPC, the clock and the named columns leave them]
+    /// and for serve and record --dir 2 if IPC, the clock and the named columns leave them]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub leave_counters: Option<usize>,
+}
+
+impl SharingArgs {
+    /// A service runs for months, and `perf stat` on a command gets only the counters that it leaves.
+    pub fn for_service(&self) -> LeaveCounters {
+        self.leave_counters.map_or(LeaveCounters::IfSpare(2), LeaveCounters::from_flag)
+    }
 }
 
 #[derive(Debug, Clone, Default, Args)]
@@ -39,21 +66,53 @@ pub struct MonitorArgs {
 }
 
 #[derive(Debug, Args)]
+#[command(group = ArgGroup::new("destination").required(true))]
 pub struct RecordArgs {
     /// The file to write
-    #[arg(short, long, value_name = "FILE")]
-    pub output: PathBuf,
+    #[arg(short, long, value_name = "FILE", group = "destination")]
+    pub output: Option<PathBuf>,
     /// Overwrite it if it exists
-    #[arg(long)]
+    #[arg(long, conflicts_with = "dir")]
     pub force: bool,
+    /// Write a series of recordings into this folder, and delete its oldest
+    #[arg(long, value_name = "DIR", group = "destination")]
+    pub dir: Option<PathBuf>,
+    /// How far back that series reaches, such as 12h or 30d [default: 7d]
+    #[arg(long, value_name = "DURATION", conflicts_with = "output", value_parser = parse_length, allow_hyphen_values = true)]
+    pub keep: Option<Duration>,
+    /// Keep the series within this size, such as 500M [default: 2G]; or stop when the file reaches it
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub max_size: Option<u64>,
     #[command(flatten)]
     pub monitor: MonitorArgs,
 }
 
+impl RecordArgs {
+    pub fn bounds(&self) -> Bounds {
+        Bounds {
+            keep: nanos(self.keep.unwrap_or(DEFAULT_KEEP)),
+            max_size: self.max_size.unwrap_or(DEFAULT_FOLDER_SIZE),
+        }
+    }
+}
+
 #[derive(Debug, Default, Args)]
 pub struct ReplayArgs {
-    /// The recording
-    pub file: PathBuf,
+    /// A recording, or a folder of them [default: /var/lib/pmctop, that of pmctop-record.service]
+    #[arg(value_name = "FILE|DIR")]
+    pub file: Option<PathBuf>,
+    /// Begin at this local time: 03:00, '2026-12-30 03:00', yesterday, -2h, '10m ago' or RFC 3339
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub from: Option<TypedTime>,
+    /// End at this time
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub to: Option<TypedTime>,
+    /// List what happened: each finding with its times and processes, and the reboots and holes
+    #[arg(long, conflicts_with_all = ["count", "group_by", "follow"])]
+    pub summary: bool,
+    /// Print reports, and wait for more as the recording grows
+    #[arg(short, long, conflicts_with = "to")]
+    pub follow: bool,
     /// Stop after this many reports
     #[arg(short = 'n', long, value_parser = value_parser!(u64).range(1..))]
     pub count: Option<u64>,
@@ -64,7 +123,7 @@ pub struct ReplayArgs {
     #[arg(long, value_name = "WHAT", ignore_case = true, conflicts_with = "trace")]
     pub group_by: Option<Grouping>,
     /// Write a recorded watch to this file as Chrome's trace-event JSON, which Perfetto opens
-    #[arg(long, value_name = "OUT.json", conflicts_with = "samples")]
+    #[arg(long, value_name = "OUT.json", conflicts_with_all = ["samples", "from", "to", "summary", "follow"])]
     pub trace: Option<PathBuf>,
     /// Overwrite that file even if it is another recording
     #[arg(long, requires = "trace")]
@@ -74,4 +133,28 @@ pub struct ReplayArgs {
     pub config: Option<PathBuf>,
     #[command(flatten)]
     pub display: DisplayArgs,
+}
+
+impl ReplayArgs {
+    pub fn path(&self) -> &Path {
+        self.file.as_deref().unwrap_or(SERVICE_FOLDER.as_ref())
+    }
+
+    /// Those at which the samples end that `--from` and `--to` choose.
+    pub fn times(&self, timeline: &Timeline) -> Result<RangeInclusive<Nanos>> {
+        let span = timeline.span().unwrap_or_default();
+        let reference = Reference { zone: Zone::local(), now: clock::unix_time(), recorded: span.from..=span.to };
+        resolve_range(self.from.as_ref(), self.to.as_ref(), &reference)
+    }
+
+    pub fn why_no_sample(&self, timeline: &Timeline) -> String {
+        let name = self.path().display();
+        match timeline.span().filter(|_| self.from.is_some() || self.to.is_some()) {
+            Some(span) => {
+                let [from, to] = [span.from, span.to].map(|time| Zone::local().date_time(time));
+                format!("{name} has no sample that ends at these times: it runs from {from} to {to}")
+            }
+            None => format!("{name} holds no sample that can be read"),
+        }
+    }
 }

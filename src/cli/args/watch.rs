@@ -1,9 +1,8 @@
 //! The flags of `watch`.
 
-use super::common::{DisplayArgs, SamplingArgs};
+use super::common::{DisplayArgs, SamplingArgs, parse_size};
 use crate::{
     base::units::{Nanos, nanos, parse_duration, span},
-    recording::SMALLEST_MAX_SIZE,
     sample::{Pid, trace::Limits},
 };
 use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
@@ -30,27 +29,6 @@ fn parse_time_limit(text: &str) -> Result<TimeLimit, String> {
     }
     let length = parse_duration(text).map_err(|_| "expected a time with a unit, such as 50us, of at most 10 years")?;
     Ok(TimeLimit { length: nanos(length), text: text.into() })
-}
-
-/// `10M` and `10MB` count in powers of 1000, and `10MiB` in powers of 1024.
-fn parse_size(text: &str) -> Result<u64, String> {
-    let text = text.to_lowercase();
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit: f64 = match text[number.len()..].trim_end_matches('b') {
-        "" => 1.0,
-        "k" => 1e3,
-        "m" => 1e6,
-        "g" => 1e9,
-        "ki" => 1024.0,
-        "mi" => 1024.0 * 1024.0,
-        "gi" => 1024.0 * 1024.0 * 1024.0,
-        _ => f64::NAN,
-    };
-    match number.trim().parse::<f64>().map(|count| count * unit) {
-        Ok(bytes) if bytes >= SMALLEST_MAX_SIZE as f64 => Ok(bytes as u64),
-        Ok(bytes) if bytes >= 0.0 => Err(format!("the smallest size is {}k", SMALLEST_MAX_SIZE / 1000)),
-        _ => Err("expected a size, such as 500k, 10M or 1G".into()),
-    }
 }
 
 fn parse_rate(text: &str) -> Result<f64, String> {

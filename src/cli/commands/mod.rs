@@ -10,4 +10,5 @@ pub mod profile;
 pub mod replay;
 pub mod serve;
 pub mod stat;
+mod summary;
 pub mod watch;

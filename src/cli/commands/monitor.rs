@@ -2,7 +2,7 @@
 
 use crate::{
     base::{
-        error::{Status, is_closed_pipe},
+        error::{Status, is_closed_pipe, unmeasurable},
         file::is_redirected_to,
         text::counted,
         units::{nanos, span},
@@ -15,13 +15,13 @@ use crate::{
         progress::Progress,
         setup::Setup,
     },
-    collect::LeaveCounters,
+    collect::{Collector, LeaveCounters},
     config::View,
     findings::shortcomings,
     machine::SysDir,
     metrics::registry,
     output::{Format, Printer},
-    recording::Recorder,
+    recording::{Recorder, SeriesRecorder},
     sample::{Context, Record, Subject},
     ui::{self, Live},
 };
@@ -60,10 +60,20 @@ pub fn warn_if_reduced(context: &Context) {
     }
 }
 
+pub fn warn_if_no_counter_is_left(collector: &Collector) {
+    if collector.leaves_no_counter() {
+        warn(
+            "no general counter is left free, so 'perf stat' on a command may count nothing while this runs. \
+             With --leave-counters 2, columns are dropped to keep two free.",
+        );
+    }
+}
+
 /// Where the records of a run without a screen go.
 struct Outputs {
     printer: Option<Printer>,
     recorder: Option<Recorder>,
+    series: Option<SeriesRecorder>,
     /// Why the printing stopped while the recording went on.
     print_error: Option<anyhow::Error>,
 }
@@ -73,10 +83,15 @@ impl Outputs {
         if let Some(recorder) = &mut self.recorder {
             recorder.write(record)?;
         }
+        if let Some(series) = &mut self.series
+            && let Some(news) = series.write(record)?
+        {
+            warn(&news);
+        }
         if let Some(printer) = &mut self.printer
             && let Err(error) = printer.print(record, &mut io::stdout().lock())
         {
-            if self.recorder.is_none() {
+            if self.recorder.is_none() && self.series.is_none() {
                 return Err(error);
             }
             // The recording is what was asked for, so it outlives a reader that has seen enough, such as `head`.
@@ -86,7 +101,19 @@ impl Outputs {
         Ok(())
     }
 
+    fn is_full(&self) -> bool {
+        self.recorder.as_ref().is_some_and(Recorder::is_finished)
+    }
+
     fn finish(self) -> Result<Status> {
+        if let Some(recorder) = self.recorder.as_ref().filter(|_| self.is_full()) {
+            ensure!(recorder.samples > 0, "no sample fits into {}: raise --max-size", recorder.path.display());
+            warn(&format!("{} has reached --max-size", recorder.path.display()));
+        }
+        if let Some(series) = self.series {
+            warn(&format!("recorded {} to {}", counted(series.samples, "sample"), series.path().display()));
+            ensure!(!series.is_losing_samples(), unmeasurable("the last samples could not be recorded"));
+        }
         if let Some(recorder) = self.recorder {
             warn(&format!("recorded {} to {}", counted(recorder.samples, "sample"), recorder.path.display()));
         }
@@ -97,17 +124,33 @@ impl Outputs {
     }
 }
 
+/// `None` without `-o`.
+fn create_recorder(args: &RecordArgs) -> Result<Option<Recorder>> {
+    let Some(path) = &args.output else { return Ok(None) };
+    let recorder = Recorder::create(path, args.force)?.keeping_commands(args.monitor.tasks);
+    Ok(Some(recorder.with_max_size(args.max_size.unwrap_or(u64::MAX))))
+}
+
 fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>) -> Result<Status> {
     let driver = Driver::new()?;
     let mut setup = setup(args)?;
     if record.is_some() {
         setup.options.for_every_view(&setup.machine);
     }
+    let mut series = None;
+    if let Some(record) = record
+        && let Some(folder) = &record.dir
+    {
+        series = Some(SeriesRecorder::open(folder, record.bounds(), args.tasks)?);
+        setup.options.leave_counters = args.sharing.for_service();
+    }
     let mut collector = setup.start(None)?;
-    let recorder = record.map(|record| Recorder::create(&record.output, record.force)).transpose()?;
-    let recorder = recorder.map(|recorder| recorder.keeping_commands(args.tasks));
+    if series.is_some() {
+        warn_if_no_counter_is_left(&collector);
+    }
+    let recorder = record.map(create_recorder).transpose()?.flatten();
     let printer = format.map(|format| Printer::new(format).grouped_by(args.group_by));
-    let mut outputs = Outputs { printer, recorder, print_error: None };
+    let mut outputs = Outputs { printer, recorder, series, print_error: None };
     let progress = Progress::new(format.is_none());
     let mut samples = 0;
     let mut elapsed = 0;
@@ -129,7 +172,11 @@ fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>
             }
             _ => {}
         }
-        Ok(if Some(samples) == args.count { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(if Some(samples) == args.count || outputs.is_full() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     })?;
     drop(progress);
     outputs.finish()
@@ -154,9 +201,11 @@ pub fn run(args: &MonitorArgs) -> Result<Status> {
 }
 
 pub fn record(args: &RecordArgs) -> Result<Status> {
-    Recorder::check(&args.output, args.force)?;
     let display = &args.monitor.display;
-    let is_printed_into = display.is_batch() && is_redirected_to(&args.output);
-    ensure!(!is_printed_into, "the reports would be printed into the recording: redirect them elsewhere");
+    if let Some(path) = &args.output {
+        Recorder::check(path, args.force)?;
+        let is_printed_into = display.is_batch() && is_redirected_to(path);
+        ensure!(!is_printed_into, "the reports would be printed into the recording: redirect them elsewhere");
+    }
     batch(&args.monitor, display.is_batch().then(|| display.format.or_table()), Some(args))
 }

@@ -1,22 +1,33 @@
 //! `pmctop replay`.
 
-use super::monitor::warn_if_reduced;
+use super::{monitor::warn_if_reduced, summary};
 use crate::{
-    base::{error::Status, file::is_same_file},
+    base::{error::Status, file::is_same_file, units::Nanos, zone::Zone},
     cli::{
         args::ReplayArgs,
         console::{print, warn},
         output_file::OutputFile,
     },
     config::{Config, View},
+    findings::WARM_UP_SAMPLES,
     metrics::Grouping,
     output::{Format, Printer, watch::ChromeTrace},
-    recording::{Entry, Reader, Recording, Source},
-    sample::{Context, Record, Sample, Subject},
+    recording::{Entry, Reader, Recording, Source, Timeline},
+    sample::{Break, Context, Period, Record, Sample, Subject},
     ui,
 };
-use anyhow::{Context as _, Result, ensure};
-use std::{io, sync::Arc};
+use anyhow::{Context as _, Result, bail, ensure};
+use std::{
+    io::{self, ErrorKind, Write},
+    ops::RangeInclusive,
+    path::Path,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+/// How often `--follow` looks for more.
+const FOLLOW_EVERY: Duration = Duration::from_millis(250);
 
 /// Whether a CSV header that was made for `first` has no place for something that `later` shows.
 fn has_other_columns(first: &Context, later: &Context) -> bool {
@@ -57,6 +68,57 @@ impl Samples {
         self.printer.print(&Record::Context(context), &mut out)?;
         self.printer.print(&Record::Sample(sample), &mut out)
     }
+
+    /// CSV and JSON hold nothing but reports, so there it is a warning.
+    fn print_break(&self, found: &Break) -> Result<()> {
+        let text = format!("{}: {}", Zone::local().date_time(found.from), found.text());
+        match self.format {
+            Format::Table => writeln!(io::stdout(), "{text}\n")?,
+            Format::Csv | Format::Json => warn(&text),
+        }
+        Ok(())
+    }
+
+    fn finish(self, name: &str) -> Result<()> {
+        ensure!(self.printed > 0 || self.grouping.is_none(), "{name} holds no tasks: 'pmctop record' records them");
+        if self.loses_columns {
+            warn("the recording's columns change, and CSV has only those of its start: --format json gives them all");
+        }
+        Ok(())
+    }
+}
+
+/// Prints the monitor's reports that end at these times, and the breaks between them.
+fn print_timeline(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &ReplayArgs) -> Result<Status> {
+    let mut samples = Samples::new(args);
+    let mut position = None;
+    let mut latest: Option<(Arc<Context>, Nanos)> = None;
+    while Some(samples.printed) != args.count {
+        let Some(next) = timeline.next_within(position, times) else {
+            if !args.follow {
+                break;
+            }
+            thread::sleep(FOLLOW_EVERY);
+            timeline.refresh();
+            continue;
+        };
+        if position.replace(next).is_none() {
+            for (context, sample) in timeline.samples_before(next, WARM_UP_SAMPLES) {
+                samples.printer.skip(&Record::Context(context))?;
+                samples.printer.skip(&Record::Sample(sample))?;
+            }
+        }
+        let Some((context, sample)) = timeline.sample(next) else { continue };
+        if let Some((earlier, from)) = latest.replace((context.clone(), sample.unix_time)) {
+            let gap = Period { from, to: sample.unix_time.saturating_sub(sample.interval) };
+            if let Some(found) = Break::find(gap, earlier.series.as_ref(), context.series.as_ref()) {
+                samples.print_break(&found)?;
+            }
+        }
+        samples.print(context, sample)?;
+    }
+    ensure!(latest.is_some(), args.why_no_sample(timeline));
+    samples.finish(&args.path().display().to_string()).map(|()| Status::FINE)
 }
 
 /// Prints each report as it arrives. Joined recordings pass only if all their watches do.
@@ -76,10 +138,7 @@ pub fn print_reports(reader: &mut Reader, args: &ReplayArgs) -> Result<Status> {
         }
     }
     let name = &reader.name;
-    ensure!(samples.printed > 0 || args.group_by.is_none(), "{name} holds no tasks: 'pmctop record' records them");
-    if samples.loses_columns {
-        warn("the recording's columns change, and CSV has only those of its start: --format json gives them all");
-    }
+    samples.finish(name)?;
     if !reader.has_watch {
         return Ok(Status::FINE);
     }
@@ -135,12 +194,42 @@ fn show(source: Source, args: &ReplayArgs) -> Result<Status> {
     shown.map(|()| Status::FINE)
 }
 
+/// Says what to do if the service has recorded nothing that this user can read.
+fn check_service_folder(path: &Path) -> Result<()> {
+    let name = path.display();
+    match path.read_dir().map_err(|error| error.kind()) {
+        Err(ErrorKind::NotFound) => bail!(
+            "name a recording, or record all the time with 'systemctl enable --now pmctop-record': there is no {name}"
+        ),
+        Err(ErrorKind::PermissionDenied) => bail!("only root may read {name}: use 'sudo pmctop replay'"),
+        _ => Ok(()),
+    }
+}
+
+fn print_by_time(args: &ReplayArgs) -> Result<Status> {
+    let mut timeline = Timeline::open(args.path())?;
+    let times = args.times(&timeline)?;
+    let print = if args.summary { summary::run } else { print_timeline };
+    let result = print(&mut timeline, &times, args);
+    timeline.warnings().iter().for_each(|warning| warn(warning));
+    result
+}
+
 pub fn run(args: &ReplayArgs) -> Result<Status> {
-    let is_input = args.trace.as_ref().is_some_and(|path| is_same_file(path, &args.file));
+    if args.file.is_none() {
+        check_service_folder(args.path())?;
+    }
+    let wants_screen = args.trace.is_none() && !args.summary && !args.follow && args.display.wants_screen();
+    // A file is printed as it arrives, unless it must be searched.
+    let is_by_time = args.summary || args.follow || args.from.is_some() || args.to.is_some() || args.path().is_dir();
+    if is_by_time && !wants_screen && args.trace.is_none() {
+        return print_by_time(args);
+    }
+    let is_input = args.trace.as_ref().is_some_and(|path| is_same_file(path, args.path()));
     ensure!(!is_input, "--trace would overwrite the recording");
     let trace = args.trace.as_deref().map(|path| OutputFile::open(path, args.force)).transpose()?;
-    let source = Source::open(&args.file)?;
-    if trace.is_none() && args.display.wants_screen() {
+    let source = Source::open(args.path())?;
+    if wants_screen {
         return show(source, args);
     }
     let mut reader = Reader::new(source);

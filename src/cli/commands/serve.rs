@@ -1,10 +1,10 @@
 //! `pmctop serve`. The CPUs are read on the delay's schedule, and a scrape only gets the latest totals.
 
-use super::monitor::warn_if_reduced;
+use super::monitor::{warn_if_no_counter_is_left, warn_if_reduced};
 use crate::{
     base::error::Status,
     cli::{args::ServeArgs, console::warn, interrupt::Driver, setup::Setup},
-    collect::{Collector, LeaveCounters, Options, Renewal, WatchRequest},
+    collect::{Collector, Options, Renewal, WatchRequest},
     machine::{CpuChoice, Machine, SysDir},
     metrics::registry,
     output::serve::{http, prometheus::Exporter},
@@ -18,9 +18,6 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
     thread,
 };
-
-/// `serve` runs for months, and `perf stat` on a command gets only the counters that it leaves.
-const LEFT_BY_DEFAULT: LeaveCounters = LeaveCounters::IfSpare(2);
 
 fn bind(address: &str) -> Result<TcpListener> {
     let full = match address.trim() {
@@ -73,18 +70,13 @@ pub fn run(args: &ServeArgs) -> Result<Status> {
     add_sensors(&mut setup.options)?;
     let watch = args.watch.as_ref().map(|choice| watch_request(args, &setup.machine, choice)).transpose()?;
     let listener = bind(&args.listen)?;
-    setup.options.leave_counters = args.sharing.leave_counters.map_or(LEFT_BY_DEFAULT, LeaveCounters::from_flag);
+    setup.options.leave_counters = args.sharing.for_service();
     setup.options.quick_start = true;
     let driver = Driver::new()?;
     let mut renewal = watch.as_ref().map(|request| Renewal::new(&SysDir::live(), request));
     let mut collector = setup.start(watch)?;
     warn(&format!("serving http://{}/metrics", listener.local_addr()?));
-    if collector.leaves_no_counter() {
-        warn(
-            "no general counter is left free, so 'perf stat' on a command may count nothing while this runs. \
-             With --leave-counters 2, columns are dropped to keep two free.",
-        );
-    }
+    warn_if_no_counter_is_left(&collector);
     let exporter = Arc::new(Mutex::new(Exporter::default()));
     let mut unserved = Some(listener);
     let mut tally: Option<Tally> = None;

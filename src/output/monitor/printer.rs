@@ -46,6 +46,11 @@ impl Printer {
         Ok(())
     }
 
+    /// Lets the findings take in a record that is not printed.
+    pub fn skip(&mut self, record: &Record) -> Result<()> {
+        self.stream.apply(record).map(drop)
+    }
+
     /// Each report goes out whole, in one write.
     pub fn print(&mut self, record: &Record, out: &mut dyn Write) -> Result<()> {
         if let Some(observed) = self.stream.apply(record)? {

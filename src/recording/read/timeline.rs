@@ -187,6 +187,13 @@ impl Timeline {
         self.file(position.file)?.sample(position.index)
     }
 
+    /// Up to `count` of them, the earliest first.
+    pub fn samples_before(&mut self, position: Position, count: usize) -> Vec<(Arc<Context>, Sample)> {
+        let positions =
+            Vec::from_iter(std::iter::successors(Some(position), |&later| self.previous(later)).take(count + 1));
+        positions[1..].iter().rev().filter_map(|&earlier| self.sample(earlier)).collect()
+    }
+
     pub fn period(&mut self, position: Position) -> Option<Period> {
         self.file(position.file)?.period(position.index)
     }
@@ -194,7 +201,7 @@ impl Timeline {
     /// From the earliest time to the latest.
     pub fn span(&self) -> Option<Period> {
         let ends = self.files.iter().flat_map(|file| [file.outline.first, file.outline.last]);
-        ends.reduce(|all, end| Period { from: all.from.min(end.from), to: all.to.max(end.to) })
+        ends.reduce(Period::spanning)
     }
 
     /// Those between the files. A recorder begins another file at each one.
