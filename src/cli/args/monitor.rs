@@ -68,7 +68,7 @@ pub struct MonitorArgs {
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("destination").required(true))]
 pub struct RecordArgs {
-    /// The file to write
+    /// The file to write, or - for standard output
     #[arg(short, long, value_name = "FILE", group = "destination")]
     pub output: Option<PathBuf>,
     /// Overwrite it if it exists
@@ -83,6 +83,9 @@ pub struct RecordArgs {
     /// Keep the series within this size, such as 500M [default: 2G]; or stop when the file reaches it
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub max_size: Option<u64>,
+    /// Also record each package's temperature and power, though a read may interrupt one of its CPUs
+    #[arg(long)]
+    pub sensors: bool,
     #[command(flatten)]
     pub monitor: MonitorArgs,
 }

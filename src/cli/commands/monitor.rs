@@ -26,7 +26,11 @@ use crate::{
     ui::{self, Live},
 };
 use anyhow::{Result, ensure};
-use std::{io, ops::ControlFlow};
+use std::{
+    io::{self, IsTerminal},
+    ops::ControlFlow,
+    path::Path,
+};
 
 fn setup(args: &MonitorArgs) -> Result<Setup> {
     let mut setup = Setup::new(&args.sampling)?;
@@ -52,11 +56,15 @@ fn setup(args: &MonitorArgs) -> Result<Setup> {
     Ok(setup)
 }
 
-/// Says on one line why the figures are reduced, if they are.
-pub fn warn_if_reduced(context: &Context) {
+/// One line, if the figures are reduced.
+pub fn why_reduced(context: &Context) -> Option<String> {
     let texts: Vec<_> = shortcomings(context).into_iter().map(|finding| finding.text).collect();
-    if !texts.is_empty() {
-        warn(&texts.join(" "));
+    (!texts.is_empty()).then(|| texts.join(" "))
+}
+
+pub fn warn_if_reduced(context: &Context) {
+    if let Some(text) = why_reduced(context) {
+        warn(&text);
     }
 }
 
@@ -124,11 +132,16 @@ impl Outputs {
     }
 }
 
+fn is_standard_output(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
 /// `None` without `-o`.
 fn create_recorder(args: &RecordArgs) -> Result<Option<Recorder>> {
     let Some(path) = &args.output else { return Ok(None) };
-    let recorder = Recorder::create(path, args.force)?.keeping_commands(args.monitor.tasks);
-    Ok(Some(recorder.with_max_size(args.max_size.unwrap_or(u64::MAX))))
+    let recorder =
+        if is_standard_output(path) { Recorder::to_standard_output() } else { Recorder::create(path, args.force) }?;
+    Ok(Some(recorder.keeping_commands(args.monitor.tasks).with_max_size(args.max_size.unwrap_or(u64::MAX))))
 }
 
 fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>) -> Result<Status> {
@@ -136,6 +149,9 @@ fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>
     let mut setup = setup(args)?;
     if record.is_some() {
         setup.options.for_every_view(&setup.machine);
+    }
+    if record.is_some_and(|record| record.sensors) {
+        setup.options.extras.extend(["package_celsius", "watts"].map(String::from));
     }
     let mut series = None;
     if let Some(record) = record
@@ -202,7 +218,10 @@ pub fn run(args: &MonitorArgs) -> Result<Status> {
 
 pub fn record(args: &RecordArgs) -> Result<Status> {
     let display = &args.monitor.display;
-    if let Some(path) = &args.output {
+    if args.output.as_deref().is_some_and(is_standard_output) {
+        ensure!(!io::stdout().is_terminal(), "a recording is not text: redirect it to a file or a pipe");
+        ensure!(!display.is_batch(), "with -o -, the reports would be printed into the recording");
+    } else if let Some(path) = &args.output {
         Recorder::check(path, args.force)?;
         let is_printed_into = display.is_batch() && is_redirected_to(path);
         ensure!(!is_printed_into, "the reports would be printed into the recording: redirect them elsewhere");

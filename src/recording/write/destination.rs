@@ -6,7 +6,10 @@ use std::{
     env,
     fs::{self, DirBuilder, File, Permissions},
     io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, fchown},
+    os::{
+        fd::AsFd,
+        unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, fchown},
+    },
     path::Path,
 };
 
@@ -58,6 +61,10 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(OWNER_ONLY_FOLDER).create(path)?;
     File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW).open(path).map(given_to_sudo_user)?;
     Ok(())
+}
+
+pub fn standard_output() -> Result<File> {
+    Ok(io::stdout().as_fd().try_clone_to_owned().context("cannot write to standard output")?.into())
 }
 
 fn given_to_sudo_user(new_file: File) -> File {

@@ -21,6 +21,7 @@ use crate::{
 use anyhow::Result;
 use serde::Serialize;
 use std::{
+    fs::File,
     io::ErrorKind,
     path::{Path, PathBuf},
     sync::Arc,
@@ -69,8 +70,16 @@ impl Recorder {
     }
 
     pub fn create(path: &Path, force: bool) -> Result<Self> {
+        Self::new(destination::create(path, force)?, path)
+    }
+
+    pub fn to_standard_output() -> Result<Self> {
+        Self::new(destination::standard_output()?, Path::new("standard output"))
+    }
+
+    fn new(file: File, path: &Path) -> Result<Self> {
         let mut recorder = Self {
-            storage: Storage::new(destination::create(path, force)?),
+            storage: Storage::new(file),
             path: path.into(),
             samples: 0,
             next_id: 0,

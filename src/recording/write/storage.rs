@@ -27,12 +27,14 @@ pub struct Storage {
 impl Storage {
     pub fn new(file: File) -> Self {
         let is_seekable = file.metadata().is_ok_and(|metadata| metadata.is_file());
+        // Standard output may be a file that is appended to, and a failed write must not cut what it held.
+        let size = file.metadata().map_or(0, |metadata| metadata.len());
         Self {
             file,
             is_seekable,
             max_size: None,
             expects_report: false,
-            size: 0,
+            size,
             report_size: 0,
             is_full: false,
             expendable: VecDeque::new(),
