@@ -13,6 +13,7 @@ mod metrics;
 mod output;
 mod profile;
 mod recording;
+mod remote;
 mod sample;
 #[cfg(test)]
 mod testing;

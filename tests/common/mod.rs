@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test crate uses its own share of this")]
 
 pub mod pty;
+pub mod sshd;
 
 use nix::{
     sys::signal::{Signal, kill},
