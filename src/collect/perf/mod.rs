@@ -1,5 +1,6 @@
 //! The perf system calls, behind a trait so that tests can script a PMU.
 
+pub mod call_chain;
 pub mod closer;
 pub mod grace_period;
 pub mod peers;

@@ -2,7 +2,7 @@
 
 use super::{
     processes::{Lookup, Processes, Region},
-    records::{Addresses, Happening, Record},
+    records::{Happening, Record},
     rings::Rings,
     sites::Filter,
 };
@@ -10,7 +10,7 @@ use crate::{
     base::units::{Nanos, SECOND},
     collect::{
         clock,
-        perf::ring::TaskId,
+        perf::{call_chain::Addresses, ring::TaskId},
         proc::task_files,
         process,
         symbols::{

@@ -3,7 +3,7 @@
 use crate::{
     base::units::Nanos,
     collect::{
-        perf::ring::TaskId,
+        perf::{call_chain::Addresses, ring::TaskId},
         symbols::mapping::{FileId, Mapping},
     },
 };
@@ -24,19 +24,8 @@ const CPU_MODE: u16 = 7;
 const IN_KERNEL: u16 = 1;
 const IN_USER: u16 = 2;
 const BY_EXEC: u16 = 1 << 13;
-/// In a call chain, a number from here up says whose addresses follow.
-const FIRST_CONTEXT: u64 = -4095i64 as u64;
-const KERNEL_CONTEXT: u64 = -128i64 as u64;
-const USER_CONTEXT: u64 = -512i64 as u64;
 /// The task, the time and the event's id end every record but a sample.
 const TRAILER_BYTES: usize = 24;
-
-/// Each list has the innermost function first. Both are empty for a virtual machine's code.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Addresses {
-    pub kernel: Vec<u64>,
-    pub user: Vec<u64>,
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Happening {
@@ -82,25 +71,8 @@ impl Fields<'_> {
     }
 
     fn call_chain(&mut self) -> Option<Addresses> {
-        let mut addresses = Addresses::default();
-        let mut list = None;
-        for _ in 0..self.u64()? {
-            match self.u64()? {
-                // A stack without frame pointers can hold any number, and nothing follows the user's part.
-                FIRST_CONTEXT.. if !addresses.user.is_empty() => break,
-                context @ FIRST_CONTEXT.. => list = Some(context),
-                address => {
-                    let list = match list {
-                        Some(KERNEL_CONTEXT) => &mut addresses.kernel,
-                        Some(USER_CONTEXT) => &mut addresses.user,
-                        _ => continue,
-                    };
-                    // After a function's last call, the return address is the next function's.
-                    list.push(address.saturating_sub(u64::from(!list.is_empty())));
-                }
-            }
-        }
-        Some(addresses)
+        let words: Option<Vec<u64>> = (0..self.u64()?).map(|_| self.u64()).collect();
+        Some(Addresses::of_call_chain(words?.into_iter()))
     }
 
     fn sample(&mut self, mode: u16) -> Option<Record> {
@@ -166,6 +138,7 @@ pub fn decode(kind: u32, misc: u16, bytes: &[u8], unix_offset: Nanos) -> Option<
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::collect::perf::call_chain::{KERNEL_CONTEXT, USER_CONTEXT};
 
     fn addresses(mode: u16, chain: &[u64]) -> (Vec<u64>, Vec<u64>) {
         let words = [0x50, 7 | 8 << 32, 1000, 1, 99].iter().chain(chain);
