@@ -28,7 +28,7 @@ impl BreachStop {
         for limit in report.limits.iter().filter(is_broken) {
             self.first_seen.get_or_insert(watch.elapsed());
             let mut spikes = report.cpus.iter().filter(|cpu| cpu.cpu == limit.cpu).flat_map(|cpu| &cpu.spikes);
-            let worst = spikes.find(|spike| limit.limit.spike_kind().is_none_or(|kind| kind == spike.kind));
+            let worst = spikes.find(|spike| limit.limit.spike_kind().is_none() || limit.bounds(spike));
             is_open |= worst.is_some_and(|spike| spike.open);
         }
         self.first_seen.is_some_and(|since| !is_open || watch.elapsed() >= since + PATIENCE)

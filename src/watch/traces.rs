@@ -2,11 +2,15 @@
 
 use super::{
     audit,
-    limits::{checks, evidence, verdict},
+    limits::{
+        checks::{self, Check},
+        evidence, verdict,
+    },
     report::Report,
     schedule::{Occupant, Slice},
-    state::{CpuTotals, Cpus, InterruptTime, Progress},
-    summary::figures,
+    state::{CpuState, CpuTotals, Cpus, InterruptTime, Progress},
+    summary::{figures, latency::LatencyView},
+    tasks::Extremes,
 };
 use crate::{
     base::{
@@ -171,23 +175,36 @@ impl Watch {
         blank.judge()
     }
 
+    /// Of the workload's threads on one CPU that a limit names.
+    fn extremes_of(&self, state: &CpuState, selector: &str) -> Extremes {
+        let Some(process) = state.occupancy.processes.workload(self.progress.until) else { return Extremes::default() };
+        LatencyView::new(&self.progress, &self.cpus.wakeups, state.cpu, process).extremes_of(process, selector)
+    }
+
     fn judge(&self) -> Report {
         let progress @ Progress { setup, until, ending, .. } = &self.progress;
         let mut cpus = Vec::new();
-        let mut limits = Vec::new();
+        let mut of_cpus = Vec::new();
+        let mut of_threads = vec![Vec::new(); setup.limits.of_threads.len()];
         for state in &self.cpus.states {
             let workload = state.occupancy.processes.workload(*until);
             let extremes = workload.map(|process| process.threads.extremes(*until)).unwrap_or_default();
             let mut cpu = figures::measure(progress, state, &self.cpus.wakeups, extremes.run);
-            let doubts = evidence::of_cpu(progress, state, &cpu, &extremes);
+            let doubts = evidence::of_cpu(progress, state, &cpu);
             verdict::judge(setup, &mut cpu, &doubts, *until);
-            limits.extend(checks::judge(&setup.limits, &cpu, extremes.period, &doubts));
+            of_cpus.extend(checks::of_cpu(&setup.limits, &cpu, &extremes, &doubts));
+            for (limit, of_limit) in setup.limits.of_threads.iter().zip(&mut of_threads) {
+                let named = self.extremes_of(state, &limit.thread);
+                of_limit.push(checks::of_threads(limit, progress, state.cpu, &named, &doubts));
+            }
             // A rate over time that was partly not seen is too low. It can break a limit, but is no figure to show.
             if progress.lacks_traces {
                 cpu.irq_per_s = None;
             }
             cpus.push(cpu);
         }
+        let of_threads = of_threads.into_iter().filter_map(checks::worst);
+        let limits: Vec<_> = of_cpus.into_iter().chain(of_threads).map(Check::result).collect();
         Report {
             schema: SCHEMA,
             started: progress.timestamp(0),

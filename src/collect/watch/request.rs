@@ -135,7 +135,7 @@ pub(super) fn trace_wakeups(
     if setup.in_pid_namespace {
         return Err(WakeupTracing::PidNamespace);
     }
-    let is_asked_for = request.limits.latency.is_some() || request.limits.run.is_some() || request.traces_handlers;
+    let is_asked_for = request.limits.need_wakeups() || request.traces_handlers;
     let spins = || match setup.workload {
         Workload::Process { pid, .. } => spinner::workload_spins(root, &request.cpus, Some(pid)),
         // It starts after the set-up, and so does not feel it.

@@ -30,11 +30,13 @@ fn line(
 pub fn summary_of_watch(report: &Report) -> Summary {
     let rate = |count: u64| (report.duration_s > 0.0).then(|| count as f64 / report.duration_s);
     let longest_period = |cpu: &CpuReport| cpu.threads.iter().map(|thread| thread.period.max_us).max();
+    let most_missed = |cpu: &CpuReport| cpu.threads.iter().filter_map(|thread| thread.missed_cycles).max();
     let lines = [
         line(report, "latency_max_us", f64::max, |cpu| Some(microseconds(cpu.latencies()?.max_us))),
         line(report, "latency_p99_us", f64::max, |cpu| Some(microseconds(cpu.latencies()?.p99_us))),
         line(report, "run_max_us", f64::max, |cpu| cpu.max_run_us.map(microseconds)),
         line(report, "period_max_us", f64::max, |cpu| longest_period(cpu).map(microseconds)),
+        line(report, "missed_cycles_per_s", f64::max, |cpu| rate(most_missed(cpu)?)),
         line(report, "preemption_max_us", f64::max, |cpu| Some(microseconds(cpu.preemptions.max_us))),
         line(report, "preemptions_per_s", f64::max, |cpu| rate(cpu.preemptions.count)),
         line(report, "intrusions_per_s", f64::max, |cpu| rate(cpu.intrusions())),

@@ -63,6 +63,9 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
             rows.push(Row::of_gaps("latency", &thread.name, latency));
         }
     }
+    for thread in &cpu.threads {
+        rows.extend(thread.missed_cycles.map(|count| Row::counted("missed", &thread.name, count)));
+    }
     for spike in &cpu.spikes {
         rows.push(Row { max: Some(spike.duration_us), ..Row::worded("spike", spike.kind.into_str(), &spike.text) });
     }

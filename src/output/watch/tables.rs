@@ -103,12 +103,13 @@ fn periodic_threads(cpu: &CpuReport) -> Table {
     let mut rows = Vec::new();
     for thread in &cpu.threads {
         let mut row = vec![format!("{} {}", thread.name, thread.tid), thread.activations.to_string()];
+        row.push(thread.missed_cycles.map_or("-".into(), |count| count.to_string()));
         for spread in [&thread.period, &thread.run] {
             row.extend([spread.min_us.to_string(), or_dash(spread.p99_us), spread.max_us.to_string()]);
         }
         rows.push(row);
     }
-    table("<>", &["Periodic", "wakes", "period min", "p99", "max", "run min", "p99", "max"], rows)
+    table("<>", &["Periodic", "wakes", "missed", "period min", "p99", "max", "run min", "p99", "max"], rows)
 }
 
 fn latencies(cpu: &CpuReport) -> Table {

@@ -5,12 +5,14 @@ mod probe;
 mod scheduling;
 pub mod selector;
 mod task;
+mod thread_limit;
 mod wakeup;
 
 pub use ending::Ending;
 pub use probe::Probe;
 pub use scheduling::{Policy, Quota, Scheduling, Throttled};
 pub use task::{Sleeper, Task};
+pub use thread_limit::{ThreadFigure, ThreadLimit};
 pub use wakeup::{Wait, WaitCall, Waker, WakeupTracing};
 
 use super::{accounting::Ticks, task::Pid};
@@ -146,9 +148,40 @@ pub struct Limits {
     pub allowed: Vec<String>,
     #[serde(default)]
     pub warmup: Option<Nanos>,
+    /// The most cycles that any one thread may miss.
+    #[serde(default)]
+    pub missed: Option<u64>,
+    /// These hold beside the limits on all threads.
+    #[serde(default)]
+    pub of_threads: Vec<ThreadLimit>,
 }
 
 impl Limits {
+    /// The tightest limit on a figure of one thread, or without one, of any thread.
+    pub fn tightest(&self, figure: ThreadFigure, task: Option<&Task>) -> Option<u64> {
+        let on_all = match figure {
+            ThreadFigure::Latency => self.latency,
+            ThreadFigure::Run => self.run,
+            ThreadFigure::Period => self.period,
+            ThreadFigure::Preemption => self.preemption,
+            ThreadFigure::Missed => self.missed,
+        };
+        let binds = |own: &&ThreadLimit| {
+            own.figure == figure && task.is_none_or(|task| selector::matches_thread(&own.thread, task))
+        };
+        self.of_threads.iter().filter(binds).map(|own| own.most).chain(on_all).min()
+    }
+
+    pub fn need_wakeups(&self) -> bool {
+        let figures = [ThreadFigure::Latency, ThreadFigure::Run, ThreadFigure::Missed];
+        figures.into_iter().any(|figure| self.tightest(figure, None).is_some())
+    }
+
+    /// The selectors of the threads whose figures are kept apart.
+    pub fn singled_out(&self) -> Vec<String> {
+        self.of_threads.iter().map(|own| own.thread.clone()).collect()
+    }
+
     pub fn make_a_gate(&self) -> bool {
         Self { threads: Vec::new(), allowed: Vec::new(), warmup: None, ..self.clone() } != Self::default()
     }

@@ -1,63 +1,135 @@
-//! Holds a CPU's report against the user's limits.
+//! Holds the figures of a watch against the user's limits.
 
-use super::evidence::Doubt;
+use super::evidence::{self, Doubt};
 use crate::{
     base::{
         text::counted,
         units::{Nanos, compact, span},
     },
-    sample::trace::{Ending, Limits},
-    watch::report::{CpuReport, Gaps, Gate, Limit, LimitResult, Outcome},
+    machine::CpuId,
+    sample::trace::{Ending, Limits, ThreadLimit},
+    watch::{
+        report::{CpuReport, Gaps, Gate, Limit, LimitResult, Outcome},
+        state::Progress,
+        tasks::Extremes,
+    },
 };
 
-/// The title of a limit's figure, and the figure or why there is none.
-fn figure(limit: Limit, cpu: &CpuReport, period: Option<Nanos>) -> (&'static str, Result<f64, &'static str>) {
-    let float = |value: Option<u64>| value.map(|value| value as f64);
-    let longest = |gaps: Option<&Gaps>| float(gaps.map(|gaps| gaps.max_us.0));
+/// One limit, and what one CPU showed of its figure.
+#[derive(Debug, Clone)]
+pub struct Check {
+    pub limit: Limit,
+    /// The threads to which the limit is confined, as typed.
+    pub threads: Option<String>,
+    pub cpu: CpuId,
+    pub most: f64,
+    /// The figure, or why there is none.
+    pub seen: Result<f64, String>,
+    /// What the watch missed that could hide a breach.
+    pub doubt: Option<String>,
+    /// Why some thread may have broken the limit all the same. With no figure at all, that adds nothing.
+    pub possible_breach: Option<String>,
+}
+
+fn title(limit: Limit) -> &'static str {
     match limit {
-        Limit::Intrusions => ("intrusions", Ok(cpu.intrusions() as f64)),
-        Limit::Preemption => ("longest preemption", Ok(cpu.preemptions.max_us.0 as f64)),
-        Limit::Idle => ("longest idle time", longest(cpu.idle.as_ref()).ok_or("idle time is unknown")),
-        Limit::Period => ("longest period", float(period).ok_or("no thread woke twice")),
-        Limit::Smi => ("SMIs", float(cpu.smi).ok_or("this processor does not count them")),
-        Limit::IrqRate => ("interrupts a second", cpu.irq_per_s.ok_or("/proc/interrupts cannot be read")),
-        Limit::Latency => ("longest wake-up latency", longest(cpu.latencies()).ok_or("no thread was woken")),
-        Limit::Run => ("longest run", float(cpu.max_run_us.map(|run| run.0)).ok_or("no thread was woken")),
-        Limit::IrqTime => {
-            ("longest interrupt", longest(cpu.interrupt_time.as_ref()).ok_or("interrupts were not traced"))
-        }
+        Limit::Intrusions => "intrusions",
+        Limit::Preemption => "longest preemption",
+        Limit::Idle => "longest idle time",
+        Limit::Period => "longest period",
+        Limit::Smi => "SMIs",
+        Limit::IrqRate => "interrupts a second",
+        Limit::Latency => "longest wake-up latency",
+        Limit::Run => "longest run",
+        Limit::IrqTime => "longest interrupt",
+        Limit::Missed => "missed cycles",
     }
 }
 
-pub fn judge(limits: &Limits, cpu: &CpuReport, longest_period: Option<Nanos>, doubts: &[Doubt]) -> Vec<LimitResult> {
+impl Check {
+    fn is_broken(&self) -> bool {
+        self.seen.as_ref().is_ok_and(|&seen| seen > self.most)
+    }
+
+    /// The highest of several CPUs speaks for all. One with no figure and no doubt has nothing to say.
+    fn rank(&self) -> (bool, bool, Option<u64>) {
+        let is_doubted = !self.is_broken() && (self.doubt.is_some() || self.possible_breach.is_some());
+        (self.is_broken(), is_doubted, self.seen.as_ref().ok().map(|&seen| seen as u64))
+    }
+
+    pub fn result(self) -> LimitResult {
+        let is_count = matches!(self.limit, Limit::Intrusions | Limit::Smi | Limit::IrqRate | Limit::Missed);
+        let format = |value: f64| if is_count { compact(value) } else { span(value as Nanos) };
+        let against = |seen, side| format!("{}, {side} the limit of {}", format(seen), format(self.most));
+        let doubt = self.doubt.as_ref().or(self.possible_breach.as_ref().filter(|_| self.seen.is_ok()));
+        let (status, text) = match (&self.seen, doubt) {
+            // A breach that was seen stands, whatever else was missed.
+            (&Ok(seen), _) if self.is_broken() => (Outcome::Fail, against(seen, "over")),
+            (_, Some(reason)) | (Err(reason), None) => (Outcome::Unknown, format!("cannot tell, as {reason}")),
+            (&Ok(seen), None) => (Outcome::Pass, against(seen, "within")),
+        };
+        let whose = self.threads.as_ref().map(|threads| format!(" of {threads}")).unwrap_or_default();
+        let text = format!("{}{whose}: {text}", title(self.limit));
+        LimitResult { limit: self.limit, cpu: self.cpu, status, text, threads: self.threads }
+    }
+}
+
+/// Of checks of one limit on several CPUs, the one that decides. Of equal ones, the first.
+pub fn worst(checks: Vec<Check>) -> Option<Check> {
+    let has_figure = checks.iter().any(|check| check.seen.is_ok());
+    let mut worst = checks.into_iter().rev().max_by_key(Check::rank)?;
+    if has_figure {
+        worst.doubt = worst.doubt.or(worst.possible_breach.take());
+    }
+    Some(worst)
+}
+
+/// `extremes` are those of all the workload's threads.
+pub fn of_cpu(limits: &Limits, cpu: &CpuReport, extremes: &Extremes, doubts: &[Doubt]) -> Vec<Check> {
     let float = |value: Option<u64>| value.map(|value| value as f64);
-    let time: fn(f64) -> String = |nanos| span(nanos as Nanos);
-    let count: fn(f64) -> String = compact;
-    let mut results = Vec::new();
-    for (limit, most, format) in [
-        (Limit::Intrusions, float(limits.intrusions), count),
-        (Limit::Preemption, float(limits.preemption), time),
-        (Limit::Idle, float(limits.idle), time),
-        (Limit::Period, float(limits.period), time),
-        (Limit::Smi, float(limits.smi), count),
-        (Limit::IrqRate, limits.irq_rate, count),
-        (Limit::Latency, float(limits.latency), time),
-        (Limit::Run, float(limits.run), time),
-        (Limit::IrqTime, float(limits.irq_time), time),
+    let longest = |gaps: Option<&Gaps>| float(gaps.map(|gaps| gaps.max_us.0));
+    let mut checks = Vec::new();
+    for (limit, most, seen) in [
+        (Limit::Intrusions, float(limits.intrusions), Ok(cpu.intrusions() as f64)),
+        (Limit::Preemption, float(limits.preemption), Ok(cpu.preemptions.max_us.0 as f64)),
+        (Limit::Idle, float(limits.idle), longest(cpu.idle.as_ref()).ok_or("idle time is unknown")),
+        (Limit::Period, float(limits.period), float(extremes.period).ok_or("no thread woke twice")),
+        (Limit::Smi, float(limits.smi), float(cpu.smi).ok_or("this processor does not count them")),
+        (Limit::IrqRate, limits.irq_rate, cpu.irq_per_s.ok_or("/proc/interrupts cannot be read")),
+        (Limit::Latency, float(limits.latency), longest(cpu.latencies()).ok_or("no thread was woken")),
+        (Limit::Run, float(limits.run), float(extremes.run).ok_or("no thread was woken")),
+        (
+            Limit::IrqTime,
+            float(limits.irq_time),
+            longest(cpu.interrupt_time.as_ref()).ok_or("interrupts were not traced"),
+        ),
+        (Limit::Missed, float(limits.missed), float(extremes.missed).ok_or("no thread woke at a steady pace")),
     ] {
         let Some(most) = most else { continue };
-        let (title, seen) = figure(limit, cpu, longest_period);
-        let against = |seen, side| format!("{}, {side} the limit of {}", format(seen), format(most));
-        let (status, text) = match (seen, doubts.iter().find(|doubt| doubt.bears_on(limit))) {
-            // A breach that was seen stands, whatever else was missed.
-            (Ok(seen), _) if seen > most => (Outcome::Fail, against(seen, "over")),
-            (_, Some(doubt)) => (Outcome::Unknown, format!("cannot tell, as {}", doubt.reason)),
-            (Err(reason), None) => (Outcome::Unknown, format!("cannot tell, as {reason}")),
-            (Ok(seen), None) => (Outcome::Pass, against(seen, "within")),
-        };
-        results.push(LimitResult { limit, cpu: cpu.cpu, status, text: format!("{title}: {text}") });
+        let doubt = evidence::first_on(limit, doubts);
+        let possible_breach = evidence::possible_breach(limit, most, extremes);
+        checks.push(Check {
+            limit,
+            threads: None,
+            cpu: cpu.cpu,
+            most,
+            seen: seen.map_err(String::from),
+            doubt,
+            possible_breach,
+        });
     }
-    results
+    checks
+}
+
+/// `extremes` are those of the threads on this CPU that the limit names.
+pub fn of_threads(own: &ThreadLimit, progress: &Progress, cpu: CpuId, extremes: &Extremes, doubts: &[Doubt]) -> Check {
+    let (limit, most) = (Limit::from(own.figure), own.most as f64);
+    let seen = extremes.figure(own.figure).map(|seen| seen as f64);
+    let doubt =
+        evidence::first_on(limit, doubts).or_else(|| evidence::early_exit(progress, extremes.first_exit.as_ref()?));
+    let possible_breach = evidence::possible_breach(limit, most, extremes);
+    let seen = seen.ok_or_else(|| format!("{} names no thread of the workload that has this figure", own.thread));
+    Check { limit, threads: Some(own.thread.clone()), cpu, most, seen, doubt, possible_breach }
 }
 
 /// `None` if there are no limits. It is the same live and in a replay, since it rests on the traces alone.

@@ -5,12 +5,12 @@ use crate::{
         text::counted,
         units::{Nanos, span},
     },
-    sample::trace::{Ending, Limits, PlannedLength, Workload},
+    sample::trace::{Ending, PlannedLength, Workload},
     watch::{
         report::{CpuReport, Limit},
         schedule::Occupant,
         state::{CpuState, Death, Progress},
-        tasks::{Extremes, Process, Silence},
+        tasks::{Exit, Extremes, Process, Silence},
     },
 };
 
@@ -19,13 +19,13 @@ const START_UP: Nanos = 100_000_000;
 /// A thread that exits this shortly before its program has ended with it.
 const SHUT_DOWN: Nanos = 250_000_000;
 /// The limits that rest on following each thread.
-const ON_THREADS: &[Limit] = &[Limit::Preemption, Limit::Period, Limit::Latency, Limit::Run];
+const ON_THREADS: &[Limit] = &[Limit::Preemption, Limit::Period, Limit::Latency, Limit::Run, Limit::Missed];
 
 pub struct Doubt {
     /// The limits of which it could hide a breach. `None` stands for all.
     limits: Option<&'static [Limit]>,
     /// Completes "cannot tell, as ...".
-    pub reason: String,
+    reason: String,
     /// Completes "no intruder was seen, but ...", if the doubt stands in the way of `exclusive`.
     pub objection: Option<String>,
 }
@@ -47,7 +47,7 @@ impl Doubt {
         Self { objection: Some(objection.into()), ..self }
     }
 
-    pub fn bears_on(&self, limit: Limit) -> bool {
+    fn bears_on(&self, limit: Limit) -> bool {
         self.limits.is_none_or(|limits| limits.contains(&limit))
     }
 }
@@ -80,12 +80,15 @@ fn of_ending(progress: &Progress) -> Option<Doubt> {
 }
 
 /// A named thread that did not live to the end has not been seen for all the time that was asked for.
-fn of_death(progress: &Progress) -> Option<Doubt> {
-    let Death { name, at } = progress.first_death.as_ref()?;
+fn early_death(progress: &Progress, Death { name, at }: &Death) -> Option<String> {
     let may_end_the_watch = progress.setup.workload != Workload::Threads && progress.ending != Some(Ending::TimeUp);
     let ended_with_it = may_end_the_watch && progress.elapsed().saturating_sub(*at) <= SHUT_DOWN;
-    let reason = format!("the thread {name} exited after {}, and the watch went on", span(*at));
-    (!ended_with_it).then(|| Doubt::on_all(reason))
+    (!ended_with_it).then(|| format!("the thread {name} exited after {}, and the watch went on", span(*at)))
+}
+
+/// The same for a thread that a limit names.
+pub fn early_exit(progress: &Progress, exit: &Exit) -> Option<String> {
+    early_death(progress, &Death { name: exit.task.name.clone(), at: exit.at + progress.skipped.unwrap_or(0) })
 }
 
 /// The last record of a CPU that goes offline is the switch to its hotplug thread, which switches the events off. Where
@@ -103,8 +106,10 @@ fn add_missing_switches(doubts: &mut Vec<Doubt>, progress: &Progress, state: &Cp
     }
     if cpu.lost_records > 0 {
         use Limit::*;
-        let doubt =
-            Doubt::on(&[Intrusions, Preemption, Idle, Period, Latency, Run, IrqTime], "switch records were lost");
+        let doubt = Doubt::on(
+            &[Intrusions, Preemption, Idle, Period, Latency, Run, Missed, IrqTime],
+            "switch records were lost",
+        );
         doubts.push(doubt.objecting(format!("at least {} went missing", counted(cpu.lost_records, "switch record"))));
     }
     if cpu.unexplained_us.0 > 0 {
@@ -142,10 +147,13 @@ fn add_missing_threads(doubts: &mut Vec<Doubt>, progress: &Progress, state: &Cpu
 fn add_missing_wakeups(doubts: &mut Vec<Doubt>, cpu: &CpuReport, workload: Option<&Process>) {
     // Without wake-ups, a block in the middle of a run looks like its end.
     if let Some(reason) = &cpu.latency_missing {
-        doubts.push(Doubt::on(&[Limit::Latency, Limit::Run], reason));
+        doubts.push(Doubt::on(&[Limit::Latency, Limit::Run, Limit::Missed], reason));
     }
     if cpu.lost_tracepoint_records > 0 {
-        doubts.push(Doubt::on(&[Limit::Latency, Limit::Run, Limit::IrqTime], "tracepoint records were lost"));
+        doubts.push(Doubt::on(
+            &[Limit::Latency, Limit::Run, Limit::Missed, Limit::IrqTime],
+            "tracepoint records were lost",
+        ));
     }
     let Some(process) = workload else { return };
     if process.unmeasured_wakeups > 0 {
@@ -159,35 +167,39 @@ fn add_missing_wakeups(doubts: &mut Vec<Doubt>, cpu: &CpuReport, workload: Optio
     }
 }
 
-/// With no period or run at all, the silence of one thread adds nothing.
-fn add_possible_breaches(doubts: &mut Vec<Doubt>, limits: &Limits, extremes: &Extremes) {
-    let over = |silence: &Option<Silence>, most: Option<Nanos>| {
-        silence.clone().filter(|own| most.is_some_and(|most| own.length > most))
-    };
+/// Why some threads may have broken a limit that their figures keep.
+pub fn possible_breach(limit: Limit, most: f64, extremes: &Extremes) -> Option<String> {
+    let over = |silence: &Option<Silence>| silence.clone().filter(|own| own.length as f64 > most);
     let silent = |Silence { length, task }| {
         let advice = "name the threads that must wake with --thread";
         format!("{} ({}) did not wake for {}, and may be stuck or idle: {advice}", task.name, task.tid, span(length))
     };
-    if let Some(silence) = extremes.period.and(over(&extremes.possible_period, limits.period)) {
-        doubts.push(Doubt::on(&[Limit::Period], silent(silence)));
-    }
-    if let Some(silence) = extremes.run.and(over(&extremes.possible_run, limits.run)) {
-        doubts.push(Doubt::on(&[Limit::Run], silent(silence)));
-    }
-    if let Some(Silence { task, .. }) = over(&extremes.joined_run, limits.run) {
-        let name = &task.name;
-        let reason = format!("too little is known of where {name} waits to tell its sleeps from waits within a run");
-        doubts.push(Doubt::on(&[Limit::Run], reason));
+    let joined = |Silence { task, .. }| {
+        format!("too little is known of where {} waits to tell its sleeps from waits within a run", task.name)
+    };
+    match limit {
+        Limit::Period => over(&extremes.possible_period).map(silent),
+        Limit::Run => over(&extremes.possible_run).map(silent).or_else(|| over(&extremes.joined_run).map(joined)),
+        Limit::Missed => extremes.uncounted.as_ref().map(|task| {
+            let advice = "name the periodic threads, as in --max-missed NAME=0";
+            format!("{} ({}) was not seen to keep a steady pace throughout: {advice}", task.name, task.tid)
+        }),
+        _ => None,
     }
 }
 
+/// The reason of the first doubt that bears on a limit.
+pub fn first_on(limit: Limit, doubts: &[Doubt]) -> Option<String> {
+    doubts.iter().find(|doubt| doubt.bears_on(limit)).map(|doubt| doubt.reason.clone())
+}
+
 /// The doubts about one CPU. A cause comes before its effects, since a limit names only the first doubt.
-pub fn of_cpu(progress: &Progress, state: &CpuState, cpu: &CpuReport, extremes: &Extremes) -> Vec<Doubt> {
+pub fn of_cpu(progress: &Progress, state: &CpuState, cpu: &CpuReport) -> Vec<Doubt> {
     if progress.is_warming_up() {
         return vec![Doubt::on_all_and_verdict("the watch has not got past its warm-up")];
     }
     let mut doubts = Vec::from_iter(of_ending(progress));
-    doubts.extend(of_death(progress));
+    doubts.extend(progress.first_death.as_ref().and_then(|death| early_death(progress, death)).map(Doubt::on_all));
     for selector in &progress.unmatched {
         doubts.push(Doubt::on_all_and_verdict(&format!("no thread ran that --thread {selector} names")));
     }
@@ -195,7 +207,6 @@ pub fn of_cpu(progress: &Progress, state: &CpuState, cpu: &CpuReport, extremes: 
     add_missing_switches(&mut doubts, progress, state, cpu);
     add_missing_threads(&mut doubts, progress, state, workload);
     add_missing_wakeups(&mut doubts, cpu, workload);
-    add_possible_breaches(&mut doubts, &progress.setup.limits, extremes);
     if state.totals.is_estimated("smi") {
         doubts.push(Doubt::on(&[Limit::Smi], "their counter did not run all the time"));
     }

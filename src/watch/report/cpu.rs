@@ -157,6 +157,8 @@ pub struct PeriodicThread {
     pub priority: Option<u32>,
     pub affinity: Option<CpuSet>,
     pub activations: u64,
+    /// None if it keeps no steady pace, or wake-ups are not traced.
+    pub missed_cycles: Option<u64>,
     pub period: Spread,
     pub run: Spread,
     #[serde(flatten)]

@@ -1,7 +1,10 @@
 //! How each limit fared, in the shape of its JSON.
 
-use super::spikes::SpikeKind;
-use crate::machine::CpuId;
+use super::spikes::{SpikeKind, SpikeReport};
+use crate::{
+    machine::CpuId,
+    sample::trace::{Task, ThreadFigure, selector},
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +27,20 @@ pub enum Limit {
     Run,
     #[serde(rename = "max-irq-time")]
     IrqTime,
+    #[serde(rename = "max-missed")]
+    Missed,
+}
+
+impl From<ThreadFigure> for Limit {
+    fn from(figure: ThreadFigure) -> Self {
+        match figure {
+            ThreadFigure::Latency => Self::Latency,
+            ThreadFigure::Run => Self::Run,
+            ThreadFigure::Period => Self::Period,
+            ThreadFigure::Preemption => Self::Preemption,
+            ThreadFigure::Missed => Self::Missed,
+        }
+    }
 }
 
 impl Limit {
@@ -48,6 +65,7 @@ impl Limit {
             Self::Latency => "max-latency",
             Self::Run => "max-run",
             Self::IrqTime => "max-irq-time",
+            Self::Missed => "max-missed",
         }
     }
 }
@@ -68,4 +86,15 @@ pub struct LimitResult {
     pub cpu: CpuId,
     pub status: Outcome,
     pub text: String,
+    /// What the limit names, as typed. None if it binds all threads.
+    pub threads: Option<String>,
+}
+
+impl LimitResult {
+    /// Whether a spike is of the kind and the thread that this limit bounds.
+    pub fn bounds(&self, spike: &SpikeReport) -> bool {
+        let task = Task { tid: spike.tid, name: spike.thread.clone(), ..Task::default() };
+        self.limit.spike_kind() == Some(spike.kind)
+            && self.threads.as_ref().is_none_or(|own| selector::matches_thread(own, &task))
+    }
 }

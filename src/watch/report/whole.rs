@@ -62,7 +62,7 @@ impl Report {
     pub fn worst_spike<'a>(&self, cpu: &'a CpuReport) -> Option<&'a SpikeReport> {
         let broke_limit = |spike: &&SpikeReport| {
             let mut broken = self.limits.iter().filter(|own| own.cpu == cpu.cpu && own.status == Outcome::Fail);
-            broken.any(|own| own.limit.spike_kind() == Some(spike.kind))
+            broken.any(|own| own.bounds(spike))
         };
         cpu.spikes.iter().find(broke_limit).or(cpu.spikes.first())
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     base::units::Nanos,
-    sample::trace::Task,
+    sample::trace::{Task, selector},
     watch::report::{Part, RunCounters, SpikeEvent, SpikeKind},
 };
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
@@ -30,32 +30,51 @@ impl Spike {
     }
 }
 
-/// Longest first.
 #[derive(Debug, Clone, Default)]
-pub struct Spikes(BTreeMap<SpikeKind, Vec<Spike>>);
+pub struct Spikes {
+    /// The selectors of the threads that a limit names. Another thread's longer delays must not crowd theirs out.
+    singled_out: Arc<[String]>,
+    /// By kind and by the selector's index, the longest first.
+    worst: BTreeMap<(SpikeKind, Option<usize>), Vec<Spike>>,
+}
 
 impl Spikes {
+    pub fn new(singled_out: Arc<[String]>) -> Self {
+        Self { singled_out, worst: BTreeMap::new() }
+    }
+
+    /// For a delay of one of the workload's threads.
+    pub fn offer_of(&mut self, task: &Task, kind: SpikeKind, length: Nanos, explain: impl FnOnce() -> Spike) {
+        let selector = self.singled_out.iter().position(|own| selector::matches_thread(own, task));
+        keep_if_worst(self.worst.entry((kind, selector)).or_default(), length, explain);
+    }
+
     /// Explaining takes a search, so `explain` is called only for a delay that is among the worst.
     pub fn offer(&mut self, kind: SpikeKind, length: Nanos, explain: impl FnOnce() -> Spike) {
-        let worst = self.0.entry(kind).or_default();
-        if length == 0 || worst.get(WORST_KEPT - 1).is_some_and(|last| last.length() >= length) {
-            return;
-        }
-        worst.insert(worst.partition_point(|known| known.length() >= length), explain());
-        worst.truncate(WORST_KEPT);
+        keep_if_worst(self.worst.entry((kind, None)).or_default(), length, explain);
     }
 
     pub fn withdraw(&mut self, kind: SpikeKind, is_wrong: impl Fn(&Spike) -> bool) {
-        self.0.entry(kind).or_default().retain(|spike| !is_wrong(spike));
+        for worst in self.worst.values_mut() {
+            worst.retain(|spike| spike.kind != kind || !is_wrong(spike));
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Spike> {
-        self.0.values().flatten()
+        self.worst.values().flatten()
     }
 
     pub fn note_steal(&mut self, since: Nanos) {
-        for spike in self.0.values_mut().flatten().filter(|spike| spike.time.end >= since) {
+        for spike in self.worst.values_mut().flatten().filter(|spike| spike.time.end >= since) {
             spike.is_near_steal = true;
         }
     }
+}
+
+fn keep_if_worst(worst: &mut Vec<Spike>, length: Nanos, explain: impl FnOnce() -> Spike) {
+    if length == 0 || worst.get(WORST_KEPT - 1).is_some_and(|last| last.length() >= length) {
+        return;
+    }
+    worst.insert(worst.partition_point(|known| known.length() >= length), explain());
+    worst.truncate(WORST_KEPT);
 }

@@ -25,7 +25,9 @@ pub fn record_latency(process: &mut Process, wakeup: &Wakeup, until: Nanos, hist
     if throttle_signs::find(history, &wakeup.task, &(wakeup.woken_at(until)..until)).is_some() {
         waiting::count_throttle(process, &wakeup.task);
     }
-    process.spikes.offer(SpikeKind::Latency, latency, || explanation::of_latency(history, wakeup, until));
+    process
+        .spikes
+        .offer_of(&wakeup.task, SpikeKind::Latency, latency, || explanation::of_latency(history, wakeup, until));
 }
 
 /// The thread's usual waiting place has become another, by which its longest run is `longest`.
@@ -36,7 +38,7 @@ fn correct_spikes(process: &mut Process, task: &Arc<Task>, longest: &Longest, hi
     if !process.spikes.iter().any(|spike| is_own(spike) && spike.time == run) {
         process.spikes.withdraw(SpikeKind::Run, |spike| is_own(spike) && run.contains(&spike.time.start));
         let stalls = Vec::from_iter(longest.stall.as_ref().map(Stall::span));
-        process.spikes.offer(SpikeKind::Run, longest.run, || explanation::of_run(history, task, run, &stalls));
+        process.spikes.offer_of(task, SpikeKind::Run, longest.run, || explanation::of_run(history, task, run, &stalls));
     }
 }
 
@@ -69,7 +71,12 @@ pub fn wake(processes: &mut Processes, history: &History, task: &Arc<Task>, wake
     match sleep.zip(block.clone().or_else(|| has_yielded.then(Block::of_yield))) {
         Some((sleep, block)) => {
             let is_by_timer = has_yielded || wakeup.as_ref().is_some_and(Wakeup::is_by_timer);
-            if let Some(longest) = thread.learn_place(&Stall { time: sleep.since..at, block }, is_by_timer) {
+            let wait = Stall { time: sleep.since..at, block };
+            let corrected = thread.learn_place(&wait, is_by_timer);
+            if let Some(due) = wait.cycle_due(wakeup.as_ref()) {
+                thread.places.mark_cycle(&wait.block, due);
+            }
+            if let Some(longest) = corrected {
                 correct_spikes(process, task, &longest, history);
             }
         }

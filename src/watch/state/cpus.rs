@@ -15,7 +15,7 @@ use crate::{
     },
     watch::{
         schedule::{HandlerRun, Mark, Occupant, Wakeups, Waking},
-        tasks::{Block, RunCounts},
+        tasks::{Block, RunCounts, Thread},
     },
 };
 use std::{collections::HashMap, sync::Arc};
@@ -162,6 +162,9 @@ impl Cpus {
             EventKind::TracepointsLost { records } => {
                 progress.last_loss = Some(at);
                 progress.lost_tracepoints = progress.lost_tracepoints.saturating_add(records.max(1));
+                for state in &mut self.states {
+                    state.occupancy.processes.all_threads_mut().for_each(Thread::forget_cycle);
+                }
                 self.wakeups.clear();
             }
         }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
-    sample::trace::{Departure, Task, WatchSetup, WatchedCpu},
+    sample::trace::{Departure, Task, ThreadFigure, WatchSetup, WatchedCpu},
     watch::{
         distribution::{Distribution, Starts},
         report::GapKind,
@@ -66,7 +66,7 @@ impl Occupancy {
     fn beginning_with(setup: &WatchSetup, runnable: Vec<Arc<Task>>, known: Vec<Thread>, searched_until: Nanos) -> Self {
         let mut occupancy = Self {
             in_pid_namespace: setup.in_pid_namespace,
-            run_limit: setup.limits.run,
+            run_limit: setup.limits.tightest(ThreadFigure::Run, None),
             presumed_until: Some(searched_until),
             runnable: runnable.clone(),
             waiting: Waiting::new(setup),
@@ -159,6 +159,7 @@ impl Occupancy {
         self.processes.note_exit(&before);
         let thread = self.processes.thread(task);
         thread.gap = gap;
+        thread.first_seen = Some(at);
         thread.start_up = self.run_limit.filter(|_| gap.is_none_or(|gap| gap.kind != GapKind::Sleep)).map(|_| at);
         if has_cpu {
             self.set_occupant(at, task, false);
@@ -367,6 +368,9 @@ impl Occupancy {
             }
             let woke = self.returns().end_absence(at, task, wakeup);
             let thread = self.processes.thread(task);
+            if is_new && thread.origin.is_none() {
+                thread.first_seen = Some(at);
+            }
             if is_new && !woke && thread.origin.is_none() {
                 thread.start_up = self.run_limit.map(|_| at);
             }

@@ -69,6 +69,7 @@ impl Returns<'_> {
             return None;
         }
         let until = until.or(gap.successor_left).unwrap_or(gap.since);
+        thread.note_gap(&gap, until);
         if let Some(stall) = explanation::throttled_time(&gap, until) {
             thread.add_stall(stall);
         }
@@ -77,7 +78,7 @@ impl Returns<'_> {
             process.record_gap(&gap, until, || self.history.cause(&gap, until));
             if gap.kind == GapKind::Preemption {
                 let explain = || explanation::of_preemption(self.history, &Arc::new(task.clone()), &gap, until);
-                process.spikes.offer(SpikeKind::Preemption, gap.length(until), explain);
+                process.spikes.offer_of(task, SpikeKind::Preemption, gap.length(until), explain);
             }
         }
         Some(gap.kind)
@@ -142,7 +143,7 @@ impl Returns<'_> {
                 counters: thread.counts.as_ref().and_then(|counts| counts.latest()),
                 ..explanation::of_run(self.history, task, since..at, &thread.stalls)
             };
-            process.spikes.offer(SpikeKind::Run, at.saturating_sub(since), explain);
+            process.spikes.offer_of(task, SpikeKind::Run, at.saturating_sub(since), explain);
         }
     }
 

@@ -3,12 +3,12 @@
 use crate::{
     base::units::Nanos,
     machine::CpuId,
-    sample::Pid,
+    sample::{Pid, trace::selector},
     watch::{
         report::{GapKind, Gaps, ThreadLatency},
         schedule::{Wakeup, Wakeups},
         state::Progress,
-        tasks::{Latencies, Process, ProcessKey, Thread},
+        tasks::{Extremes, Latencies, Process, ProcessKey, Thread},
     },
 };
 use std::collections::HashMap;
@@ -54,6 +54,14 @@ impl<'a> LatencyView<'a> {
             lengths.record(gap.length(self.until));
         }
         Some(Gaps::of(&lengths))
+    }
+
+    /// Those of the threads that a limit names, with the wake-ups that are overdue.
+    pub fn extremes_of(&self, process: &Process, selector: &str) -> Extremes {
+        let mut extremes = process.threads.extremes_of(selector, self.until);
+        let longest_overdue = self.overdue.iter().find(|wakeup| selector::matches_thread(selector, &wakeup.task));
+        extremes.latency = extremes.latency.max(longest_overdue.map(|wakeup| self.until - wakeup.due));
+        extremes
     }
 
     pub fn of_thread(&self, thread: &Thread) -> ThreadLatency {

@@ -2,6 +2,6 @@
 
 pub mod figures;
 pub mod intruders;
-mod latency;
+pub mod latency;
 mod spike_list;
 pub mod workload;

@@ -6,6 +6,7 @@ use crate::{
         text::counted,
         units::{Nanos, seconds},
     },
+    sample::trace::ThreadFigure,
     watch::{
         report::{Cause, GapKind, Length, SpikeKind, SpikeReport},
         schedule::History,
@@ -34,7 +35,8 @@ fn with_open_spikes(history: &History, process: &Process, latency: &LatencyView,
     let mut spikes = process.spikes.clone();
     let open = |spike| Spike { is_open: true, ..spike };
     for wakeup in &latency.overdue {
-        spikes.offer(SpikeKind::Latency, until - wakeup.due, || open(explanation::of_latency(history, wakeup, until)));
+        let explain = || open(explanation::of_latency(history, wakeup, until));
+        spikes.offer_of(&wakeup.task, SpikeKind::Latency, until - wakeup.due, explain);
     }
     // Sorted, since a replay must keep the same of equal spikes.
     let mut threads: Vec<&Thread> = process.threads.iter().filter(|thread| thread.exited.is_none()).collect();
@@ -42,10 +44,11 @@ fn with_open_spikes(history: &History, process: &Process, latency: &LatencyView,
     for thread in threads {
         if let Some(gap) = thread.gap.filter(|gap| gap.kind == GapKind::Preemption) {
             let explain = || open(explanation::of_preemption(history, &thread.task, &gap, until));
-            spikes.offer(SpikeKind::Preemption, gap.length(until), explain);
+            spikes.offer_of(&thread.task, SpikeKind::Preemption, gap.length(until), explain);
         }
         if let Some(since) = thread.active_since() {
-            spikes.offer(SpikeKind::Run, until.saturating_sub(since), || open(open_run(history, thread, since, until)));
+            let explain = || open(open_run(history, thread, since, until));
+            spikes.offer_of(&thread.task, SpikeKind::Run, until.saturating_sub(since), explain);
         }
     }
     spikes
@@ -77,7 +80,8 @@ pub fn of(progress: &Progress, state: &CpuState, process: &Process, latency: &La
         let thread = process.threads.iter().find(|thread| is_run && thread.task.tid == spike.task.tid);
         let typical = thread.map(|thread| thread.run_lengths.quantile(0.5)).filter(|&median| median > 0);
         let is_long = typical.is_some_and(|typical| spike.length() as f64 > LONG_RUN * typical as f64);
-        if is_run && !is_long && setup.limits.run.is_none_or(|most| spike.length() <= most) {
+        let deadline = setup.limits.tightest(ThreadFigure::Run, Some(&spike.task));
+        if is_run && !is_long && deadline.is_none_or(|most| spike.length() <= most) {
             continue;
         }
         let mut text = text::sentence(spike, typical);

@@ -147,6 +147,7 @@ pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) 
             priority: thread.task.scheduling.priority(),
             affinity: thread.task.scheduling.affinity.clone(),
             activations: thread.wakeups,
+            missed_cycles: thread.missed_cycles(until).filter(|_| latency.missing.is_none()),
             period: spread(&thread.activations.intervals, period(thread)),
             run: spread(&thread.run_lengths, only_run),
             typical: thread.counts.as_ref().and_then(|counts| counts.typical()),

@@ -2,7 +2,7 @@
 
 use crate::{
     base::units::Nanos,
-    sample::trace::{Wait, WaitCall},
+    sample::trace::{Wait, WaitCall, Waker},
     watch::{distribution::Distribution, report::Cause, schedule::Wakeup, spikes::Span},
 };
 use std::{ops::Range, sync::Arc};
@@ -58,6 +58,16 @@ pub struct Stall {
 impl Stall {
     pub fn length(&self) -> Nanos {
         self.time.end.saturating_sub(self.time.start)
+    }
+
+    /// When the cycle was due that ends this wait, if one does.
+    pub fn cycle_due(&self, wakeup: Option<&Wakeup>) -> Option<Nanos> {
+        let Some(wakeup) = wakeup else { return Some(self.time.end) };
+        // A thread that is catching up asks for a time in the past, and the kernel may still let it block.
+        let is_behind = wakeup.is_by_timer() && wakeup.due <= self.time.start;
+        let is_by_task = wakeup.waking.is_some_and(|waking| matches!(waking.waker, Waker::Task { .. }));
+        let is_signal = is_by_task && self.block.wait == Wait::Clock;
+        (!is_behind && !is_signal).then_some(wakeup.due)
     }
 
     pub fn span(&self) -> Span {

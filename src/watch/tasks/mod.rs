@@ -2,6 +2,7 @@
 
 mod activation;
 pub mod choice;
+mod cycles;
 mod extremes;
 mod places;
 mod process;
@@ -11,7 +12,7 @@ mod thread;
 pub mod threads;
 
 pub use activation::{Block, Latencies, Stall};
-pub use extremes::{Extremes, Origin, Silence};
+pub use extremes::{Exit, Extremes, Origin, Silence};
 pub use places::Longest;
 pub use process::{Process, ProcessKey};
 pub use processes::Processes;

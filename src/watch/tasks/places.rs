@@ -3,7 +3,10 @@
 //! Each place keeps the longest run and period that the thread has had if that place is the usual one. A wait from
 //! before the usual place was known is therefore judged like any later one.
 
-use super::activation::{Block, Stall};
+use super::{
+    activation::{Block, Stall},
+    cycles::Cycles,
+};
 use crate::{
     base::units::{Nanos, SECOND},
     sample::trace::Wait,
@@ -69,6 +72,7 @@ struct Place {
     /// The longest wait elsewhere since then.
     stall: Option<Stall>,
     longest: Longest,
+    cycles: Cycles,
 }
 
 impl Place {
@@ -160,6 +164,26 @@ impl Places {
         if may_be_usual { self.choose(block) } else { None }
     }
 
+    /// The wait that was last learnt ended because a cycle was due.
+    pub fn mark_cycle(&mut self, block: &Block, due: Nanos) {
+        if !self.is_never_usual(block) {
+            for place in self.known.iter_mut().filter(|place| place.holds(block)) {
+                place.cycles.mark(due);
+            }
+        }
+    }
+
+    /// Those that began in the usual place.
+    pub fn cycles(&self) -> Option<&Cycles> {
+        self.usual().map(|place| &place.cycles)
+    }
+
+    pub fn forget_last_cycle(&mut self) {
+        for place in &mut self.known {
+            place.cycles.last_due = None;
+        }
+    }
+
     fn add_place(&mut self, block: &Block, key: Key, so_far: &Longest) {
         if self.known.iter().any(|place| place.key == key && place.function == block.function) {
             return;
@@ -201,6 +225,7 @@ impl Places {
             woken: place.woken.map(|_| 0),
             stall: None,
             longest: Longest::default(),
+            cycles: place.cycles.restarted(),
             ..place.clone()
         };
         Self { known: self.known.iter().map(restart).collect(), ..*self }

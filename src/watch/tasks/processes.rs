@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::units::Nanos,
     sample::trace::{Task, WatchSetup, Workload},
-    watch::schedule::RunsByName,
+    watch::{schedule::RunsByName, spikes::Spikes},
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -22,6 +22,8 @@ const MOST_PROCESSES: usize = 256;
 pub struct Processes {
     workload_is_named: bool,
     threads_are_named: bool,
+    /// The selectors of the threads that a limit names.
+    singled_out: Arc<[String]>,
     by_key: HashMap<ProcessKey, Process>,
     /// The threads that were there when the figures began. Each joins its process when that is first seen.
     initial: HashMap<ProcessKey, Vec<Thread>>,
@@ -40,6 +42,7 @@ impl Processes {
         let mut processes = Self {
             workload_is_named: setup.workload != Workload::Longest,
             threads_are_named: !setup.limits.threads.is_empty(),
+            singled_out: setup.limits.singled_out().into(),
             initial,
             ..Self::default()
         };
@@ -69,8 +72,9 @@ impl Processes {
         let key = ProcessKey::of(task);
         self.by_key.entry(key).or_insert_with(|| {
             let initial = self.initial.get(&key).map(Vec::as_slice).unwrap_or_default();
-            let threads = Threads::new(self.threads_are_named && task.chosen, initial);
-            Process { key, threads, is_incomplete: self.evicted.remove(&key), ..Process::default() }
+            let threads = Threads::new(self.threads_are_named && task.chosen, self.singled_out.clone(), initial);
+            let spikes = Spikes::new(self.singled_out.clone());
+            Process { key, threads, spikes, is_incomplete: self.evicted.remove(&key), ..Process::default() }
         })
     }
 

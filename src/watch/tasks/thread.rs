@@ -2,7 +2,8 @@
 
 use super::{
     activation::{Block, Latencies, Stall},
-    extremes::{Extremes, Origin, Silence},
+    cycles,
+    extremes::{Exit, Extremes, Origin, Silence},
     places::{Change, Longest, Places},
     run_counts::{ActivationCounts, RunCounts},
 };
@@ -56,6 +57,13 @@ pub struct Thread {
     pub last_run: Option<Nanos>,
     /// Its activations since the figures began.
     pub wakeups: u64,
+    /// When a thread with no `origin` first ran, unless the records of it broke off before it woke.
+    pub first_seen: Option<Nanos>,
+    /// For some time it could not be followed.
+    was_lost: bool,
+    longest_preemption: Nanos,
+    /// The wait for the CPU in which it was found, which is a latency too.
+    first_wait: Option<Nanos>,
 }
 
 /// What a thread's figures mean depends on these.
@@ -120,10 +128,26 @@ impl Thread {
         self.block = None;
         self.activations.last = None;
         self.places.forget_progress();
+        self.forget_cycle();
+        self.first_seen = None;
         self.first_run = None;
         self.start_up = None;
         if let Some(origin) = &mut self.origin {
             origin.silent_until.get_or_insert(0);
+        }
+    }
+
+    /// Cycles may have begun unseen, and must not count as missed.
+    pub fn forget_cycle(&mut self) {
+        self.places.forget_last_cycle();
+        self.was_lost = true;
+    }
+
+    /// Takes a gap that has ended.
+    pub fn note_gap(&mut self, gap: &OpenGap, until: Nanos) {
+        if gap.kind == GapKind::Preemption {
+            self.longest_preemption = self.longest_preemption.max(gap.length(until));
+            self.first_wait = self.first_wait.max(gap.is_from_before.then(|| gap.length(until)));
         }
     }
 
@@ -172,6 +196,38 @@ impl Thread {
         self.longest_interval(now).filter(|_| self.activations.intervals.count > u64::from(is_ending))
     }
 
+    /// For how long it has gone without ever waking. The end of its process wakes even a stuck thread once.
+    fn unwoken_time(&self, now: Nanos) -> Option<Nanos> {
+        let end = self.exited.unwrap_or(now);
+        let is_unwoken = self.wakeups == 0 || (self.wakeups == 1 && self.exited.is_some());
+        let since_birth = self.first_seen.map(|since| self.activations.last.unwrap_or(end).saturating_sub(since));
+        self.lead_in(now).or(since_birth).max(self.gap.map(|gap| gap.length(end))).filter(|_| is_unwoken)
+    }
+
+    /// `None` if it keeps no steady pace. Cycles that are overdue at the end count too.
+    pub fn missed_cycles(&self, now: Nanos) -> Option<u64> {
+        let cycles = self.places.cycles()?;
+        let period = cycles.period()?;
+        let end = self.exited.unwrap_or(now);
+        let mut missed = cycles.missed(period);
+        if let Some(lead_in) =
+            self.lead_in(now).filter(|_| !self.was_lost && self.wakeups_in_life() > Some(self.wakeups))
+        {
+            // No record tells where it slept before its first activation, so that one begins no cycle of its place.
+            let first_due = cycles.first_due.unwrap_or(end);
+            let first = lead_in.min(first_due);
+            missed += cycles::missed_before(first, period) + cycles::missed_between(first_due - first, period);
+        }
+        // No cycle follows a thread's last, unless it was held up for longer than an exit takes.
+        if let Some(due) = cycles.last_due.filter(|&due| self.exited.is_none() || end.saturating_sub(due) > EXIT_GRACE)
+        {
+            let periods_until = |time: Nanos| (time.saturating_sub(due) as f64 / period) as u64;
+            let at_work_until = self.gap.filter(|_| self.is_asleep()).map_or(end, |gap| gap.since);
+            missed += periods_until(at_work_until).max(periods_until(end).saturating_sub(1));
+        }
+        Some(missed)
+    }
+
     pub fn extremes(&self, peers: Peers, now: Nanos) -> Extremes {
         let is_left_out = !peers.are_named && self.only_supervises(peers);
         let open_run = self.active_since().map(|since| now.saturating_sub(since));
@@ -180,7 +236,7 @@ impl Thread {
         let had_woken = peers.are_named || self.origin.is_some_and(|origin| origin.wakeups != Some(0));
         let lead_in = self.lead_in(now).filter(|_| had_woken && !is_left_out);
         let interval = self.longest_interval(now).filter(|_| !is_left_out || self.activations.intervals.count > 0);
-        let unwoken = self.gap.filter(|_| peers.are_named && self.wakeups == 0).map(|gap| gap.length(now));
+        let unwoken = self.unwoken_time(now).filter(|_| !is_left_out);
         // A first wait that is like the later ones is a sleep like them.
         let hidden_run = lead_in.filter(|&length| {
             self.origin.is_some_and(|origin| origin.may_hide_run) && length / 2 > self.activations.intervals.max
@@ -188,7 +244,19 @@ impl Thread {
         let open_wait = self.gap.zip(self.block.clone()).map(|(gap, block)| Stall { time: gap.since..now, block });
         let joined_run = self.places.possible_run(open_wait.as_ref(), self.exited.unwrap_or(now));
         let silence = |length| Silence { length, task: self.task.clone() };
+        let missed = self.missed_cycles(now).filter(|_| !is_left_out);
+        let only_passed_by = !peers.are_named && (self.exited.is_some() || self.was_lost) && !self.is_established();
+        let is_uncounted = (missed.is_none() || self.was_lost) && !is_left_out && !only_passed_by;
+        let waiting = self.gap.filter(|gap| gap.kind == GapKind::Preemption);
+        let first_wait = self.first_wait.max(waiting.filter(|gap| gap.is_from_before).map(|gap| gap.length(now)));
+        let latencies = self.latencies.as_ref().filter(|latencies| latencies.whole.count > 0);
+        let preemption = self.longest_preemption.max(waiting.map_or(0, |gap| gap.length(now)));
         Extremes {
+            latency: latencies.map(|latencies| latencies.whole.max).max(first_wait),
+            preemption: (self.is_counted || !self.is_asleep()).then_some(preemption),
+            missed,
+            uncounted: is_uncounted.then(|| self.task.clone()),
+            first_exit: self.exited.map(|at| Exit { at, task: self.task.clone() }),
             period: self.longest_period(peers, now),
             run: run.max(self.last_run.filter(|_| !is_left_out)).filter(|&length| length > 0),
             possible_period: lead_in.max(interval).max(unwoken).map(silence),

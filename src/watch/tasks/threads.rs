@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
-    sample::{Pid, trace::Task},
+    sample::{
+        Pid,
+        trace::{Task, selector},
+    },
     watch::schedule::OpenGap,
 };
 use std::{cmp::Reverse, collections::HashMap, sync::Arc};
@@ -26,14 +29,18 @@ pub struct Threads {
     /// How many were left by the last pruning.
     pruned_to: usize,
     retired: Extremes,
+    /// The selectors of the threads that a limit names.
+    singled_out: Arc<[String]>,
+    /// By the index of such a selector.
+    retired_by_selector: HashMap<usize, Extremes>,
     /// As of the last pruning.
     peers: Peers,
 }
 
 impl Threads {
-    pub fn new(are_named: bool, threads: &[Thread]) -> Self {
+    pub fn new(are_named: bool, singled_out: Arc<[String]>, threads: &[Thread]) -> Self {
         let by_id = threads.iter().map(|thread| (thread.task.tid, thread.clone())).collect();
-        Self { by_id, peers: Peers { are_named, most_wakeups: 0 }, ..Self::default() }
+        Self { by_id, singled_out, peers: Peers { are_named, most_wakeups: 0 }, ..Self::default() }
     }
 
     pub fn are_named(&self) -> bool {
@@ -79,6 +86,17 @@ impl Threads {
         extremes
     }
 
+    /// Of the threads that a limit names. They are expected to work, like those of `--thread`.
+    pub fn extremes_of(&self, selector: &str, now: Nanos) -> Extremes {
+        let peers = Peers { are_named: true, ..self.peers() };
+        let index = self.singled_out.iter().position(|own| own == selector);
+        let mut extremes = index.and_then(|index| self.retired_by_selector.get(&index)).cloned().unwrap_or_default();
+        for thread in self.by_id.values().filter(|thread| selector::matches_thread(selector, &thread.task)) {
+            extremes.absorb(thread.extremes(peers, now));
+        }
+        extremes
+    }
+
     /// Pruning looks at every thread, so between refreshes it waits until their number has doubled.
     pub fn needs_pruning(&self) -> bool {
         self.by_id.len() > (2 * self.pruned_to).clamp(MOST_WITH_HISTOGRAMS / 2, MOST_THREADS)
@@ -91,6 +109,12 @@ impl Threads {
         thread.exited.get_or_insert(0);
         thread.gap = None;
         self.retired.absorb(thread.extremes(self.peers, Nanos::MAX));
+        for (index, selector) in self.singled_out.iter().enumerate() {
+            if selector::matches_thread(selector, &thread.task) {
+                let extremes = thread.extremes(Peers { are_named: true, ..self.peers }, Nanos::MAX);
+                self.retired_by_selector.entry(index).or_default().absorb(extremes);
+            }
+        }
         if thread.activations.intervals.count == 0 {
             return;
         }

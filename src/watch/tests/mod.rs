@@ -1,9 +1,11 @@
 //! Scripted traces, and what a watch must make of them.
 
 mod causes;
+mod cycles;
 mod gate;
 mod latency;
 mod many_threads;
+mod named_limits;
 mod occupancy;
 mod open_ends;
 mod places;

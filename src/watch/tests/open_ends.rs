@@ -16,7 +16,7 @@ fn run() -> Limits {
 }
 
 impl Scene {
-    fn limited(limits: Limits) -> Self {
+    pub(super) fn limited(limits: Limits) -> Self {
         let mut scene = Self::traced();
         scene.setup.limits = limits;
         scene
@@ -27,7 +27,7 @@ impl Scene {
         self
     }
 
-    fn with_sleeper(mut self, tid: Pid, wakeups: u64) -> Self {
+    pub(super) fn with_sleeper(mut self, tid: Pid, wakeups: u64) -> Self {
         self.setup.cpus[0].asleep.push(Sleeper { task: Task { chosen: true, ..task(tid) }, wakeups: Some(wakeups) });
         self
     }
@@ -49,12 +49,21 @@ fn a_thread_that_is_asleep_from_the_start_fails_if_named_and_is_in_doubt_if_it_m
         |scene: Scene, tid, wakeups| scene.with_sleeper(tid, wakeups).loops(0..1000, &[HEALTHY]).status(1000).0;
     let named = |limits| Scene::limited(limits).naming_threads(&[HEALTHY, HELPER]);
     assert_eq!([status(named(period()), HELPER, 50), status(named(run()), HELPER, 50)], [1, 3]);
-    for limits in [period, run] {
+    for (limits, statuses) in [(period(), [3, 3, 3, 0]), (run(), [3, 3, 0, 0])] {
         let threads = [(HELPER, 50), (LOOP, 50), (HELPER, 0), (LOOP, 3)];
-        assert_eq!(threads.map(|(tid, wakeups)| status(Scene::limited(limits()), tid, wakeups)), [3, 3, 0, 0]);
+        assert_eq!(threads.map(|(tid, wakeups)| status(Scene::limited(limits.clone()), tid, wakeups)), statuses);
     }
     let alone = Scene::limited(period()).naming_threads(&[HELPER]).with_sleeper(HELPER, 50);
     assert_eq!(alone.until(1000).threads[0].period.max_us, Length(1000 * MS));
+}
+
+#[test]
+fn a_new_thread_that_is_stuck_before_it_ever_woke_cannot_pass_even_if_its_end_wakes_it() {
+    let mut scene = Scene::limited(period());
+    scene.activate(0, HELPER).loops(10..1000, &[HEALTHY]);
+    assert_eq!(scene.status(1000), Status::UNMEASURABLE);
+    scene.wake(1000, HELPER, Waker::Interrupt).switch(1000, IDLE, Preempted, HELPER).exit(1001, HELPER);
+    assert_eq!(scene.switch(1001, Task::EXITING, Blocked, IDLE).status(1002), Status::UNMEASURABLE);
 }
 
 #[test]
