@@ -14,7 +14,7 @@ use crate::{
     base::error::unmeasurable,
     collect::perf::Perf,
     events::{Catalog, VendorEvents},
-    machine::{CpuSet, HostIdentity, Machine, SysDir},
+    machine::{CpuSet, HostIdentity, Inventory, Machine, SysDir},
 };
 use anyhow::Result;
 use runner::Runner;
@@ -32,7 +32,8 @@ pub fn run(
     if !loops::SUPPORTED {
         return Err(unmeasurable("check has loops for x86-64 and aarch64 only"));
     }
-    let host = HostIdentity::with_tuning(root, machine, &machine.reserved().without(&cpus));
+    let mut host = HostIdentity::with_tuning(root, machine, &machine.reserved().without(&cpus));
+    host.inventory = Some(Inventory::read(root, machine));
     let catalog = Catalog::for_machine(machine, &VendorEvents::default());
     let runner = Runner::new(perf, root, machine, &catalog, cpus);
     let report = match soak {

@@ -15,9 +15,9 @@ mod topology;
 pub use cpulist::{CpuChoice, CpuList};
 pub use cpuset::{CpuId, CpuSet, MAX_CPUS};
 pub use description::Machine;
-pub use host::identity::HostIdentity;
+pub use host::{identity::HostIdentity, inventory::Inventory, modules::MemoryModule};
 #[cfg(test)]
-pub use host::tuning::Tuning;
+pub use host::{inventory::NodeMemory, tuning::Tuning};
 pub use pmu::{Alias, CONFIG_WORDS, Pmu};
 pub use processor::{
     design,

@@ -1,6 +1,6 @@
 //! What tells one machine and its tuning from another, for a report that is read elsewhere or later.
 
-use super::tuning::Tuning;
+use super::{inventory::Inventory, tuning::Tuning};
 use crate::machine::{cpuset::CpuSet, description::Machine, sysdir::SysDir};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,9 @@ pub struct HostIdentity {
     pub bios: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Tuning>,
+    /// Only a result of `check` has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inventory: Option<Inventory>,
 }
 
 impl HostIdentity {
@@ -27,6 +30,7 @@ impl HostIdentity {
             microcode: machine.online().iter().find_map(|cpu| root.cpu_dir(cpu).text("microcode/version")),
             bios: root.text("sys/class/dmi/id/bios_version"),
             settings: None,
+            inventory: None,
         }
     }
 

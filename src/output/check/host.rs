@@ -1,15 +1,55 @@
 //! The lines with which a result names its machine.
 
-use crate::{base::text::listed, machine::HostIdentity, output::text::hanging};
+use crate::{
+    base::{
+        text::{counted, listed},
+        units::size,
+    },
+    machine::{HostIdentity, Inventory, MemoryModule},
+    output::text::hanging,
+};
 
 fn known(facts: &[(&str, &Option<String>)]) -> Vec<String> {
     facts.iter().filter_map(|(title, value)| Some(format!("{title} {}", value.as_ref()?))).collect()
+}
+
+/// What the machine is made of, by title.
+fn hardware(inventory: &Inventory) -> Vec<(&'static str, String)> {
+    let cores = format!("{} in {}", inventory.cores, counted(inventory.sockets as u64, "socket"));
+    let mut memory = inventory.memory_bytes.map(|bytes| size(bytes as f64));
+    if let Some(text) = memory.as_mut().filter(|_| inventory.nodes.len() > 1) {
+        let nodes =
+            inventory.nodes.iter().map(|node| format!("{} on node {}", size(node.memory_bytes as f64), node.id));
+        *text += &format!(": {}", listed(nodes, "and"));
+    }
+    let modules = match (&inventory.modules, &inventory.edac_modules) {
+        (Some(modules), _) => {
+            format!(
+                "{}, with {}",
+                MemoryModule::summary(modules),
+                counted(inventory.empty_slots.len() as u64, "empty slot")
+            )
+        }
+        (None, Some(modules)) => format!("{}, as EDAC lists modules or their ranks", MemoryModule::summary(modules)),
+        (None, None) => "not listed by EDAC, or by the firmware, whose list only root may read".into(),
+    };
+    let facts = [
+        ("Product", inventory.product.clone()),
+        ("Serial number", inventory.serial.clone()),
+        ("Cores", Some(cores)),
+        ("Memory", memory),
+        ("Modules", Some(modules)),
+    ];
+    facts.into_iter().filter_map(|(title, value)| Some((title, value?))).collect()
 }
 
 pub fn lines(host: &HostIdentity) -> Vec<String> {
     let mut identity = vec![format!("Host {}", host.name), format!("Linux {}", host.kernel)];
     identity.extend(known(&[("microcode", &host.microcode), ("BIOS", &host.bios)]));
     let mut lines = hanging("", &identity.join(", "));
+    for (title, value) in host.inventory.iter().flat_map(hardware) {
+        lines.extend(hanging(&format!("{title}: "), &value));
+    }
     let Some(tuning) = &host.settings else { return lines };
     let mut settings = known(&[
         ("SMT", &tuning.smt),
