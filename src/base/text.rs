@@ -64,6 +64,17 @@ pub fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>, conjunction: &s
     }
 }
 
+/// `a, b, c and 7 more`, or `None` of nothing.
+pub fn some_of<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> Option<String> {
+    const MOST_NAMED: usize = 3;
+    let mut names: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
+    if names.len() > MOST_NAMED + 1 {
+        let more = names.split_off(MOST_NAMED).len();
+        names.push(format!("{more} more"));
+    }
+    (!names.is_empty()).then(|| listed(names, "and"))
+}
+
 /// The few candidates that `typed` was most likely meant to be.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     const LEAST_SIMILARITY: f64 = 0.45;

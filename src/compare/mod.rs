@@ -1,5 +1,6 @@
 //! Pure: from several runs to their means, a gate's verdict, the outliers, and the settings that differ.
 
+mod hardware;
 mod left_out;
 mod likes;
 mod limits;

@@ -1,6 +1,7 @@
 //! The machines, packages and cores that differ from the median of their like.
 
 use super::{
+    hardware::{Shortfall, shortfalls},
     left_out::LeftOut,
     likes::{Reading, readings},
     limits::{ChangeLimit, LimitVerdict},
@@ -9,7 +10,7 @@ use super::{
 };
 use crate::{
     base::{
-        text::{counted, listed},
+        text::{counted, some_of},
         units::compact,
     },
     findings::peers::margins::{Level, Norm, is_only_a_symptom, worded},
@@ -20,12 +21,18 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use std::collections::HashMap;
 
-/// In an outlier's sentence, and in a verdict's.
+/// The settings in an outlier's sentence.
 const MOST_NAMED: usize = 3;
 
 /// All the parts of one file that lie on the same side of the median, with the figures of the furthest.
 #[derive(Debug, Clone, Serialize)]
 pub struct Outlier {
+    /// Index of the file.
+    #[serde(skip)]
+    pub side: usize,
+    /// It has less hardware than its like, which no noise explains.
+    #[serde(skip)]
+    pub lacks_hardware: bool,
     pub file: String,
     /// Empty for a figure of the whole machine.
     pub cpus: CpuSet,
@@ -44,6 +51,9 @@ pub struct Range {
     pub min: f64,
     pub median: f64,
     pub max: f64,
+    /// Each value, after the index of its file.
+    #[serde(skip)]
+    pub values: Vec<(usize, f64)>,
 }
 
 #[derive(Debug, Default)]
@@ -89,30 +99,40 @@ fn odd_readings<'a>(all: &'a [Reading], limits: &[ChangeLimit]) -> Vec<&'a Readi
 }
 
 fn ranges(all: &[Reading]) -> Vec<Range> {
-    let mut by_key = IndexMap::<_, Vec<f64>>::new();
+    let mut by_key = IndexMap::<_, Vec<(usize, f64)>>::new();
     for reading in all.iter().filter(|reading| reading.likes.is_some()) {
-        by_key.entry((reading.key, reading.level)).or_default().push(reading.value);
+        by_key.entry((reading.key, reading.level)).or_default().push((reading.side, reading.value));
     }
-    let range = |((key, level), values): ((&str, Level), Vec<f64>)| Range {
-        key: key.into(),
-        scope: level.into_str(),
-        count: values.len(),
-        min: values.iter().copied().fold(f64::INFINITY, f64::min),
-        median: Norm::of(&values).median,
-        max: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
-    };
-    by_key.into_iter().map(range).collect()
+    let mut ranges = Vec::new();
+    for ((key, level), values) in by_key {
+        let numbers = Vec::from_iter(values.iter().map(|(_, value)| *value));
+        ranges.push(Range {
+            key: key.into(),
+            scope: level.into_str(),
+            count: numbers.len(),
+            min: numbers.iter().copied().fold(f64::INFINITY, f64::min),
+            median: Norm::of(&numbers).median,
+            max: numbers.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            values,
+        });
+    }
+    ranges
 }
 
 impl Survey {
     pub fn of(sides: &[Side], limits: &[ChangeLimit]) -> Self {
+        Self::named(sides, names(sides), limits)
+    }
+
+    /// With a name for each side.
+    pub fn named(sides: &[Side], names: Vec<String>, limits: &[ChangeLimit]) -> Self {
         let all = readings(sides, limits);
         let mut is_judged = vec![false; sides.len()];
         for reading in all.iter().filter(|reading| reading.likes.is_some()) {
             is_judged[reading.side] |= !reading.is_partial && !is_only_a_symptom(reading.key);
         }
         let mut survey = Self {
-            names: names(sides),
+            names,
             ranges: ranges(&all),
             odd_settings: odd_settings(sides),
             unjudged: (0..sides.len()).filter(|&side| !is_judged[side]).collect(),
@@ -123,8 +143,20 @@ impl Survey {
         for &reading in &odd {
             merged.entry((reading.side, reading.key, reading.value > reading.median())).or_default().push(reading);
         }
-        merged.sort_by_key(|(side, ..), _| *side);
         survey.outliers = merged.values().filter_map(|parts| survey.outlier(sides, parts, &odd)).collect();
+        for Shortfall { side, key, value, usual, text } in shortfalls(sides) {
+            survey.outliers.push(Outlier {
+                side,
+                lacks_hardware: true,
+                file: sides[side].file.clone(),
+                cpus: CpuSet::default(),
+                key: key.into(),
+                value: value as f64,
+                median: usual as f64,
+                text: format!("{}: {text}", survey.names[side]),
+            });
+        }
+        survey.outliers.sort_by_key(|outlier| (outlier.side, !outlier.lacks_hardware));
         survey.verdicts = limits.iter().map(|limit| survey.judge(limit, sides, &all)).collect();
         survey
     }
@@ -172,17 +204,21 @@ impl Survey {
                 text += &format!(" It differs in {}.", counted((settings.len() - MOST_NAMED) as u64, "more setting"));
             }
         }
-        Some(Outlier { file: sides[side].file.clone(), cpus, key: key.into(), value, median, text })
+        Some(Outlier {
+            side,
+            lacks_hardware: false,
+            file: sides[side].file.clone(),
+            cpus,
+            key: key.into(),
+            value,
+            median,
+            text,
+        })
     }
 
     /// `a, b, c and 7 more`.
     pub fn some_names(&self, sides: impl Iterator<Item = usize>) -> Option<String> {
-        let mut names: Vec<String> = sides.map(|side| self.names[side].clone()).collect();
-        if names.len() > MOST_NAMED + 1 {
-            let more = names.split_off(MOST_NAMED).len();
-            names.push(format!("{more} more"));
-        }
-        (!names.is_empty()).then(|| listed(names, "and"))
+        some_of(sides.map(|side| &self.names[side]))
     }
 
     /// It passes only if every file has the figure, and enough others like it.

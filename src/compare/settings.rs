@@ -1,6 +1,7 @@
 //! The settings in which machines differ.
 
 use super::summaries::summary::{Side, Summary};
+use crate::machine::MemoryModule;
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -57,6 +58,12 @@ fn settings_of(summary: &Summary) -> IndexMap<String, String> {
         for (vulnerability, state) in &tuning.mitigations {
             add(&format!("{vulnerability} state"), Some(state));
         }
+    }
+    if let Some(inventory) = &host.inventory {
+        add("product", inventory.product.as_deref());
+        add("number of cores", Some(&inventory.cores.to_string()));
+        add("number of NUMA nodes", Some(inventory.nodes.len().to_string()).filter(|count| count != "0").as_deref());
+        add("memory", inventory.modules.as_deref().map(MemoryModule::summary).as_deref());
     }
     for name in BOOT_PARAMETERS {
         add(&format!("boot parameter {name}"), host.cmdline.as_deref().map(|cmdline| boot_parameter(cmdline, name)));

@@ -4,7 +4,7 @@ use super::line::{KindBasis, SummaryLine};
 use crate::{
     base::units::{PER_SECOND, seconds},
     findings::peers,
-    machine::{CpuSet, HostIdentity},
+    machine::{CpuSet, HostIdentity, Inventory},
     metrics::{
         Evaluator, Figure, GHZ, Grouping, Mark, Origin, Scope, Snapshot,
         registry::{self, Rollup},
@@ -95,6 +95,10 @@ fn part(snapshot: &Snapshot, row: usize, place: usize, kind: Option<String>) -> 
 }
 
 impl Summary {
+    pub fn inventory(&self) -> Option<&Inventory> {
+        self.host.as_ref()?.inventory.as_ref()
+    }
+
     /// The line with this key, if it has a value.
     pub fn line(&self, key: &str) -> Option<&SummaryLine> {
         self.lines.iter().find(|line| line.key == key && line.value.value().is_some())

@@ -39,7 +39,7 @@ impl SurveyReport<'_> {
     fn ranges(&self) -> Vec<String> {
         let mut grid = Grid::new("<<>");
         grid.row(["", "of", "lowest", "median", "highest"]);
-        for Range { key, scope, count, min, median, max } in &self.survey.ranges {
+        for Range { key, scope, count, min, median, max, .. } in &self.survey.ranges {
             grid.row([key.clone(), counted(*count as u64, scope), compact(*min), compact(*median), compact(*max)]);
         }
         grid.lines()
@@ -101,7 +101,7 @@ impl Document for SurveyReport<'_> {
 
     fn records(&self) -> Vec<Vec<String>> {
         let mut records = vec![strings(["file", "cpus", "key", "value", "median", "text"])];
-        for Outlier { file, cpus, key, value, median, text } in &self.survey.outliers {
+        for Outlier { file, cpus, key, value, median, text, .. } in &self.survey.outliers {
             records.push(strings([file, &cpus.to_string(), key, &value.to_string(), &median.to_string(), text]));
         }
         records
