@@ -4,6 +4,7 @@ use super::figures::PartFigures;
 use crate::{
     base::error::Status,
     machine::{CpuId, CpuSet, HostIdentity},
+    metrics::history::History,
 };
 use serde::{Deserialize, Serialize};
 
@@ -133,11 +134,13 @@ pub struct CheckReport {
     pub checks: Vec<Check>,
     pub host: HostIdentity,
     pub cores: Vec<PartFigures>,
-    /// These two are for a soak.
+    /// These three are for a soak.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<PartFigures>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soak: Option<SoakLength>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
 }
 
 impl CheckReport {

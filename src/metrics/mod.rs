@@ -5,6 +5,7 @@ mod define;
 pub mod derivation;
 mod eval;
 mod figure;
+pub mod history;
 mod marks;
 mod snapshot;
 mod tasks;

@@ -28,6 +28,10 @@ fn a_sound_machine_passes_and_its_results_compare() {
     assert_eq!(report["soak"]["complete"], true);
     assert!(number(&report["cores"][0]["metrics"]["ghz"]) > 0.0, "{report}");
     assert!(number(&report["packages"][0]["metrics"]["loop_gbs"]) > 0.0 && report["host"]["settings"].is_object());
+    let clock = find(&report["history"]["series"], "key", "ghz")["values"].as_array().unwrap();
+    assert_eq!(clock.len(), report["history"]["times_s"].as_array().unwrap().len());
+    assert!(clock.iter().any(|ghz| ghz.as_f64() > Some(0.0)), "{report}");
+    assert!(number(&report["host"]["inventory"]["memory_bytes"]) > 0.0);
 
     let mut slow = report.clone();
     slow["cores"][0]["metrics"]["ghz"] = (0.7 * number(&report["cores"][0]["metrics"]["ghz"])).into();

@@ -11,7 +11,11 @@ use crate::{
 };
 use nix::time::{ClockId, clock_gettime};
 use std::{
-    sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    collections::BTreeMap,
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -43,11 +47,23 @@ pub struct Control {
     /// How many threads have their buffer.
     pub prepared: AtomicUsize,
     pub wrong_results: AtomicU64,
+    /// Each CPU's timings of the chain of adds, since they were last taken.
+    timings: Mutex<BTreeMap<CpuId, Vec<f64>>>,
 }
 
 impl Control {
     pub fn stage(&self) -> Stage {
         Stage::ALL[self.stage.load(Relaxed)]
+    }
+
+    fn timings(&self) -> MutexGuard<'_, BTreeMap<CpuId, Vec<f64>>> {
+        self.timings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The mean clock of each CPU that has timed it since the last call.
+    pub fn take_timed_ghz(&self) -> BTreeMap<CpuId, f64> {
+        let timings = std::mem::take(&mut *self.timings());
+        timings.into_iter().map(|(cpu, own)| (cpu, own.iter().sum::<f64>() / own.len() as f64)).collect()
     }
 
     pub fn enter(&self, stage: Stage) {
@@ -132,10 +148,13 @@ impl Loader<'_> {
     fn compute(&mut self, stage: Stage, matrices: &mut MatrixLoop) -> ComputeStage {
         let (mut sum, mut timings) = (0.0, 0.0);
         let mut due = Instant::now();
+        let Self { cpu, control, .. } = *self;
         let rounds = self.repeat(stage, || {
             let now = Instant::now();
             if now >= due {
-                sum += loops::timed_ghz(now);
+                let ghz = loops::timed_ghz(now);
+                control.timings().entry(cpu).or_default().push(ghz);
+                sum += ghz;
                 timings += 1.0;
                 due = Instant::now() + TIMING_PERIOD;
             }

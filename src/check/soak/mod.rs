@@ -3,6 +3,7 @@
 mod gauges;
 mod grades;
 mod hardware_errors;
+mod history;
 mod load;
 mod matrix;
 mod memory;
@@ -28,7 +29,7 @@ use crate::{
     },
     findings::{Severity, peers::Peers},
     machine::{CpuId, CpuSet, Machine},
-    metrics::{Scope, Snapshot},
+    metrics::{Scope, Snapshot, history::HistoryBuilder},
 };
 use anyhow::Result;
 use gauges::{Gauges, HEAT_FINDING, LIMIT_FINDINGS};
@@ -58,6 +59,7 @@ struct Timekeeper<'a> {
     control: &'a Control,
     gauges: Gauges,
     errors: ErrorWatch,
+    history: HistoryBuilder,
     progress: &'a mut dyn FnMut(f64, &str),
 }
 
@@ -107,6 +109,8 @@ impl Timekeeper<'_> {
                 let elapsed = clock::now() - started;
                 self.errors.keep_up();
                 if let Some(snapshot) = self.gauges.read(stage) {
+                    self.history.advance(seconds(elapsed));
+                    history::add(&mut self.history, &snapshot, &self.control.take_timed_ghz());
                     let line = self.status_line(stage, elapsed, &snapshot);
                     (self.progress)(elapsed as f64 / self.duration as f64, &line);
                 }
@@ -167,7 +171,8 @@ impl Soak {
         let control = &Control::default();
         let Self { duration, collector, poller } = self;
         let (gauges, errors) = (Gauges::new(collector)?, ErrorWatch::start(runner.root));
-        let mut timekeeper = Timekeeper { duration, poller, control, gauges, errors, progress };
+        let mut timekeeper =
+            Timekeeper { duration, poller, control, gauges, errors, history: HistoryBuilder::default(), progress };
         let keep_time = || {
             let length = timekeeper.run(cpus.len());
             control.enter(Stage::Over);
@@ -183,6 +188,12 @@ impl Soak {
         let mut checks: Vec<Check> = asked.iter().flat_map(|cpu| grades::results(cpu, work.get(&cpu))).collect();
         checks.extend(grade_cores(machine, &cores, &packages, &timekeeper.gauges, tsc_ghz));
         checks.extend(timekeeper.errors.finish(&machine.online()));
-        Ok(CheckReport { cores, packages, soak: Some(length?), ..CheckReport::new(machine.title(), checks) })
+        Ok(CheckReport {
+            cores,
+            packages,
+            soak: Some(length?),
+            history: Some(timekeeper.history.history()),
+            ..CheckReport::new(machine.title(), checks)
+        })
     }
 }

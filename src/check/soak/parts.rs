@@ -26,6 +26,14 @@ fn in_stage(stage: Option<&Snapshot>, scope: Scope, key: &str) -> Figure {
     stage.map_or(Figure::absent(Reason::NotRead), |snapshot| figure(snapshot, scope, key))
 }
 
+/// A core's clock. Each of its threads delays the other's adds, so of their timings the faster one stands.
+pub fn counted_or_timed(counted: Figure, timed_ghz: impl Iterator<Item = f64>) -> Figure {
+    match timed_ghz.reduce(f64::max) {
+        Some(timed) if counted.value().is_none() => Figure::exact(timed).with_mark(Mark::Estimated),
+        _ => counted,
+    }
+}
+
 impl<'a> Measured<'a> {
     pub fn new(machine: &'a Machine, work: &'a BTreeMap<CpuId, Work>, gauges: &'a Gauges) -> Self {
         let compute = gauges.total(Stage::Sustained).or_else(|| gauges.total(Stage::Heating));
@@ -42,13 +50,9 @@ impl<'a> Measured<'a> {
         Figure::or_absent(rates.sum(), Reason::NotRead)
     }
 
-    /// By the counters, or else by timing. Each of a core's threads delays the other's adds, so the faster one stands.
     fn clock(&self, scope: Scope, cpus: &CpuSet) -> Figure {
-        let counted = in_stage(self.compute.as_ref(), scope, "ghz");
-        match cpus.iter().filter_map(|cpu| self.work[&cpu].latest_compute().timed_ghz).reduce(f64::max) {
-            Some(timed) if counted.value().is_none() => Figure::exact(timed).with_mark(Mark::Estimated),
-            _ => counted,
-        }
+        let timed = cpus.iter().filter_map(|cpu| self.work[&cpu].latest_compute().timed_ghz);
+        counted_or_timed(in_stage(self.compute.as_ref(), scope, "ghz"), timed)
     }
 
     fn add_heat(&self, figures: &mut PartFigures, scope: Scope) {
