@@ -20,6 +20,7 @@ pub use settings::{OddSetting, SettingChange, changed_settings};
 pub use statistics::{
     average::Spread,
     noise::Interval,
+    pairs::{Pairs, mixed_order},
     runs::{CommandFigures, MetricAverage},
 };
 pub use summaries::{

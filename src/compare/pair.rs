@@ -1,7 +1,7 @@
 //! Two runs side by side, and whether their figures count the same thing.
 
 use super::{
-    statistics::noise::Confidence,
+    statistics::{noise::Confidence, pairs::Pairs},
     summaries::{line::SummaryLine, summary::Summary},
 };
 use crate::{base::text::listed, events::unit_meaning, metrics::Figure};
@@ -76,8 +76,11 @@ fn change_pct(a: &SummaryLine, b: &SummaryLine) -> Option<f64> {
     Some(100.0 * (b.value.value()? - before) / before.abs())
 }
 
-fn confidence(a: &SummaryLine, b: &SummaryLine) -> Option<Confidence> {
-    let mut confidence = Confidence::of_change(a.estimate()?, b.estimate()?);
+fn confidence(a: &SummaryLine, b: &SummaryLine, pairs: Option<&Pairs>) -> Option<Confidence> {
+    let mut confidence = match pairs {
+        Some(pairs) => pairs.confidence(&a.key)?,
+        None => Confidence::of_change(a.estimate()?, b.estimate()?),
+    };
     // Only a user's formula can be negative.
     if let Some(interval) = confidence.interval.as_mut().filter(|_| b.builtin) {
         interval.low = interval.low.max(-100.0);
@@ -85,8 +88,8 @@ fn confidence(a: &SummaryLine, b: &SummaryLine) -> Option<Confidence> {
     Some(confidence)
 }
 
-/// Every metric that has a value on either side.
-pub fn compare(a: &Summary, b: &Summary) -> Vec<Comparison> {
+/// Every metric that has a value on either side. If the runs were made in `pairs`, those give the noise.
+pub fn compare(a: &Summary, b: &Summary, pairs: Option<&Pairs>) -> Vec<Comparison> {
     let mut comparisons: Vec<Comparison> = Vec::new();
     for line in a.lines.iter().chain(&b.lines) {
         if line.value.value().is_none() || comparisons.iter().any(|known| known.key == line.key) {
@@ -105,7 +108,7 @@ pub fn compare(a: &Summary, b: &Summary) -> Vec<Comparison> {
             a: of_a.map(|line| line.value),
             b: of_b.map(|line| line.value),
             change_pct: comparable.and_then(|(a, b)| change_pct(a, b)),
-            confidence: comparable.and_then(|(a, b)| confidence(a, b)),
+            confidence: comparable.and_then(|(a, b)| confidence(a, b, pairs)),
             note,
         });
     }

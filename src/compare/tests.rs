@@ -1,5 +1,6 @@
 use super::{
-    ChangeLimit, Side, Stretches, Summary, SummaryLine, Survey, compare, statistics::average::Average, status,
+    ChangeLimit, Pairs, Side, Stretches, Summary, SummaryLine, Survey, compare, mixed_order,
+    statistics::average::Average, status,
 };
 use crate::{
     base::error::Status,
@@ -70,7 +71,7 @@ fn recorded(context: &Arc<Context>, intervals: usize, mut load: impl FnMut(CpuId
 /// The percentage of pairs whose `ipc` is called significant. `make` gets a seed and the true value.
 fn significant_pct(pairs: u64, change: f64, make: impl Fn(u64, f64) -> Side) -> f64 {
     let is_significant = |pair: &u64| {
-        let lines = compare(&make(2 * pair, 1.0).summary, &make(2 * pair + 1, 1.0 + change).summary);
+        let lines = compare(&make(2 * pair, 1.0).summary, &make(2 * pair + 1, 1.0 + change).summary, None);
         lines.iter().find(|line| line.key == "ipc").unwrap().confidence.unwrap().is_significant
     };
     100.0 * (0..pairs).filter(is_significant).count() as f64 / pairs as f64
@@ -86,6 +87,47 @@ fn like_runs_are_seldom_significant_and_a_tenth_is_found() {
         let (false_alarms, found) = (significant_pct(2000, 0.0, make), significant_pct(2000, 0.1, make));
         println!("{runs} runs, memory {memory}: {false_alarms}% false alarms, {found}% found");
         assert!(false_alarms <= 7.0 && found >= 95.0, "{runs} runs, memory {memory}: {false_alarms}, {found}");
+    }
+}
+
+/// What a machine does to the run with this number, as a factor of its time.
+type Disturbance = fn(f64, &mut Wobble) -> f64;
+
+/// The percentage of trials of `stat --vs` that are called significant.
+fn significant_in_turn(count: usize, change: f64, memory: f64, disturbance: Disturbance) -> f64 {
+    const TRIALS: u64 = 2000;
+    let is_significant = |&seed: &u64| {
+        let (mut wobble, mut pairs) = (Wobble::new(seed, memory), Pairs::default());
+        for (pair, b_is_first) in mixed_order(count, &mut fastrand::Rng::with_seed(seed)).into_iter().enumerate() {
+            let times = [0, 1].map(|place| disturbance((2 * pair + place) as f64, &mut wobble));
+            let b = usize::from(!b_is_first);
+            pairs.add([("elapsed_s", [times[1 - b], times[b] * (1.0 + change)])].into_iter());
+        }
+        pairs.confidence("elapsed_s").unwrap().is_significant
+    };
+    100.0 * (0..TRIALS).filter(is_significant).count() as f64 / TRIALS as f64
+}
+
+#[test]
+fn runs_in_turn_hold_their_false_alarms_under_drift_and_still_find_a_change() {
+    let machines: [(&str, f64, Disturbance); 7] = [
+        ("noise of 5%", 0.0, |_, wobble| 1.0 + 0.05 * wobble.next()),
+        ("slow noise of 10%", 0.9, |_, wobble| 1.0 + 0.1 * wobble.next()),
+        ("a drift of 1% a run", 0.0, |run, wobble| 1.0 + 0.01 * run + 0.02 * wobble.next()),
+        ("a step of 30%", 0.0, |run, wobble| 1.0 + 0.3 * f64::from(run > 6.0) + 0.02 * wobble.next()),
+        ("every second run 5% slower", 0.0, |run, wobble| 1.0 + 0.05 * (run % 2.0) + 0.02 * wobble.next()),
+        ("every fourth run 10% slower", 0.0, |run, wobble| {
+            1.0 + 0.1 * f64::from(run % 4.0 == 0.0) + 0.02 * wobble.next()
+        }),
+        ("one run in 20 30% slower", 0.0, |_, wobble| {
+            1.0 + 0.3 * f64::from(wobble.uniform() < 0.05) + 0.02 * wobble.next()
+        }),
+    ];
+    for (name, memory, disturbance) in machines {
+        let false_alarms = [5, 10, 30].map(|pairs| significant_in_turn(pairs, 0.0, memory, disturbance));
+        let found = [10, 30].map(|pairs| significant_in_turn(pairs, 0.1, memory, disturbance));
+        println!("{name}: {false_alarms:?}% false alarms in 5, 10 and 30 pairs; {found:?}% found in 10 and 30");
+        assert!(false_alarms.iter().all(|&share| share <= 5.0) && found[1] >= 90.0, "{name}");
     }
 }
 

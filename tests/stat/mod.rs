@@ -90,3 +90,27 @@ fn ctrl_c_ends_an_open_count_well_and_a_timed_one_badly() {
         assert!(job.output().with_status(status).err.contains("elapsed"));
     }
 }
+
+#[test]
+fn two_commands_take_turns_in_mixed_order_and_are_compared() {
+    let folder = folder();
+    let flags = r#"--warmup 1 --vs 'echo b >> log; sleep 0.2' --max-change elapsed_s=+3 -- sh -c 'echo a >> log'"#;
+    let difference = stat(&folder, flags).with_status(1).json();
+    let log = run_in(&folder, "tail -n +3 log | paste -d '' - - | sort | uniq -c | xargs").out;
+    assert_eq!(log.trim(), "5 ab 5 ba");
+    let elapsed = find(&difference["metrics"], "key", "elapsed_s");
+    assert!(number(&elapsed["b"]) >= 0.2 && elapsed["significant"].is_boolean(), "{elapsed}");
+    assert_eq!(difference["limits"][0]["status"], "fail");
+}
+
+#[test]
+fn a_command_that_fails_in_its_turn_ends_the_comparison_and_passes_no_gate() {
+    let folder = folder();
+    let fails_third = "--vs 'echo >> log; test $(wc -l < log) -lt 3 || exit 7' --max-change elapsed_s=1e9 -- true";
+    let difference = stat(&folder, fails_third).with_status(7).json();
+    assert_eq!((&difference["b"]["note"], &difference["limits"][0]["status"]), (&"2 runs".into(), &"unknown".into()));
+    assert!(stat(&folder, "--vs false -- true").with_status(1).err.contains("'false' ended with status 1"));
+    assert!(stat(&folder, "--vs true --max-change elapsed=3 -- true").with_status(2).err.contains("elapsed_s"));
+    stat(&folder, "--max-change elapsed_s=3 -- true").with_status(2);
+    stat(&folder, "-a --vs true").with_status(2);
+}

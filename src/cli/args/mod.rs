@@ -1,6 +1,7 @@
 //! The flags. Help, the man page and the completions all come from here.
 
 mod check;
+mod command_line;
 mod common;
 mod demo;
 mod diff;

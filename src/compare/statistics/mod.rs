@@ -2,4 +2,5 @@
 
 pub mod average;
 pub mod noise;
+pub mod pairs;
 pub mod runs;

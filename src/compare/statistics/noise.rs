@@ -117,6 +117,28 @@ pub struct Confidence {
 }
 
 impl Confidence {
+    /// Student's test of the differences within pairs of A and B, and Fieller's interval for their ratio to A.
+    pub fn of_pairs(pairs: &[[f64; 2]]) -> Option<Self> {
+        let (of_a, differences): (Vec<f64>, Vec<f64>) = pairs.iter().map(|[a, b]| (*a, b - a)).unzip();
+        // Few runs of a real command are far from normal, and the caution of `of_series` covers that.
+        let degrees = Noise::of_series(&differences)?.degrees_of_freedom;
+        let (a, difference) = (mean(&of_a), mean(&differences));
+        let scale = t_quantile(degrees).powi(2) / degrees;
+        let products = Vec::from_iter(of_a.iter().zip(&differences).map(|(x, y)| (x - a) * (y - difference)));
+        let excess = difference.powi(2) - (scale * scatter(&differences)).max((ROUNDING * a).powi(2));
+        let divisor = a.powi(2) - scale * scatter(&of_a);
+        let middle = a * difference - scale * mean(&products);
+        let interval = match divisor > 0.0 {
+            true => {
+                let margin = (middle.powi(2) - divisor * excess).max(0.0).sqrt() / divisor;
+                let change = middle / divisor * a.signum();
+                Some(Interval { low: 100.0 * (change - margin), high: 100.0 * (change + margin) })
+            }
+            false => pairs.iter().all(|pair| *pair == [0.0; 2]).then_some(Interval { low: 0.0, high: 0.0 }),
+        };
+        Some(Self { is_significant: excess > 0.0, interval })
+    }
+
     /// Welch's test, and Fieller's interval for the ratio, which leaves out 0 % just when the test is significant.
     pub fn of_change(a: Estimate, b: Estimate) -> Self {
         let variance = a.variance() + b.variance();
@@ -152,6 +174,24 @@ mod tests {
         assert!(change(103.85).interval.unwrap().low < 0.0 && change(103.87).interval.unwrap().low > 0.0);
         let Interval { low, high } = change(110.0).interval.unwrap();
         assert_eq!(format!("{low:.2} {high:.2}"), "6.02 14.14");
+    }
+
+    #[test]
+    fn pairs_get_the_textbook_test_whatever_they_share() {
+        // The differences deviate by 1.095, so with 5 degrees of freedom the margin is 2.571 * 1.095 / sqrt(6) = 1.15.
+        let change = |by: f64, drift: f64| {
+            let pair =
+                |index: i32| [0.0, by + f64::from(index % 2 * 2 - 1)].map(|own| own + 100.0 + drift * f64::from(index));
+            Confidence::of_pairs(&Vec::from_iter((0..6).map(pair))).unwrap()
+        };
+        for drift in [0.0, 30.0] {
+            assert!(!change(1.14, drift).is_significant && change(1.17, drift).is_significant);
+            assert!(change(1.14, drift).interval.unwrap().low < 0.0 && change(1.17, drift).interval.unwrap().low > 0.0);
+        }
+        let Interval { low, high } = change(10.0, 0.0).interval.unwrap();
+        assert_eq!(format!("{low:.1} {high:.1}"), "8.8 11.2");
+        assert_eq!(Confidence::of_pairs(&[[1.0, 2.0]]), None);
+        assert!(!Confidence::of_pairs(&[[0.3, 0.1 + 0.2]; 5]).unwrap().is_significant);
     }
 
     #[test]

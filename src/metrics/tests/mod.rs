@@ -246,14 +246,14 @@ fn a_comparison_refuses_different_units() {
     let summary = |context: Arc<Context>| Summary::of_snapshot(&snapshot(&context, &sample(&context, uneven)));
     let own = "upi = UOPS_RETIRED.ANY / instructions";
     let core2 = summary(FakeRoot::x86("GenuineIntel", 6, 0x17, 4, 1).context(&ScriptedPmu::with(4), &[own], &[]));
-    let lines = compare(&core2, &summary(nehalem(&[own], &[])));
+    let lines = compare(&core2, &summary(nehalem(&[own], &[])), None);
     let line = |key| lines.iter().find(|line| line.key == key).unwrap();
     assert_eq!(line("uops_per_inst").change_pct, Some(0.0));
     assert_eq!(line("upi").change_pct, None);
     assert!(line("upi").note.as_ref().unwrap().contains("count UOPS_RETIRED.RETIRE_SLOTS (0x02C2) on B"));
 
     let user = summary(nehalem(&["x = {cycles:u}"], &[]));
-    let lines = compare(&user, &summary(nehalem(&["x = cycles"], &[])));
+    let lines = compare(&user, &summary(nehalem(&["x = cycles"], &[])), None);
     assert!(lines.iter().find(|line| line.key == "x").unwrap().note.as_ref().unwrap().contains("user mode only"));
 }
 

@@ -6,7 +6,7 @@ use crate::{
         units::{compact, span},
     },
     compare::{
-        ChangeLimit, Comparison, Interval, LimitVerdict, Outlier, SettingChange, Side, Survey, changed_settings,
+        ChangeLimit, Comparison, Interval, LimitVerdict, Outlier, Pairs, SettingChange, Side, Survey, changed_settings,
         compare,
     },
     metrics::{Figure, Mark},
@@ -134,7 +134,11 @@ impl<'a> SideJson<'a> {
 
 impl<'a> Difference<'a> {
     pub fn new(a: &'a Side, b: &'a Side, limits: &[ChangeLimit]) -> Self {
-        let comparisons = compare(&a.summary, &b.summary);
+        Self::with_pairs(a, b, None, limits)
+    }
+
+    pub fn with_pairs(a: &'a Side, b: &'a Side, pairs: Option<&Pairs>, limits: &[ChangeLimit]) -> Self {
+        let comparisons = compare(&a.summary, &b.summary, pairs);
         Self {
             verdicts: limits.iter().map(|limit| limit.judge(a, b, &comparisons)).collect(),
             outliers: Survey::of(&[a.clone(), b.clone()], &[]).outliers,
