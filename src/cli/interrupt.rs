@@ -10,7 +10,7 @@ use signal_hook::{
     iterator::Signals,
     low_level,
 };
-use std::{ops::ControlFlow, thread};
+use std::{ops::ControlFlow, os::unix::net::UnixStream, thread};
 
 /// If the stream cannot be ended in this many seconds, as when nobody reads our output, SIGALRM ends the process.
 const PATIENCE: u32 = 2;
@@ -53,15 +53,22 @@ fn kill_job_on_alarm() -> Result<()> {
     Ok(())
 }
 
+/// An ending signal writes a byte to the socket, and the process then has `PATIENCE` to end.
+pub fn notify_of_ending(socket: &UnixStream) -> Result<()> {
+    for signal in ending_signals() {
+        // SAFETY: alarm(2) is async-signal-safe.
+        unsafe { low_level::register(signal, || _ = nix::unistd::alarm::set(PATIENCE)) }?;
+        low_level::pipe::register(signal, socket.try_clone()?)?;
+    }
+    Ok(())
+}
+
 pub struct Driver(Poller);
 
 impl Driver {
     pub fn new() -> Result<Self> {
-        let poller = poller_woken_by(&ending_signals())?;
-        for signal in ending_signals() {
-            // SAFETY: alarm(2) is async-signal-safe.
-            unsafe { low_level::register(signal, || _ = nix::unistd::alarm::set(PATIENCE)) }?;
-        }
+        let (poller, waker) = Poller::new()?;
+        notify_of_ending(&waker.0)?;
         // SAFETY: the handler does nothing. With it, a file size limit fails the write, which is reported.
         unsafe { low_level::register(SIGXFSZ, || ()) }?;
         Ok(Self(poller))

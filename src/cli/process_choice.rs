@@ -8,7 +8,7 @@ use crate::{
 };
 use anyhow::{Result, bail};
 use nix::unistd::{Uid, User};
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 /// One item of `-p`.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,6 +27,15 @@ impl FromStr for ProcessChoice {
         match text.parse::<i32>() {
             Ok(pid @ 1..) => Ok(Self::Id(pid.unsigned_abs())),
             _ => Err(format!("give a name, or an id from 1 to {}", i32::MAX)),
+        }
+    }
+}
+
+impl fmt::Display for ProcessChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(pid) => pid.fmt(f),
+            Self::Name(name) => name.fmt(f),
         }
     }
 }

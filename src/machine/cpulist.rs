@@ -2,7 +2,7 @@
 //! `bitmap_parselist` in the kernel's lib/bitmap-str.c.
 
 use super::cpuset::{CpuId, CpuSet, parse_cpu};
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 /// `isolcpus=` takes these before its list, and people paste its whole value.
 const ISOLCPUS_FLAGS: [&str; 3] = ["nohz", "domain", "managed_irq"];
@@ -139,6 +139,32 @@ impl FromStr for CpuChoice {
     }
 }
 
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Given(number) => number.fmt(f),
+            Self::LastCpu => f.write_str("N"),
+        }
+    }
+}
+
+/// As it can be typed, for another machine to resolve.
+impl fmt::Display for CpuChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("all"),
+            Self::None => f.write_str("none"),
+            Self::Isolated => f.write_str("isolated"),
+            Self::List(cpus) => cpus.fmt(f),
+            Self::UpToLast(CpuList(regions)) => {
+                let word =
+                    |Region { first, last, used, group_size }: &Region| format!("{first}-{last}:{used}/{group_size}");
+                f.write_str(&Vec::from_iter(regions.iter().map(word)).join(","))
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -146,6 +172,14 @@ mod tests {
 
     fn on_16_cpus(text: &str) -> Result<String, String> {
         Ok(text.parse::<CpuList>()?.resolve(15)?.to_string())
+    }
+
+    #[test]
+    fn a_choice_is_written_as_it_can_be_typed() {
+        for text in ["all", "none", "isolated", "0-3,8", "N", "1,4-N:1/2"] {
+            let choice: CpuChoice = text.parse().unwrap();
+            assert_eq!(choice.to_string().parse(), Ok(choice));
+        }
     }
 
     #[test]

@@ -154,6 +154,24 @@ impl Selection {
         is_new
     }
 
+    /// The items of `-m` that give these metrics without the config file. A definition that only serves another gets a
+    /// column too.
+    pub fn metric_flags(&self) -> Vec<String> {
+        let item = |own: &Defined| format!("{} = {}", own.metric.key, own.metric.formula);
+        let mut items = Vec::from_iter(self.names.iter().map(|name| self.definition(name).map_or(name.clone(), item)));
+        let is_used = |own: &&Defined, items: &[String]| {
+            let mut words = items.iter().flat_map(|item| item.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+            !items.contains(&item(own))
+                && (self.is_default() || words.any(|word| word.eq_ignore_ascii_case(&own.metric.key)))
+        };
+        while let Some(own) = self.defined.iter().find(|own| is_used(own, &items)) {
+            items.push(item(own));
+        }
+        // A key of the user's own replaces the default columns, which its definition alone would not.
+        items.extend(self.names.iter().filter(|name| self.definition(name).is_some()).cloned());
+        items
+    }
+
     pub fn is_default(&self) -> bool {
         self.names.is_empty()
     }

@@ -8,6 +8,8 @@ use crate::{
 use anyhow::Result;
 use std::fmt::Write;
 
+/// Comes first, with `--host`.
+const HOST_FIELD: &str = "host";
 const ROW_FIELDS: [&str; 3] = ["time", "scope", "cpus"];
 const TASK_FIELDS: [&str; 3] = ["pid", "tid", "name"];
 /// Follow the metrics in a table of tasks.
@@ -34,6 +36,8 @@ pub struct CsvTable {
     /// Until it is written.
     header: Option<Vec<String>>,
     columns: Vec<Column>,
+    /// That of the rows that are being written.
+    host: Option<String>,
 }
 
 /// Four decimals, which is beyond any counter's accuracy; a value that they would blur keeps all its digits.
@@ -46,7 +50,7 @@ fn write_texts(writer: &mut Writer, texts: &[impl AsRef<str>]) -> csv::Result<()
 }
 
 impl CsvTable {
-    pub fn new(evaluator: &Evaluator, grouping: Option<Grouping>) -> Self {
+    pub fn new(evaluator: &Evaluator, grouping: Option<Grouping>, lists_hosts: bool) -> Self {
         let groupings = match grouping {
             Some(grouping) => vec![grouping],
             None if evaluator.context.plan.subject.lists_tasks() => vec![Grouping::Process, Grouping::Thread],
@@ -54,11 +58,12 @@ impl CsvTable {
         };
         let of_tasks = !groupings.is_empty();
         let lists_cgroups = !of_tasks && !evaluator.cgroup_columns().is_empty();
-        let mut table = Self { groupings, lists_cgroups, header: None, columns: Vec::new() };
+        let mut table = Self { groupings, lists_cgroups, header: None, columns: Vec::new(), host: None };
 
         let mut keys = UniqueKeys::default();
         let marks_heading = keys.claim(MARKS_FIELD);
-        let mut header = Vec::from(ROW_FIELDS.map(|field| keys.claim(field)));
+        let mut header = Vec::from_iter(lists_hosts.then(|| keys.claim(HOST_FIELD)));
+        header.extend(ROW_FIELDS.map(|field| keys.claim(field)));
         if of_tasks {
             header.extend(TASK_FIELDS.map(|field| keys.claim(field)));
         }
@@ -87,6 +92,7 @@ impl CsvTable {
 
     /// `before` and `after` are the fields on either side of the figures.
     fn write_row(&self, writer: &mut Writer, before: &[&str], figures: &[Figure], after: &[&str]) -> Result<()> {
+        write_texts(writer, self.host.as_slice())?;
         write_texts(writer, before)?;
         let mut number = String::new();
         let mut marks = String::new();
@@ -138,7 +144,8 @@ impl CsvTable {
         Ok(())
     }
 
-    pub fn write(&mut self, out: &mut Vec<u8>, snapshot: &Snapshot) -> Result<()> {
+    pub fn write(&mut self, out: &mut Vec<u8>, host: Option<&str>, snapshot: &Snapshot) -> Result<()> {
+        self.host = host.map(String::from);
         let evaluator = &snapshot.evaluator;
         let metrics = self.metrics_of(evaluator);
         for column in &mut self.columns {

@@ -20,6 +20,8 @@ use serde::Serialize;
 #[derive(Serialize)]
 struct Report<'a> {
     schema: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
     time: String,
     interval_s: f64,
     source: AccessLevel,
@@ -298,10 +300,21 @@ fn basis(evaluator: &Evaluator) -> IndexMap<&str, IndexMap<&str, Basis>> {
     kinds
 }
 
-pub fn write(out: &mut Vec<u8>, Observation { snapshot, findings }: &Observation, grouping: Option<Grouping>) {
+pub fn write_failure(out: &mut Vec<u8>, host: &str, reason: &str) {
+    json::write(out, &serde_json::json!({ "host": host, "error": reason }));
+    out.push(b'\n');
+}
+
+pub fn write(
+    out: &mut Vec<u8>,
+    host: Option<&str>,
+    Observation { snapshot, findings }: &Observation,
+    grouping: Option<Grouping>,
+) {
     let context = snapshot.context();
     let report = Report {
         schema: SCHEMA,
+        host,
         time: timestamp(snapshot.unix_time),
         interval_s: seconds(snapshot.interval),
         source: context.plan.access.level(),

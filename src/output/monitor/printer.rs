@@ -2,6 +2,7 @@
 
 use super::{csv::CsvTable, json, table};
 use crate::{
+    base::text::printable,
     findings::{Observation, Stream},
     metrics::Grouping,
     output::document::Format,
@@ -29,18 +30,25 @@ impl Printer {
         Self { grouping, ..self }
     }
 
-    fn render(&mut self, observed: &Observation) -> Result<()> {
+    fn render(&mut self, host: Option<&str>, observed: &Observation) -> Result<()> {
         self.buffer.clear();
         // Whoever chose processes wants to see them.
         if !observed.snapshot.context().plan.filter.is_empty() {
             self.grouping.get_or_insert(Grouping::Process);
         }
         match self.format {
-            Format::Table => table::write(&mut self.buffer, observed, self.grouping)?,
-            Format::Json => json::write(&mut self.buffer, observed, self.grouping),
+            Format::Table => {
+                if let Some(host) = host {
+                    write!(self.buffer, "{host}  ")?;
+                }
+                table::write(&mut self.buffer, observed, self.grouping)?;
+            }
+            Format::Json => json::write(&mut self.buffer, host, observed, self.grouping),
             Format::Csv => {
-                let table = self.csv.get_or_insert_with(|| CsvTable::new(&observed.snapshot.evaluator, self.grouping));
-                table.write(&mut self.buffer, &observed.snapshot)?;
+                let table = self
+                    .csv
+                    .get_or_insert_with(|| CsvTable::new(&observed.snapshot.evaluator, self.grouping, host.is_some()));
+                table.write(&mut self.buffer, host, &observed.snapshot)?;
             }
         }
         Ok(())
@@ -51,13 +59,29 @@ impl Printer {
         self.stream.apply(record).map(drop)
     }
 
-    /// Each report goes out whole, in one write.
     pub fn print(&mut self, record: &Record, out: &mut dyn Write) -> Result<()> {
-        if let Some(observed) = self.stream.apply(record)? {
-            self.render(&observed)?;
-            out.write_all(&self.buffer)?;
-            out.flush()?;
+        match self.stream.apply(record)? {
+            Some(observed) => self.print_observation(None, &observed, out),
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    /// `host` is that of `--host`. Each report goes out whole, in one write.
+    pub fn print_observation(&mut self, host: Option<&str>, observed: &Observation, out: &mut dyn Write) -> Result<()> {
+        self.render(host, observed)?;
+        out.write_all(&self.buffer)?;
+        Ok(out.flush()?)
+    }
+
+    /// In place of a host's report. CSV has no row for it.
+    pub fn print_failure(&mut self, host: &str, reason: &str, out: &mut dyn Write) -> Result<()> {
+        self.buffer.clear();
+        match self.format {
+            Format::Table => writeln!(self.buffer, "{host}  no report: {}\n", printable(reason))?,
+            Format::Json => json::write_failure(&mut self.buffer, host, reason),
+            Format::Csv => {}
+        }
+        out.write_all(&self.buffer)?;
+        Ok(out.flush()?)
     }
 }
