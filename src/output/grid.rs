@@ -7,16 +7,27 @@ pub struct Grid {
     /// For each column, `<` to align left or `>` to align right. The last one also stands for any further columns.
     alignments: String,
     rows: Vec<Vec<String>>,
+    /// A line below the rows.
+    pub footnote: Option<String>,
 }
 
 impl Grid {
     pub fn new(alignments: impl Into<String>) -> Self {
-        Self { alignments: alignments.into(), rows: Vec::new() }
+        Self { alignments: alignments.into(), ..Self::default() }
     }
 
     pub fn row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>) -> &mut Self {
         self.rows.push(cells.into_iter().map(|cell| printable(cell.as_ref()).into_owned()).collect());
         self
+    }
+
+    pub fn rows(&self) -> &[Vec<String>] {
+        &self.rows
+    }
+
+    pub fn is_right_aligned(&self, column: usize) -> bool {
+        let alignments = self.alignments.as_bytes();
+        alignments.get(column).or(alignments.last()) == Some(&b'>')
     }
 
     pub fn lines(&self) -> Vec<String> {
@@ -26,17 +37,16 @@ impl Grid {
                 *widest = width(cell).max(*widest);
             }
         }
-        self.rows.iter().map(|row| self.line(row, &widths)).collect()
+        self.rows.iter().map(|row| self.line(row, &widths)).chain(self.footnote.clone()).collect()
     }
 
     fn line(&self, row: &[String], widths: &[usize]) -> String {
-        let alignments = self.alignments.as_bytes();
         let mut line = String::new();
         for (column, cell) in row.iter().enumerate() {
             let padding = " ".repeat(widths[column] - width(cell));
-            match alignments.get(column).or(alignments.last()) {
-                Some(b'>') => line += &format!("{padding}{cell}  "),
-                _ => line += &format!("{cell}{padding}  "),
+            match self.is_right_aligned(column) {
+                true => line += &format!("{padding}{cell}  "),
+                false => line += &format!("{cell}{padding}  "),
             }
         }
         line.trim_end().to_owned()
