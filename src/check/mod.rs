@@ -8,7 +8,7 @@ pub mod soak;
 mod steps;
 
 pub use figures::PartFigures;
-pub use report::{Check, CheckReport, Grade, SoakLength};
+pub use report::{Check, CheckId, CheckReport, Grade, SoakLength};
 
 use crate::{
     base::error::unmeasurable,

@@ -7,6 +7,7 @@ use crate::{
     metrics::history::History,
 };
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 /// A disturbed measurement is repeated, and the best of these stands.
 pub const ATTEMPTS: usize = 3;
@@ -14,9 +15,9 @@ pub const ATTEMPTS: usize = 3;
 pub const MOST_RETRIED: usize = 8;
 
 /// Which check it is. They are printed in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::AsRefStr)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(serialize_all = "snake_case")]
 pub enum CheckId {
     Access,
     Instructions,
@@ -37,13 +38,15 @@ pub enum CheckId {
 }
 
 /// The best comes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Grade {
     Pass,
     Warn,
     Fail,
+    /// A grade that only a newer pmctop knows is no evidence either.
+    #[serde(other)]
     Skipped,
 }
 
@@ -60,21 +63,22 @@ impl Grade {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Check {
-    pub id: CheckId,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Check<Id = CheckId> {
+    pub id: Id,
     pub cpus: CpuSet,
     pub status: Grade,
     pub expected: Option<f64>,
     /// Of several CPUs, the one furthest from `expected`, or else the highest.
     pub measured: Option<f64>,
-    pub unit: &'static str,
+    #[serde(default)]
+    pub unit: Cow<'static, str>,
     pub text: String,
 }
 
 impl Check {
     pub(super) fn new(id: CheckId, cpus: CpuSet, status: Grade, text: impl Into<String>) -> Self {
-        Self { id, cpus, status, expected: None, measured: None, unit: "", text: text.into() }
+        Self { id, cpus, status, expected: None, measured: None, unit: "".into(), text: text.into() }
     }
 
     pub(super) fn on(id: CheckId, cpu: CpuId, status: Grade, text: impl Into<String>) -> Self {
@@ -82,7 +86,7 @@ impl Check {
     }
 
     pub(super) fn with(self, expected: impl Into<Option<f64>>, measured: f64, unit: &'static str) -> Self {
-        Self { expected: expected.into(), measured: Some(measured), unit, ..self }
+        Self { expected: expected.into(), measured: Some(measured), unit: unit.into(), ..self }
     }
 
     fn error(&self) -> f64 {
@@ -128,14 +132,20 @@ pub struct SoakLength {
     pub complete: bool,
 }
 
-#[derive(Debug, Default, Serialize)]
-pub struct CheckReport {
+/// One that is read back has text for its ids, since a newer pmctop may have more checks.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CheckReport<Id = CheckId> {
     pub processor: String,
-    pub checks: Vec<Check>,
+    pub checks: Vec<Check<Id>>,
+    #[serde(default)]
     pub host: HostIdentity,
+    /// The host's name as `check --hosts` was given it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked_as: Option<String>,
+    #[serde(default)]
     pub cores: Vec<PartFigures>,
     /// These three are for a soak.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<PartFigures>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soak: Option<SoakLength>,
@@ -161,23 +171,40 @@ impl CheckReport {
             line.cpus = cpus;
         }
         lines.sort_by_key(|line| line.id);
-        Self { processor, checks: lines, ..Self::default() }
+        Self {
+            processor,
+            checks: lines,
+            host: HostIdentity::default(),
+            asked_as: None,
+            cores: Vec::new(),
+            packages: Vec::new(),
+            soak: None,
+            history: None,
+        }
     }
+}
 
+impl<Id: AsRef<str>> CheckReport<Id> {
     /// A soak must have run both its loops on every CPU, to the end. The short checks must have tried some counter.
-    fn has_evidence(&self) -> bool {
-        let ran =
-            |id| self.checks.iter().filter(move |check| check.id == id).map(|check| check.status != Grade::Skipped);
+    pub fn lack_of_evidence(&self) -> Option<&'static str> {
+        let ran = |id: CheckId| {
+            let checks = self.checks.iter().filter(|check| check.id.as_ref() == id.as_ref());
+            Vec::from_iter(checks.map(|check| check.status != Grade::Skipped))
+        };
+        let ran_everywhere = |id| ran(id).contains(&true) && !ran(id).contains(&false);
         match self.soak {
-            Some(soak) => soak.complete && ran(CheckId::Compute).chain(ran(CheckId::Memory)).all(|has_run| has_run),
-            None => ran(CheckId::Instructions).any(|has_run| has_run),
+            Some(soak) if !soak.complete => Some("the soak was interrupted"),
+            Some(_) if ran_everywhere(CheckId::Compute) && ran_everywhere(CheckId::Memory) => None,
+            Some(_) => Some("a load of the soak could not run on some CPU"),
+            None if ran(CheckId::Instructions).contains(&true) => None,
+            None => Some("no counter could be checked"),
         }
     }
 
     pub fn status(&self) -> Status {
         if self.checks.iter().any(|check| check.status == Grade::Fail) {
             Status::FAILED
-        } else if self.has_evidence() {
+        } else if self.lack_of_evidence().is_none() {
             Status::FINE
         } else {
             Status::UNMEASURABLE

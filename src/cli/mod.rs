@@ -8,6 +8,7 @@ mod output_file;
 mod process_choice;
 mod progress;
 mod setup;
+mod stored;
 
 use crate::{
     base::error::{Status, is_closed_pipe},

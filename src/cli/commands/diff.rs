@@ -2,34 +2,25 @@
 
 use crate::{
     base::{
-        SCHEMA,
         error::{Status, unmeasurable, with_status},
-        file::read_bytes,
         units::span,
     },
     cli::{
         args::DiffArgs,
         console::{print, warn},
+        stored::{self, Stored, StoredResult},
     },
     compare::{self, Duplicate, LeftOut, LimitVerdict, Side, Stretches, Summary, Survey, Unread},
     output::{
-        Format,
-        check::CheckResult,
+        Format, check,
         diff::{Difference, SurveyReport},
-        stat::StatResult,
+        rack::HostResult,
     },
-    recording::{Entry, Input, Reader},
+    recording::{Entry, Reader},
     watch::Report,
 };
-use anyhow::{Context as _, Result, bail, ensure};
-use serde_json::Value as Json;
-use std::{
-    collections::HashMap,
-    hash::{DefaultHasher, Hash, Hasher},
-    path::Path,
-};
-
-const LARGEST_RESULT_KIB: u64 = 8192;
+use anyhow::{Context as _, Result, bail};
+use std::{collections::HashMap, path::Path};
 
 /// Only files of one sort compare.
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -98,58 +89,26 @@ fn of_recording(mut reader: Reader) -> Result<Contents> {
     Ok(Contents { sort: Sort::Recording, summary, digest: reader.digest() })
 }
 
-/// The one result in a text. A login banner, a warning of sudo or a command's output may surround it.
-fn find_result(mut text: &str) -> Result<Json> {
-    let mut result = None;
-    let mut first_error = None;
-    while let Some(start) = text.find('{') {
-        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Json>();
-        let value = values.next().transpose().unwrap_or_else(|error| {
-            first_error.get_or_insert(error);
-            None
-        });
-        text = &text[start + values.byte_offset().max(1)..];
-        if let Some(value) = value.filter(|value| value["schema"].is_u64()) {
-            ensure!(result.replace(value).is_none(), "it holds more than one report");
-        }
-    }
-    match (result, first_error) {
-        (Some(result), _) => Ok(result),
-        (None, Some(error)) => Err(error.into()),
-        (None, None) => bail!("it holds no object with a whole number as its schema"),
-    }
-}
-
-fn of_result(result: Json) -> serde_json::Result<Contents> {
-    let mut hasher = DefaultHasher::new();
-    result.hash(&mut hasher);
-    let (sort, summary) = if result.get("audit").is_some() {
-        (Sort::Recording, of_watch(&serde_json::from_value(result)?))
-    } else if result.get("checks").is_some() {
-        let result: CheckResult = serde_json::from_value(result)?;
-        (if result.is_of_soak() { Sort::Soak } else { Sort::Check }, result.summary())
-    } else {
-        let result: StatResult = serde_json::from_value(result)?;
-        (if result.about.cpus.is_some() { Sort::StatOfCpus } else { Sort::Stat }, result.summary())
-    };
-    Ok(Contents { sort, summary, digest: hasher.finish() })
-}
-
 fn read(path: &Path) -> Result<Contents> {
-    let stream = match Input::open(path)? {
-        Input::Recording(source) => return of_recording(Reader::new(source)),
-        Input::Other(stream) => stream,
+    let (result, digest) = match stored::read(path)? {
+        Stored::Recording(reader) => return of_recording(*reader),
+        Stored::Result { result, digest } => (result, digest),
     };
     let file = path.display();
-    let neither = || format!("{file} is neither a recording nor the JSON of stat, check or watch (--format json)");
-    let bytes = read_bytes(stream, path, LARGEST_RESULT_KIB).with_context(neither)?;
-    // A banner may be in any encoding.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!text.trim().is_empty(), "{file} is empty, so it is neither a recording nor a result");
-    let result = find_result(&text).with_context(neither)?;
-    let schema = &result["schema"];
-    ensure!(schema.as_u64() <= Some(SCHEMA.into()), "{file} has schema {schema}: use a newer pmctop");
-    of_result(result).with_context(neither)
+    let (sort, summary) = match result {
+        StoredResult::Watch(report) => (Sort::Recording, of_watch(&report)),
+        StoredResult::Check(result) => {
+            (if result.soak.is_some() { Sort::Soak } else { Sort::Check }, check::summary(&result))
+        }
+        StoredResult::Stat(result) => {
+            (if result.about.cpus.is_some() { Sort::StatOfCpus } else { Sort::Stat }, result.summary())
+        }
+        StoredResult::Hosts(hosts) => match &hosts[..] {
+            [HostResult { name, result: Err(error) }] => bail!("{file} says that {name} gave no result: {error}"),
+            _ => bail!("{file} holds a whole check --hosts: give it to 'pmctop report', or compare the files of --dir"),
+        },
+    };
+    Ok(Contents { sort, summary, digest })
 }
 
 /// The files that are compared, all of one sort.

@@ -43,14 +43,14 @@ fn hardware(inventory: &Inventory) -> Vec<(&'static str, String)> {
     facts.into_iter().filter_map(|(title, value)| Some((title, value?))).collect()
 }
 
-pub fn lines(host: &HostIdentity) -> Vec<String> {
-    let mut identity = vec![format!("Host {}", host.name), format!("Linux {}", host.kernel)];
-    identity.extend(known(&[("microcode", &host.microcode), ("BIOS", &host.bios)]));
-    let mut lines = hanging("", &identity.join(", "));
-    for (title, value) in host.inventory.iter().flat_map(hardware) {
-        lines.extend(hanging(&format!("{title}: "), &value));
-    }
-    let Some(tuning) = &host.settings else { return lines };
+fn software(host: &HostIdentity) -> String {
+    let mut parts = vec![format!("Linux {}", host.kernel)];
+    parts.extend(known(&[("microcode", &host.microcode), ("BIOS", &host.bios)]));
+    parts.join(", ")
+}
+
+fn settings(host: &HostIdentity) -> Option<String> {
+    let tuning = host.settings.as_ref()?;
     let mut settings = known(&[
         ("SMT", &tuning.smt),
         ("turbo", &tuning.turbo),
@@ -63,6 +63,26 @@ pub fn lines(host: &HostIdentity) -> Vec<String> {
         open if open.is_empty() => settings.push("mitigations on".into()),
         open => settings.push(format!("no mitigation of {}", listed(open, "or"))),
     }
-    lines.extend(hanging("", &settings.join(", ")));
+    Some(settings.join(", "))
+}
+
+pub fn lines(host: &HostIdentity) -> Vec<String> {
+    let mut lines = hanging("", &format!("Host {}, {}", host.name, software(host)));
+    lines.extend(settings(host).iter().flat_map(|settings| hanging("", settings)));
+    for (title, value) in host.inventory.iter().flat_map(hardware) {
+        lines.extend(hanging(&format!("{title}: "), &value));
+    }
     lines
+}
+
+/// The same by title, and the kernel's command line.
+pub fn facts(host: &HostIdentity) -> Vec<(&'static str, String)> {
+    let mut facts = vec![("Host", host.name.clone())];
+    facts.extend(host.inventory.iter().flat_map(hardware));
+    facts.push(("Software", software(host)));
+    facts.extend(settings(host).map(|settings| ("Settings", settings)));
+    // What follows `--` is for init.
+    let for_kernel = host.cmdline.as_deref().and_then(|line| line.split(" -- ").next());
+    facts.extend(for_kernel.map(|line| ("Booted with", line.into())));
+    facts
 }

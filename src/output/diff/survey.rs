@@ -19,30 +19,23 @@ pub struct SurveyReport<'a> {
     pub survey: &'a Survey,
 }
 
-fn add_section(lines: &mut Vec<String>, heading: &str, items: impl Iterator<Item = String>) {
-    let body: Vec<String> = items.flat_map(|item| hanging("- ", &item)).collect();
-    if !body.is_empty() {
-        lines.extend([String::new(), heading.into()]);
-        lines.extend(body);
-    }
-}
-
 impl SurveyReport<'_> {
-    fn processors(&self) -> Vec<String> {
+    /// Each with the number of its files.
+    pub fn processors(&self) -> IndexMap<&str, u64> {
         let mut counts = IndexMap::<&str, u64>::new();
         for side in self.sides {
             *counts.entry(&side.summary.processor).or_default() += 1;
         }
-        counts.into_iter().flat_map(|(name, count)| hanging(&format!("{}: ", counted(count, "file")), name)).collect()
+        counts
     }
 
-    fn ranges(&self) -> Vec<String> {
+    pub fn ranges(&self) -> Grid {
         let mut grid = Grid::new("<<>");
         grid.row(["", "of", "lowest", "median", "highest"]);
         for Range { key, scope, count, min, median, max, .. } in &self.survey.ranges {
             grid.row([key.clone(), counted(*count as u64, scope), compact(*min), compact(*median), compact(*max)]);
         }
-        grid.lines()
+        grid
     }
 
     /// One sentence for all the files that share an odd setting.
@@ -71,32 +64,50 @@ impl SurveyReport<'_> {
         let duplicate = |Duplicate { file, of }: &Duplicate| format!("{file} is the same as {of}, and counts once.");
         unread.iter().map(|unread| format!("{}.", unread.error)).chain(duplicates.iter().map(duplicate))
     }
-}
 
-impl Document for SurveyReport<'_> {
-    fn text(&self) -> Vec<String> {
+    /// Lists of sentences, by their headings.
+    pub fn remarks(&self) -> Vec<(&'static str, Vec<String>)> {
         let survey = self.survey;
-        let mut lines = self.processors();
-        if !survey.ranges.is_empty() {
-            lines.push(String::new());
-            lines.extend(self.ranges());
-            if survey.outliers.is_empty() {
-                lines.extend([String::new(), "No outlier in these figures.".into()]);
-            }
-        }
-        add_section(&mut lines, "Outliers", survey.outliers.iter().map(|outlier| outlier.text.clone()));
-        add_section(&mut lines, "Failed or cut short", self.troubles());
-        add_section(&mut lines, "Left out", self.left_out());
-        add_section(&mut lines, "Settings that differ", self.settings());
         let unjudged = survey.some_names(survey.unjudged.iter().copied()).map(|names| {
             format!(
                 "{names}: no figure of speed, such as a busy core's clock, is also in two other files of the same processor. \
                  --max-change KEY=PERCENT judges any other figure."
             )
         });
-        add_section(&mut lines, "Not judged", unjudged.into_iter());
-        lines.extend(verdict_lines(&survey.verdicts));
+        vec![
+            ("Outliers", survey.outliers.iter().map(|outlier| outlier.text.clone()).collect()),
+            ("Failed or cut short", self.troubles().collect()),
+            ("Left out", self.left_out().collect()),
+            ("Settings that differ", self.settings().collect()),
+            ("Not judged", unjudged.into_iter().collect()),
+        ]
+    }
+
+    /// `noun` is what each side is called.
+    pub fn lines(&self, noun: &str, remarks: &[(&str, Vec<String>)]) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (processor, count) in self.processors() {
+            lines.extend(hanging(&format!("{}: ", counted(count, noun)), processor));
+        }
+        if !self.survey.ranges.is_empty() {
+            lines.push(String::new());
+            lines.extend(self.ranges().lines());
+            if self.survey.outliers.is_empty() {
+                lines.extend([String::new(), "No outlier in these figures.".into()]);
+            }
+        }
+        for (heading, sentences) in remarks.iter().filter(|(_, sentences)| !sentences.is_empty()) {
+            lines.extend([String::new(), (*heading).into()]);
+            lines.extend(sentences.iter().flat_map(|sentence| hanging("- ", sentence)));
+        }
+        lines.extend(verdict_lines(&self.survey.verdicts));
         lines
+    }
+}
+
+impl Document for SurveyReport<'_> {
+    fn text(&self) -> Vec<String> {
+        self.lines("file", &self.remarks())
     }
 
     fn records(&self) -> Vec<Vec<String>> {

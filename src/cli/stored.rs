@@ -1,0 +1,111 @@
+//! Reads back what pmctop stored: a recording, or the JSON of a result.
+
+use crate::{
+    base::{SCHEMA, file::read_bytes},
+    output::{check::CheckResult, rack::HostResult, stat::StatResult},
+    recording::{Input, Reader},
+    watch::Report,
+};
+use anyhow::{Context as _, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value as Json;
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
+};
+
+pub const LARGEST_RESULT_KIB: u64 = 8192;
+
+pub enum Stored {
+    Recording(Box<Reader>),
+    /// The digest is the same for every copy of the result, whatever surrounds it.
+    Result {
+        result: StoredResult,
+        digest: u64,
+    },
+}
+
+pub enum StoredResult {
+    Watch(Box<Report>),
+    Check(Box<CheckResult>),
+    Stat(Box<StatResult>),
+    /// All of a `check --hosts`, or the file of one host that gave nothing.
+    Hosts(Vec<HostResult>),
+}
+
+#[derive(Deserialize)]
+struct StoredHost {
+    host: String,
+    error: Option<String>,
+    result: Option<CheckResult>,
+}
+
+impl From<StoredHost> for HostResult {
+    fn from(StoredHost { host, error, result }: StoredHost) -> Self {
+        Self { name: host, result: result.ok_or(error.unwrap_or_default()) }
+    }
+}
+
+/// The one result in a text. A login banner, a warning of sudo or a command's output may surround it.
+pub fn find_result(mut text: &str) -> Result<Json> {
+    let mut result = None;
+    let mut first_error = None;
+    while let Some(start) = text.find('{') {
+        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Json>();
+        let value = values.next().transpose().unwrap_or_else(|error| {
+            first_error.get_or_insert(error);
+            None
+        });
+        text = &text[start + values.byte_offset().max(1)..];
+        if let Some(value) = value.filter(|value| value["schema"].is_u64()) {
+            ensure!(result.replace(value).is_none(), "it holds more than one report");
+        }
+    }
+    match (result, first_error) {
+        (Some(result), _) => Ok(result),
+        (None, Some(error)) => Err(error.into()),
+        (None, None) => bail!("it holds no object with a whole number as its schema"),
+    }
+}
+
+pub fn require_known_schema(result: &Json, name: &str) -> Result<()> {
+    let schema = &result["schema"];
+    ensure!(schema.as_u64() <= Some(SCHEMA.into()), "{name} has schema {schema}: use a newer pmctop");
+    Ok(())
+}
+
+fn of_json(result: &Json) -> Result<StoredResult> {
+    let has = |field| result.get(field).is_some();
+    Ok(if has("audit") {
+        StoredResult::Watch(Deserialize::deserialize(result)?)
+    } else if has("checks") {
+        StoredResult::Check(Deserialize::deserialize(result)?)
+    } else if has("hosts") {
+        let hosts = Vec::<StoredHost>::deserialize(&result["hosts"])?;
+        ensure!(!hosts.is_empty(), "it lists no host");
+        StoredResult::Hosts(hosts.into_iter().map(HostResult::from).collect())
+    } else if has("error") {
+        StoredResult::Hosts(vec![StoredHost::deserialize(result)?.into()])
+    } else {
+        ensure!(!has("outliers"), "it holds a comparison, which cannot be read back");
+        StoredResult::Stat(Deserialize::deserialize(result)?)
+    })
+}
+
+pub fn read(path: &Path) -> Result<Stored> {
+    let stream = match Input::open(path)? {
+        Input::Recording(source) => return Ok(Stored::Recording(Box::new(Reader::new(source)))),
+        Input::Other(stream) => stream,
+    };
+    let file = path.display().to_string();
+    let neither = || format!("{file} is neither a recording nor the JSON of stat, check or watch (--format json)");
+    let bytes = read_bytes(stream, path, LARGEST_RESULT_KIB).with_context(neither)?;
+    // A banner may be in any encoding.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!text.trim().is_empty(), "{file} is empty, so it is neither a recording nor a result");
+    let result = find_result(&text).with_context(neither)?;
+    require_known_schema(&result, &file)?;
+    let mut hasher = DefaultHasher::new();
+    result.hash(&mut hasher);
+    Ok(Stored::Result { result: of_json(&result).with_context(neither)?, digest: hasher.finish() })
+}
