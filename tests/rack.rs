@@ -4,4 +4,5 @@
 mod common;
 mod diff;
 mod fleet;
+mod report;
 mod soak;

@@ -18,7 +18,7 @@ use crate::{
 use anyhow::{Result, anyhow};
 use args::{Cli, Command};
 use clap::Parser;
-use commands::{check, demo, diff, generate, lookup, monitor, profile, replay, serve, stat, watch};
+use commands::{check, demo, diff, generate, lookup, monitor, profile, replay, report, serve, stat, watch};
 use console::{print, warn};
 use std::process::ExitCode;
 
@@ -66,6 +66,7 @@ fn dispatch() -> Result<Status> {
         Some(Command::Replay(args)) => replay::run(&args),
         Some(Command::Demo(args)) => demo::run(&args),
         Some(Command::Diff(args)) => diff::run(&args),
+        Some(Command::Report(args)) => report::run(&args),
         Some(Command::Serve(args)) => serve::run(&args),
         Some(Command::Generate { what }) => generate::run(what),
     }

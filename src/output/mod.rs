@@ -9,6 +9,7 @@ pub mod json;
 mod monitor;
 pub mod profile;
 pub mod rack;
+pub mod report;
 pub mod serve;
 pub mod stat;
 mod summary;

@@ -71,10 +71,10 @@ impl Row {
 }
 
 /// One or more episodes, or breaks, in the table.
-struct Entry {
-    period: Period,
-    title: String,
-    text: String,
+pub(super) struct Entry {
+    pub period: Period,
+    pub title: String,
+    pub text: String,
 }
 
 fn grouped<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
@@ -113,7 +113,7 @@ impl Summary<'_> {
         if own == other { self.zone.time_of_day(time) } else { self.zone.date_time(time) }
     }
 
-    fn times(&self, Period { from, to }: Period) -> String {
+    pub(super) fn times(&self, Period { from, to }: Period) -> String {
         format!("{} to {}", self.zone.date_time(from), self.time_beside(to, from))
     }
 
@@ -151,7 +151,16 @@ impl Summary<'_> {
         Some(Entry { period, title: longest.kind.into_str().into(), text })
     }
 
-    fn entries(&self) -> Vec<Entry> {
+    pub(super) fn headline(&self) -> String {
+        let found =
+            if self.episodes.is_empty() { "no finding".into() } else { counted(self.episodes.len() as u64, "episode") };
+        match self.period {
+            Some(period) => format!("{}: {}, {found}", self.times(period), counted(self.samples, "sample")),
+            None => "No sample ends at these times.".into(),
+        }
+    }
+
+    pub(super) fn entries(&self) -> Vec<Entry> {
         let apart = self.episodes.iter().map(|episode| vec![episode]).collect();
         let folded = fold(fold(apart, |episode| (episode.id, &episode.cgroup)), |episode| episode.id);
         let mut entries = Vec::from_iter(folded.iter().filter_map(|episodes| self.entry_of_episodes(episodes)));
@@ -173,12 +182,7 @@ impl Summary<'_> {
 
 impl Document for Summary<'_> {
     fn text(&self) -> Vec<String> {
-        let found =
-            if self.episodes.is_empty() { "no finding".into() } else { counted(self.episodes.len() as u64, "episode") };
-        let mut lines = match self.period {
-            Some(period) => vec![format!("{}: {}, {found}", self.times(period), counted(self.samples, "sample"))],
-            None => vec!["No sample ends at these times.".into()],
-        };
+        let mut lines = vec![self.headline()];
         for Entry { period, title, text } in self.entries() {
             lines.extend([String::new(), format!("{}  {title}", self.times(period))]);
             lines.extend(hanging("  ", &text));

@@ -8,6 +8,7 @@ mod diff;
 mod lookup;
 mod monitor;
 mod profile;
+mod report;
 mod serve;
 mod stat;
 mod watch;
@@ -19,6 +20,7 @@ pub use diff::DiffArgs;
 pub use lookup::{EventsArgs, ExplainArgs, LookupArgs, TopologyArgs};
 pub use monitor::{MonitorArgs, RecordArgs, ReplayArgs};
 pub use profile::{ProfileArgs, ProfileFormat};
+pub use report::{ReportArgs, ReportFormat};
 pub use serve::ServeArgs;
 pub use stat::StatArgs;
 pub use watch::WatchArgs;
@@ -65,6 +67,8 @@ pub enum Command {
     Demo(DemoArgs),
     /// Compare two recordings or results, or find the outliers among many
     Diff(DiffArgs),
+    /// Show stored checks, soaks, watches, stat results and recordings again, as text or as one HTML page
+    Report(ReportArgs),
     /// Offer /metrics to Prometheus
     Serve(ServeArgs),
     /// Print the man page, shell completions or a reference page

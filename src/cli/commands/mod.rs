@@ -8,6 +8,7 @@ pub mod lookup;
 pub mod monitor;
 pub mod profile;
 pub mod replay;
+pub mod report;
 pub mod serve;
 pub mod stat;
 mod summary;

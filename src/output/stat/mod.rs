@@ -3,4 +3,6 @@
 mod result;
 mod table;
 
+pub(super) use result::ELAPSED;
 pub use result::StatResult;
+pub(super) use table::{kinds_table, main_table, title};

@@ -60,8 +60,23 @@ fn deviation(result: &StatResult, key: &str, mean: Option<f64>) -> String {
     }
 }
 
-fn main_table(result: &StatResult) -> Grid {
+pub fn title(result: &StatResult) -> String {
+    let about = &result.about;
+    let mut title = format!("{} on {}, {}", subject(result), about.processor, about.mode.phrase());
+    if about.runs > 1 {
+        title += &format!(", mean of {} runs", about.runs);
+    }
+    if about.warmup > 0 {
+        title += &format!(", after {}", counted(about.warmup.into(), "warm-up run"));
+    }
+    title
+}
+
+pub fn main_table(result: &StatResult, heading: &[&str]) -> Grid {
     let mut grid = Grid::new("<<>><");
+    if !heading.is_empty() {
+        grid.row(heading);
+    }
     grid.row([
         "",
         "elapsed",
@@ -82,7 +97,7 @@ fn main_table(result: &StatResult) -> Grid {
     grid
 }
 
-fn kinds_table(result: &StatResult) -> Option<Grid> {
+pub fn kinds_table(result: &StatResult) -> Option<Grid> {
     let first = result.about.kinds.first()?;
     let mut grid = Grid::new("<<>");
     grid.row(["", "kind", "time"].into_iter().chain(first.figures.metrics.keys().map(String::as_str)));
@@ -96,24 +111,16 @@ fn kinds_table(result: &StatResult) -> Option<Grid> {
 
 impl Document for StatResult {
     fn text(&self) -> Vec<String> {
-        let about = &self.about;
-        let mut title = format!("{} on {}, {}", subject(self), about.processor, about.mode.phrase());
-        if about.runs > 1 {
-            title += &format!(", mean of {} runs", about.runs);
-        }
-        if about.warmup > 0 {
-            title += &format!(", after {}", counted(about.warmup.into(), "warm-up run"));
-        }
         let mut lines = vec![String::new()];
-        lines.extend(hanging("", &title));
+        lines.extend(hanging("", &title(self)));
         lines.push(String::new());
-        lines.extend(main_table(self).lines());
+        lines.extend(main_table(self, &[]).lines());
         if let Some(grid) = kinds_table(self) {
             lines.push(String::new());
             lines.extend(grid.lines());
         }
         lines.push(String::new());
-        for note in &about.notes {
+        for note in &self.about.notes {
             lines.extend(hanging("! ", note));
         }
         lines

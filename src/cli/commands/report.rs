@@ -1,0 +1,187 @@
+//! `pmctop report`.
+
+use crate::{
+    base::error::{Status, is_closed_pipe, with_status},
+    cli::{
+        args::{ReportArgs, ReportFormat},
+        console::warn,
+        output_file::OutputFile,
+        stored::{self, Stored, StoredResult},
+    },
+    compare::Stretches,
+    findings::Stream,
+    output::{
+        rack::{HostResult, RackReport},
+        report::{self, Course, Page, Section},
+    },
+    recording::{Entry, Reader},
+};
+use anyhow::{Context as _, Result, ensure};
+use std::{
+    collections::{HashMap, HashSet},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+/// A host, and the file that it came from, which names it if another host has its name.
+struct FiledHost {
+    host: HostResult,
+    file: String,
+}
+
+#[derive(Default)]
+struct Gathered {
+    hosts: Vec<FiledHost>,
+    sections: Vec<Section>,
+    /// Each file that could not be read, with the reason.
+    unread: Vec<(String, String)>,
+    digests: HashSet<u64>,
+    is_damaged: bool,
+}
+
+/// The results in a folder, or else the path itself.
+fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
+    let Ok(entries) = path.read_dir() else { return Ok(vec![path.into()]) };
+    let paths = entries.filter_map(|entry| Some(entry.ok()?.path()));
+    let mut files = Vec::from_iter(paths.filter(|path| path.extension().is_some_and(|own| own == "json")));
+    ensure!(!files.is_empty(), "{} is a folder with no .json file: name the files to show", path.display());
+    files.sort();
+    Ok(files)
+}
+
+/// The hosts of one sort of check. A single one is no rack.
+fn of_hosts(noun: &str, mut filed: Vec<FiledHost>) -> Vec<Section> {
+    let mut uses = HashMap::<String, usize>::new();
+    for FiledHost { host, .. } in &filed {
+        *uses.entry(host.name.clone()).or_default() += 1;
+    }
+    for FiledHost { host, file } in &mut filed {
+        if host.name.is_empty() {
+            host.name.clone_from(file);
+        } else if uses[&host.name] > 1 {
+            host.name = if host.result.is_ok() && file.contains(&host.name) {
+                file.clone()
+            } else {
+                format!("{file} ({})", host.name)
+            };
+        }
+    }
+    let hosts = Vec::from_iter(filed.into_iter().map(|filed| filed.host));
+    match &hosts[..] {
+        [] => Vec::new(),
+        [HostResult { name, result: Ok(result) }] => vec![report::of_check(name, result, &[])],
+        _ => report::of_rack(noun, &RackReport::new(hosts, &[])),
+    }
+}
+
+impl Gathered {
+    fn add_recording(&mut self, file: &str, mut reader: Reader) -> Result<()> {
+        let (mut stream, mut course, mut stretches) = (Stream::default(), Course::default(), Stretches::default());
+        let mut sections = Vec::new();
+        while let Some(entry) = reader.next()? {
+            match entry {
+                Entry::Sample(context, sample) => {
+                    stream.set_context(&context)?;
+                    stream.observe(&sample).inspect(|observation| course.add(observation));
+                    stretches.add(context, sample);
+                }
+                Entry::Trace(..) => {}
+                Entry::Report(watch) => sections.push(report::of_watch(file, &watch)),
+            }
+        }
+        let damage = reader.warnings();
+        if let Some(mut figures) = stretches.summary()? {
+            if reader.has_partial_watch {
+                figures.flaw = Some("the file holds the samples of only a part of its watch".into());
+            } else if !damage.is_empty() {
+                figures.flaw = Some("some of the file could not be read".into());
+            }
+            sections.push(Section { is_detail: !sections.is_empty(), ..report::of_recording(file, &course, &figures) });
+        }
+        sections.first_mut().with_context(|| format!("{file} holds no sample"))?.doubt(&damage);
+        self.is_damaged |= !damage.is_empty();
+        self.sections.extend(sections);
+        Ok(())
+    }
+
+    fn add(&mut self, path: &Path) -> Result<()> {
+        let file = path.display().to_string();
+        let result = match stored::read(path)? {
+            Stored::Recording(reader) => return self.add_recording(&file, *reader),
+            // Copies of one result would outvote the other hosts.
+            Stored::Result { digest, .. } if !self.digests.insert(digest) => {
+                warn(&format!("{file} is the same as an earlier file, and counts once"));
+                return Ok(());
+            }
+            Stored::Result { result, .. } => result,
+        };
+        let filed = |host| FiledHost { host, file: file.clone() };
+        match result {
+            StoredResult::Watch(watch) => self.sections.push(report::of_watch(&file, &watch)),
+            StoredResult::Stat(stat) => self.sections.push(report::of_stat(&file, &stat)),
+            StoredResult::Check(check) => {
+                let name = check.asked_as.clone().unwrap_or_else(|| check.host.name.clone());
+                self.hosts.push(filed(HostResult { name, result: Ok(*check) }));
+            }
+            StoredResult::Hosts(hosts) => self.hosts.extend(hosts.into_iter().map(filed)),
+        }
+        Ok(())
+    }
+
+    /// Soaks are held against soaks, and short checks against short checks. Among them, a file that cannot be read
+    /// stands for a host that gave nothing.
+    fn page(mut self) -> Page {
+        for (file, error) in self.unread {
+            match self.hosts.is_empty() {
+                true => self.sections.push(Section::unread(&file, error)),
+                false => {
+                    self.hosts.push(FiledHost { host: HostResult { name: String::new(), result: Err(error) }, file })
+                }
+            }
+        }
+        let is_soak = |filed: &FiledHost| filed.host.result.as_ref().ok().map(|result| result.soak.is_some());
+        let has_soak = self.hosts.iter().any(|filed| is_soak(filed) == Some(true));
+        let (soaks, checks) = self.hosts.into_iter().partition(|filed| is_soak(filed).unwrap_or(has_soak));
+        Page([of_hosts("Soak", soaks), of_hosts("Check", checks), self.sections].into_iter().flatten().collect())
+    }
+}
+
+pub fn run(args: &ReportArgs) -> Result<Status> {
+    // `-o *.json` would put the page in the place of the first result.
+    if let Some(output) = args.output.as_deref().filter(|path| path.is_file() && !args.force) {
+        let name = output.display();
+        ensure!(
+            stored::read(output).is_err(),
+            "{name} is a recording or a result: choose another name, or add --force to overwrite it"
+        );
+    }
+    let output = args.output.as_deref().map(|path| OutputFile::open(path, args.force)).transpose()?;
+    let mut gathered = Gathered::default();
+    for path in &args.files {
+        for file in files_at(path)? {
+            if let Err(error) = gathered.add(&file) {
+                gathered.unread.push((file.display().to_string(), format!("{error:#}")));
+            }
+        }
+    }
+    if gathered.hosts.is_empty() && gathered.sections.is_empty() {
+        let last = gathered.unread.pop().map(|(_, error)| error).unwrap_or_default();
+        gathered.unread.iter().for_each(|(_, error)| warn(error));
+        return Err(with_status(Status::BAD_INPUT, last));
+    }
+    if output.is_some() || args.format() == ReportFormat::Html {
+        gathered.unread.iter().for_each(|(_, error)| warn(error));
+    }
+    let status = if gathered.unread.is_empty() && !gathered.is_damaged { Status::FINE } else { Status::UNMEASURABLE };
+    let page = gathered.page();
+    let text = if args.format() == ReportFormat::Html { page.html() } else { page.text() };
+    let write = |out: &mut dyn Write| Ok(out.write_all(text.as_bytes())?);
+    let written = match output {
+        Some(file) => file.write(write),
+        None => write(&mut io::stdout().lock()),
+    };
+    match written {
+        Err(error) if !is_closed_pipe(&error) => Err(error),
+        _ => Ok(status),
+    }
+}

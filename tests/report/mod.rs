@@ -1,0 +1,148 @@
+//! `report` on stored results of each sort and age.
+
+use crate::common::*;
+use serde_json::{Value, json};
+use std::fs;
+
+fn fixture(name: &str) -> String {
+    format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn stored(name: &str) -> Value {
+    fs::read_to_string(fixture(&format!("schema1-{name}.json"))).unwrap().parse().unwrap()
+}
+
+fn words(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
+/// Holds a page to the elements and attributes that can neither run nor fetch anything.
+fn assert_inert(page: &str) {
+    let elements = "!DOCTYPE html head meta title style body section footer h1 h2 h3 p b strong span div ul li dl dt dd \
+                    table thead tr th td figure figcaption svg line path rect text";
+    for tag in page.split('<').skip(1).map(|rest| rest.split_once('>').unwrap().0) {
+        let name = tag.trim_start_matches('/').split(' ').next().unwrap();
+        assert!(elements.split(' ').any(|known| known == name), "<{tag}>");
+        let outside_quotes = String::from_iter(tag.split('"').step_by(2));
+        assert!([" on", "href", "src", "style="].iter().all(|word| !outside_quotes.contains(word)), "<{tag}>");
+    }
+    assert!(["url(", "@import", "NaN"].iter().all(|word| !page.contains(word)));
+}
+
+#[test]
+fn each_sort_of_file_of_each_release_opens_with_its_verdict_first() {
+    let cases = [
+        ("schema1-check.json", "Verdict: fail. It failed instructions on", "is miscounted"),
+        ("schema1-soak.json", "Verdict: pass. No check failed.", "Clock (GHz) of each core, estimated"),
+        ("schema1-stat.json", "Verdict: measured.", "branches"),
+        ("schema1-watch.json", "== Watch in", "Histogram of"),
+        ("v1-watch.pmc", "== Watch in", "Histogram of"),
+        ("v2-latency.pmc", "== Watch in", "Histogram of wake-up latency"),
+        ("v1-simulated-core-i7-920.pmc", "== Recording in", "Clock (GHz) of the machine"),
+        ("v2-capped.pmc", "== Recording in", "Clock (GHz) of the machine"),
+    ];
+    for (name, opening, evidence) in cases {
+        let text = run(&format!("$P report {}", fixture(name))).with_status(0).out;
+        let head = words(text.split("\n\n").next().unwrap());
+        assert!(head.contains(opening) && head.contains("Verdict: "), "{text}");
+        let page = run(&format!("$P report --format html {}", fixture(name))).with_status(0).out;
+        assert!(page.find("class=\"verdict ").unwrap() < page.rfind(evidence).expect(name), "{page}");
+        assert_inert(&page);
+    }
+}
+
+#[test]
+fn a_new_soak_is_drawn_over_time_and_reads_as_it_was_printed() {
+    let folder = folder();
+    run_in(&folder, "$P check --soak 2 -C 0 --format json > soak.json; $P report soak.json -o page.html")
+        .with_status(0);
+    let page = run_in(&folder, "cat page.html").out;
+    assert!(page.contains("Clock (GHz) of each core, over time") && page.contains("<title>core 0 (cpu0"), "{page}");
+    assert!(run_in(&folder, "$P report soak.json").out.contains("A soak of 2.00 s, half of compute"));
+}
+
+/// Five like soaks, of which `h2` has a slow core, in the folder `rack`.
+fn rack() -> tempfile::TempDir {
+    let folder = folder();
+    fs::create_dir(folder.path().join("rack")).unwrap();
+    for name in ["h1", "h2", "h3", "h4", "h5"] {
+        let mut soak = stored("soak");
+        soak["host"]["name"] = name.into();
+        if name == "h2" {
+            soak["cores"][1]["metrics"]["ghz"] = json!(2.0);
+        }
+        fs::write(folder.path().join(format!("rack/{name}.json")), format!("\u{feff}{soak:#}\r\n")).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn a_rack_gets_one_verdict_and_a_file_that_cannot_be_read_keeps_it_from_passing() {
+    let folder = rack();
+    let text = words(&run_in(&folder, "$P report rack rack/h1.json").with_status(0).out);
+    let verdict = "Verdict: pass. 1 of 5 hosts passed, but differed from the rest: h2. 4 passed.";
+    assert!(text.contains(verdict) && text.contains("Soak of h2") && !text.contains("h1"), "{text}");
+    let text = words(&run_in(&folder, ": > rack/h6.json; $P report rack/*").with_status(3).out);
+    assert!(text.contains("Verdict: unknown. 1 of 6 hosts gave no result: rack/h6.json."), "{text}");
+    let page = run_in(&folder, "$P report rack --format html").out;
+    assert!(page.contains("Clock (GHz) of each core, by host") && page.contains("dots flagged"), "{page}");
+}
+
+#[test]
+fn bad_input_is_named_and_no_result_is_overwritten() {
+    let folder = rack();
+    assert!(run_in(&folder, "$P report absent -o page.html").with_status(2).err.contains("absent"));
+    assert!(!folder.path().join("page.html").exists());
+    assert!(run_in(&folder, "$P report -o rack/*.json").with_status(2).err.contains("is a recording or a result"));
+    let cut = format!("head -c -40 {} > cut; $P report cut", fixture("v2-watch.pmc"));
+    let text = run_in(&folder, &cut).out;
+    assert!(!text.contains("Verdict: pass") && !text.contains("Verdict: exclusive"), "{text}");
+}
+
+/// Replaces every name and sentence, and leaves the words that the format fixes.
+fn poison(value: &mut Value, hostile: &str) {
+    let free_text =
+        "name text evidence processor kernel cmdline bios command thread fix cause unit product serial slot part";
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| poison(item, hostile)),
+        Value::Object(fields) => {
+            let is_part_of_spike = fields.contains_key("us");
+            for (key, value) in fields {
+                if value.is_string()
+                    && free_text.split(' ').any(|own| own == key)
+                    && !(is_part_of_spike && key == "cause")
+                {
+                    *value = hostile.into();
+                }
+                poison(value, hostile);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[test]
+fn hostile_names_stay_text() {
+    let hostile = "</title></svg><script>alert(1)</script>\" onload=\"x'<img src=x>&amp;\u{1b}[2J\u{202e}";
+    let folder = folder();
+    let latest_watch = run(&format!("$P replay --format json {}", fixture("v2-latency.pmc"))).json();
+    let mut results = vec![latest_watch, stored("watch"), stored("stat"), stored("check")];
+    for ghz in [3.0, 3.01, 3.02, 2.0] {
+        let mut soak = stored("soak");
+        soak["cores"][0]["metrics"]["ghz"] = ghz.into();
+        soak["host"]["inventory"] = json!({"product": "", "serial": "", "modules": [{"slot": "", "part": ""}]});
+        results.push(soak);
+    }
+    results.push(json!({"schema": 2, "host": hostile, "error": hostile}));
+    for (index, mut result) in results.into_iter().enumerate() {
+        poison(&mut result, hostile);
+        fs::write(folder.path().join(format!("<img src=x onerror=y>\u{1b}{index}.json")), result.to_string()).unwrap();
+    }
+    let [page, text] =
+        ["html", "table"].map(|format| run_in(&folder, &format!("$P report . --format {format}")).with_status(0).out);
+    assert_inert(&page);
+    assert!(
+        page.contains("&lt;script&gt;alert(1)&lt;/script&gt;&quot; onload=&quot;x'&lt;img src=x&gt;&amp;amp;?[2J?")
+    );
+    assert!(!page.contains(['\u{1b}', '\u{202e}']) && !text.contains(['\u{1b}', '\u{202e}']));
+}
