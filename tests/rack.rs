@@ -1,6 +1,7 @@
 //! What someone with many machines does: soaks them, compares them and scrapes them.
 #![cfg(test)]
 
+mod acceptance;
 mod common;
 mod diff;
 mod fleet;

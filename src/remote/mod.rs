@@ -10,4 +10,4 @@ mod ssh;
 pub use follow::{Monitoring, News};
 pub use host::Host;
 pub use rack::Rack;
-pub use ssh::{Limits, Ssh};
+pub use ssh::{Limits, Output, Ssh};

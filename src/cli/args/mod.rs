@@ -5,6 +5,7 @@ mod command_line;
 mod common;
 mod demo;
 mod diff;
+mod hosts;
 mod lookup;
 mod monitor;
 mod profile;

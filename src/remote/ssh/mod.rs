@@ -12,6 +12,6 @@ mod logins;
 mod shell;
 mod stop;
 
-pub use client::{Limits, Ssh};
+pub use client::{Limits, Output, Ssh};
 pub use connection::Connection;
 pub use failure::Refused;

@@ -1,5 +1,8 @@
 //! `pmctop check`.
 
+mod hosts;
+mod result_folder;
+
 use crate::{
     base::{error::Status, units::nanos},
     check::{
@@ -18,7 +21,7 @@ use crate::{
     },
     machine::{CpuChoice, CpuSet, Machine, SysDir},
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::{sync::Arc, time::Duration};
 
 /// It ignores the config file, so that every machine is measured alike.
@@ -36,6 +39,13 @@ fn prepare_soak(machine: &Machine, cpus: &CpuSet, duration: Duration) -> Result<
 }
 
 pub fn run(args: &CheckArgs) -> Result<Status> {
+    if let Some(rack) = args.hosts.connect()? {
+        return hosts::run(args, &rack);
+    }
+    ensure!(
+        args.dir.is_none() && args.limits.is_empty(),
+        "--dir and --max-change are for other machines: add --host or --hosts"
+    );
     let root = SysDir::live();
     let mut machine = Machine::read(&root)?;
     let spared = machine.reserved().intersection(&machine.online());
