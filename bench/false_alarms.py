@@ -1,44 +1,50 @@
 #!/usr/bin/env python3
-"""How often `pmctop diff` calls a change significant where there is none.
+"""How often pmctop calls a change of the elapsed time significant.
 
-    false_alarms.py PMCTOP PAIRS RUNS COMMAND...
+    false_alarms.py PMCTOP TRIALS RUNS COMMAND [OTHER]
 
-It measures the command again and again with `stat -r RUNS`, and compares the elapsed time of each result with that of
-the next. For comparison it also takes the runs as independent, which is the textbook test.
+Each trial compares COMMAND with itself in two ways: by `stat --vs`, and by `diff` of two results of `stat -r RUNS`.
+Every significant result is then a false alarm. With OTHER, it compares the two commands, which shows how often a real
+change is found. Each command is one argument.
 """
 
 import json
+import shlex
 import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 
-def is_significant(pmctop, paths):
-    output = subprocess.run([pmctop, "diff", *paths, "--format", "json"], check=True, capture_output=True).stdout
-    return next(line["significant"] for line in json.loads(output)["metrics"] if line["key"] == "elapsed_s")
+def elapsed_line(comparison: str | bytes) -> Any:
+    return next(line for line in json.loads(comparison)["metrics"] if line["key"] == "elapsed_s")
 
 
-def main():
-    if len(sys.argv) < 5:
+def main() -> None:
+    if len(sys.argv) not in (5, 6):
         sys.exit(__doc__)
-    pmctop, pairs, runs, *command = sys.argv[1:]
-    alarms, textbook_alarms, spreads = 0, 0, []
+    pmctop, trials, runs, *commands = sys.argv[1:]
+
+    def stat(result: Path, command: str, *flags: str) -> bytes:
+        words = [pmctop, "stat", "-r", runs, "--warmup", "1", "--format", "json", "-o", str(result), *flags]
+        subprocess.run([*words, "--", *shlex.split(command)], check=True, stdout=subprocess.DEVNULL)
+        return result.read_bytes()
+
+    in_turn, apart, spreads = [], [], []
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, name) for name in "ab"]
-        for _ in range(int(pairs)):
-            for path in paths:
-                stat = [pmctop, "stat", "-r", runs, "--warmup", "1", "--format", "json", "-o", path, "--"]
-                subprocess.run(stat + command, check=True, stdout=subprocess.DEVNULL)
-            alarms += is_significant(pmctop, paths)
-            for path in paths:
-                result = json.loads(path.read_text())
+        a, b = Path(folder, "a"), Path(folder, "b")
+        for _ in range(int(trials)):
+            in_turn.append(elapsed_line(stat(a, commands[0], "--vs", commands[-1])))
+            for path, command in ((a, commands[0]), (b, commands[-1])):
+                result = json.loads(stat(path, command))
                 spreads.append(result["spread"]["elapsed_s"]["stddev"] / result["elapsed_s"])
-                del result["spread"]["elapsed_s"]["effective_runs"]
-                path.write_text(json.dumps(result))
-            textbook_alarms += is_significant(pmctop, paths)
-    print(f"{alarms} of {pairs} pairs were significant, and {textbook_alarms} with the runs taken as independent.")
+            apart.append(elapsed_line(subprocess.check_output([pmctop, "diff", a, b, "--format", "json"])))
+    for way, lines in (("stat --vs", in_turn), ("diff", apart)):
+        count = sum(line["significant"] for line in lines)
+        change = statistics.median(line["change_pct"] for line in lines)
+        print(f"{way}: {count} of {trials} were significant, and the median change was {change:+.1f}%.")
     print(f"The median result's runs varied by {statistics.median(spreads):.0%}.")
 
 
