@@ -5,5 +5,6 @@ mod acceptance;
 mod common;
 mod diff;
 mod fleet;
+mod hosts;
 mod report;
 mod soak;

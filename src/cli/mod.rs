@@ -14,11 +14,12 @@ use crate::{
     base::error::{Status, is_closed_pipe},
     collect::{perf::closer, symbols::helper},
     machine::{Machine, SysDir},
+    remote::{askpass, heartbeat},
 };
 use anyhow::{Result, anyhow};
 use args::{Cli, Command};
 use clap::Parser;
-use commands::{check, demo, diff, generate, lookup, monitor, profile, replay, report, serve, stat, watch};
+use commands::{check, demo, diff, generate, hosts, lookup, monitor, profile, replay, report, serve, stat, watch};
 use console::{print, warn};
 use std::process::ExitCode;
 
@@ -39,6 +40,10 @@ fn dispatch() -> Result<Status> {
     if helper::is_this_process() {
         return Ok(helper::serve().map(|()| Status::FINE)?);
     }
+    if askpass::is_this_process() {
+        askpass::refuse();
+        return Ok(Status::FAILED);
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => return Err(one_line(&error)),
@@ -51,8 +56,14 @@ fn dispatch() -> Result<Status> {
     if opens_events(cli.command.as_ref()) {
         closer::start(&SysDir::live());
     }
+    if cli.heartbeat {
+        heartbeat::require()?;
+    }
     match cli.command {
-        None => monitor::run(&cli.monitor),
+        None => match cli.hosts.connect()? {
+            Some(rack) => hosts::run(&cli.monitor, rack),
+            None => monitor::run(&cli.monitor),
+        },
         Some(Command::Topology(args)) => {
             print(&Machine::read(&args.sysroot.map_or(SysDir::live(), SysDir::new))?, &args.format)
         }

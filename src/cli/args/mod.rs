@@ -27,6 +27,7 @@ pub use stat::StatArgs;
 pub use watch::WatchArgs;
 
 use clap::{Parser, Subcommand, ValueEnum};
+use hosts::HostArgs;
 
 const EXIT_STATUS: &str =
     "Exit status: 0 fine; 1 a check or limit failed; 2 bad usage or input; 3 it could not be measured.";
@@ -40,6 +41,11 @@ const EXIT_STATUS: &str =
 pub struct Cli {
     #[command(flatten)]
     pub monitor: MonitorArgs,
+    #[command(flatten)]
+    pub hosts: HostArgs,
+    /// End when standard input closes or falls silent. --host gives it to the pmctop on each host
+    #[arg(long, global = true, hide = true)]
+    pub heartbeat: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
 }

@@ -4,6 +4,7 @@ pub mod check;
 pub mod demo;
 pub mod diff;
 pub mod generate;
+pub mod hosts;
 pub mod lookup;
 pub mod monitor;
 pub mod profile;
