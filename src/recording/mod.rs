@@ -2,6 +2,7 @@
 
 mod demo;
 mod format;
+mod memory;
 mod read;
 mod series;
 #[cfg(test)]
@@ -9,6 +10,7 @@ mod tests;
 mod write;
 
 pub use demo::Demo;
+pub use memory::{Backlog, RecentSamples};
 pub use read::{Entry, Input, Position, Reader, Recording, Source, Timeline};
 pub use series::{Bounds, SeriesRecorder};
 pub use write::{DEFAULT_MAX_SIZE, Recorder, SMALLEST_MAX_SIZE};
