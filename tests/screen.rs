@@ -133,8 +133,15 @@ fn a_terminal_that_stops_reading_costs_frames_not_samples() {
     let seen = wait_for_samples(&terminal, 500);
     let memory = status_of(terminal.pid(), "RssAnon");
     wait_for_samples(&terminal, seen + 1500);
-    assert!(status_of(terminal.pid(), "RssAnon") < memory + 512);
-    // Still without reading.
+    let grown = status_of(terminal.pid(), "RssAnon").saturating_sub(memory);
+    terminal.press("?");
+    let past_mb: f64 = eventually("the size of the past", || {
+        terminal.expect("keeps takes").split_once("keeps takes ")?.1.split_once(" MB")?.0.parse().ok()
+    });
+    assert!((grown as f64) < 512.0 + 1500.0 * past_mb, "{grown} kB, with a past of {past_mb} MB");
+    // The terminal's buffer fills again.
+    let seen = wait_for_samples(&terminal, 0);
+    wait_for_samples(&terminal, seen + 500);
     signal(terminal.pid(), Signal::SIGTERM);
     eventually("the exit", || (state_of(terminal.pid()) == Some('Z')).then_some(()));
 }
@@ -147,6 +154,33 @@ fn people_get_local_time_and_programs_get_utc() {
         let [table, json] = ["table", "json"].map(|format| run(&format!("{replay} {flags} --format {format}")).out);
         assert!(table.contains(" IST") && !json.contains("IST") && json.contains("Z\""), "{table}{json}");
     }
+}
+
+#[test]
+fn a_live_screen_shows_a_process_that_is_gone_and_saves_its_past() {
+    let (spinner, folder) = (Job::start("sh -c 'while :; do :; done' gone=since"), folder());
+    let mut terminal = Terminal::start(&format!("cd {}; exec $P -d 0.1 --view tasks", folder.path().display()));
+    terminal.expect("Processes on");
+    terminal.press("/gone=since\r");
+    let row = format!(" {} ", spinner.pid());
+    terminal.expect(&row);
+    let recorded_row = format!(",{},", spinner.pid());
+    drop(spinner);
+    terminal.expect("No task matches");
+    terminal.press("@-1h\r");
+    terminal.expect("This is the first one");
+    terminal.press("\x0c");
+    terminal.expect("THE PAST");
+    terminal.expect(&row);
+    terminal.press("K");
+    terminal.expect("this is the past");
+    terminal.press("ra");
+    terminal.expect("Recording to");
+    terminal.press("L");
+    terminal.expect("No task matches");
+    terminal.press("q");
+    assert_eq!(terminal.status(), 0);
+    assert!(run_in(&folder, "$P replay *.pmc --group-by process --format csv").out.contains(&recorded_row));
 }
 
 #[test]

@@ -173,6 +173,10 @@ impl Episodes {
         all
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ended.is_empty() && self.ongoing.is_empty()
+    }
+
     pub fn breaks(&self) -> &[Break] {
         &self.breaks
     }

@@ -114,6 +114,12 @@ impl History {
         self.count += 1;
     }
 
+    /// So that no line is drawn across a hole in a recording.
+    pub fn forget(&mut self) {
+        self.frames.clear();
+        self.times.clear();
+    }
+
     /// The number of the sample in the first of a chart's columns. A chart moves in steps, so that most refreshes write
     /// one column where scrolling would rewrite all.
     pub fn first_drawn(&self, columns: usize) -> usize {

@@ -2,8 +2,9 @@
 
 use super::{
     draw::Theme,
-    model::Model,
+    model::{Mode, Model},
     profiling::{start::start_profile, wish::Wish},
+    replay::Rewinder,
     screen,
     shared::{Request, RequestQueue, Shared},
     state::{Level, State},
@@ -12,10 +13,11 @@ use crate::{
     base::{text::counted, units::Nanos},
     collect::{Collector, WatchRequest, profile::profiler::Profiler, signal},
     config::View,
+    findings::Episodes,
     machine::CpuChoice,
     metrics::{Grouping, registry, selection::Selection},
-    recording::Recorder,
-    sample::{Record, Subject, trace::Ending},
+    recording::{Backlog, RecentSamples, Recorder},
+    sample::{Record, Sample, Subject, trace::Ending},
     watch::{Report, Watch},
 };
 use anyhow::{Context, Result};
@@ -40,6 +42,11 @@ struct Monitor<'a> {
     live: Live,
     shared: &'a Arc<Shared>,
     profiler: Option<Profiler>,
+    recent: RecentSamples,
+    /// From the first key that looks back.
+    rewinder: Option<Rewinder>,
+    /// It has the recorder until the samples in memory are written.
+    backlog: Option<Backlog>,
     /// The columns and the hands-off CPUs that pmctop was started with, to return to.
     initial_selection: Selection,
     initial_hands_off: Option<CpuChoice>,
@@ -73,8 +80,24 @@ impl Monitor<'_> {
         }
     }
 
-    fn handle_record(&mut self, record: Record) -> Result<()> {
+    fn remember(&mut self, sample: &mut Sample) {
+        let Some(evaluator) = self.shared.model().present().stream.evaluator().cloned() else { return };
+        self.recent.add(&evaluator.context, sample);
+        let mut model = self.shared.model();
+        model.past_bytes = Some(self.recent.size());
+        if let Some(span) = self.recent.span() {
+            model.episodes.get_or_insert_with(Episodes::default).forget_before(span.from);
+        }
+    }
+
+    fn handle_record(&mut self, mut record: Record) -> Result<()> {
+        if self.backlog.as_ref().is_some_and(Backlog::is_written) {
+            self.finish_backlog();
+        }
         self.record(|recorder| recorder.write(&record));
+        if let Record::Sample(sample) = &mut record {
+            self.remember(sample);
+        }
         // Traces come whenever a ring fills, and are shown with the next sample.
         let is_trace = matches!(record, Record::Trace(_));
         let is_sample = matches!(record, Record::Sample(_));
@@ -86,7 +109,7 @@ impl Monitor<'_> {
         if self.live.refreshes.is_some_and(|most| model.refreshes >= most) {
             self.live.collector.stop(Ending::RefreshesUp);
         }
-        if !is_trace && !model.is_paused {
+        if !is_trace && !model.is_paused && model.mode() == Mode::Live {
             model.summarise_watch();
             drop(model);
             self.shared.redraw();
@@ -100,6 +123,7 @@ impl Monitor<'_> {
     }
 
     fn stop_recording(&mut self) {
+        self.finish_backlog();
         self.record_report(true);
         let Some(recorder) = self.live.recorder.take() else { return };
         self.shared.model().recording_to = None;
@@ -107,11 +131,9 @@ impl Monitor<'_> {
         self.shared.notify(format!("Recorded {samples} to {}.", recorder.path.display()));
     }
 
-    fn start_recording(&mut self, name: String) -> Result<()> {
-        self.stop_recording();
-        let was_given_tasks = self.live.collector.options().subject == Subject::CpusAndTasks;
-        let mut recorder = Recorder::create(Path::new(&name), false)?.keeping_commands(was_given_tasks);
-        let evaluator = self.shared.model().stream.evaluator().cloned();
+    /// From here on, the recorder gets each record as it comes.
+    fn adopt(&mut self, mut recorder: Recorder) -> Result<()> {
+        let evaluator = self.shared.model().present().stream.evaluator().cloned();
         if let Some(evaluator) = evaluator {
             recorder.write(&Record::Context(evaluator.context.clone()))?;
         }
@@ -120,9 +142,38 @@ impl Monitor<'_> {
             recorder.join(&watch)?;
         }
         self.live.recorder = Some(recorder);
+        Ok(())
+    }
+
+    fn finish_backlog(&mut self) {
+        let Some(backlog) = self.backlog.take() else { return };
+        if let Err(error) = backlog.finish().and_then(|recorder| self.adopt(recorder)) {
+            self.shared.model().recording_to = None;
+            self.shared.notify(format!("{error:#}"));
+        }
+    }
+
+    fn start_recording(&mut self, name: String, includes_past: bool) -> Result<()> {
+        self.stop_recording();
+        let was_given_tasks = self.live.collector.options().subject == Subject::CpusAndTasks;
+        let recorder = Recorder::create(Path::new(&name), false)?.keeping_commands(was_given_tasks);
+        if includes_past {
+            self.backlog = Some(Backlog::start(self.recent.clone(), recorder)?);
+        } else {
+            self.adopt(recorder)?;
+        }
         let notice = format!("Recording to {name}.");
         self.shared.model().recording_to = Some(name);
         self.shared.notify(notice);
+        Ok(())
+    }
+
+    fn ask_rewinder(&mut self, request: Request) -> Result<()> {
+        let rewinder = match self.rewinder.take() {
+            Some(rewinder) => rewinder,
+            None => Rewinder::start(self.recent.clone(), self.shared.clone())?,
+        };
+        self.rewinder.insert(rewinder).request(request);
         Ok(())
     }
 
@@ -183,7 +234,12 @@ impl Monitor<'_> {
         let collector = &mut self.live.collector;
         let delay = collector.options().delay;
         let mut delays = DELAYS_MS.into_iter().map(|ms| ms * 1_000_000);
+        let is_rewound = self.shared.model().mode() == Mode::Rewound;
         match request {
+            Request::Jump(_) => self.ask_rewinder(request)?,
+            Request::Pause | Request::Faster | Request::Slower | Request::Column(_) if is_rewound => {
+                self.ask_rewinder(request)?
+            }
             Request::Stop => collector.stop(Ending::Quit),
             Request::Pause => {
                 let mut model = self.shared.model();
@@ -194,7 +250,8 @@ impl Monitor<'_> {
             Request::Slower => collector.set_delay(delays.find(|&step| step > delay).unwrap_or(delay)),
             Request::NextPreset => self.next_preset()?,
             Request::Topdown(level) => self.show_topdown(level)?,
-            Request::Record(name) => self.start_recording(name)?,
+            Request::Record(name) => self.start_recording(name, false)?,
+            Request::RecordWithPast(name) => self.start_recording(name, true)?,
             Request::StopRecording => self.stop_recording(),
             Request::Signal(agreed) => {
                 let (name, process) = (agreed.signal(), &agreed.process);
@@ -212,8 +269,7 @@ impl Monitor<'_> {
             Request::Watch(cpus) => _ = collector.start_watch(WatchRequest { cpus, ..WatchRequest::default() })?,
             Request::Profile(wish) => self.profile(wish),
             Request::StopWatch => collector.stop_watch(Ending::Stopped)?,
-            // These keys exist only in a replay.
-            Request::Step(_) | Request::Seek(_) | Request::NextFinding(_) | Request::WorstGap | Request::NextDemo => {}
+            Request::NextDemo => {}
         }
         Ok(())
     }
@@ -272,11 +328,15 @@ pub fn run_live<T: Send + 'static>(
             initial_hands_off: options.hands_off,
             preset: None,
             profiler: None,
+            recent: RecentSamples::default(),
+            rewinder: None,
+            backlog: None,
             went_down_from_initial: false,
         };
         shared.flags.has_unsaved.store(true, Ordering::SeqCst);
         let ended = monitor.run(queue);
         monitor.profiler = None;
+        monitor.finish_backlog();
         let report = shared.model().watch.as_ref().map(Watch::report);
         let saved = ended.map(|()| save(report));
         shared.flags.has_unsaved.store(false, Ordering::SeqCst);

@@ -4,34 +4,64 @@ use super::history::History;
 use crate::{
     base::units::{Nanos, SECOND},
     events::Catalog,
-    findings::{Finding, Observation, Severity, Stream, shortcomings},
+    findings::{Episodes, Finding, Observation, Severity, Stream, shortcomings},
     machine::CpuSet,
     metrics::Snapshot,
     recording::Demo,
-    sample::{Context, Record, Sample},
+    sample::{Break, Context, Period, Record, Sample},
     ui::profiling::{status::ProfileStatus, wish::Wish},
     watch::{Report, Slice, Watch, report::Verdict},
 };
 use anyhow::Result;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{mem::swap, sync::Arc};
 
 /// The findings about passing events that come from outside the kernel.
 pub const FROM_OUTSIDE: [&str; 2] = ["smi", "steal"];
 /// Such a finding stays this long, so that it can be read.
 const LINGER: Nanos = 10 * SECOND;
 
-#[derive(Debug, Default)]
+/// What the screen shows, which decides the keys that it has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Live,
+    /// The past of a live screen, which goes on measuring.
+    Rewound,
+    Replay,
+}
+
+/// Where a screen is in the past.
+#[derive(Debug)]
 pub struct Playback {
-    pub position: usize,
-    pub length: usize,
+    pub span: Period,
+    /// Those between the files of a folder. The episodes have the others.
+    pub breaks: Vec<Break>,
+    /// In a single file: the number of the sample on show, from 1, and how many there are.
+    pub sample_of: Option<(usize, usize)>,
     pub speed: f64,
-    /// The samples at which a finding begins, each with the worst that does.
-    pub onsets: BTreeMap<usize, Severity>,
-    pub worst_gap: Option<usize>,
-    pub is_scanned: bool,
-    /// How far the watch has been worked out towards `position`, from 0 to 1; none once it is there.
+    /// It shows each new sample as it is recorded.
+    pub is_following: bool,
+    pub worst_gap: Option<Nanos>,
+    /// How much has been read for the episodes, from 0 to 1; none once that is all.
+    pub scan_progress: Option<f64>,
+    /// How far the watch has been worked out towards the sample on show, from 0 to 1; none once it is there.
     pub watch_progress: Option<f64>,
     pub demo: Option<Demo>,
+}
+
+impl Default for Playback {
+    fn default() -> Self {
+        Self {
+            span: Period::default(),
+            breaks: Vec::new(),
+            sample_of: None,
+            speed: 1.0,
+            is_following: false,
+            worst_gap: None,
+            scan_progress: None,
+            watch_progress: None,
+            demo: None,
+        }
+    }
 }
 
 /// What the Watch view draws.
@@ -84,29 +114,23 @@ pub struct Model {
     pub is_paused: bool,
     pub recording_to: Option<String>,
     pub playback: Option<Playback>,
+    /// While a live screen shows the past, what follows from the new samples goes here.
+    present: Option<Box<Self>>,
+    /// The latest that a paused screen has not shown.
+    withheld: Option<Observation>,
+    /// Those of all that the screen can go back to.
+    pub episodes: Option<Episodes>,
+    /// The memory that the past of a live screen takes.
+    pub past_bytes: Option<usize>,
     pub refreshes: u64,
 }
 
 impl Model {
+    /// Takes a record that has just been measured.
     pub fn apply(&mut self, record: Record) -> Result<()> {
         match record {
-            Record::Context(context) => {
-                self.stream.set_context(&context)?;
-                // Until the first sample, the screen shows the machine's rows without figures.
-                if let Some(evaluator) = self.stream.evaluator().filter(|_| self.snapshot.is_none()) {
-                    let snapshot = Snapshot::new(evaluator, &Sample::default());
-                    self.show(Observation { findings: shortcomings(&context), snapshot });
-                }
-            }
-            // A paused live screen drops samples. A paused replay gets one only when the user steps.
-            Record::Sample(_) if self.is_paused && self.playback.is_none() => {}
-            Record::Sample(sample) => {
-                if let Some(observed) = self.stream.observe(&sample) {
-                    self.history.push(&observed.snapshot);
-                    self.show(observed);
-                    self.refreshes += 1;
-                }
-            }
+            Record::Context(context) => self.present().set_context(&context)?,
+            Record::Sample(sample) => self.observe(&sample),
             Record::WatchStart(setup) if self.watch.as_ref().is_some_and(|watch| watch.is_of(&setup)) => {}
             Record::WatchStart(setup) => self.watch = Some(Watch::new(setup)),
             Record::Trace(trace) => {
@@ -116,6 +140,60 @@ impl Model {
             }
         }
         Ok(())
+    }
+
+    /// The model that follows the new samples, whatever is on show.
+    pub fn present(&mut self) -> &mut Self {
+        match self.present {
+            Some(ref mut present) => present,
+            None => self,
+        }
+    }
+
+    fn set_context(&mut self, context: &Arc<Context>) -> Result<()> {
+        self.stream.set_context(context)?;
+        // Until the first sample, the screen shows the machine's rows without figures.
+        if let Some(evaluator) = self.stream.evaluator().filter(|_| self.snapshot.is_none()) {
+            let snapshot = Snapshot::new(evaluator, &Sample::default());
+            self.show(Observation { findings: shortcomings(context), snapshot });
+        }
+        Ok(())
+    }
+
+    /// A paused screen keeps its figures, and misses no episode.
+    fn observe(&mut self, sample: &Sample) {
+        let Some(observed) = self.present().stream.observe(sample) else { return };
+        if let Some(episodes) = &mut self.episodes {
+            episodes.add(&observed);
+        }
+        match &mut self.present {
+            Some(present) => present.refresh(observed),
+            None if self.is_paused => self.withheld = Some(observed),
+            None => self.refresh(observed),
+        }
+    }
+
+    /// Shows the next sample of the past. Returns what lay between it and the one before.
+    pub fn replay(&mut self, context: &Arc<Context>, sample: &Sample) -> Result<Option<Break>> {
+        let crossed = self.snapshot.as_ref().and_then(|shown| {
+            let gap = Period { from: shown.unix_time, to: Period::ending(sample.unix_time, sample.interval).from };
+            Break::find(gap, shown.context().series.as_ref(), context.series.as_ref())
+        });
+        if crossed.is_some() {
+            self.history.forget();
+        }
+        self.stream.set_context(context)?;
+        if let Some(observed) = self.stream.observe(sample) {
+            self.refresh(observed);
+        }
+        Ok(crossed)
+    }
+
+    fn refresh(&mut self, observed: Observation) {
+        self.withheld = None;
+        self.history.push(&observed.snapshot);
+        self.show(observed);
+        self.refreshes += 1;
     }
 
     fn show(&mut self, Observation { snapshot, findings }: Observation) {
@@ -156,6 +234,14 @@ impl Model {
         self.profile.as_ref().filter(|status| status.wish == *wish)
     }
 
+    pub fn mode(&self) -> Mode {
+        match (&self.present, &self.playback) {
+            (Some(_), _) => Mode::Rewound,
+            (None, Some(_)) => Mode::Replay,
+            (None, None) => Mode::Live,
+        }
+    }
+
     pub fn demo(&self) -> Option<Demo> {
         self.playback.as_ref()?.demo
     }
@@ -164,22 +250,38 @@ impl Model {
         self.watch.as_ref().is_some_and(|watch| !watch.has_ended())
     }
 
-    /// An empty model whose charts go on from where `count` samples would have left them.
-    pub fn after_samples(count: usize) -> Self {
-        let mut model = Self::default();
-        model.history.count = count;
-        model
+    fn swap_samples(&mut self, other: &mut Self) {
+        swap(&mut self.stream, &mut other.stream);
+        swap(&mut self.snapshot, &mut other.snapshot);
+        swap(&mut self.history, &mut other.history);
+        swap(&mut self.findings, &mut other.findings);
     }
 
-    /// After a jump in a replay, takes over all that follows from samples.
-    pub fn take_samples_of(&mut self, other: Self) {
-        self.history = other.history;
-        self.findings = other.findings;
+    /// Shows the samples of `past` on a live screen. A watch has no past there: its traces are too many to keep.
+    pub fn leave_present(&mut self, mut past: Self, playback: Playback) {
+        if let Some(latest) = self.withheld.take() {
+            self.refresh(latest);
+        }
+        self.swap_samples(&mut past);
+        self.present = Some(Box::new(past));
+        self.playback = Some(playback);
+        self.watched = None;
+    }
+
+    pub fn return_to_present(&mut self) {
+        let Some(mut present) = self.present.take() else { return };
+        self.swap_samples(&mut present);
+        self.playback = None;
+        self.is_paused = false;
+        self.summarise_watch();
+    }
+
+    /// After a jump in the past, takes over all that follows from samples.
+    pub fn take_samples_of(&mut self, mut other: Self) {
         self.refreshes += other.refreshes;
         // If the recording is damaged all around the target, there is nothing newer to show.
         if other.snapshot.is_some() {
-            self.stream = other.stream;
-            self.snapshot = other.snapshot;
+            self.swap_samples(&mut other);
         }
     }
 }

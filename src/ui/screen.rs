@@ -7,7 +7,7 @@ use super::{
         keymap::{Action, Step},
     },
     draw::{Canvas, Targets, Theme},
-    model::Model,
+    model::{Mode, Model},
     panes::overlays::help::Cost,
     shared::{Channels, Message, Request, RequestQueue, Shared},
     state::{Direction, Overlay, State},
@@ -149,8 +149,9 @@ impl Screen {
         let mut profiled = None;
         while !self.shared.is_quitting() {
             // Many keys can open or leave the view, and a burst of them starts one profile at most.
-            if self.state.wished_profile() != profiled {
-                profiled = self.state.wished_profile();
+            let wished = self.state.wished_profile().filter(|_| self.shared.model().mode() == Mode::Live);
+            if wished != profiled {
+                profiled = wished;
                 self.shared.request(Request::Profile(profiled.clone()));
             }
             let suspends = self.shared.flags.suspend.swap(false, Ordering::SeqCst);

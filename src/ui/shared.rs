@@ -6,6 +6,7 @@ use super::{
     state::{Direction, Level, SignalQuestion},
 };
 use crate::{
+    base::units::Nanos,
     collect::{
         ThreadDetail,
         clock::{Poller, Waker},
@@ -22,6 +23,27 @@ use std::sync::{
 
 /// A storm of keys waits in the terminal, not in our memory.
 const MOST_MESSAGES: usize = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stride {
+    Sample,
+    Minute,
+    /// Of all that there is to go through.
+    Twentieth,
+}
+
+/// A move through the past.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Jump {
+    By(Stride, Direction),
+    Finding(Direction),
+    WorstGap,
+    Moment(Nanos),
+    /// A time as the user wrote it.
+    Typed(String),
+    /// The present, or the newest sample of a replay.
+    End,
+}
 
 /// From the screen to the data thread.
 #[derive(Debug, Clone, PartialEq)]
@@ -42,14 +64,13 @@ pub enum Request {
     Profile(Option<Wish>),
     /// To a file of this name.
     Record(String),
+    /// The same, beginning with the samples that are in memory.
+    RecordWithPast(String),
     StopRecording,
     ReadThreads(ThreadDetail),
     /// The user has agreed to it.
     Signal(SignalQuestion),
-    Step(Direction),
-    Seek(Direction),
-    NextFinding(Direction),
-    WorstGap,
+    Jump(Jump),
     NextDemo,
 }
 
@@ -74,14 +95,34 @@ pub struct Shared {
     model: Mutex<Model>,
     pub flags: Flags,
     pub messages: SyncSender<Message>,
+    requests: RequestSender,
+}
+
+pub struct RequestSender {
     requests: Sender<Request>,
     waker: Waker,
+}
+
+impl RequestSender {
+    pub fn send(&self, request: Request) {
+        // A thread that has ended needs no telling.
+        let _ = self.requests.send(request);
+        self.waker.wake();
+    }
 }
 
 /// The data thread sleeps on the poller, which each request wakes.
 pub struct RequestQueue {
     pub poller: Poller,
     pub requests: Receiver<Request>,
+}
+
+impl RequestQueue {
+    pub fn new() -> Result<(Self, RequestSender)> {
+        let (sender, requests) = mpsc::channel();
+        let (poller, waker) = Poller::new()?;
+        Ok((Self { poller, requests }, RequestSender { requests: sender, waker }))
+    }
 }
 
 /// The shared state, and the receiving end of each thread.
@@ -94,16 +135,9 @@ pub struct Channels {
 impl Channels {
     pub fn new(model: Model) -> Result<Self> {
         let (message_sender, messages) = mpsc::sync_channel(MOST_MESSAGES);
-        let (request_sender, requests) = mpsc::channel();
-        let (poller, waker) = Poller::new()?;
-        let shared = Shared {
-            model: Mutex::new(model),
-            flags: Flags::default(),
-            messages: message_sender,
-            requests: request_sender,
-            waker,
-        };
-        Ok(Self { shared: Arc::new(shared), messages, queue: RequestQueue { poller, requests } })
+        let (queue, requests) = RequestQueue::new()?;
+        let shared = Shared { model: Mutex::new(model), flags: Flags::default(), messages: message_sender, requests };
+        Ok(Self { shared: Arc::new(shared), messages, queue })
     }
 }
 
@@ -138,8 +172,6 @@ impl Shared {
     }
 
     pub fn request(&self, request: Request) {
-        // A data thread that has ended needs no telling.
-        let _ = self.requests.send(request);
-        self.waker.wake();
+        self.requests.send(request);
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     findings::WARM_UP_SAMPLES,
     metrics::Grouping,
     output::{Format, Printer, watch::ChromeTrace},
-    recording::{Entry, Reader, Recording, Source, Timeline},
+    recording::{Entry, Reader, Source, Timeline},
     sample::{Break, Context, Period, Record, Sample, Subject},
     ui,
 };
@@ -176,7 +176,8 @@ fn write_trace(reader: &mut Reader, file: OutputFile) -> Result<Status> {
     Ok(Status::FINE)
 }
 
-fn implied_view(recording: &mut Recording) -> Option<View> {
+fn implied_view(timeline: &mut Timeline) -> Option<View> {
+    let recording = timeline.recording()?;
     if recording.is_of_watch() {
         return Some(View::Watch);
     }
@@ -184,13 +185,14 @@ fn implied_view(recording: &mut Recording) -> Option<View> {
     (matches!(context.plan.subject, Subject::Process(_)) || !context.plan.filter.is_empty()).then_some(View::Tasks)
 }
 
-fn show(source: Source, args: &ReplayArgs) -> Result<Status> {
+fn show(args: &ReplayArgs) -> Result<Status> {
     let config = Config::load(args.config.as_deref())?;
-    let mut recording = Recording::new(source)?;
-    let implied = if args.group_by.is_some() { Some(View::Tasks) } else { implied_view(&mut recording) };
+    let mut timeline = Timeline::open(args.path())?;
+    let times = args.times(&timeline)?;
+    let implied = if args.group_by.is_some() { Some(View::Tasks) } else { implied_view(&mut timeline) };
     let view = args.display.view(implied, &config);
-    let shown = ui::run_replay(recording.clone(), args.display.theme(&config), view, args.group_by);
-    recording.warnings().iter().for_each(|warning| warn(warning));
+    let shown = ui::run_replay(timeline.clone(), times, args.display.theme(&config), view, args.group_by);
+    timeline.warnings().iter().for_each(|warning| warn(warning));
     shown.map(|()| Status::FINE)
 }
 
@@ -220,19 +222,18 @@ pub fn run(args: &ReplayArgs) -> Result<Status> {
         check_service_folder(args.path())?;
     }
     let wants_screen = args.trace.is_none() && !args.summary && !args.follow && args.display.wants_screen();
+    if wants_screen {
+        return show(args);
+    }
     // A file is printed as it arrives, unless it must be searched.
     let is_by_time = args.summary || args.follow || args.from.is_some() || args.to.is_some() || args.path().is_dir();
-    if is_by_time && !wants_screen && args.trace.is_none() {
+    if is_by_time && args.trace.is_none() {
         return print_by_time(args);
     }
     let is_input = args.trace.as_ref().is_some_and(|path| is_same_file(path, args.path()));
     ensure!(!is_input, "--trace would overwrite the recording");
     let trace = args.trace.as_deref().map(|path| OutputFile::open(path, args.force)).transpose()?;
-    let source = Source::open(args.path())?;
-    if wants_screen {
-        return show(source, args);
-    }
-    let mut reader = Reader::new(source);
+    let mut reader = Reader::new(Source::open(args.path())?);
     if args.samples || args.group_by.is_some() {
         reader = reader.without_watches();
     }

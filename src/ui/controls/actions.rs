@@ -6,22 +6,23 @@ use super::{
     tasks,
 };
 use crate::{
-    base::{text::is_active, zone::Zone},
+    base::{text::is_active, units::Nanos, zone::Zone},
     collect::clock,
     config::View,
     machine::CpuSet,
     metrics::{Grouping, Scope, Snapshot},
     ui::{
-        model::Model,
+        model::{Mode, Model},
         profiling::wish::Wish,
-        shared::Request,
-        state::{Direction, Level, Overlay, Prompt, State, TaskOrder, Trouble, functions::Selection},
+        shared::{Jump, Request},
+        state::{Direction, EpisodeList, Level, Overlay, Prompt, State, TaskOrder, Trouble, functions::Selection},
     },
     watch::report::SpikeReport,
 };
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 const LONGEST_SEARCH: usize = 200;
+const NOT_IN_THE_PAST: &str = "That key acts on the machine as it is, and this is the past. L returns to now.";
 
 /// What a key does beyond the state.
 #[derive(Debug, Clone, PartialEq)]
@@ -40,11 +41,13 @@ fn recording_name() -> String {
 }
 
 pub fn press(state: &mut State, key: KeyEvent, model: &Model) -> Option<Effect> {
-    // In top, r renices, and a pid and Enter follow. So only y agrees.
-    if let Some(name) = state.offered_recording.take()
-        && matches!(key.code, KeyCode::Char('y' | 'Y'))
-    {
-        return Some(Effect::Request(Request::Record(name)));
+    // In top, r renices, and a pid and Enter follow. So only a letter agrees.
+    match (state.offered_recording.take(), key.code) {
+        (Some(name), KeyCode::Char('y' | 'Y')) => return Some(Effect::Request(Request::Record(name))),
+        (Some(name), KeyCode::Char('a' | 'A')) if model.past_bytes.is_some() => {
+            return Some(Effect::Request(Request::RecordWithPast(name)));
+        }
+        _ => {}
     }
     let is_plain = !key.modifiers.contains(KeyModifiers::CONTROL);
     if let Some(question) = state.signal_question.take()
@@ -61,10 +64,16 @@ pub fn press(state: &mut State, key: KeyEvent, model: &Model) -> Option<Effect> 
     }
     let is_text = state.typing.is_some() && is_plain;
     match key.code {
+        KeyCode::Enter if state.typing == Some(Prompt::Time) => {
+            state.typing = None;
+            let text = state.time.trim();
+            return (!text.is_empty()).then(|| Effect::Request(Request::Jump(Jump::Typed(text.into()))));
+        }
+        KeyCode::Esc if state.typing == Some(Prompt::Time) => state.typing = None,
         KeyCode::Char(letter) if is_text => type_text(state, &letter.to_string()),
         KeyCode::Backspace if is_text => {
             state.typed().pop();
-            state.select_first();
+            state.note_typing();
         }
         KeyCode::Enter if is_text => {
             state.typing = None;
@@ -72,7 +81,13 @@ pub fn press(state: &mut State, key: KeyEvent, model: &Model) -> Option<Effect> 
                 return act(state, Action::Enter, model);
             }
         }
-        _ => return act(state, keymap::action(key, model.playback.is_some())?, model),
+        _ => match keymap::action(key, model.mode()) {
+            Some(action) => return act(state, action, model),
+            None if model.mode() == Mode::Rewound && keymap::action(key, Mode::Live).is_some() => {
+                return Some(Effect::Notice(NOT_IN_THE_PAST));
+            }
+            None => {}
+        },
     }
     None
 }
@@ -81,7 +96,7 @@ pub fn press(state: &mut State, key: KeyEvent, model: &Model) -> Option<Effect> 
 pub fn type_text(state: &mut State, text: &str) {
     let room = LONGEST_SEARCH.saturating_sub(state.typed().chars().count());
     state.typed().extend(text.chars().filter(|&letter| !is_active(letter)).take(room));
-    state.select_first();
+    state.note_typing();
 }
 
 fn clear_search(state: &mut State) {
@@ -115,6 +130,14 @@ pub fn show(state: &mut State, view: View) {
     state.select_first();
     state.functions = Selection::default();
     clear_search(state);
+}
+
+/// A view that does not show a sample's figures gives way to the first one.
+pub fn show_moment(state: &mut State, moment: Nanos) -> Effect {
+    if state.overlay.take().is_some() && !state.view.shows_rows() && state.view != View::Tasks {
+        show(state, View::Overview);
+    }
+    Effect::Request(Request::Jump(Jump::Moment(moment)))
 }
 
 fn show_functions(state: &mut State, wish: Wish) {
@@ -160,6 +183,10 @@ fn move_vertically(state: &mut State, model: &Model, snapshot: &Snapshot, step: 
     let spikes = spikes_of_cpu(state, model).len();
     let by = step.rows(state.page);
     let place = match state.view {
+        _ if state.overlay == Some(Overlay::Episodes) => {
+            state.episode = EpisodeList::of(model, state.episode.as_ref()).key_after(by, direction);
+            return;
+        }
         _ if state.overlay.is_some() => &mut state.overlay_line,
         // The cursor goes through the spikes first, and then the tables below them scroll.
         View::Watch
@@ -310,10 +337,21 @@ pub fn act(state: &mut State, action: Action, model: &Model) -> Option<Effect> {
         Action::HandsOff => return ask(Request::HandsOff),
         Action::Record if model.recording_to.is_some() => return ask(Request::StopRecording),
         Action::Record => state.offered_recording = Some(recording_name()),
-        Action::Frame(direction) => return ask(Request::Step(direction)),
-        Action::Seek(direction) => return ask(Request::Seek(direction)),
-        Action::NextFinding(direction) => return ask(Request::NextFinding(direction)),
-        Action::WorstGap => return ask(Request::WorstGap),
+        Action::Seek(stride, direction) => return ask(Request::Jump(Jump::By(stride, direction))),
+        Action::NextFinding(direction) => return ask(Request::Jump(Jump::Finding(direction))),
+        Action::WorstGap => return ask(Request::Jump(Jump::WorstGap)),
+        Action::Now => return ask(Request::Jump(Jump::End)),
+        Action::GoToTime => open_prompt(state, Prompt::Time),
+        Action::Episodes => {
+            toggle(state, Overlay::Episodes);
+            state.episode = None;
+        }
+        Action::Enter if state.overlay == Some(Overlay::Episodes) => {
+            match EpisodeList::of(model, state.episode.as_ref()).selected() {
+                Some(listed) => return Some(show_moment(state, listed.moment())),
+                None => state.overlay = None,
+            }
+        }
         Action::NextDemo => return ask(Request::NextDemo),
         Action::Watch => return ask(toggle_watch(state, model, snapshot?)),
         Action::Profile => show_functions(state, functions::wish_for_selection(state, model, snapshot?)),

@@ -1,6 +1,6 @@
 //! What a click does.
 
-use super::actions::{Effect, show, toggle};
+use super::actions::{Effect, show, show_moment, toggle};
 use crate::{
     config::View,
     metrics::Grouping,
@@ -45,6 +45,7 @@ pub fn click(state: &mut State, target: Option<Target>, model: &Model) -> Option
     state.signal_question = None;
     match target {
         Some(Target::Tab(view)) => show(state, view),
+        Some(Target::Moment(moment)) => return Some(show_moment(state, moment)),
         // Whatever else was drawn may be hidden by it.
         _ if state.overlay.is_some() => state.overlay = None,
         Some(Target::Row(scope)) => state.focus = Some(scope),

@@ -2,7 +2,11 @@
 
 use crate::{
     config::View,
-    ui::state::Direction::{self, Backward, Forward},
+    ui::{
+        model::Mode,
+        shared::Stride,
+        state::Direction::{self, Backward, Forward},
+    },
 };
 use crossterm::event::{KeyCode, KeyCode::Char, KeyEvent, KeyModifiers};
 
@@ -64,8 +68,10 @@ pub enum Action {
     Threads,
     GroupBy,
     OnlyCore,
-    Frame(Direction),
-    Seek(Direction),
+    Seek(Stride, Direction),
+    GoToTime,
+    Now,
+    Episodes,
     NextFinding(Direction),
     WorstGap,
     NextDemo,
@@ -76,23 +82,31 @@ pub enum Action {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum When {
     Always,
+    /// In the present alone, since it acts on the machine.
     Live,
+    /// On a live screen, whatever time it shows.
+    Measuring,
+    /// In a replay, and in the past of a live screen.
+    Past,
     Replay,
 }
 
 impl When {
-    pub fn holds(self, is_replay: bool) -> bool {
+    pub fn holds(self, mode: Mode) -> bool {
         match self {
             Self::Always => true,
-            Self::Live => !is_replay,
-            Self::Replay => is_replay,
+            Self::Live => mode == Mode::Live,
+            Self::Measuring => mode != Mode::Replay,
+            Self::Past => mode != Mode::Live,
+            Self::Replay => mode == Mode::Replay,
         }
     }
 
     pub fn remark(self) -> &'static str {
         match self {
             Self::Always => "",
-            Self::Live => " (live)",
+            Self::Live | Self::Measuring => " (live)",
+            Self::Past => " (in the past)",
             Self::Replay => " (replay)",
         }
     }
@@ -150,6 +164,10 @@ pub const BINDINGS: &[Binding] = &[
         Char('G') => Move(Step::End, Forward), KeyCode::Home => Move(Step::End, Backward), KeyCode::End => Move(Step::End, Forward)),
     bind!(Always "Left Right, h l" "Select a figure; in Map and Watch, a CPU";
         KeyCode::Left => Sideways(Backward), KeyCode::Right => Sideways(Forward), Char('h') => Sideways(Backward), Char('l') => Sideways(Forward)),
+    bind!(Past ", ." "Step back or forward" hint ", ." "step"; Char(',') => Seek(Stride::Sample, Backward), Char('.') => Seek(Stride::Sample, Forward)),
+    bind!(Past "{ }" "Seek by a minute"; Char('{') => Seek(Stride::Minute, Backward), Char('}') => Seek(Stride::Minute, Forward)),
+    bind!(Past "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(Stride::Twentieth, Backward), Char(']') => Seek(Stride::Twentieth, Forward)),
+    bind!(Past "n N" "Jump to the next or previous finding, at its worst" hint "n" "finding"; Char('n') => NextFinding(Forward), Char('N') => NextFinding(Backward)),
     bind!(Always "/, F3, F4" "Search rows, tasks, events or functions; from the Overview, the processes" hint "/" "search" Overview Tasks Events Functions;
         Char('/') => Search, KeyCode::F(3) => Search, KeyCode::F(4) => Search),
     bind!(Always "P M T" "List the tasks by share of a CPU, memory or CPU time" hint "P M T" "sort" Tasks;
@@ -161,10 +179,12 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Live "p" "Profile the selected row, task or event, or else the machine" hint "p" "profile" Overview Cores Cpus Map Tasks; Char('p') => Profile),
     bind!(Live "F" "In Functions: the flame graph" hint "F" "flame graph" Functions; Char('F') => Flame),
     bind!(Live "x" "Profile the cache misses of the memory-bound CPUs, or else of the selection; in Functions, the next event" hint "x" "event" Functions; Char('x') => Misses),
-    bind!(Always "Space" "Pause" hint "Space" "pause"; Char(' ') => Pause),
-    bind!(Replay ", ." "Step back or forward" hint ", ." "step"; Char(',') => Frame(Backward), Char('.') => Frame(Forward)),
-    bind!(Replay "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(Backward), Char(']') => Seek(Forward)),
-    bind!(Replay "n N" "Jump to the next or previous finding" hint "n" "finding"; Char('n') => NextFinding(Forward), Char('N') => NextFinding(Backward)),
+    bind!(Live ", { [ N" "Look back, as these keys do in a replay. Measuring goes on" hint "[" "rewind";
+        Char(',') => Seek(Stride::Sample, Backward), Char('{') => Seek(Stride::Minute, Backward), Char('[') => Seek(Stride::Twentieth, Backward), Char('N') => NextFinding(Backward)),
+    bind!(Always "Space" "Pause; in the past, play on too" hint "Space" "pause"; Char(' ') => Pause),
+    bind!(Always "E" "List the episodes: what happened, and when. Enter goes there"; Char('E') => Episodes),
+    bind!(Always "@" "Go to a time, such as 03:00 or -5m" hint "@" "time"; Char('@') => GoToTime),
+    bind!(Always "L" "Return to now; in a replay, go to the newest sample and follow the recording"; Char('L') => Now),
     bind!(Replay "W" "Jump to the worst gap of a watch" hint "W" "worst gap" Watch; Char('W') => WorstGap),
     bind!(Replay "d" "In a demo, go on to the next one"; Char('d') => NextDemo),
     bind!(Always "< >, F6" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks Functions; Char('<') => Sort(Backward), Char('>') => Sort(Forward), KeyCode::F(6) => Sort(Forward)),
@@ -180,21 +200,21 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "c" "Hide or show the charts, which are most of the bytes" hint "c" "charts" Overview Cores Cpus; Char('c') => Charts),
     bind!(Always "f" "Every finding in full"; Char('f') => Findings),
     bind!(Live "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop; in Functions, sample them"; Char('i') => HandsOff),
-    bind!(Live "r" "Record to a file, once y agrees; or stop" hint "r" "record"; Char('r') => Record),
+    bind!(Measuring "r" "Record to a file, once y agrees, or a to begin with the past that is in memory; or stop" hint "r" "record"; Char('r') => Record),
     bind!(Always "Ctrl-Z, Ctrl-L" "Suspend; redraw"; control(b'z') => Suspend, control(b'l') => Redraw),
 ];
 
-pub fn action(key: KeyEvent, is_replay: bool) -> Option<Action> {
+pub fn action(key: KeyEvent, mode: Mode) -> Option<Action> {
     let code = match key.code {
         Char(letter) if key.modifiers.contains(KeyModifiers::CONTROL) && letter.is_ascii() => control(letter as u8),
         code => code,
     };
-    let (_, action) = in_force(is_replay).flat_map(|binding| binding.keys).find(|(own, _)| *own == code)?;
+    let (_, action) = in_force(mode).flat_map(|binding| binding.keys).find(|(own, _)| *own == code)?;
     Some(*action)
 }
 
-pub fn in_force(is_replay: bool) -> impl Iterator<Item = &'static Binding> {
-    BINDINGS.iter().filter(move |binding| binding.when.holds(is_replay))
+pub fn in_force(mode: Mode) -> impl Iterator<Item = &'static Binding> {
+    BINDINGS.iter().filter(move |binding| binding.when.holds(mode))
 }
 
 /// The key that opens a view.

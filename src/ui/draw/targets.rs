@@ -1,6 +1,6 @@
 //! What lies where on the screen. Panes say so while they draw, so a click means what the user saw.
 
-use crate::{config::View, metrics::Scope, sample::Pid};
+use crate::{base::units::Nanos, config::View, metrics::Scope, sample::Pid};
 use ratatui::layout::{Position, Rect};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -15,6 +15,8 @@ pub enum Target {
     WatchedCpu(usize),
     Process(Pid),
     Findings,
+    /// On the timeline, or of an episode.
+    Moment(Nanos),
 }
 
 /// The targets of one frame. A later one lies on top.

@@ -2,6 +2,7 @@
 
 pub mod chart;
 pub mod cpus;
+pub mod episodes;
 pub mod events;
 pub mod functions;
 pub mod overlays;

@@ -48,7 +48,8 @@ impl Checkpoints {
 
     /// Call with each state in turn.
     pub fn offer(&self, state: &WatchState) {
-        if state.traces.is_multiple_of(self.spacing) {
+        // A recording that is still being made grows past the last one.
+        if state.traces.is_multiple_of(self.spacing) && state.traces / self.spacing <= CHECKPOINTS {
             self.saved().push(state.clone());
         }
     }

@@ -1,6 +1,7 @@
 //! Where the user is looking, and the lists that follow from it.
 
 mod direction;
+mod episodes;
 pub mod flame_layout;
 pub mod functions;
 mod process_tree;
@@ -12,6 +13,7 @@ mod topdown;
 mod trouble;
 
 pub use direction::Direction;
+pub use episodes::{EpisodeList, Listed};
 pub use process_tree::Indent;
 pub use ranking::RankedProcess;
 pub use scroll::Scroll;
@@ -32,6 +34,7 @@ use crate::{
     ui::profiling::wish::Wish,
     watch::report::SpikeReport,
 };
+use episodes::ListedKey;
 use functions::Selection;
 use process_tree::Node;
 use ranking::Ranking;
@@ -43,6 +46,7 @@ pub enum Overlay {
     Explain,
     Detail,
     Findings,
+    Episodes,
     Spike,
     Task,
 }
@@ -52,6 +56,7 @@ pub enum Overlay {
 pub enum Prompt {
     Search,
     User,
+    Time,
 }
 
 /// By a column's place in its table; 0 is the natural order.
@@ -129,7 +134,12 @@ pub struct State {
     pub search: String,
     /// Whose tasks are listed; everyone's if it is empty.
     pub user: String,
+    /// The one to go to, as far as it has been typed.
+    pub time: String,
     pub typing: Option<Prompt>,
+    /// The selected row in the list of episodes.
+    pub episode: Option<ListedKey>,
+    pub episode_scroll: Scroll,
     pub wants_tree: bool,
     pub signal_question: Option<SignalQuestion>,
     /// The file that `r` has offered to record to, until the next key.
@@ -305,7 +315,18 @@ impl State {
 
     /// The text of the open prompt.
     pub fn typed(&mut self) -> &mut String {
-        if self.typing == Some(Prompt::User) { &mut self.user } else { &mut self.search }
+        match self.typing {
+            Some(Prompt::User) => &mut self.user,
+            Some(Prompt::Time) => &mut self.time,
+            Some(Prompt::Search) | None => &mut self.search,
+        }
+    }
+
+    /// A search or a user's name gives another list with each letter.
+    pub fn note_typing(&mut self) {
+        if self.typing != Some(Prompt::Time) {
+            self.select_first();
+        }
     }
 
     /// An event that several kinds of core have is listed once.

@@ -3,6 +3,7 @@
 
 use super::trouble::Trouble;
 use crate::{
+    base::units::Nanos,
     metrics::{Snapshot, TaskRow},
     sample::Pid,
     ui::model::Model,
@@ -68,6 +69,8 @@ fn move_up_the_clearly_busier(processes: &mut [RankedProcess]) {
 pub struct Ranking {
     /// The number of the sample that it follows from.
     sample: usize,
+    /// That sample's. After a jump, another may have its number.
+    time: Nanos,
     /// Both in the order of `Machine::cores`.
     core_loads: Vec<SteadyLoad>,
     core_places: Vec<usize>,
@@ -133,11 +136,11 @@ impl Ranking {
     /// Takes in the model's latest sample, unless it has already.
     pub fn follow(&mut self, model: &Model, snapshot: &Snapshot) {
         match model.history.count.checked_sub(self.sample) {
-            Some(0) => return,
+            Some(0) if self.time == snapshot.unix_time => return,
             Some(1..=LONGEST_STEP) => {}
             _ => *self = Self::default(),
         }
-        self.sample = model.history.count;
+        (self.sample, self.time) = (model.history.count, snapshot.unix_time);
         let trouble = Trouble::of(model);
         self.rank_cores(snapshot, &trouble);
         self.rank_processes(snapshot, &trouble);

@@ -2,6 +2,7 @@
 
 mod functions;
 mod overview;
+mod past;
 mod pointing;
 mod tasks;
 mod topdown;
@@ -18,7 +19,6 @@ use super::{
 use crate::{
     base::{text::is_active, units::SECOND},
     config::{ThemeName, View},
-    findings::Severity,
     sample::{
         Context, Record, Subject, TaskSample,
         trace::{CpuRefresh, Departure, Event, EventKind, Task, Trace, WatchSetup, WatchedCpu},
@@ -176,8 +176,7 @@ fn whole_frames() {
 #[test]
 fn every_view_draws_at_every_size() {
     let mut model = busy_model();
-    let onsets = [(2, Severity::Warning)].into();
-    model.playback = Some(Playback { length: 9, position: 8, speed: 1.0, onsets, ..Playback::default() });
+    model.playback = Some(Playback { sample_of: Some((9, 9)), ..Playback::default() });
     let sizes = (1..=44)
         .chain([80, 121, 400])
         .flat_map(|columns| (1..=14).chain([21, 24, 90]).map(move |rows| (columns, rows)));

@@ -2,10 +2,11 @@
 
 use super::{busy_model, draw, lines_of, press, shown};
 use crate::{
+    base::units::SECOND,
     config::{ThemeName, View},
-    findings::Severity,
+    findings::Episodes,
     metrics::Scope,
-    sample::Record,
+    sample::{Period, Record, Sample},
     testing::{FakeRoot, Load, ScriptedPmu, sample},
     ui::{
         controls::click,
@@ -101,9 +102,18 @@ fn a_cpu_that_a_watch_finds_disturbed_is_marked_in_the_other_views() {
 
 #[test]
 fn a_notice_is_calm_on_the_timeline_of_a_replay() {
-    let mut model = loaded(2, |_| WORKING);
-    for (severity, warm) in [(Severity::Notice, ""), (Severity::Warning, "!")] {
-        model.playback = Some(Playback { length: 9, onsets: [(4, severity)].into(), ..Playback::default() });
+    const STALLED: Load = Load { ipc: 0.2, ..WORKING };
+    let context = FakeRoot::nehalem(2, 1).context(&ScriptedPmu::with(4), &[], &[]);
+    for (load, mark, warm) in [(STALLED, 'i', ""), (SLOW, '!', "!")] {
+        let mut model = Model::default();
+        model.episodes = Some(Episodes::default());
+        model.apply(Record::Context(context.clone())).unwrap();
+        for second in 1..10 {
+            let sample = sample(&context, |cpu| if cpu == 0 && second < 5 { load } else { WORKING });
+            model.apply(Record::Sample(Sample { unix_time: second * SECOND, ..sample })).unwrap();
+        }
+        model.playback = Some(Playback { span: Period { from: 0, to: 9 * SECOND }, ..Playback::default() });
+        assert!(shown(&model, "", false, (80, 24)).lines().nth(2).unwrap().contains(mark));
         assert_eq!(warm_text(&model, ""), warm);
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     profile::report::Report,
     ui::{
         draw::{Canvas, FRAME_COLUMNS, REST, Theme, length, paragraph},
-        model::Model,
+        model::{Mode, Model},
         panes::functions::{calls, flame, list},
         state::functions::{Pane, Selection},
     },
@@ -15,6 +15,7 @@ use ratatui::text::Span;
 /// From this height on, the list leaves a third to the calls.
 const HEIGHT_FOR_CALLS: usize = 30;
 const IN_A_REPLAY: &str = "A recording has no functions. This view samples the machine that pmctop runs on.";
+const IN_THE_PAST: &str = "The past has no functions. This view samples the machine as it is, and L returns to now.";
 
 fn title<'a>(theme: Theme, what: &'a str, subject: &str) -> [Span<'a>; 2] {
     [Span::styled(what, theme.key()), Span::styled(format!(" {subject}"), theme.dim())]
@@ -72,8 +73,11 @@ fn draw_pane(canvas: &mut Canvas, report: &Report, selection: &mut Selection, se
 }
 
 pub fn draw(canvas: &mut Canvas, model: &Model, selection: &mut Selection, search: &str) {
-    let Some(status) = model.profile_for(&selection.wish) else {
-        return say(canvas, "", if model.playback.is_some() { IN_A_REPLAY } else { "Starting." });
+    let status = match (model.mode(), model.profile_for(&selection.wish)) {
+        (Mode::Live, Some(status)) => status,
+        (Mode::Live, None) => return say(canvas, "", "Starting."),
+        (Mode::Rewound, _) => return say(canvas, "", IN_THE_PAST),
+        (Mode::Replay, _) => return say(canvas, "", IN_A_REPLAY),
     };
     // A flame graph's last gap falls on the frame's padding.
     selection.width = canvas.width().saturating_sub(FRAME_COLUMNS) + 1;

@@ -7,7 +7,7 @@ use crate::{
         draw::{Canvas, FRAME_COLUMNS, FRAME_ROWS},
         model::Model,
         panes::{
-            events,
+            episodes, events,
             overlays::{
                 detail, explain,
                 help::{self, Cost},
@@ -16,7 +16,7 @@ use crate::{
             status::findings,
             watch::spikes,
         },
-        state::{Overlay, State},
+        state::{EpisodeList, Overlay, State},
     },
 };
 use ratatui::text::Span;
@@ -25,12 +25,23 @@ const WIDEST: usize = 100;
 /// Any lower and it would have no frame.
 const LOWEST: usize = 4;
 
+/// An empty area in the middle.
+fn popup<'a>(canvas: &'a mut Canvas, wanted_height: usize) -> Canvas<'a> {
+    let (width, height) = (canvas.width().min(WIDEST), wanted_height.max(LOWEST).min(canvas.height()));
+    let mut popup = canvas.part((canvas.width() - width) / 2, (canvas.height() - height) / 2, width, height);
+    popup.clear();
+    popup
+}
+
 pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut State, cost: Option<Cost>) {
     let Some(overlay) = state.overlay else { return };
     let theme = canvas.theme;
-    let width = canvas.width().min(WIDEST);
-    let columns = width.saturating_sub(FRAME_COLUMNS);
+    let columns = canvas.width().min(WIDEST).saturating_sub(FRAME_COLUMNS);
     let (title, lines) = match overlay {
+        Overlay::Episodes => {
+            let list = EpisodeList::of(model, state.episode.as_ref());
+            return episodes::render(&mut popup(canvas, episodes::height(&list)), model, &list, state);
+        }
         Overlay::Help => ("Help", help::lines(theme, model, cost, columns)),
         Overlay::Explain if state.view == View::Events => {
             ("Event", events::selected_lines(theme, model, state, columns))
@@ -48,9 +59,8 @@ pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut
         Overlay::Findings => ("Findings", findings::all_lines(theme, model, snapshot, columns)),
     };
     let wanted = lines.len() + FRAME_ROWS;
-    let height = wanted.max(LOWEST).min(canvas.height());
-    let popup = &mut canvas.part((canvas.width() - width) / 2, (canvas.height() - height) / 2, width, height);
-    popup.clear();
+    let popup = &mut popup(canvas, wanted);
+    let height = popup.height();
     // A page down keeps one line in view.
     state.page = height.saturating_sub(FRAME_ROWS + 1);
     let footnote = if wanted > height { "Down for more, Esc closes" } else { "Esc closes" };

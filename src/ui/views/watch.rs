@@ -2,7 +2,7 @@
 
 use crate::ui::{
     draw::{Canvas, REST, Theme, length, paragraph},
-    model::Model,
+    model::{Mode, Model},
     panes::watch::{details, lanes},
     state::State,
 };
@@ -10,10 +10,12 @@ use ratatui::text::Span;
 
 const INTRODUCTION: &str = "A watch proves that a CPU is its workload's alone, or names what disturbs it, without \
                             interrupting that CPU. Select a row in Cores, CPUs or Map, and press w.";
+const IN_THE_PAST: &str = "A watch cannot be rewound. It goes on, and its report covers all its time. L returns to it.";
 
 fn why_empty(model: &Model) -> String {
     let Some(playback) = &model.playback else { return INTRODUCTION.into() };
     match playback.watch_progress {
+        _ if model.mode() == Mode::Rewound => IN_THE_PAST.into(),
         Some(share) => format!("Reading the watch up to here: {:.0}%.", 100.0 * share),
         None => "No watch was recorded up to here.".into(),
     }

@@ -32,8 +32,11 @@ pub fn lines(theme: Theme, model: &Model, cost: Option<Cost>, width: usize) -> V
         labelled(Span::styled(format!("{label:<17}"), theme.key()), text, Theme::PLAIN, width)
     };
     let mut lines = entry("pmctop's cost", &describe(cost));
+    if let Some(bytes) = model.past_bytes {
+        lines.extend(entry("", &format!("The past that it keeps takes {:.1} MB", bytes as f64 / 1e6)));
+    }
     lines.push(Line::default());
-    for binding in keymap::in_force(model.playback.is_some()) {
+    for binding in keymap::in_force(model.mode()) {
         lines.extend(entry(binding.label, binding.help));
     }
     lines.push(Line::default());

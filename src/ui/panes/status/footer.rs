@@ -34,7 +34,10 @@ fn hints(theme: Theme, model: &Model, state: &State, width: usize) -> Line<'stat
     } else if model.memory_bound_cpus().is_some() && model.playback.is_none() {
         add("x", "functions that miss");
     }
-    for binding in keymap::in_force(model.playback.is_some()) {
+    if model.episodes.as_ref().is_some_and(|episodes| !episodes.is_empty()) {
+        add("E", "episodes");
+    }
+    for binding in keymap::in_force(model.mode()) {
         if let Some(hint) = binding.hint
             && (hint.views.is_empty() || hint.views.contains(&state.view))
         {
@@ -46,13 +49,18 @@ fn hints(theme: Theme, model: &Model, state: &State, width: usize) -> Line<'stat
 
 pub fn lines(theme: Theme, model: &Model, state: &State, width: usize) -> Vec<Line<'static>> {
     if let Some(prompt) = state.typing {
-        let (label, text) = if prompt == Prompt::User { (" user ", &state.user) } else { (" / ", &state.search) };
+        let keeps = "  Enter keeps it, Esc clears it";
+        let (label, text, hint) = match prompt {
+            Prompt::Search => (" / ", &state.search, keeps),
+            Prompt::User => (" user ", &state.user, keeps),
+            Prompt::Time => (" go to ", &state.time, "  such as 03:00, -5m or yesterday 23:30; Esc cancels"),
+        };
         let cursor = Span::styled(" ", theme.selected());
         vec![Line::from(vec![
             Span::styled(label, theme.key()),
             Span::styled(text.clone(), Theme::BOLD),
             cursor,
-            Span::styled("  Enter keeps it, Esc clears it", theme.dim()),
+            Span::styled(hint, theme.dim()),
         ])]
     } else if let Some(question) = &state.signal_question {
         let text = format!(
@@ -62,7 +70,9 @@ pub fn lines(theme: Theme, model: &Model, state: &State, width: usize) -> Vec<Li
         );
         labelled(Span::raw(" "), &text, Theme::BOLD, width)
     } else if let Some(name) = &state.offered_recording {
-        labelled(Span::raw(" "), &format!("Record to ./{name}? y starts, any other key cancels."), Theme::BOLD, width)
+        let with_past = if model.past_bytes.is_some() { " a also saves the past that is in memory," } else { "" };
+        let text = format!("Record to ./{name}? y starts,{with_past} any other key cancels.");
+        labelled(Span::raw(" "), &text, Theme::BOLD, width)
     } else if let Some(notice) = &model.notice {
         labelled(Span::raw(" "), notice, Theme::BOLD, width)
     } else {

@@ -1,5 +1,6 @@
 //! Two lines: the machine and the time, then the views' tabs and where the figures come from.
 
+use super::timeline;
 use crate::{
     base::{
         text::{counted, width},
@@ -12,7 +13,7 @@ use crate::{
     ui::{
         controls::keymap,
         draw::{Canvas, Target, Theme, fitting},
-        model::Model,
+        model::{Mode, Model},
         state::State,
     },
 };
@@ -43,6 +44,10 @@ fn status(theme: Theme, model: &Model, snapshot: &Snapshot) -> Vec<Span<'static>
     let mut parts = Vec::new();
     if model.demo().is_some() {
         parts.push(Span::styled(" emulated ", theme.series(2).patch(Theme::BOLD.reversed())));
+    }
+    if let Some(playback) = model.playback.as_ref().filter(|_| model.mode() == Mode::Rewound) {
+        let text = format!(" THE PAST: {} ago ", timeline::age(playback, snapshot));
+        parts.push(Span::styled(text, theme.key().patch(Theme::BOLD.reversed())));
     }
     if model.is_paused {
         parts.push(Span::styled(" paused ", Theme::BOLD.reversed()));
