@@ -70,14 +70,17 @@ impl Hierarchy {
     }
 
     pub fn cgroups_with_quota(&self) -> Vec<String> {
+        self.cgroups().into_iter().filter(|cgroup| self.quota(cgroup).is_some()).collect()
+    }
+
+    /// Those that can have a quota.
+    pub fn cgroups(&self) -> Vec<String> {
         let mut found = Vec::new();
         let mut pending = vec!["/".to_owned()];
         while let Some(cgroup) = pending.pop() {
             // Below a cgroup that lacks the controller, all do. The top has a quota only inside a container.
             if cgroup == "/" || self.folder(&cgroup).path().join(self.version.quota_file).exists() {
                 pending.extend(cgroup::children(&self.folder(&cgroup), &cgroup));
-            }
-            if self.quota(&cgroup).is_some() {
                 found.push(cgroup);
             }
         }
