@@ -24,4 +24,11 @@ fn cgroups_have_their_own_figures_and_a_throttled_one_is_named() {
     }
     assert!(number(&find(&results.last("nobody")["groups"], "name", "/slow")["share_pct"]) > 0.0);
     assert_eq!(results.last("on-screen"), 1);
+
+    let episode = find(&results.last("summary")["episodes"], "id", "quota_throttle");
+    assert!(episode["cgroup"] == "/brief.service" && episode["tasks"][0]["name"] == "bitten", "{episode}");
+    let reports = results.all("recorded");
+    assert!(episode["from"].as_str() > results.last("summary")["from"].as_str(), "{episode}");
+    let worst = reports.iter().find(|report| report["time"] == episode["worst_at"]).unwrap();
+    assert_eq!(episode["text"], find(&worst["findings"], "id", "quota_throttle")["text"]);
 }

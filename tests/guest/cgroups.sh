@@ -25,4 +25,15 @@ for try in $(seq 60); do grep -q 'held.service, running capped' /dev/vcs1 && bre
 grep -c 'held.service, running capped' /dev/vcs1 > on-screen
 kill $! $(pidof load capped); wait
 
+# Nobody looks while a quota bites for seven seconds, and the delay is long.
+start brief.service 6 name=bitten
+pmctop record --dir always -d 5 --format json > recorded &
+await recorded 1
+echo '20000 100000' > $groups/brief.service/cpu.max; sleep 7
+echo max > $groups/brief.service/cpu.max
+await recorded $(($(wc -l < recorded) + 1))
+kill $! $(pidof bitten); wait
+label recorded < recorded
+pmctop replay always --summary --format json | label summary
+
 for name in surveyed counted nobody on-screen; do tail -n 1 $name | label $name; done
