@@ -3,6 +3,7 @@
 
 mod channels;
 mod common;
+mod folders;
 mod recordings;
 mod stat;
 mod tasks;

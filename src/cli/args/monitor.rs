@@ -147,7 +147,9 @@ impl ReplayArgs {
     pub fn times(&self, timeline: &Timeline) -> Result<RangeInclusive<Nanos>> {
         let span = timeline.span().unwrap_or_default();
         let reference = Reference { zone: Zone::local(), now: clock::unix_time(), recorded: span.from..=span.to };
-        resolve_range(self.from.as_ref(), self.to.as_ref(), &reference)
+        let (from, to) = resolve_range(self.from.as_ref(), self.to.as_ref(), &reference)?.into_inner();
+        // A report's time is printed to the millisecond, and as `--to` it must include that report.
+        Ok(from..=to.saturating_add(999_999))
     }
 
     pub fn why_no_sample(&self, timeline: &Timeline) -> String {
