@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod common;
+mod kills;
 mod profile;
 
 use common::{pty::Terminal, *};
