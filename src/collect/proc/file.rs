@@ -31,7 +31,7 @@ impl ProcFile {
     }
 }
 
-pub fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn lines(file: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     file.split(|byte| *byte == b'\n')
 }
 

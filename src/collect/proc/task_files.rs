@@ -1,6 +1,9 @@
 //! What `/proc` says of one task.
 
-use super::blocking::{self, Resource};
+use super::{
+    blocking::{self, Resource},
+    file::take_number,
+};
 use crate::{
     base::units::Nanos,
     collect::perf::ring::TaskId,
@@ -51,31 +54,33 @@ pub struct TaskStat {
 
 impl TaskStat {
     /// The name may hold anything, parentheses and spaces included.
-    pub(super) fn parse(id: TaskId, text: &str) -> Option<Self> {
-        let (head, tail) = text.rsplit_once(") ")?;
-        let mut words = tail.split(' ');
+    pub(super) fn parse(id: TaskId, file: &[u8]) -> Option<Self> {
+        let name_start = file.iter().position(|byte| *byte == b'(')? + 1;
+        let name_end = file.iter().rposition(|byte| *byte == b')')?;
+        let mut words = file.get(name_end + 2..)?.split(|byte| *byte == b' ');
         let fields: [_; LAST_FIELD - 2] = std::array::from_fn(|_| words.next());
         // Numbered as in proc(5), where the id and the name are 1 and 2.
         let field = |number: usize| fields[number - 3];
-        let count = |number| field(number)?.parse::<u64>().ok();
+        let count = |number| take_number(&mut field(number)?);
+        let state = char::from(*field(3)?.first()?);
         Some(Self {
             id,
-            name: own_name(head.split_once('(')?.1).to_owned(),
+            name: own_name(&String::from_utf8_lossy(file.get(name_start..name_end)?)).into(),
             started: count(22)?.saturating_mul(NANOS_PER_TICK),
-            is_kernel_thread: field(9)?.parse::<u64>().ok()? & PF_KTHREAD != 0,
-            is_runnable: field(3)? == "R",
-            has_exited: matches!(field(3)?, "Z" | "X"),
-            state: field(3)?.chars().next().filter(char::is_ascii_alphabetic),
-            ppid: field(4)?.parse().ok()?,
-            threads: field(20)?.parse().ok()?,
+            is_kernel_thread: count(9)? & PF_KTHREAD != 0,
+            is_runnable: state == 'R',
+            has_exited: matches!(state, 'Z' | 'X'),
+            state: Some(state).filter(char::is_ascii_alphabetic),
+            ppid: count(4)?.try_into().ok()?,
+            threads: count(20)?.try_into().ok()?,
             rss_bytes: count(24)?.saturating_mul(*PAGE_BYTES),
             major_faults: count(12)?,
             user_time: count(14)? * NANOS_PER_TICK,
             cpu_time: (count(14)? + count(15)?) * NANOS_PER_TICK,
             user_time_with_children: (count(14)? + count(16)?) * NANOS_PER_TICK,
             system_time_with_children: (count(15)? + count(17)?) * NANOS_PER_TICK,
-            priority: field(18)?.parse().ok()?,
-            cpu: field(LAST_FIELD)?.parse().ok()?,
+            priority: str::from_utf8(field(18)?).ok()?.parse().ok()?,
+            cpu: count(LAST_FIELD)?.try_into().ok()?,
         })
     }
 
@@ -85,12 +90,12 @@ impl TaskStat {
     }
 
     fn read_in(folder: SysDir, id: TaskId) -> Option<Self> {
-        Self::parse(id, &blocking::read(Resource::Stat(id.pid), move || folder.text("stat"))??)
+        Self::parse(id, blocking::read(Resource::Stat(id.pid), move || folder.text("stat"))??.as_bytes())
     }
 
     /// Only for a read that `blocking` makes.
     pub fn read_blocking(root: &SysDir, id: TaskId) -> Option<Self> {
-        Self::parse(id, &folder(root, id).text("stat")?)
+        Self::parse(id, folder(root, id).text("stat")?.as_bytes())
     }
 
     /// That of the children that it has waited for.
@@ -279,7 +284,7 @@ mod tests {
     #[test]
     fn a_name_cannot_forge_fields() {
         let tail: Vec<_> = (4..=52).map(|number| number.to_string()).collect();
-        let stat = TaskStat::parse(TaskId::default(), &format!("7 (a) R (b) S {}", tail.join(" "))).unwrap();
+        let stat = TaskStat::parse(TaskId::default(), format!("7 (a) R (b) S {}", tail.join(" ")).as_bytes()).unwrap();
         assert_eq!(
             (stat.name.as_str(), stat.is_runnable, stat.cpu, stat.cpu_time),
             ("a) R (b", false, 39, 290_000_000)

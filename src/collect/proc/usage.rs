@@ -1,6 +1,9 @@
 //! A thread's CPU time and switches by the kernel's accounting.
 
-use super::task_files::{self, Status, TaskStat};
+use super::{
+    file::{lines, take_number},
+    task_files::{self, Status, TaskStat},
+};
 use crate::{base::units::Nanos, collect::perf::ring::TaskId, machine::SysDir, sample::Pid};
 use nix::sys::resource::{Resource, getrlimit};
 use std::{
@@ -25,16 +28,16 @@ impl CpuUsage {
     /// Over the thread's whole life; `None` once it has left `/proc`.
     pub fn read(root: &SysDir, task: &TaskStat) -> Option<Self> {
         // To the nanosecond, but missing where the kernel keeps no scheduler statistics.
-        let exact = task_files::folder(root, task.id).text("schedstat").and_then(|text| Self::parse_schedstat(&text));
-        let run_time = task.cpu_time.max(exact.map_or(0, |exact| exact.run_time));
+        let exact =
+            task_files::folder(root, task.id).text("schedstat").and_then(|text| Self::parse_schedstat(text.as_bytes()));
+        let run_time = task.cpu_time.max(exact.map_or(0, |(exact, _)| exact.run_time));
         Some(Self { run_time, switches: Status::read(root, task.id)?.switches() })
     }
 
-    /// Its switches are those onto a CPU.
-    fn parse_schedstat(text: &str) -> Option<Self> {
-        let mut numbers = text.split(' ').map(|number| number.parse().ok());
-        let (run_time, switches) = (numbers.next()??, numbers.nth(1)??);
-        (switches > 0).then_some(Self { run_time, switches: Some(switches) })
+    /// With the time that it has waited. Its switches are those onto a CPU.
+    fn parse_schedstat(mut file: &[u8]) -> Option<(Self, Nanos)> {
+        let (run_time, waited, switches) = (take_number(&mut file)?, take_number(&mut file)?, take_number(&mut file)?);
+        (switches > 0).then_some((Self { run_time, switches: Some(switches) }, waited))
     }
 
     /// A thread that calls `exec` ends all others and takes the main thread's id and start time, but keeps its own
@@ -68,7 +71,12 @@ fn may_stay_open(file: &File) -> bool {
 }
 
 /// `None` if the task is gone, or the file too long.
-fn read_again(open: &mut Option<File>, folder: impl FnOnce() -> SysDir, name: &str) -> Option<String> {
+fn read_again<T>(
+    open: &mut Option<File>,
+    folder: impl FnOnce() -> SysDir,
+    name: &str,
+    parse: impl FnOnce(&[u8]) -> Option<T>,
+) -> Option<T> {
     let mut buffer = [0; LONGEST_FILE];
     // An open file belongs to one thread, and another may have its id by now.
     let length = if let Some(Ok(length)) = open.as_ref().map(|file| file.read_at(&mut buffer, 0)) {
@@ -80,32 +88,35 @@ fn read_again(open: &mut Option<File>, folder: impl FnOnce() -> SysDir, name: &s
         *open = Some(file).filter(may_stay_open);
         length
     };
-    (length < LONGEST_FILE).then(|| String::from_utf8_lossy(&buffer[..length]).trim_end().to_owned())
+    if length < LONGEST_FILE { parse(&buffer[..length]) } else { None }
 }
 
 impl OpenFiles {
     pub fn stat(&mut self, root: &SysDir, id: TaskId) -> Option<TaskStat> {
-        TaskStat::parse(id, &read_again(&mut self.stat, || task_files::folder(root, id), "stat")?)
+        read_again(&mut self.stat, || task_files::folder(root, id), "stat", |file| TaskStat::parse(id, file))
     }
 
     /// As `TaskStat::of_process`.
     pub fn process_stat(&mut self, root: &SysDir, pid: Pid) -> Option<TaskStat> {
-        let text = read_again(&mut self.stat, || root.join(format!("proc/{pid}")), "stat")?;
-        TaskStat::parse(TaskId { pid, tid: pid }, &text)
+        let parse = |file: &[u8]| TaskStat::parse(TaskId { pid, tid: pid }, file);
+        read_again(&mut self.stat, || root.join(format!("proc/{pid}")), "stat", parse)
     }
 
     /// As `CpuUsage::read`, from one file where the kernel allows. That file also has the total of the waits for a CPU
     /// that have ended.
     pub fn usage(&mut self, root: &SysDir, id: TaskId) -> Option<(CpuUsage, Option<Nanos>)> {
-        let text = read_again(&mut self.schedstat, || task_files::folder(root, id), "schedstat").unwrap_or_default();
-        match CpuUsage::parse_schedstat(&text) {
-            Some(usage) => Some((usage, text.split(' ').nth(1).and_then(|wait| wait.parse().ok()))),
+        match read_again(&mut self.schedstat, || task_files::folder(root, id), "schedstat", CpuUsage::parse_schedstat) {
+            Some((usage, waited)) => Some((usage, Some(waited))),
             None => Some((CpuUsage::read(root, &self.stat(root, id)?)?, None)),
         }
     }
 
     pub fn preemptions(&mut self, root: &SysDir, id: TaskId) -> Option<u64> {
-        let status = read_again(&mut self.status, || task_files::folder(root, id), "status").map(Status);
-        status.or_else(|| Status::read(root, id))?.preemptions()
+        // It is among the last of some sixty lines.
+        let parse = |file: &[u8]| {
+            lines(file).rev().find_map(|line| take_number(&mut line.strip_prefix(b"nonvoluntary_ctxt_switches:\t")?))
+        };
+        read_again(&mut self.status, || task_files::folder(root, id), "status", parse)
+            .or_else(|| Status::read(root, id)?.preemptions())
     }
 }
