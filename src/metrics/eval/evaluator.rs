@@ -41,6 +41,8 @@ pub struct Evaluator {
     /// The index of the built-in `share_pct`, if tasks are listed.
     pub task_share: Option<usize>,
     pub binding: Binding,
+    /// The slots of the events that a hypervisor may not be counting.
+    pub doubtful_slots: Vec<usize>,
     /// By kind of core.
     pub pipeline_widths: Vec<Option<f64>>,
     /// For each CPU, a number that it has in common with the CPUs that share its L2.
@@ -74,8 +76,12 @@ impl Evaluator {
             metric.definition.use_terms_of(context.machine.processor.vendor);
         }
         let rows = rows::of(&context);
+        let binding = Binding::new(&context, &set.metrics, &rows);
+        let is_guest = context.machine.processor.virtualised;
+        let is_doubtful = |slot: &usize| is_guest && binding.event_at(*slot).is_some_and(Event::may_be_dead_in_guest);
         Ok(Self {
-            binding: Binding::new(&context, &set.metrics, &rows),
+            doubtful_slots: (0..binding.slots.len()).filter(is_doubtful).collect(),
+            binding,
             metrics: set.metrics,
             shown: set.shown,
             extras: set.extras,

@@ -5,7 +5,7 @@
 
 use super::{evaluator::Evaluator, values::Values};
 use crate::{
-    events::{Event, PmuRole},
+    events::PmuRole,
     metrics::{
         define::{inputs::Input, set::GHZ},
         figure::Figure,
@@ -83,12 +83,11 @@ pub fn check_counts(evaluator: &Evaluator, values: &mut Values) {
 /// The slots of the events that a hypervisor may not be counting, and that are 0 in all these readings. Each reading
 /// comes with its index into the plan's groups. A count anywhere shows that the zeros elsewhere are true.
 pub fn dead_slots<'a>(evaluator: &Evaluator, readings: impl Iterator<Item = (usize, &'a Reading)>) -> Vec<usize> {
-    if !evaluator.context.machine.processor.virtualised {
-        return Vec::new();
-    }
-    let may_be_dead = |slot: &usize| evaluator.binding.event_at(*slot).is_some_and(Event::may_be_dead_in_guest);
-    let mut dead: Vec<usize> = (0..evaluator.binding.slots.len()).filter(may_be_dead).collect();
+    let mut dead = evaluator.doubtful_slots.clone();
     for (group, reading) in readings.filter(|(group, _)| *group < evaluator.context.plan.groups.len()) {
+        if dead.is_empty() {
+            break;
+        }
         let Ok(counts) = reading else { continue };
         for (slot, _) in evaluator.binding.slots.of_group(group).zip(&counts.values).filter(|(_, count)| **count > 0) {
             dead.retain(|own| *own != slot);

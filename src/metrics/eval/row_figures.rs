@@ -11,7 +11,10 @@ use super::{
 use crate::{
     events::EventScope,
     metrics::{
-        define::{registry::Rollup, set::BUSY},
+        define::{
+            registry::Rollup,
+            set::{BUSY, Metric},
+        },
         figure::{Figure, roll_up},
     },
     sample::{Reason, Sample, Value},
@@ -75,12 +78,13 @@ pub fn row_figures(evaluator: &Evaluator, cpus: &[Values], channels: &[Figure], 
     let width = evaluator.metrics.len();
     let by_place: Vec<_> =
         (0..width).map(|metric| place_rollup::place_figures(evaluator, metric, cpus, &sample.channels)).collect();
+    let is_of_system = Vec::from_iter(evaluator.metrics.iter().map(Metric::is_of_system));
     let mut figures = vec![Figure::absent(Reason::NotCounted); evaluator.rows.len() * width];
     for (index, row) in evaluator.rows.iter().enumerate() {
         let channels = &channels[index * evaluator.binding.channels.len()..][..evaluator.binding.channels.len()];
         let (rows_above, own) = figures.split_at_mut(index * width);
         for (metric, by_place) in by_place.iter().enumerate() {
-            if evaluator.metrics[metric].is_of_system() && !matches!(row.scope, Scope::System) {
+            if is_of_system[metric] && !matches!(row.scope, Scope::System) {
                 own[metric] = Figure::absent(Reason::OtherScope);
             } else if let Some(by_place) = by_place {
                 own[metric] = place_rollup::roll_up_places(evaluator, metric, index, by_place);
