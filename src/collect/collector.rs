@@ -25,7 +25,10 @@ use crate::{
     events::Catalog,
     findings::{self, advice},
     machine::{CpuSet, HostIdentity, Machine, SysDir},
-    metrics::needs::{self, Need, Priority},
+    metrics::{
+        needs::{self, Need, Priority},
+        registry::MEMORY_USE,
+    },
     sample::{
         Absent, Columns, Context, Denial, INTERRUPTS_CHANNEL, Plan, ReadWhen, Reason, Record, Sample, Subject,
         trace::Ending,
@@ -190,7 +193,12 @@ impl Collector {
 
     fn wanted_channels(&self, columns: &Columns) -> Result<Wanted> {
         let cpus = self.machine.cpus.len();
-        let mut wanted = Wanted { shown: needs::channels(columns)?, for_findings: Vec::new() };
+        // The memory in use is a level that moves slowly, so it keeps pace with the refreshes only for a column.
+        let (slow, extras) = columns.extras.iter().cloned().partition(|key| MEMORY_USE.contains(&key.as_str()));
+        let mut wanted = Wanted {
+            shown: needs::channels(&Columns { extras, ..columns.clone() })?,
+            each_second: needs::channels(&Columns { extras: slow, ..Columns::default() })?,
+        };
         if needs::interrupts(columns, cpus)? {
             wanted.shown.push(INTERRUPTS_CHANNEL.name.into());
         }
@@ -199,8 +207,10 @@ impl Collector {
             wanted.shown.extend(all.filter(|info| info.read == ReadWhen::OnNeed).map(|info| info.name.to_owned()));
         }
         if self.options.measures_findings {
-            wanted.for_findings.extend(findings::needs::CHANNELS);
-            wanted.for_findings.extend((cpus <= needs::MOST_CPUS_FOR_INTERRUPTS).then_some(INTERRUPTS_CHANNEL.name));
+            wanted.each_second.extend(findings::needs::CHANNELS.map(String::from));
+            wanted
+                .each_second
+                .extend((cpus <= needs::MOST_CPUS_FOR_INTERRUPTS).then(|| INTERRUPTS_CHANNEL.name.into()));
         }
         Ok(wanted)
     }

@@ -16,19 +16,20 @@ pub static ALL: LazyLock<Vec<Listed>> = LazyLock::new(|| {
     all
 });
 
-/// A source that only findings need is read about once a second, however short the delay.
+/// For a source that gives nothing but `Wanted::each_second`, however short the delay.
 const LEAST_TIME_UNREAD: Nanos = SECOND * 9 / 10;
 
 /// The names of the channels to open, beside those that are always read or read on need.
 #[derive(Default)]
 pub struct Wanted {
     pub shown: Vec<String>,
-    pub for_findings: Vec<&'static str>,
+    /// Those of the findings, and others for which a read in each second is enough.
+    pub each_second: Vec<String>,
 }
 
 impl Wanted {
     pub fn contains(&self, name: &str) -> bool {
-        self.shown.iter().any(|shown| shown == name) || self.for_findings.contains(&name)
+        self.shown.iter().chain(&self.each_second).any(|wanted| wanted == name)
     }
 }
 
@@ -40,7 +41,7 @@ struct OpenSource {
     on_need: Vec<OpenChannel>,
     /// It describes the sample's tasks, so it is read once they are known.
     is_of_tasks: bool,
-    /// Only for a source that nothing but findings need.
+    /// Only for a source that is read once a second.
     latest: Option<LatestRead>,
 }
 
@@ -156,8 +157,8 @@ impl Sources {
             self.channels.push(channel);
         }
         let is_of_tasks = needed.iter().any(|info| info.scope == ChannelScope::Task);
-        let is_for_findings = needed.iter().all(|info| info.read == ReadWhen::Shown && !is_shown(info));
-        let latest = is_for_findings.then(LatestRead::default);
+        let is_unshown = needed.iter().all(|info| info.read == ReadWhen::Shown && !is_shown(info));
+        let latest = is_unshown.then(LatestRead::default);
         self.open.push(OpenSource { source, channels, on_need, is_of_tasks, latest });
     }
 

@@ -41,7 +41,7 @@ impl Opened {
         let plan = Plan { shown: machine.online(), hands_off: hands_off.parse().unwrap(), ..Plan::default() };
         let host = Host { perf: &pmu, root: &root.dir(), machine: &machine, plan: &plan };
         let shown: Vec<String> = S::channels().iter().map(|channel| channel.name.into()).collect();
-        let mut sources = Sources::open(&[Listed::of::<S>()], &host, &Wanted { shown, for_findings: Vec::new() });
+        let mut sources = Sources::open(&[Listed::of::<S>()], &host, &Wanted { shown, each_second: Vec::new() });
         sources.read_baseline();
         Self { sources, pmu }
     }

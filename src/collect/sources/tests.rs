@@ -204,7 +204,7 @@ fn a_source_that_only_findings_need_is_read_once_a_second_and_keeps_its_rate_bet
     root.set("cgroups/job", "");
     let host =
         Host { perf: &ScriptedPmu::with(4), root: &root.dir(), machine: &root.machine(), plan: &Plan::default() };
-    let wanted = Wanted { for_findings: vec![STALL.name, QUOTA.name], ..Wanted::default() };
+    let wanted = Wanted { each_second: vec![STALL.name.into(), QUOTA.name.into()], ..Wanted::default() };
     let mut sources = Sources::open(&[Listed::of::<Totals>()], &host, &wanted);
     sources.read_baseline();
     let mut stalls = Vec::new();
