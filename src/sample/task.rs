@@ -8,6 +8,9 @@ use crate::{
 
 pub type Pid = u32;
 
+/// A task's name nearly always fits inside, so thousands are copied at each refresh without an allocation.
+pub type TaskName = compact_str::CompactString;
+
 /// In place of a thread's id, for what is known only of its process.
 pub const WHOLE_PROCESS: Pid = 0;
 
@@ -16,8 +19,8 @@ pub const WHOLE_PROCESS: Pid = 0;
 pub struct TaskSample {
     pub pid: Pid,
     pub tid: Pid,
-    pub name: String,
-    pub process_name: String,
+    pub name: TaskName,
+    pub process_name: TaskName,
     pub cpu: CpuId,
     pub run_time: Nanos,
     pub switches: u64,

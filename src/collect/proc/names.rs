@@ -5,7 +5,7 @@ use crate::{
     base::units::{Nanos, SECOND},
     collect::perf::ring::{RingRecord, TaskId},
     machine::SysDir,
-    sample::{Pid, trace::Task},
+    sample::{Pid, TaskName, trace::Task},
 };
 use std::collections::HashMap;
 
@@ -26,7 +26,7 @@ pub struct Fork {
 
 #[derive(Default)]
 struct KnownName {
-    name: String,
+    name: TaskName,
     /// The `TaskNames::period` in which the name was last known to be right.
     period: Nanos,
     exited: Option<Nanos>,
@@ -54,7 +54,7 @@ impl TaskNames {
     /// The name that a living task has now.
     pub fn set(&mut self, tid: Pid, name: &str) {
         let known = self.known.entry(tid).or_default();
-        name.clone_into(&mut known.name);
+        known.name = name.into();
         known.period = self.period;
     }
 
@@ -62,11 +62,11 @@ impl TaskNames {
         match record {
             RingRecord::Renamed { task, name } => {
                 let fork = self.fork_of(task.tid);
-                self.known.insert(task.tid, KnownName { name: name.clone(), period: self.period, exited: None, fork });
+                self.known.insert(task.tid, KnownName { name: name.into(), period: self.period, exited: None, fork });
             }
             RingRecord::Forked { child, parent } => {
                 // A child starts with its parent's name.
-                let name = self.name(*parent).to_owned();
+                let name = self.name(*parent).into();
                 let fork = Some(Fork { at, parent: parent.pid });
                 self.known.insert(child.tid, KnownName { name, period: self.period, exited: None, fork });
             }
@@ -105,7 +105,7 @@ impl TaskNames {
         let is_current = |known: &KnownName| known.period == self.period || known.exited.is_some();
         if !self.known.get(&id.tid).is_some_and(is_current) {
             let name = task_files::name(&self.root, id)
-                .or_else(|| self.known.get(&id.tid).map(|known| known.name.clone()))
+                .or_else(|| self.known.get(&id.tid).map(|known| known.name.to_string()))
                 .unwrap_or_else(|| if task_files::exists(&self.root, id.tid) { HIDDEN } else { NAMELESS }.into());
             self.set(id.tid, &name);
         }

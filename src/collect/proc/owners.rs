@@ -9,7 +9,7 @@ use crate::{
     base::units::{Nanos, SECOND},
     collect::{perf::ring::TaskId, system::cgroup},
     machine::{CpuSet, SysDir},
-    sample::{Pid, ProcessInfo, Sample},
+    sample::{Pid, ProcessInfo, Sample, TaskName},
 };
 use nix::unistd::{Uid, User};
 use std::{
@@ -40,7 +40,7 @@ struct Identity {
     pid: Pid,
     started: Nanos,
     /// A new name tells of an `exec`.
-    name: String,
+    name: TaskName,
 }
 
 struct Known {
@@ -114,7 +114,8 @@ fn read_process(root: &SysDir, of: Identity, reads_command: bool, answers: &Send
 
 impl Known {
     fn new(identity: Identity, now: Nanos) -> Self {
-        let info = Arc::new(ProcessInfo { pid: identity.pid, name: identity.name.clone(), ..ProcessInfo::default() });
+        let info =
+            Arc::new(ProcessInfo { pid: identity.pid, name: identity.name.to_string(), ..ProcessInfo::default() });
         Self {
             identity,
             since: now,
@@ -217,7 +218,7 @@ impl Owners {
         let present = gone.iter().copied().filter(|&pid| task_files::exists(&self.root, pid));
         for TaskStat { id: TaskId { pid, .. }, started, .. } in task_files::main_threads(&self.root, present) {
             gone.remove(&pid);
-            let identity = Identity { pid, started, name: wanted[&pid].name.to_owned() };
+            let identity = Identity { pid, started, name: wanted[&pid].name.into() };
             if self.known.get(&pid).is_none_or(|known| known.identity != identity) {
                 self.known.insert(pid, Known::new(identity, now));
             }

@@ -8,7 +8,7 @@ use crate::{
     base::units::Nanos,
     collect::perf::ring::TaskId,
     machine::{CpuId, SysDir},
-    sample::{Pid, TaskAccount},
+    sample::{Pid, TaskAccount, TaskName},
 };
 use anyhow::{Result, bail};
 use nix::{
@@ -28,7 +28,7 @@ static PAGE_BYTES: LazyLock<u64> = LazyLock::new(|| sysconf(SysconfVar::PAGE_SIZ
 #[derive(Debug, Clone, Default)]
 pub struct TaskStat {
     pub id: TaskId,
-    pub name: String,
+    pub name: TaskName,
     /// The time from the boot to its start, with any that the machine spent suspended.
     pub started: Nanos,
     pub is_kernel_thread: bool,

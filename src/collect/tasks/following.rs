@@ -72,10 +72,10 @@ fn leave_to_next_scan(sample: &mut Sample, accounting: &TaskAccounting, names: &
 fn add_names(tasks: &mut [TaskSample], names: &mut TaskNames) {
     for task in tasks {
         if task.name.is_empty() {
-            task.name = names.name(TaskId { pid: task.pid, tid: task.tid }).to_owned();
+            task.name = names.name(TaskId { pid: task.pid, tid: task.tid }).into();
         }
         if task.process_name.is_empty() {
-            task.process_name = names.of_process(task.pid).to_owned();
+            task.process_name = names.of_process(task.pid).into();
         }
     }
 }

@@ -74,7 +74,7 @@ pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<Watc
     if let Some(id) = request.pid {
         let pid = task_files::named_process(root, id)?;
         let name = TaskStat::of_process(root, pid).map(|process| process.name).unwrap_or_default();
-        workload = Workload::Process { pid, name };
+        workload = Workload::Process { pid, name: name.into() };
     } else if let Some(program) = request.command.first() {
         // The set-up and the report are recorded, and arguments can hold secrets.
         let name = Path::new(program).file_name().unwrap_or(program);

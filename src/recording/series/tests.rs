@@ -180,11 +180,11 @@ fn packed_tasks_come_back_exactly_from_a_third_of_the_bytes() {
         let (name, cgroup) = (format!("worker-{}", pid % 7), Some(format!("/system.slice/w{}.service", pid % 7)));
         let readings =
             vec![(0, Ok(Counts { enabled: noise >> 9, running: noise >> 9, values: vec![noise, noise / 3] }))];
-        let process_name = name.clone();
+        let process_name = name.as_str().into();
         busy.tasks.push(TaskSample {
             pid,
             tid: pid,
-            name: name.clone(),
+            name: name.as_str().into(),
             process_name,
             readings,
             ..TaskSample::default()

@@ -87,7 +87,7 @@ fn refresh(model: &mut Model, context: &Arc<Context>, shares: &[f64]) {
         let name = format!("job{pid}");
         let run_time = (share * SECOND as f64) as u64;
         let task = TaskSample { pid, tid: pid, cpu: pid - 1, run_time, ..TaskSample::default() };
-        sample.tasks.push(TaskSample { process_name: name.clone(), name, ..task });
+        sample.tasks.push(TaskSample { process_name: name.as_str().into(), name: name.into(), ..task });
     }
     model.apply(Record::Context(context.clone())).unwrap();
     model.apply(Record::Sample(sample)).unwrap();

@@ -9,6 +9,7 @@ use crate::sample::{
 pub fn task_sample(old: v1::TaskSample) -> TaskSample {
     let v1::TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings } = old;
     let readings = readings.into_iter().map(|(group, old)| (group, reading(old))).collect();
+    let (name, process_name) = (name.into(), process_name.into());
     TaskSample { pid, tid, name, process_name, cpu, run_time, switches, readings, ..Default::default() }
 }
 

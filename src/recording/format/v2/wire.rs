@@ -1,7 +1,10 @@
 //! The compact encoding of samples and traces. Every struct and variant carries its length, so that a reader skips
 //! the fields that a later release added, and takes as zero the fields that an earlier one lacked.
 
-use crate::{machine::CpuSet, sample::Reason};
+use crate::{
+    machine::CpuSet,
+    sample::{Reason, TaskName},
+};
 use std::{borrow::Borrow, sync::Arc};
 
 /// The most bytes of memory that one list may take.
@@ -96,6 +99,16 @@ pub fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
 pub fn take_counted_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = usize::take(input)?;
     take_bytes(input, length)
+}
+
+impl Wire for TaskName {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_bytes(self.as_bytes(), out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Self::from_utf8(take_counted_bytes(input)?).ok()
+    }
 }
 
 impl Wire for String {
