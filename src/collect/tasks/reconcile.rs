@@ -123,59 +123,74 @@ fn undivided(process: &AccountedProcess) -> AccountedThread {
     AccountedThread { stat, usage, account: process.account }
 }
 
+/// `counted` are the process's parts of the sample so far.
+fn reconcile_process(
+    counted: Vec<TaskSample>,
+    process: &AccountedProcess,
+    coverage: &Coverage,
+) -> impl Iterator<Item = TaskSample> + use<> {
+    let mut threads = BTreeMap::<Pid, Vec<TaskSample>>::new();
+    // The accounting knows its time better than the timer does.
+    for part in counted.into_iter().filter(|part| !part.is_time_estimated) {
+        threads.entry(part.tid).or_default().push(part);
+    }
+    if process.undivided_time > 0 {
+        let whole = undivided(process);
+        let mut parts = Vec::from_iter(std::mem::take(&mut threads).into_values().flatten());
+        let counted_parts = parts.len();
+        reconcile_thread(&mut parts, &whole, 0, coverage);
+        for (index, part) in parts.iter_mut().enumerate() {
+            part.tid = whole.stat.id.tid;
+            part.cpu_unknown = index >= counted_parts && process.stat.threads > 1;
+        }
+        threads.insert(whole.stat.id.tid, parts);
+    }
+    let mut counted_for_exited: Nanos = threads.values().flatten().map(|part| part.run_time).sum();
+    for parts in process.threads.iter().filter_map(|thread| threads.get(&thread.stat.id.tid)) {
+        counted_for_exited -= parts.iter().map(|part| part.run_time).sum::<Nanos>();
+    }
+    for thread in &process.threads {
+        let tid = thread.stat.id.tid;
+        // A thread that called `exec` seems to have exited, and the accounting has its time under the main id.
+        let renamed = if tid == process.pid() { counted_for_exited.saturating_sub(process.exited_time) } else { 0 };
+        reconcile_thread(threads.entry(tid).or_default(), thread, renamed, coverage);
+    }
+    let rest = process.exited_time.saturating_sub(counted_for_exited);
+    // Nothing says where they ran, so they are put beside the process's busiest thread.
+    let busiest = process.threads.iter().max_by_key(|thread| thread.usage.run_time);
+    let cpu = busiest.map_or(process.stat.cpu, |thread| thread.stat.cpu);
+    if rest > tolerance(process.exited_time) && coverage.shows(cpu) {
+        threads.entry(WHOLE_PROCESS).or_default().push(TaskSample {
+            pid: process.pid(),
+            tid: WHOLE_PROCESS,
+            name: NAMELESS.into(),
+            cpu,
+            run_time: rest,
+            switches_unknown: true,
+            cpu_unknown: busiest.is_none(),
+            readings: coverage.missing_readings(cpu),
+            ..TaskSample::default()
+        });
+    }
+    for part in threads.values_mut().flatten() {
+        part.process_name.clone_from(&process.stat.name);
+    }
+    threads.into_values().flatten()
+}
+
 /// `counted` are a sample's tasks so far. Those that the accounting never saw, as they lived too briefly, stay as they are.
 pub fn reconcile(counted: Vec<TaskSample>, accounted: &[AccountedProcess], coverage: &Coverage) -> Vec<TaskSample> {
-    let mut processes = BTreeMap::<Pid, BTreeMap<Pid, Vec<TaskSample>>>::new();
+    let mut tasks = Vec::with_capacity(counted.len().max(accounted.len()));
+    let mut processes = BTreeMap::<Pid, Vec<TaskSample>>::new();
     for task in counted {
-        processes.entry(task.pid).or_default().entry(task.tid).or_default().push(task);
+        processes.entry(task.pid).or_default().push(task);
     }
     for process in accounted.iter().filter(|process| process.is_active()) {
-        let threads = processes.entry(process.pid()).or_default();
-        // The accounting knows its time better than the timer does.
-        threads.values_mut().for_each(|parts| parts.retain(|part| !part.is_time_estimated));
-        if process.undivided_time > 0 {
-            let whole = undivided(process);
-            let mut parts = Vec::from_iter(std::mem::take(threads).into_values().flatten());
-            let counted_parts = parts.len();
-            reconcile_thread(&mut parts, &whole, 0, coverage);
-            for (index, part) in parts.iter_mut().enumerate() {
-                part.tid = whole.stat.id.tid;
-                part.cpu_unknown = index >= counted_parts && process.stat.threads > 1;
-            }
-            threads.insert(whole.stat.id.tid, parts);
-        }
-        let mut counted_for_exited: Nanos = threads.values().flatten().map(|part| part.run_time).sum();
-        for parts in process.threads.iter().filter_map(|thread| threads.get(&thread.stat.id.tid)) {
-            counted_for_exited -= parts.iter().map(|part| part.run_time).sum::<Nanos>();
-        }
-        for thread in &process.threads {
-            let tid = thread.stat.id.tid;
-            // A thread that called `exec` seems to have exited, and the accounting has its time under the main id.
-            let renamed = if tid == process.pid() { counted_for_exited.saturating_sub(process.exited_time) } else { 0 };
-            reconcile_thread(threads.entry(tid).or_default(), thread, renamed, coverage);
-        }
-        let rest = process.exited_time.saturating_sub(counted_for_exited);
-        // Nothing says where they ran, so they are put beside the process's busiest thread.
-        let busiest = process.threads.iter().max_by_key(|thread| thread.usage.run_time);
-        let cpu = busiest.map_or(process.stat.cpu, |thread| thread.stat.cpu);
-        if rest > tolerance(process.exited_time) && coverage.shows(cpu) {
-            threads.entry(WHOLE_PROCESS).or_default().push(TaskSample {
-                pid: process.pid(),
-                tid: WHOLE_PROCESS,
-                name: NAMELESS.into(),
-                cpu,
-                run_time: rest,
-                switches_unknown: true,
-                cpu_unknown: busiest.is_none(),
-                readings: coverage.missing_readings(cpu),
-                ..TaskSample::default()
-            });
-        }
-        for part in threads.values_mut().flatten() {
-            part.process_name.clone_from(&process.stat.name);
-        }
+        tasks.extend(reconcile_process(processes.remove(&process.pid()).unwrap_or_default(), process, coverage));
     }
-    processes.into_values().flat_map(BTreeMap::into_values).flatten().collect()
+    tasks.extend(processes.into_values().flatten());
+    tasks.sort_by_key(|task| (task.pid, task.tid));
+    tasks
 }
 
 /// Gives each process the time of the children that it has reaped and that no scan saw. Call it only if no ring has
