@@ -7,6 +7,7 @@ use crate::{
     metrics::{Container, Snapshot, TaskEntry},
     sample::{TaskSample, WHOLE_PROCESS},
 };
+use std::collections::BTreeMap;
 
 const MOST_NAMED: usize = 3;
 /// A process is named if it ran for this share of one CPU, and for this share of what the busiest did.
@@ -31,11 +32,19 @@ pub fn among(snapshot: &Snapshot, is_wanted: impl Fn(&TaskSample) -> bool) -> Ve
 
 /// The few processes for which `measure` gives the most, each with that. The sleeping ones are among them.
 pub fn ranked(snapshot: &Snapshot, measure: impl Fn(&TaskEntry) -> Option<f64>) -> Vec<(FindingTask, f64)> {
+    ranked_among(snapshot, snapshot.tasks.all_processes(), measure)
+}
+
+fn ranked_among<'a>(
+    snapshot: &Snapshot,
+    processes: impl Iterator<Item = TaskEntry<'a>>,
+    measure: impl Fn(&TaskEntry) -> Option<f64>,
+) -> Vec<(FindingTask, f64)> {
     if !snapshot.context().plan.subject.counts_cpus() {
         return Vec::new();
     }
     let mut found = Vec::new();
-    for process in snapshot.tasks.all_processes() {
+    for process in processes {
         if let Some((pid, amount)) = process.pid.zip(measure(&process)) {
             found.push((FindingTask { pid, name: process.name.into() }, amount));
         }
@@ -53,11 +62,14 @@ pub fn blocked(snapshot: &Snapshot, is_wanted: impl Fn(&TaskEntry) -> bool) -> V
 
 /// The processes that waited most, each with its `wait_pct`. One that also ran elsewhere may have waited there.
 pub fn waiting_on(snapshot: &Snapshot, cpus: &CpuSet) -> Vec<(FindingTask, f64)> {
-    ranked(snapshot, |process| {
-        let waited = snapshot.tasks.sample.account(process.pid?, WHOLE_PROCESS)?.wait_time?;
-        let pct = Some(100.0 * waited as f64 / snapshot.interval.max(1) as f64).filter(|&pct| pct >= LEAST_WAIT_PCT)?;
+    let mut waits = BTreeMap::new();
+    for account in snapshot.tasks.sample.accounts.iter().filter(|account| account.tid == WHOLE_PROCESS) {
+        let pct = 100.0 * account.wait_time.unwrap_or(0) as f64 / snapshot.interval.max(1) as f64;
+        waits.extend((pct >= LEAST_WAIT_PCT).then_some((account.pid, pct)));
+    }
+    ranked_among(snapshot, snapshot.tasks.processes_of(|task| waits.contains_key(&task.pid)), |process| {
         let ran_on = snapshot.tasks.row(process).cpus;
-        (!ran_on.is_empty() && ran_on.without(cpus).is_empty()).then_some(pct)
+        waits.get(&process.pid?).copied().filter(|_| !ran_on.is_empty() && ran_on.without(cpus).is_empty())
     })
 }
 

@@ -334,8 +334,12 @@ impl Tasks {
 
     /// Those that ran and those that slept, whatever the plan's filter says.
     pub fn all_processes(&self) -> impl Iterator<Item = TaskEntry<'_>> {
-        let running = self.members(Grouping::Process, |_| true).into_iter().map(|members| self.entry(members));
-        running.chain(self.sleepers())
+        self.processes_of(|_| true).chain(self.sleepers())
+    }
+
+    /// The busiest first, whatever the plan's filter says.
+    pub fn processes_of(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> impl Iterator<Item = TaskEntry<'_>> {
+        self.members(Grouping::Process, is_wanted).into_iter().map(|members| self.entry(members))
     }
 
     /// The busiest first, and only what the plan's filter admits.
@@ -427,10 +431,8 @@ impl Tasks {
 
     /// Of the living ones. Only these are evaluated, however many ran.
     pub fn top_processes(&self, most: usize) -> Vec<TaskRow> {
-        self.listed(Grouping::Process, |task| !self.has_exited(task.pid))
-            .take(most)
-            .map(|entry| self.row(&entry))
-            .collect()
+        let living = self.listed(Grouping::Process, |_| true).filter(|entry| entry.state != Some(ProcessInfo::EXITED));
+        living.take(most).map(|entry| self.row(&entry)).collect()
     }
 
     /// The processes of the wanted tasks, the busiest first.
