@@ -25,4 +25,4 @@ pub use snapshot::Snapshot;
 pub use tasks::container::{Container, ContainerKind};
 pub use tasks::entry::TaskEntry;
 pub use tasks::grouping::Grouping;
-pub use tasks::rows::TaskRow;
+pub use tasks::row::TaskRow;

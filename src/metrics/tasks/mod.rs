@@ -3,5 +3,7 @@
 pub mod container;
 pub mod entry;
 pub mod grouping;
+mod members;
+pub mod row;
 pub mod rows;
 pub mod usage;

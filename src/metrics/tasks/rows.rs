@@ -1,14 +1,15 @@
 //! Lists of who ran: threads, processes, and groups of them by name, user or cgroup.
 
 use super::{
-    container::Container,
     entry::TaskEntry,
     grouping::{Grouping, Key, UNKNOWN},
+    members::{self, Members},
+    row::{Breakdown, CgroupRow, Occupant, TaskRow},
     usage::{self, TaskUsage},
 };
 use crate::{
     base::units::{Nanos, SECOND, seconds},
-    machine::{CpuId, CpuSet},
+    machine::CpuSet,
     metrics::{
         eval::{channels::Places, evaluator::Evaluator},
         figure::{Figure, Flags},
@@ -16,125 +17,12 @@ use crate::{
     sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample, WHOLE_PROCESS},
 };
 use std::{
-    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, OnceLock},
 };
 
 /// Less than this share of the shown CPUs is within the steps of their accounting.
 const LEAST_UNATTRIBUTED_PCT: f64 = 1.0;
-
-/// The tasks of one row, before any figure is worked out.
-struct Members<'a> {
-    grouping: Grouping,
-    key: Key<'a>,
-    /// Into `Sample::tasks`.
-    places: Places,
-    run_time: Nanos,
-}
-
-/// A thread, a process or a group.
-#[derive(Debug, Clone)]
-pub struct TaskRow {
-    pub grouping: Grouping,
-    /// `None` for a group.
-    pub pid: Option<Pid>,
-    /// Only for a thread.
-    pub tid: Option<Pid>,
-    pub name: String,
-    /// How many of its threads ran.
-    pub threads: usize,
-    pub cpus: CpuSet,
-    /// What tasks are ranked by. It is of one CPU, so a process can exceed 100.
-    pub share_pct: Figure,
-    /// One for each metric; those of `Evaluator::task_columns` are shown.
-    pub figures: Vec<Figure>,
-    /// The letter of proc(5). This and the next two are unknown for a group.
-    pub state: Option<char>,
-    /// See `ProcessInfo::started`.
-    pub started: Option<Nanos>,
-    /// Over its whole life.
-    pub cpu_time: Option<Nanos>,
-    /// For a group, only what its processes agree on.
-    owner: Arc<ProcessInfo>,
-}
-
-impl TaskRow {
-    /// The thread's or the process's.
-    pub fn id(&self) -> Option<Pid> {
-        self.tid.or(self.pid)
-    }
-
-    /// Whether it adds up the processes of one name that have exited.
-    pub fn is_of_exited(&self) -> bool {
-        self.pid.is_none() && self.state == Some(ProcessInfo::EXITED)
-    }
-
-    pub fn ppid(&self) -> Option<Pid> {
-        self.owner.ppid
-    }
-
-    pub fn cpu_seconds(&self) -> Option<f64> {
-        self.cpu_time.map(seconds)
-    }
-
-    pub fn user(&self) -> Option<&str> {
-        self.owner.user.as_deref()
-    }
-
-    /// It is untrusted text, and can hold secrets.
-    pub fn command(&self) -> Option<&str> {
-        self.owner.command.as_deref()
-    }
-
-    pub fn cgroup(&self) -> Option<&str> {
-        self.owner.cgroup.as_deref()
-    }
-
-    pub fn container(&self) -> Option<Container> {
-        Container::of_cgroup(self.cgroup()?)
-    }
-}
-
-/// A process that ran on some CPUs.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Occupant<'a> {
-    pub pid: Pid,
-    pub name: &'a str,
-    /// Of one CPU.
-    pub share_pct: f64,
-}
-
-/// A process with its threads, or a group with its processes.
-pub struct Breakdown {
-    /// `None` if none of it ran.
-    pub whole: Option<TaskRow>,
-    pub parts: Vec<TaskRow>,
-    /// The percentage of each CPU that it took.
-    pub cpu_shares: BTreeMap<CpuId, f64>,
-}
-
-/// The user, the cgroup and the parent of some tasks, each if they all have the same.
-fn common_owner(sample: &Sample, parts: &[&TaskSample]) -> ProcessInfo {
-    let common = |field: fn(&ProcessInfo) -> Option<&String>| {
-        let mut values = parts.iter().map(|part| field(sample.process(part.pid)?));
-        let first = values.next()??;
-        values.all(|value| value == Some(first)).then(|| first.clone())
-    };
-    let parents = BTreeSet::from_iter(parts.iter().filter_map(|part| sample.process(part.pid)?.ppid));
-    ProcessInfo {
-        ppid: parents.first().copied().filter(|_| parents.len() == 1),
-        user: common(|process| process.user.as_ref()),
-        cgroup: common(|process| process.cgroup.as_ref()),
-        ..ProcessInfo::default()
-    }
-}
-
-pub struct CgroupRow<'a> {
-    pub path: &'a str,
-    /// One for each metric; those of `Evaluator::cgroup_columns` are shown.
-    pub figures: Vec<Figure>,
-}
 
 /// What a sample says of tasks and cgroups. They are evaluated only when someone looks.
 #[derive(Debug)]
@@ -219,47 +107,6 @@ impl Tasks {
         self.evaluator.context.plan.follows_tasks()
     }
 
-    /// The busiest first.
-    fn members(&self, grouping: Grouping, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Members<'_>> {
-        let mut rows = BTreeMap::new();
-        for (index, task) in self.sample.tasks.iter().enumerate().filter(|(_, task)| is_wanted(task)) {
-            let key = grouping.key(&self.sample, task);
-            let members =
-                rows.entry(key).or_insert_with(|| Members { grouping, key, places: Places::default(), run_time: 0 });
-            members.places.indices.push(index);
-            members.run_time = members.run_time.saturating_add(task.run_time);
-        }
-        let mut rows = Vec::from_iter(rows.into_values());
-        rows.sort_by_key(|members| Reverse(members.run_time));
-        rows
-    }
-
-    fn entry<'a>(&'a self, Members { grouping, key, places, run_time }: Members<'a>) -> TaskEntry<'a> {
-        let sample = &self.sample;
-        let first = &sample.tasks[places.indices[0]];
-        let owner = match key.pid {
-            Some(pid) => sample.process(pid).cloned().unwrap_or_default(),
-            None => Arc::new(common_owner(sample, &self.parts(&places))),
-        };
-        let (state, started, cpu_time) = match key {
-            Key { pid: Some(pid), tid: Some(tid), .. } => {
-                let account = usage::account_of(sample, pid, Some(tid)).ok();
-                (account.and_then(|own| own.state), account.map(|own| own.started), account.map(|own| own.cpu_time))
-            }
-            _ => (owner.state, owner.started, owner.cpu_time),
-        };
-        let name = match key {
-            Key { tid: Some(_), .. } => &first.name,
-            Key { pid: Some(_), .. } => &first.process_name,
-            Key { name, .. } => name,
-        };
-        TaskEntry { grouping, pid: key.pid, tid: key.tid, name, state, started, cpu_time, owner, places, run_time }
-    }
-
-    fn parts(&self, places: &Places) -> Vec<&TaskSample> {
-        places.indices.iter().map(|&index| &self.sample.tasks[index]).collect()
-    }
-
     fn sleeping_bytes(&self, group: &TaskEntry) -> u64 {
         let groups = self.sleeping_bytes.get_or_init(|| {
             let mut groups = BTreeMap::new();
@@ -280,7 +127,7 @@ impl Tasks {
     /// Works out an entry's figures.
     pub fn row(&self, entry: &TaskEntry) -> TaskRow {
         let (evaluator, sample) = (&self.evaluator, &self.sample);
-        let parts = self.parts(&entry.places);
+        let parts = members::parts(sample, &entry.places);
         let mut usage = match entry.pid {
             Some(pid) if parts.is_empty() => usage::of_sleeper(evaluator, sample, pid),
             None if parts.is_empty() => {
@@ -339,7 +186,9 @@ impl Tasks {
 
     /// The busiest first, whatever the plan's filter says.
     pub fn processes_of(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> impl Iterator<Item = TaskEntry<'_>> {
-        self.members(Grouping::Process, is_wanted).into_iter().map(|members| self.entry(members))
+        Members::of_each_row(&self.sample, Grouping::Process, is_wanted)
+            .into_iter()
+            .map(|members| members.into_entry(&self.sample))
     }
 
     /// The busiest first, and only what the plan's filter admits.
@@ -352,7 +201,9 @@ impl Tasks {
         let user = |pid| self.sample.process(pid)?.user.as_deref();
         let admits =
             |task: &TaskSample| filter.is_empty() || filter.admits(task.pid, &task.process_name, user(task.pid));
-        self.members(grouping, |task| is_wanted(task) && admits(task)).into_iter().map(|members| self.entry(members))
+        Members::of_each_row(&self.sample, grouping, |task| is_wanted(task) && admits(task))
+            .into_iter()
+            .map(|members| members.into_entry(&self.sample))
     }
 
     fn listed_sleepers(&self) -> impl Iterator<Item = TaskEntry<'_>> {
@@ -438,8 +289,8 @@ impl Tasks {
     /// The processes of the wanted tasks, the busiest first.
     pub fn occupants(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Occupant<'_>> {
         let mut occupants = Vec::new();
-        for members in self.members(Grouping::Process, is_wanted) {
-            let first = &self.sample.tasks[members.places.indices[0]];
+        for members in Members::of_each_row(&self.sample, Grouping::Process, is_wanted) {
+            let first = members.first(&self.sample);
             let share_pct = self.percent_of_interval(members.run_time);
             occupants.push(Occupant { pid: first.pid, name: &first.process_name, share_pct });
         }
