@@ -18,7 +18,8 @@ use std::ops::RangeInclusive;
 /// Room for `~1.23k` or `*100%`.
 const NARROWEST_FIGURE: usize = 6;
 const WIDEST_HEADING: usize = 26;
-const GAP: usize = 1;
+const GAP_TEXT: &str = " ";
+const GAP: usize = GAP_TEXT.len();
 /// The priority of a column that is never dropped.
 pub const KEPT: u8 = u8::MAX;
 
@@ -64,11 +65,11 @@ impl<T> Column<T> {
     pub fn cell<'a>(&self, theme: Theme, content: impl Into<Line<'a>>) -> Cell<'a> {
         let mut line = drawable(theme, content);
         if self.is_right_aligned {
-            let room = if line.width() <= self.gap() + self.width { line.width() } else { 1 };
-            return cut(theme, line, room).right_aligned().into();
+            let fits = line.width() <= self.gap() + self.width;
+            return if fits { line } else { cut(theme, line, 1) }.right_aligned().into();
         }
         line = cut(theme, line, self.width);
-        line.spans.insert(0, Span::raw(" ".repeat(self.gap())));
+        line.spans.insert(0, Span::raw(&GAP_TEXT[..self.gap()]));
         line.into()
     }
 

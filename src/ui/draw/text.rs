@@ -11,13 +11,20 @@ use unicode_width::UnicodeWidthChar;
 /// All text passes here, so that none can drive or rearrange the terminal, or be other than ASCII where that is asked for.
 /// It also takes on no style from the cells that it is drawn over, as it otherwise would.
 pub fn drawable<'a>(theme: Theme, line: impl Into<Line<'a>>) -> Line<'a> {
-    let line = line.into();
+    let mut line = line.into();
     let is_ours = |glyph| matches!(glyph, ' '..='~') || !theme.is_ascii && matches!(glyph, '·' | '─'..='□');
-    let mut spans = Vec::with_capacity(line.spans.len());
+    let is_safe = |span: &Span| span.content.chars().all(is_ours);
+    for span in &mut line.spans {
+        span.style = Style::reset().patch(line.style).patch(span.style);
+    }
+    if line.spans.iter().all(is_safe) {
+        return Line::from(line.spans);
+    }
+    let mut spans = Vec::new();
     for span in line.spans {
-        let style = Style::reset().patch(line.style).patch(span.style);
-        if span.content.chars().all(is_ours) {
-            spans.push(span.style(style));
+        let style = span.style;
+        if is_safe(&span) {
+            spans.push(span);
             continue;
         }
         // Terminals disagree about the width of joined characters, and ratatui joins none across spans.
