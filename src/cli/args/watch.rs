@@ -3,7 +3,10 @@
 use super::common::{DisplayArgs, SamplingArgs, parse_size};
 use crate::{
     base::units::{Nanos, nanos, parse_duration, span},
-    sample::{Pid, trace::Limits},
+    sample::{
+        Pid,
+        trace::{Limits, ThreadFigure, ThreadLimit},
+    },
 };
 use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
 use std::{ffi::OsString, path::PathBuf, time::Duration};
@@ -31,6 +34,29 @@ fn parse_time_limit(text: &str) -> Result<TimeLimit, String> {
     Ok(TimeLimit { length: nanos(length), text: text.into() })
 }
 
+/// The value of a limit that may name a thread.
+#[derive(Debug, Clone)]
+struct Bound<T> {
+    thread: Option<String>,
+    most: T,
+}
+
+fn parse_bound<T>(text: &str, parse: fn(&str) -> Result<T, String>) -> Result<Bound<T>, String> {
+    let Some((thread, most)) = text.rsplit_once('=') else { return Ok(Bound { thread: None, most: parse(text)? }) };
+    match thread.trim() {
+        "" => Err("expected a thread's name or id before the =".into()),
+        thread => Ok(Bound { thread: Some(thread.into()), most: parse(most)? }),
+    }
+}
+
+fn parse_time_bound(text: &str) -> Result<Bound<TimeLimit>, String> {
+    parse_bound(text, parse_time_limit)
+}
+
+fn parse_count_bound(text: &str) -> Result<Bound<u64>, String> {
+    parse_bound(text, |count| count.trim().parse().map_err(|_| "expected a whole number, 0 or more".into()))
+}
+
 fn parse_rate(text: &str) -> Result<f64, String> {
     text.trim()
         .parse()
@@ -42,24 +68,27 @@ fn parse_rate(text: &str) -> Result<f64, String> {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Limits, each of which makes the watch a gate")]
 pub struct LimitArgs {
-    /// Longest time from when a workload's thread was due until it ran
-    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
-    max_latency: Option<TimeLimit>,
+    /// Longest time from when a workload's thread was due until it ran; a limit with THREAD= is repeatable
+    #[arg(long, value_name = "[THREAD=]DURATION", value_parser = parse_time_bound)]
+    max_latency: Vec<Bound<TimeLimit>>,
     /// Longest activation of a workload's thread, which is its deadline
-    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
-    max_run: Option<TimeLimit>,
+    #[arg(long, value_name = "[THREAD=]DURATION", value_parser = parse_time_bound)]
+    max_run: Vec<Bound<TimeLimit>>,
+    /// Most cycles that a periodic thread may miss
+    #[arg(long, value_name = "[THREAD=]N", value_parser = parse_count_bound)]
+    max_missed: Vec<Bound<u64>>,
     /// Most runs of other tasks
     #[arg(long, value_name = "N")]
     max_intrusions: Option<u64>,
     /// Longest preemption of the workload
-    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
-    max_preemption: Option<TimeLimit>,
+    #[arg(long, value_name = "[THREAD=]DURATION", value_parser = parse_time_bound)]
+    max_preemption: Vec<Bound<TimeLimit>>,
     /// Longest stretch of idle time
     #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
     max_idle: Option<TimeLimit>,
     /// Longest time between two activations of a workload's thread
-    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
-    max_period: Option<TimeLimit>,
+    #[arg(long, value_name = "[THREAD=]DURATION", value_parser = parse_time_bound)]
+    max_period: Vec<Bound<TimeLimit>>,
     /// Most system management interrupts
     #[arg(long, value_name = "N")]
     max_smi: Option<u64>,
@@ -72,33 +101,50 @@ pub struct LimitArgs {
 }
 
 impl LimitArgs {
+    /// The times that may name a thread, with their flags.
+    fn time_bounds(&self) -> impl Iterator<Item = (&'static str, ThreadFigure, &Bound<TimeLimit>)> {
+        let all = [
+            ("--max-preemption", ThreadFigure::Preemption, &self.max_preemption),
+            ("--max-period", ThreadFigure::Period, &self.max_period),
+            ("--max-latency", ThreadFigure::Latency, &self.max_latency),
+            ("--max-run", ThreadFigure::Run, &self.max_run),
+        ];
+        all.into_iter().flat_map(|(flag, figure, bounds)| bounds.iter().map(move |bound| (flag, figure, bound)))
+    }
+
     pub fn limits(&self) -> Limits {
+        let times = self.time_bounds().map(|(_, figure, bound)| (figure, &bound.thread, bound.most.length));
+        let counts = self.max_missed.iter().map(|bound| (ThreadFigure::Missed, &bound.thread, bound.most));
+        let (mut of_threads, mut unnamed) = (Vec::new(), Vec::new());
+        for (figure, thread, most) in times.chain(counts) {
+            match thread {
+                Some(thread) => of_threads.push(ThreadLimit { thread: thread.clone(), figure, most }),
+                None => unnamed.push((figure, most)),
+            }
+        }
+        let on_all = |figure| unnamed.iter().filter(|(own, _)| *own == figure).map(|&(_, most)| most).min();
         let length = |limit: &Option<TimeLimit>| limit.as_ref().map(|limit| limit.length);
         Limits {
             intrusions: self.max_intrusions,
-            preemption: length(&self.max_preemption),
+            preemption: on_all(ThreadFigure::Preemption),
             idle: length(&self.max_idle),
-            period: length(&self.max_period),
+            period: on_all(ThreadFigure::Period),
             smi: self.max_smi,
             irq_rate: self.max_irq_rate,
-            latency: length(&self.max_latency),
-            run: length(&self.max_run),
+            latency: on_all(ThreadFigure::Latency),
+            run: on_all(ThreadFigure::Run),
             irq_time: length(&self.max_irq_time),
+            missed: on_all(ThreadFigure::Missed),
+            of_threads,
             ..Limits::default()
         }
     }
 
     /// Those that are set, with their flags.
     fn times(&self) -> impl Iterator<Item = (&'static str, &TimeLimit)> {
-        let all = [
-            ("--max-preemption", &self.max_preemption),
-            ("--max-latency", &self.max_latency),
-            ("--max-run", &self.max_run),
-            ("--max-irq-time", &self.max_irq_time),
-            ("--max-idle", &self.max_idle),
-            ("--max-period", &self.max_period),
-        ];
-        all.into_iter().filter_map(|(flag, limit)| Some((flag, limit.as_ref()?)))
+        let all = [("--max-irq-time", &self.max_irq_time), ("--max-idle", &self.max_idle)];
+        let plain = all.into_iter().filter_map(|(flag, limit)| Some((flag, limit.as_ref()?)));
+        self.time_bounds().map(|(flag, _, bound)| (flag, &bound.most)).chain(plain)
     }
 
     /// Refuses a limit that cannot break in the time that `--for` leaves after the warm-up.
@@ -199,6 +245,16 @@ mod tests {
     fn limits_of(flag: &str, time: &str) -> Result<LimitArgs, clap::Error> {
         let matches = LimitArgs::augment_args(Command::new("")).try_get_matches_from(["watch", flag, time])?;
         LimitArgs::from_arg_matches(&matches)
+    }
+
+    #[test]
+    fn a_limit_may_name_a_thread() {
+        let limits = limits_of("--max-run=2ms", "--max-run=a=b = 800us").unwrap().limits();
+        let named = ThreadLimit { thread: "a=b".into(), figure: ThreadFigure::Run, most: 800_000 };
+        assert_eq!((limits.run, limits.of_threads), (Some(2_000_000), vec![named]));
+        assert!(limits_of("--max-missed", "ctl=0").unwrap().limits().make_a_gate());
+        assert!(["=1ms", "ctl=", "ctl=50", "ctl"].iter().all(|text| limits_of("--max-run", text).is_err()));
+        assert!(limits_of("--max-run", "ctl=50m").unwrap().check_within(Duration::from_secs(3), None).is_err());
     }
 
     #[test]
