@@ -1,11 +1,14 @@
 //! Pure: switch records to occupancy, intruders, gaps and a verdict.
 //!
-//! `traces` adds each trace to the `state`, `summary` turns that into a `report`, and `limits` and `audit` judge it.
-//! The state is made of `tasks`, their `spikes`, and the `schedule` of each CPU.
+//! `traces` adds each trace to the `state`, `summary` turns that into a `report`, and `judgement` adds
+//! what `limits` and `audit` make of it.
+//! The state is made of `tasks`, their `spikes`, and the `schedule` of each CPU, and of `chains` across CPUs.
 
 mod audit;
 mod breach;
+mod chains;
 mod distribution;
+mod judgement;
 mod limits;
 pub mod report;
 mod schedule;

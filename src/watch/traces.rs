@@ -1,22 +1,13 @@
 //! Adds up the traces of a watch, and reports on them.
 
 use super::{
-    audit,
-    limits::{
-        checks::{self, Check},
-        evidence, verdict,
-    },
+    judgement,
     report::Report,
     schedule::{Occupant, Slice},
-    state::{CpuState, CpuTotals, Cpus, InterruptTime, Progress},
-    summary::{figures, latency::LatencyView},
-    tasks::Extremes,
+    state::{CpuTotals, Cpus, InterruptTime, Progress},
 };
 use crate::{
-    base::{
-        SCHEMA,
-        units::{Nanos, seconds},
-    },
+    base::units::Nanos,
     sample::trace::{CpuRefresh, Event, Task, Trace, WatchSetup},
 };
 use std::sync::Arc;
@@ -69,6 +60,9 @@ impl Watch {
     fn restart(&mut self, at: Nanos) {
         self.match_occupants();
         let Self { progress, cpus, .. } = self;
+        for chain in &mut cpus.chains {
+            chain.restart(at, &cpus.states);
+        }
         // What lost records hid of a thread stays unknown until the thread is seen again.
         let hides_a_thread = |loss| cpus.states.iter().any(|own| own.occupancy.has_thread_unseen_since(loss, at));
         let keeps_losses = progress.is_warming_up() && progress.last_loss.is_some_and(hides_a_thread);
@@ -113,7 +107,7 @@ impl Watch {
         // A trace that a recording lost hides switches just as a full ring does.
         if trace.sequence != self.next_sequence {
             self.progress.lacks_traces = true;
-            self.cpus.wakeups.clear();
+            self.cpus.forget_what_is_due();
             for state in &mut self.cpus.states {
                 state.occupancy.lose(1);
             }
@@ -168,54 +162,10 @@ impl Watch {
 
     pub fn report(&self) -> Report {
         if !self.progress.is_warming_up() {
-            return self.judge();
+            return judgement::of(&self.progress, &self.cpus);
         }
         let mut blank = self.clone();
         blank.restart(self.progress.until);
-        blank.judge()
-    }
-
-    /// Of the workload's threads on one CPU that a limit names.
-    fn extremes_of(&self, state: &CpuState, selector: &str) -> Extremes {
-        let Some(process) = state.occupancy.processes.workload(self.progress.until) else { return Extremes::default() };
-        LatencyView::new(&self.progress, &self.cpus.wakeups, state.cpu, process).extremes_of(process, selector)
-    }
-
-    fn judge(&self) -> Report {
-        let progress @ Progress { setup, until, ending, .. } = &self.progress;
-        let mut cpus = Vec::new();
-        let mut of_cpus = Vec::new();
-        let mut of_threads = vec![Vec::new(); setup.limits.of_threads.len()];
-        for state in &self.cpus.states {
-            let workload = state.occupancy.processes.workload(*until);
-            let extremes = workload.map(|process| process.threads.extremes(*until)).unwrap_or_default();
-            let mut cpu = figures::measure(progress, state, &self.cpus.wakeups, extremes.run);
-            let doubts = evidence::of_cpu(progress, state, &cpu);
-            verdict::judge(setup, &mut cpu, &doubts, *until);
-            of_cpus.extend(checks::of_cpu(&setup.limits, &cpu, &extremes, &doubts));
-            for (limit, of_limit) in setup.limits.of_threads.iter().zip(&mut of_threads) {
-                let named = self.extremes_of(state, &limit.thread);
-                of_limit.push(checks::of_threads(limit, progress, state.cpu, &named, &doubts));
-            }
-            // A rate over time that was partly not seen is too low. It can break a limit, but is no figure to show.
-            if progress.lacks_traces {
-                cpu.irq_per_s = None;
-            }
-            cpus.push(cpu);
-        }
-        let of_threads = of_threads.into_iter().filter_map(checks::worst);
-        let limits: Vec<_> = of_cpus.into_iter().chain(of_threads).map(Check::result).collect();
-        Report {
-            schema: SCHEMA,
-            started: progress.timestamp(0),
-            duration_s: seconds(*until),
-            ended: ending.as_ref().map(ToString::to_string),
-            gate: checks::gate(ending.as_ref(), &limits),
-            limits,
-            warmup_s: setup.limits.warmup.map(seconds),
-            host: setup.host.clone(),
-            audit: audit::of(setup, &cpus),
-            cpus,
-        }
+        judgement::of(&blank.progress, &blank.cpus)
     }
 }

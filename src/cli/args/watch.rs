@@ -57,6 +57,21 @@ fn parse_count_bound(text: &str) -> Result<Bound<u64>, String> {
     parse_bound(text, |count| count.trim().parse().map_err(|_| "expected a whole number, 0 or more".into()))
 }
 
+/// The stages of a `--chain`.
+#[derive(Debug, Clone)]
+pub struct ChainArg(Vec<String>);
+
+fn parse_chain(text: &str) -> Result<ChainArg, String> {
+    let stages: Vec<String> = text.split(',').map(|name| name.trim().to_owned()).collect();
+    if stages.len() < 2 || stages.iter().any(String::is_empty) {
+        return Err("expected two or more threads with commas between, as in sensor,motor".into());
+    }
+    match stages.iter().enumerate().find(|&(index, name)| stages[..index].contains(name)) {
+        Some((_, name)) => Err(format!("a thread can be only one stage, and {name} is given twice")),
+        None => Ok(ChainArg(stages)),
+    }
+}
+
 fn parse_rate(text: &str) -> Result<f64, String> {
     text.trim()
         .parse()
@@ -77,6 +92,9 @@ pub struct LimitArgs {
     /// Most cycles that a periodic thread may miss
     #[arg(long, value_name = "[THREAD=]N", value_parser = parse_count_bound)]
     max_missed: Vec<Bound<u64>>,
+    /// Longest time of each --chain
+    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
+    max_chain: Option<TimeLimit>,
     /// Most runs of other tasks
     #[arg(long, value_name = "N")]
     max_intrusions: Option<u64>,
@@ -136,13 +154,15 @@ impl LimitArgs {
             irq_time: length(&self.max_irq_time),
             missed: on_all(ThreadFigure::Missed),
             of_threads,
+            chain: length(&self.max_chain),
             ..Limits::default()
         }
     }
 
     /// Those that are set, with their flags.
     fn times(&self) -> impl Iterator<Item = (&'static str, &TimeLimit)> {
-        let all = [("--max-irq-time", &self.max_irq_time), ("--max-idle", &self.max_idle)];
+        let all =
+            [("--max-irq-time", &self.max_irq_time), ("--max-idle", &self.max_idle), ("--max-chain", &self.max_chain)];
         let plain = all.into_iter().filter_map(|(flag, limit)| Some((flag, limit.as_ref()?)));
         self.time_bounds().map(|(flag, _, bound)| (flag, &bound.most)).chain(plain)
     }
@@ -180,6 +200,9 @@ pub struct WatchArgs {
     /// Only this thread is the workload, and its process's others are intruders; repeatable
     #[arg(long = "thread", value_name = "NAME|TID", value_parser = NonEmptyStringValueParser::new())]
     pub threads: Vec<String>,
+    /// Time a pipeline, from when its first thread is due until its last one ends its run; repeatable
+    #[arg(long = "chain", value_name = "THREAD,THREAD[,...]", value_parser = parse_chain)]
+    pub chains: Vec<ChainArg>,
     /// An expected visitor, which is listed and is no intrusion; repeatable, and NAME may end in *
     #[arg(long = "allow", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub allowed: Vec<String>,
@@ -224,6 +247,7 @@ impl WatchArgs {
         Limits {
             threads: self.threads.clone(),
             allowed: self.allowed.clone(),
+            chains: self.chains.iter().map(|chain| chain.0.clone()).collect(),
             warmup: self.warmup.map(nanos).filter(|&warmup| warmup > 0),
             ..self.limits.limits()
         }
@@ -248,6 +272,12 @@ mod tests {
     }
 
     #[test]
+    fn a_chain_has_two_or_more_different_threads() {
+        assert_eq!(parse_chain("sensor, 42 ,motor").unwrap().0, ["sensor", "42", "motor"]);
+        assert!(["sensor", "sensor,", ",motor", "a,b,a", ""].iter().all(|text| parse_chain(text).is_err()));
+    }
+
+    #[test]
     fn a_limit_may_name_a_thread() {
         let limits = limits_of("--max-run=2ms", "--max-run=a=b = 800us").unwrap().limits();
         let named = ThreadLimit { thread: "a=b".into(), figure: ThreadFigure::Run, most: 800_000 };
@@ -260,7 +290,7 @@ mod tests {
     #[test]
     fn a_limit_that_cannot_break_is_refused() {
         let [one, three] = [1, 3].map(Duration::from_secs);
-        for kind in ["preemption", "latency", "run", "irq-time", "idle", "period"] {
+        for kind in ["preemption", "latency", "run", "irq-time", "idle", "period", "chain"] {
             let flag = &format!("--max-{kind}");
             for bare in ["50", "0.5", "1e-3"] {
                 assert!(limits_of(flag, bare).unwrap_err().to_string().contains("needs a unit"));

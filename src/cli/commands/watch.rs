@@ -102,6 +102,10 @@ impl Follower {
 fn check_flags(args: &WatchArgs, limits: &Limits) -> Result<()> {
     ensure!(limits.make_a_gate() || !args.stop_on_breach, "--stop-on-breach needs a limit, such as --max-latency");
     ensure!(
+        limits.chain.is_none() || !limits.chains.is_empty(),
+        "--max-chain needs a chain, such as --chain sensor,motor"
+    );
+    ensure!(
         !args.counters || args.sampling.hands_off != Some(CpuChoice::None),
         "--counters needs the watched CPUs' counters, which --hands-off none gives to the monitor"
     );

@@ -45,10 +45,18 @@ pub fn summary_of_watch(report: &Report) -> Summary {
         line(report, "interrupt_max_us", f64::max, |cpu| Some(microseconds(cpu.interrupt_time.as_ref()?.max_us))),
         line(report, "available_pct", f64::min, |cpu| cpu.available_pct),
     ];
+    let mut lines: Vec<SummaryLine> = lines.into_iter().flatten().collect();
+    for chain in &report.chains {
+        let Some(time) = &chain.time else { continue };
+        for (figure, length) in [("max", time.max_us), ("p99", time.p99_us)] {
+            let key = format!("chain_{}_{figure}_us", chain.threads.join("_"));
+            lines.extend(line(report, &key, f64::max, |_| Some(microseconds(length))));
+        }
+    }
     Summary {
         processor: report.host.as_ref().map_or("an unknown processor".into(), |host| host.processor.clone()),
         seconds: report.duration_s,
-        lines: lines.into_iter().flatten().collect(),
+        lines,
         host: report.host.clone(),
         ..Summary::default()
     }

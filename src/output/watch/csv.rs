@@ -5,7 +5,7 @@ use crate::{
     output::text::{or_empty, strings},
     watch::{
         Report,
-        report::{CpuReport, Gaps, Length},
+        report::{ChainReport, CpuReport, Gaps, Length},
     },
 };
 
@@ -29,6 +29,13 @@ impl<'a> Row<'a> {
     fn of_gaps(record: &'static str, name: &'a str, gaps: &Gaps) -> Self {
         let row = Self::counted(record, name, gaps.count);
         Self { total: Some(gaps.total_us), max: Some(gaps.max_us), p99: Some(gaps.p99_us), ..row }
+    }
+
+    fn of_chain(name: &'a str, chain: &ChainReport) -> Self {
+        match &chain.time {
+            Some(time) => Self::of_gaps("chain", name, time),
+            None => Self::worded("chain", name, chain.time_missing.as_deref().unwrap_or_default()),
+        }
     }
 
     fn worded(record: &'static str, name: &'a str, text: &str) -> Self {
@@ -104,10 +111,18 @@ pub fn records(report: &Report) -> Vec<Vec<String>> {
     let microseconds = |length: Option<Length>| or_empty(length.map(|length| length.0 as f64 / 1e3));
     let mut records =
         vec![strings(["cpu", "record", "name", "count", "total_us", "max_us", "p99_us", "period_us", "text"])];
-    for cpu in &report.cpus {
-        for row in figures(cpu).into_iter().chain(judgements(report, cpu)) {
+    let names: Vec<String> = report.chains.iter().map(ChainReport::name).collect();
+    let of_cpu = |cpu| figures(cpu).into_iter().chain(judgements(report, cpu)).collect();
+    let mut groups: Vec<(String, Vec<Row>)> =
+        report.cpus.iter().map(|cpu| (cpu.cpu.to_string(), of_cpu(cpu))).collect();
+    groups.push((
+        String::new(),
+        report.chains.iter().zip(&names).map(|(chain, name)| Row::of_chain(name, chain)).collect(),
+    ));
+    for (cpu, rows) in groups {
+        for row in rows {
             records.push(vec![
-                cpu.cpu.to_string(),
+                cpu.clone(),
                 row.record.into(),
                 row.name.into(),
                 or_empty(row.count),

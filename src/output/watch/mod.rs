@@ -5,7 +5,7 @@ mod csv;
 mod tables;
 
 pub use chrome::ChromeTrace;
-pub use tables::{bin_label, remarks, spike_timeline, tables, time_of, used_bins};
+pub use tables::{bin_label, chain_remarks, chains, remarks, spike_timeline, tables, time_of, used_bins};
 
 use super::{document::Document, text::hanging};
 use crate::{
@@ -71,6 +71,10 @@ impl Document for Report {
             blocks.push(hanging("Gate: ", &format!("{}, as {}.", gate.status.into_str(), gate.text)));
         }
         blocks.extend(self.cpus.iter().map(|cpu| headline(self, cpu)));
+        if !self.chains.is_empty() {
+            let remarks = chain_remarks(&self.chains).into_iter().flat_map(|remark| hanging("", &remark));
+            blocks.push(chains(&self.chains).into_iter().chain(remarks).collect());
+        }
         for cpu in &self.cpus {
             let title = (self.cpus.len() > 1).then(|| format!("Figures of cpu{}", cpu.cpu));
             blocks.push(title.into_iter().chain(figures(cpu, self.duration_s)).collect());

@@ -7,7 +7,7 @@ use crate::{
         zone::{TIME_MILLIS, Zone},
     },
     output::{grid::Grid, text::strings},
-    watch::report::{Bin, CpuReport, Gaps, Length, Named, SpikeReport},
+    watch::report::{Bin, ChainReport, CpuReport, Gaps, Length, Named, SpikeReport},
 };
 
 const MOST_LISTED: usize = 12;
@@ -110,6 +110,25 @@ fn periodic_threads(cpu: &CpuReport) -> Table {
         rows.push(row);
     }
     table("<>", &["Periodic", "wakes", "missed", "period min", "p99", "max", "run min", "p99", "max"], rows)
+}
+
+/// They belong to the whole watch, and not to one CPU.
+pub fn chains(chains: &[ChainReport]) -> Table {
+    let mut rows = Vec::new();
+    for chain in chains {
+        rows.push(match &chain.time {
+            Some(time) => vec![chain.name(), time.count.to_string(), time.p99_us.to_string(), time.max_us.to_string()],
+            None => strings([&chain.name(), "-", "-", "-"]),
+        });
+    }
+    table("<>", &["Chains", "cycles", "p99", "max"], rows)
+}
+
+/// Why the chains that have no time have none.
+pub fn chain_remarks(chains: &[ChainReport]) -> Vec<String> {
+    let remark =
+        |chain: &ChainReport| Some(format!("{} has no time, as {}.", chain.name(), chain.time_missing.as_ref()?));
+    chains.iter().filter_map(remark).collect()
 }
 
 fn latencies(cpu: &CpuReport) -> Table {

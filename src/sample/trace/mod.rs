@@ -154,6 +154,11 @@ pub struct Limits {
     /// These hold beside the limits on all threads.
     #[serde(default)]
     pub of_threads: Vec<ThreadLimit>,
+    /// For each `--chain`, a selector for each stage.
+    #[serde(default)]
+    pub chains: Vec<Vec<String>>,
+    #[serde(default)]
+    pub chain: Option<Nanos>,
 }
 
 impl Limits {
@@ -174,16 +179,17 @@ impl Limits {
 
     pub fn need_wakeups(&self) -> bool {
         let figures = [ThreadFigure::Latency, ThreadFigure::Run, ThreadFigure::Missed];
-        figures.into_iter().any(|figure| self.tightest(figure, None).is_some())
+        !self.chains.is_empty() || figures.into_iter().any(|figure| self.tightest(figure, None).is_some())
     }
 
     /// The selectors of the threads whose figures are kept apart.
     pub fn singled_out(&self) -> Vec<String> {
-        self.of_threads.iter().map(|own| own.thread.clone()).collect()
+        self.of_threads.iter().map(|own| own.thread.clone()).chain(self.chains.concat()).collect()
     }
 
     pub fn make_a_gate(&self) -> bool {
-        Self { threads: Vec::new(), allowed: Vec::new(), warmup: None, ..self.clone() } != Self::default()
+        Self { threads: Vec::new(), allowed: Vec::new(), warmup: None, chains: Vec::new(), ..self.clone() }
+            != Self::default()
     }
 }
 

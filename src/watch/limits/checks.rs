@@ -11,6 +11,7 @@ use crate::{
     watch::{
         report::{CpuReport, Gaps, Gate, Limit, LimitResult, Outcome},
         state::Progress,
+        summary::chains::ChainSummary,
         tasks::Extremes,
     },
 };
@@ -43,6 +44,7 @@ fn title(limit: Limit) -> &'static str {
         Limit::Run => "longest run",
         Limit::IrqTime => "longest interrupt",
         Limit::Missed => "missed cycles",
+        Limit::Chain => "longest time",
     }
 }
 
@@ -130,6 +132,31 @@ pub fn of_threads(own: &ThreadLimit, progress: &Progress, cpu: CpuId, extremes: 
     let possible_breach = evidence::possible_breach(limit, most, extremes);
     let seen = seen.ok_or_else(|| format!("{} names no thread of the workload that has this figure", own.thread));
     Check { limit, threads: Some(own.thread.clone()), cpu, most, seen, doubt, possible_breach }
+}
+
+/// `extremes` are those of its stages, and `doubts` those of every CPU.
+pub fn of_chain(
+    chain: &ChainSummary,
+    most: Nanos,
+    progress: &Progress,
+    extremes: &Extremes,
+    doubts: &[Doubt],
+) -> Check {
+    let ChainSummary { report, cpu, has_finished, .. } = chain;
+    let (limit, most) = (Limit::Chain, most as f64);
+    let doubt =
+        evidence::first_on(limit, doubts).or_else(|| evidence::early_exit(progress, extremes.first_exit.as_ref()?));
+    let unfinished = (!has_finished).then(|| "no cycle went through every stage".into());
+    let seen = report.time.as_ref().map(|time| time.max_us.0 as f64);
+    Check {
+        limit,
+        threads: Some(report.name()),
+        cpu: *cpu,
+        most,
+        seen: seen.ok_or_else(|| report.time_missing.clone().unwrap_or_default()),
+        doubt,
+        possible_breach: unfinished.or_else(|| evidence::possible_breach(limit, most, extremes)),
+    }
 }
 
 /// `None` if there are no limits. It is the same live and in a replay, since it rests on the traces alone.

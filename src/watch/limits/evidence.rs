@@ -19,7 +19,8 @@ const START_UP: Nanos = 100_000_000;
 /// A thread that exits this shortly before its program has ended with it.
 const SHUT_DOWN: Nanos = 250_000_000;
 /// The limits that rest on following each thread.
-const ON_THREADS: &[Limit] = &[Limit::Preemption, Limit::Period, Limit::Latency, Limit::Run, Limit::Missed];
+const ON_THREADS: &[Limit] =
+    &[Limit::Preemption, Limit::Period, Limit::Latency, Limit::Run, Limit::Missed, Limit::Chain];
 
 pub struct Doubt {
     /// The limits of which it could hide a breach. `None` stands for all.
@@ -107,7 +108,7 @@ fn add_missing_switches(doubts: &mut Vec<Doubt>, progress: &Progress, state: &Cp
     if cpu.lost_records > 0 {
         use Limit::*;
         let doubt = Doubt::on(
-            &[Intrusions, Preemption, Idle, Period, Latency, Run, Missed, IrqTime],
+            &[Intrusions, Preemption, Idle, Period, Latency, Run, Missed, Chain, IrqTime],
             "switch records were lost",
         );
         doubts.push(doubt.objecting(format!("at least {} went missing", counted(cpu.lost_records, "switch record"))));
@@ -147,11 +148,11 @@ fn add_missing_threads(doubts: &mut Vec<Doubt>, progress: &Progress, state: &Cpu
 fn add_missing_wakeups(doubts: &mut Vec<Doubt>, cpu: &CpuReport, workload: Option<&Process>) {
     // Without wake-ups, a block in the middle of a run looks like its end.
     if let Some(reason) = &cpu.latency_missing {
-        doubts.push(Doubt::on(&[Limit::Latency, Limit::Run, Limit::Missed], reason));
+        doubts.push(Doubt::on(&[Limit::Latency, Limit::Run, Limit::Missed, Limit::Chain], reason));
     }
     if cpu.lost_tracepoint_records > 0 {
         doubts.push(Doubt::on(
-            &[Limit::Latency, Limit::Run, Limit::Missed, Limit::IrqTime],
+            &[Limit::Latency, Limit::Run, Limit::Missed, Limit::Chain, Limit::IrqTime],
             "tracepoint records were lost",
         ));
     }
@@ -159,11 +160,11 @@ fn add_missing_wakeups(doubts: &mut Vec<Doubt>, cpu: &CpuReport, workload: Optio
     if process.unmeasured_wakeups > 0 {
         let sleeps = counted(process.unmeasured_wakeups, "sleep");
         let reason = format!("{sleeps} ended with no wake-up on record, as when a thread comes from an unwatched CPU");
-        doubts.push(Doubt::on(&[Limit::Latency], reason));
+        doubts.push(Doubt::on(&[Limit::Latency, Limit::Chain], reason));
     }
     if process.unmeasured_runs > 0 {
         let runs = counted(process.unmeasured_runs, "run");
-        doubts.push(Doubt::on(&[Limit::Run], format!("{runs} went on on another CPU")));
+        doubts.push(Doubt::on(&[Limit::Run, Limit::Chain], format!("{runs} went on on another CPU")));
     }
 }
 
@@ -179,7 +180,9 @@ pub fn possible_breach(limit: Limit, most: f64, extremes: &Extremes) -> Option<S
     };
     match limit {
         Limit::Period => over(&extremes.possible_period).map(silent),
-        Limit::Run => over(&extremes.possible_run).map(silent).or_else(|| over(&extremes.joined_run).map(joined)),
+        Limit::Run | Limit::Chain => {
+            over(&extremes.possible_run).map(silent).or_else(|| over(&extremes.joined_run).map(joined))
+        }
         Limit::Missed => extremes.uncounted.as_ref().map(|task| {
             let advice = "name the periodic threads, as in --max-missed NAME=0";
             format!("{} ({}) was not seen to keep a steady pace throughout: {advice}", task.name, task.tid)

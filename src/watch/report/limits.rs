@@ -29,6 +29,8 @@ pub enum Limit {
     IrqTime,
     #[serde(rename = "max-missed")]
     Missed,
+    #[serde(rename = "max-chain")]
+    Chain,
 }
 
 impl From<ThreadFigure> for Limit {
@@ -48,6 +50,7 @@ impl Limit {
         match self {
             Self::Latency => Some(SpikeKind::Latency),
             Self::Preemption => Some(SpikeKind::Preemption),
+            Self::Chain => Some(SpikeKind::Chain),
             Self::Run => Some(SpikeKind::Run),
             Self::IrqTime => Some(SpikeKind::Interrupt),
             _ => None,
@@ -66,6 +69,7 @@ impl Limit {
             Self::Run => "max-run",
             Self::IrqTime => "max-irq-time",
             Self::Missed => "max-missed",
+            Self::Chain => "max-chain",
         }
     }
 }
@@ -94,7 +98,7 @@ impl LimitResult {
     /// Whether a spike is of the kind and the thread that this limit bounds.
     pub fn bounds(&self, spike: &SpikeReport) -> bool {
         let task = Task { tid: spike.tid, name: spike.thread.clone(), ..Task::default() };
-        self.limit.spike_kind() == Some(spike.kind)
-            && self.threads.as_ref().is_none_or(|own| selector::matches_thread(own, &task))
+        let names_it = |own: &String| self.limit == Limit::Chain || selector::matches_thread(own, &task);
+        self.limit.spike_kind() == Some(spike.kind) && self.threads.as_ref().is_none_or(names_it)
     }
 }

@@ -1,5 +1,6 @@
 //! A watch so far, in the shape of its JSON.
 
+mod chains;
 mod cpu;
 mod gaps;
 mod length;
@@ -8,6 +9,7 @@ mod spikes;
 mod throttles;
 mod whole;
 
+pub use chains::*;
 pub use cpu::*;
 pub use gaps::*;
 pub use length::*;

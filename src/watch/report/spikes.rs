@@ -12,6 +12,7 @@ pub enum SpikeKind {
     Latency,
     Preemption,
     Run,
+    Chain,
     Interrupt,
     Noise,
 }

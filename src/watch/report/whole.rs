@@ -1,6 +1,7 @@
 //! The whole report of a watch.
 
 use super::{
+    chains::ChainReport,
     cpu::{CpuReport, Verdict},
     limits::{LimitResult, Outcome},
     spikes::SpikeReport,
@@ -22,6 +23,8 @@ pub struct Report {
     /// Why the watch ended; none while it runs, or if its recording was cut short.
     pub ended: Option<String>,
     pub cpus: Vec<CpuReport>,
+    #[serde(default)]
+    pub chains: Vec<ChainReport>,
     pub limits: Vec<LimitResult>,
     #[serde(deserialize_with = "findings")]
     pub audit: Vec<Finding>,

@@ -106,6 +106,10 @@ impl Wakeups {
         self.0.clear();
     }
 
+    pub fn overdue_of(&self, task: &Task, now: Nanos) -> Option<&Wakeup> {
+        self.0.get(&task.tid).filter(|wakeup| wakeup.due < now && !wakeup.may_be_spent)
+    }
+
     /// Those that are surely late for a CPU, the longest wait first.
     pub fn overdue(&self, cpu: CpuId, now: Nanos) -> Vec<&Wakeup> {
         let is_overdue = |wakeup: &&Wakeup| wakeup.cpu == cpu && wakeup.due < now && !wakeup.may_be_spent;

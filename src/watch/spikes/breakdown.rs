@@ -53,20 +53,20 @@ impl Breakdown {
     pub fn into_parts(self) -> Vec<Part> {
         let mut parts = Vec::new();
         for Span { time, cause, name } in self.spans {
-            add(&mut parts, Part { cause, name, us: Length(time.end.saturating_sub(time.start)) });
+            add_part(&mut parts, Part { cause, name, us: Length(time.end.saturating_sub(time.start)) });
         }
         let mut lengths: Vec<Length> = parts.iter().map(|part| part.us).collect();
         lengths.sort_unstable_by(|a, b| b.cmp(a));
         let Some(&too_small) = lengths.get(MOST_PARTS) else { return parts };
         let mut merged = Vec::new();
         for part in parts {
-            add(&mut merged, if part.us > too_small { part } else { Part { name: "others".into(), ..part } });
+            add_part(&mut merged, if part.us > too_small { part } else { Part { name: "others".into(), ..part } });
         }
         merged
     }
 }
 
-fn add(parts: &mut Vec<Part>, more: Part) {
+pub fn add_part(parts: &mut Vec<Part>, more: Part) {
     match parts.iter_mut().find(|part| part.cause == more.cause && part.name == more.name) {
         Some(part) => part.us.0 += more.us.0,
         None => parts.push(more),

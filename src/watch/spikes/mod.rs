@@ -5,5 +5,5 @@ pub mod explanation;
 pub mod text;
 mod worst;
 
-pub use breakdown::Span;
-pub use worst::{Spike, Spikes};
+pub use breakdown::{Span, add_part};
+pub use worst::{Spike, Spikes, WORST_KEPT};

@@ -40,17 +40,32 @@ pub fn sentence(spike: &Spike, typical: Option<u64>) -> String {
         (SpikeKind::Interrupt, _) => format!("{name} was interrupted for {length}"),
         (SpikeKind::Noise, false) => format!("{name} lost {length}"),
         (SpikeKind::Noise, true) => format!("{name} has lost {length} so far"),
+        (SpikeKind::Chain, _) => return of_chain(name, spike),
         (SpikeKind::Run, false) => format!("{name} took {length} for a run"),
         (SpikeKind::Run, true) => format!("{name} has taken {length} so far for a run"),
     };
     if let Some(typical) = typical {
         opening += &format!(" that typically takes {}", span(typical));
     }
+    format!("{opening}: {}.", listed(largest_parts(spike).map(phrase), "and"))
+}
+
+/// Its parts are those of several threads, so each says whose work it was.
+pub fn of_chain(name: &str, spike: &Spike) -> String {
+    let length = span(spike.length());
+    let took = if spike.is_open { format!("has taken {length} so far") } else { format!("took {length}") };
+    let phrase = |part: &Part| match part.cause {
+        Cause::Own => format!("the work of {} took {}", part.name, part.us),
+        _ => phrase(part),
+    };
+    format!("the chain {name} {took}: {}.", listed(largest_parts(spike).map(phrase), "and"))
+}
+
+fn largest_parts(spike: &Spike) -> impl Iterator<Item = &Part> {
     let mut lengths: Vec<u64> = spike.parts.iter().map(|part| part.us.0).collect();
     lengths.sort_unstable_by_key(|&length| Reverse(length));
     let least = lengths.get(MOST_NAMED - 1).copied().unwrap_or(0).max(spike.length() / 100);
-    let named = spike.parts.iter().filter(|part| part.us.0 >= least).map(phrase);
-    format!("{opening}: {}.", listed(named, "and"))
+    spike.parts.iter().filter(move |part| part.us.0 >= least)
 }
 
 /// A figure and the typical one, if they differ by a tenth.

@@ -14,7 +14,8 @@ use crate::{
         trace::{Event, EventKind, Task, Waker, WatchSetup},
     },
     watch::{
-        schedule::{HandlerRun, Mark, Occupant, Wakeups, Waking},
+        chains::{Action, Chain, Schedule, Step},
+        schedule::{HandlerRun, History, Mark, Occupant, Wakeups, Waking},
         tasks::{Block, RunCounts, Thread},
     },
 };
@@ -46,6 +47,20 @@ impl CpuState {
     }
 }
 
+impl Schedule for Vec<CpuState> {
+    fn thread(&self, task: &Task) -> Option<&Thread> {
+        // One that was not handed over is also known, with nothing open, on the CPUs that it has left.
+        let known = self.iter().filter_map(|state| Some((state, state.occupancy.processes.find_thread(task)?)));
+        let is_here =
+            |(state, thread): &(&CpuState, &Thread)| thread.gap.is_some() || state.occupancy.history.occupant.is(task);
+        known.max_by_key(is_here).map(|(_, thread)| thread)
+    }
+
+    fn history(&self, cpu: CpuId) -> Option<&History> {
+        self.iter().find(|state| state.cpu == cpu).map(|state| &state.occupancy.history)
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Cpus {
     /// In the order of `WatchSetup::cpus`.
@@ -53,11 +68,13 @@ pub struct Cpus {
     /// With several watched CPUs, the index of the one on which each thread last ran.
     last_cpus: HashMap<Pid, usize>,
     pub wakeups: Wakeups,
+    pub chains: Vec<Chain>,
 }
 
 impl Cpus {
     pub fn new(setup: &WatchSetup) -> Self {
-        let mut cpus = Self::default();
+        let chains = setup.limits.chains.iter().map(|threads| Chain::new(setup, threads)).collect();
+        let mut cpus = Self { chains, ..Self::default() };
         for (index, watched) in setup.cpus.iter().enumerate() {
             let asleep = watched.asleep.iter().map(|sleeper| &sleeper.task);
             cpus.last_cpus.extend(watched.runnable.iter().chain(asleep).map(|task| (task.tid, index)));
@@ -97,19 +114,30 @@ impl Cpus {
                 let due = occupancy.blocking.as_ref().and_then(|block| block.due);
                 let spent = self.wakeups.leave(from, cpu, departure, due);
                 occupancy.returns().wake_unblocked(spent, None);
-                occupancy.switch(at, from, to, departure, self.wakeups.take(to));
+                let wakeup = self.wakeups.take(to);
+                let arrival =
+                    self.is_stage(to).then(|| Action::of_arrival(self.states.thread(to), wakeup.as_ref(), at));
+                self.states[index].occupancy.switch(at, from, to, departure, wakeup);
+                if self.is_stage(from) {
+                    let action = self.states.thread(from).and_then(|thread| Action::of_departure(thread, departure));
+                    self.add_step(at, cpu, from, action);
+                }
+                self.add_step(at, cpu, to, arrival);
             }
             EventKind::Exit { task } => self.exit(progress, at, task_at(task)?),
-            EventKind::Moved { task } => self.states[index?].occupancy.returns().leave_watch(task_at(task)?, None),
+            EventKind::Moved { task } => {
+                self.states[index?].occupancy.returns().leave_watch(task_at(task)?, None);
+                self.add_step(at, cpu, task_at(task)?, Some(Action::Leaves));
+            }
             EventKind::Lost { records } => {
                 self.states[index?].occupancy.lose(records);
                 progress.last_loss = Some(at);
-                self.wakeups.clear();
+                self.forget_what_is_due();
             }
             EventKind::Offline => {
                 self.states[index?].was_offline = true;
                 self.states[index?].occupancy.lose(1);
-                self.wakeups.clear();
+                self.forget_what_is_due();
             }
             EventKind::Woken { task, on, waker } => {
                 let (occupancy, task) = (&mut self.states[index?].occupancy, task_at(task)?);
@@ -132,6 +160,7 @@ impl Cpus {
             EventKind::Migrated { task, .. } => {
                 self.states[index?].occupancy.returns().leave_watch(task_at(task)?, Some(at));
                 self.wakeups.take(task_at(task)?);
+                self.add_step(at, cpu, task_at(task)?, Some(Action::Leaves));
             }
             EventKind::WorkStarted { function } => {
                 self.states[index?].occupancy.history.mark(at, Mark::Work { function: name_at(function) });
@@ -165,14 +194,37 @@ impl Cpus {
                 for state in &mut self.states {
                     state.occupancy.processes.all_threads_mut().for_each(Thread::forget_cycle);
                 }
-                self.wakeups.clear();
+                self.forget_what_is_due();
             }
         }
         Some(())
     }
 
+    /// After a loss of records on any CPU.
+    pub fn forget_what_is_due(&mut self) {
+        self.wakeups.clear();
+        for chain in &mut self.chains {
+            chain.lose(&self.states);
+        }
+    }
+
+    fn is_stage(&self, task: &Task) -> bool {
+        self.chains.iter().any(|chain| chain.stage_of(task).is_some())
+    }
+
+    fn add_step(&mut self, at: Nanos, cpu: CpuId, task: &Arc<Task>, action: Option<Action>) {
+        let Some(action) = action.filter(|_| self.is_stage(task)) else { return };
+        let stalls = self.states.thread(task).map(|thread| thread.stalls.clone()).unwrap_or_default();
+        let step = Step { at, cpu, task: task.clone(), action, stalls };
+        for chain in &mut self.chains {
+            chain.add(&step, &self.states);
+        }
+    }
+
     /// A thread can exit on any CPU, watched or not.
-    fn exit(&mut self, progress: &mut Progress, at: Nanos, task: &Task) {
+    fn exit(&mut self, progress: &mut Progress, at: Nanos, task: &Arc<Task>) {
+        let last_cpu = self.states.get(self.last_cpus.get(&task.tid).copied().unwrap_or(0)).map(|state| state.cpu);
+        self.add_step(at, last_cpu.unwrap_or_default(), task, Some(Action::Exits));
         self.last_cpus.remove(&task.tid);
         if let Some(spent) = self.wakeups.take(task)
             && let Some(index) = self.index_of(spent.cpu)

@@ -1,6 +1,6 @@
 //! The figures of a CPU's report.
 
-use super::{intruders, latency::LatencyView, spike_list, workload};
+use super::{chains::ChainSummary, intruders, latency::LatencyView, spike_list, workload};
 use crate::{
     base::units::Nanos,
     watch::{
@@ -12,7 +12,13 @@ use crate::{
 };
 
 /// The verdict is left for later.
-pub fn measure(progress: &Progress, state: &CpuState, wakeups: &Wakeups, longest_run: Option<Nanos>) -> CpuReport {
+pub fn measure(
+    progress: &Progress,
+    state: &CpuState,
+    wakeups: &Wakeups,
+    longest_run: Option<Nanos>,
+    chains: &[ChainSummary],
+) -> CpuReport {
     let CpuState { cpu, occupancy, totals, .. } = state;
     let Progress { ref setup, until, .. } = *progress;
     let found = occupancy.processes.workload(until);
@@ -25,6 +31,7 @@ pub fn measure(progress: &Progress, state: &CpuState, wakeups: &Wakeups, longest
     let intruders = intruders::of(occupancy, found, &setup.limits.allowed, until);
     let interrupts = Some(&state.interrupts).filter(|_| setup.lists_handlers);
     let saw_all = progress.lost_tracepoints == 0 && occupancy.lost_records == 0 && unexplained == 0;
+    let chain_spikes = chains.iter().filter(|chain| chain.cpu == *cpu).flat_map(|chain| &chain.spikes);
     CpuReport {
         interrupt_time: interrupts.map(|time| Gaps { max_us: Length(time.longest), ..Gaps::of(&time.lengths) }),
         available_pct: interrupts.filter(|_| saw_all).and_then(|time| time.available_pct(process, &intruders, until)),
@@ -61,7 +68,7 @@ pub fn measure(progress: &Progress, state: &CpuState, wakeups: &Wakeups, longest
         latency_missing: latency.missing.clone(),
         max_run_us: longest_run.map(Length),
         lost_tracepoint_records: progress.lost_tracepoints,
-        spikes: spike_list::of(progress, state, process, &latency),
+        spikes: spike_list::of(progress, state, process, &latency, chain_spikes.cloned().collect()),
         throttled_by: workload::throttles(process),
         overruns,
     }

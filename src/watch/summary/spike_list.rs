@@ -18,7 +18,7 @@ use crate::{
 use std::cmp::Reverse;
 
 /// A run is a spike if it takes a fifth longer than the typical one, or breaks the limit.
-const LONG_RUN: f64 = 1.2;
+pub const LONG_RUN: f64 = 1.2;
 
 fn open_run(history: &History, thread: &Thread, since: Nanos, until: Nanos) -> Spike {
     let mut stalls = thread.stalls.clone();
@@ -71,10 +71,38 @@ fn suspects(spike: &Spike, state: &CpuState) -> String {
     text
 }
 
-pub fn of(progress: &Progress, state: &CpuState, process: &Process, latency: &LatencyView) -> Vec<SpikeReport> {
+/// With no sentence and no fix.
+pub fn bare(progress: &Progress, spike: &Spike) -> SpikeReport {
+    SpikeReport {
+        counters: spike.counters,
+        time: progress.timestamp(spike.time.start),
+        at_s: seconds(spike.time.start),
+        kind: spike.kind,
+        thread: spike.task.name.clone(),
+        tid: spike.task.tid,
+        duration_us: Length(spike.length()),
+        open: spike.is_open,
+        text: String::new(),
+        fix: None,
+        parts: spike.parts.clone(),
+        events: spike.events.clone(),
+    }
+}
+
+/// A spike, and the time that it cost. For a run or a chain, that is the time beyond the typical one.
+pub type Costed = (Nanos, SpikeReport);
+
+/// `of_chains` are those of the chains that begin on this CPU.
+pub fn of(
+    progress: &Progress,
+    state: &CpuState,
+    process: &Process,
+    latency: &LatencyView,
+    of_chains: Vec<Costed>,
+) -> Vec<SpikeReport> {
     let setup = &progress.setup;
     let spikes = with_open_spikes(&state.occupancy.history, process, latency, progress.until);
-    let mut reports = Vec::new();
+    let mut reports = of_chains;
     for spike in spikes.iter().chain(state.interrupts.spikes.iter()) {
         let is_run = spike.kind == SpikeKind::Run;
         let thread = process.threads.iter().find(|thread| is_run && thread.task.tid == spike.task.tid);
@@ -90,20 +118,8 @@ pub fn of(progress: &Progress, state: &CpuState, process: &Process, latency: &La
         {
             text += &text::comparison(counters, usual);
         }
-        let report = SpikeReport {
-            counters: spike.counters,
-            time: progress.timestamp(spike.time.start),
-            at_s: seconds(spike.time.start),
-            kind: spike.kind,
-            thread: spike.task.name.clone(),
-            tid: spike.task.tid,
-            duration_us: Length(spike.length()),
-            open: spike.is_open,
-            text: text + &suspects(spike, state),
-            fix: text::fix(spike, typical, setup.traces_handlers),
-            parts: spike.parts.clone(),
-            events: spike.events.clone(),
-        };
+        let fix = text::fix(spike, typical, setup.traces_handlers);
+        let report = SpikeReport { text: text + &suspects(spike, state), fix, ..bare(progress, spike) };
         reports.push((spike.length().saturating_sub(typical.unwrap_or(0)), report));
     }
     reports.sort_by_key(|(lost_time, _)| Reverse(*lost_time));

@@ -88,6 +88,10 @@ impl Processes {
         self.by_key.get_mut(&ProcessKey::of(task))?.threads.get_mut(task.tid)
     }
 
+    pub fn find_thread(&self, task: &Task) -> Option<&Thread> {
+        self.by_key.get(&ProcessKey::of(task))?.threads.get(task.tid)
+    }
+
     pub fn may_be_workload(&self, task: &Task) -> bool {
         task.chosen || !self.workload_is_named
     }

@@ -1,6 +1,7 @@
 //! Scripted traces, and what a watch must make of them.
 
 mod causes;
+mod chains;
 mod cycles;
 mod gate;
 mod latency;

@@ -3,7 +3,7 @@
 use super::spikes;
 use crate::{
     base::text::width,
-    output::watch::{bin_label, remarks, tables, used_bins},
+    output::watch::{bin_label, chain_remarks, chains, remarks, tables, used_bins},
     ui::{
         draw::{Canvas, FRAME_COLUMNS, FRAME_ROWS, REST, Theme, labelled, length, paragraph, verdict_style},
         state::State,
@@ -79,7 +79,11 @@ fn text(
     let mut lines = paragraph(&cpu.evidence, Theme::PLAIN, columns);
     lines.push(Line::default());
     lines.extend(spikes::list(theme, cpu, selected_spike, columns));
-    for (place, table) in tables(cpu, report.duration_s).into_iter().enumerate() {
+    for remark in chain_remarks(&report.chains) {
+        lines.extend(paragraph(&remark, Theme::PLAIN, columns));
+    }
+    let of_chains = Some(chains(&report.chains)).filter(|table| !table.is_empty());
+    for (place, table) in of_chains.into_iter().chain(tables(cpu, report.duration_s)).enumerate() {
         if place == TABLES_BEFORE_HISTOGRAMS {
             lines.append(&mut histograms);
         }

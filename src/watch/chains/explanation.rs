@@ -1,0 +1,79 @@
+//! Works out what filled a cycle of a chain, from the latency and the run of each stage on its own CPU.
+
+use super::{stages::Cycle, steps::Schedule};
+use crate::{
+    base::units::Nanos,
+    watch::{
+        report::{Cause, Length, Part, SpikeEvent, SpikeKind},
+        schedule::Wakeup,
+        spikes::{Spike, add_part, explanation},
+    },
+};
+
+#[derive(Debug, Clone)]
+pub struct ChainSpike {
+    pub whole: Spike,
+    /// The latency or run in it that took longest, unless the time between two stages took longer.
+    pub longest: Option<Spike>,
+}
+
+impl ChainSpike {
+    /// `None` if none of the cycle's legs was seen.
+    pub fn of(cycle: &Cycle, until: Nanos, schedule: &dyn Schedule) -> Option<Self> {
+        let task = cycle.legs.first()?.task.clone();
+        let whole = Spike { kind: SpikeKind::Chain, task, time: cycle.due..cycle.due, ..Spike::default() };
+        let mut spike = Self { whole, longest: None };
+        for leg in &cycle.legs {
+            let ready = leg.wakeup.as_ref().map_or(leg.time.start, |wakeup| wakeup.due.min(leg.time.start));
+            spike.add_wait(ready, &format!("the next run of {}", leg.task.name));
+            if let Some(wakeup) = leg.wakeup.as_ref().filter(|_| spike.whole.time.end < leg.time.start)
+                && let Some(history) = schedule.history(wakeup.cpu)
+            {
+                let mut wakeup = wakeup.clone();
+                wakeup.due = spike.whole.time.end;
+                spike.add(explanation::of_latency(history, &wakeup, leg.time.start));
+            }
+            let run = spike.whole.time.end..leg.time.end;
+            if let Some(history) = schedule.history(leg.cpu).filter(|_| !run.is_empty()) {
+                spike.note(run.start, format!("{} has the cycle, on cpu{}", leg.task.name, leg.cpu));
+                spike.add(explanation::of_run(history, &leg.task, run, &leg.stalls));
+            }
+        }
+        spike.add_wait(until, "the next stage to run");
+        let Self { whole, longest } = &mut spike;
+        longest.take_if(|longest| {
+            whole.parts.iter().any(|part| part.cause == Cause::Blocked && part.us.0 > longest.length())
+        });
+        Some(spike)
+    }
+
+    fn note(&mut self, at: Nanos, text: String) {
+        self.whole.events.push(SpikeEvent { at_us: Length(at - self.whole.time.start), text });
+    }
+
+    fn add_wait(&mut self, until: Nanos, name: &str) {
+        let since = self.whole.time.end;
+        if since < until {
+            self.note(since, format!("the cycle waits for {name}"));
+            add_part(
+                &mut self.whole.parts,
+                Part { cause: Cause::Blocked, name: name.into(), us: Length(until - since) },
+            );
+            self.whole.time.end = until;
+        }
+    }
+
+    /// Takes the latency or run that comes next.
+    fn add(&mut self, next: Spike) {
+        for event in &next.events {
+            self.note(next.time.start + event.at_us.0, event.text.clone());
+        }
+        for part in &next.parts {
+            add_part(&mut self.whole.parts, part.clone());
+        }
+        self.whole.time.end = next.time.end;
+        if self.longest.as_ref().is_none_or(|longest| longest.length() < next.length()) {
+            self.longest = Some(next);
+        }
+    }
+}
