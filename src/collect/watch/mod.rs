@@ -4,6 +4,7 @@ mod accounting;
 mod counters;
 mod handlers;
 mod hotplug;
+mod idle_states;
 pub mod renewal;
 pub mod request;
 mod rings;

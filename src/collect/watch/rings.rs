@@ -33,6 +33,7 @@ pub enum Source {
     Wakeups,
     Handlers,
     Counters,
+    IdleStates,
 }
 
 pub struct TimedRecord {

@@ -6,6 +6,7 @@ use super::{
     counters::WatchCounters,
     handlers::HandlerTracer,
     hotplug::HotplugCheck,
+    idle_states::IdleTracer,
     request::{WatchRequest, describe, open_rings, real_time_cpus, trace_wakeups},
     rings::{self, CpuRing, Source, TimedRecord},
     trace_builder::TraceBuilder,
@@ -42,6 +43,7 @@ pub struct Watcher {
     builder: TraceBuilder,
     handlers: Option<HandlerTracer>,
     wakeups: Option<WakeupTracer>,
+    idle_states: Option<IdleTracer>,
     /// Records that have been drained, and are later than the drain began.
     held_back: Vec<TimedRecord>,
     accounting: Accounting,
@@ -70,6 +72,7 @@ impl Watcher {
         let counters = WatchCounters::open(planner, &request.events, request.counts_activations)?;
         setup.wakeups = WakeupTracing::On;
         let wakeups = trace_wakeups(root, roles, &request, &setup, &mut rings).map_err(|why| setup.wakeups = why).ok();
+        let idle_states = wakeups.as_ref().and_then(|_| IdleTracer::open(root, &setup.cpus, &mut rings));
 
         // From here on, nothing of ours touches the watched CPUs. What the rings hold so far is our own set-up.
         let accounting = Accounting::open(root);
@@ -113,6 +116,7 @@ impl Watcher {
             builder,
             handlers,
             wakeups,
+            idle_states,
             held_back,
             accounting,
             cpus,
@@ -179,6 +183,11 @@ impl Watcher {
             Source::Handlers => {
                 if let Some(handlers) = &mut self.handlers {
                     handlers.add_record(record, self.accounting.interrupt_names(), &mut self.builder);
+                }
+            }
+            Source::IdleStates => {
+                if let Some(idle_states) = &self.idle_states {
+                    idle_states.add_record(record, &mut self.builder);
                 }
             }
             Source::Counters => self.counters.add_record(record, &mut self.builder),

@@ -292,6 +292,11 @@ pub enum EventKind {
     TracepointsLost {
         records: u64,
     },
+    /// The CPU enters the idle state of this name, whose driver declares `exit_latency`.
+    IdleEntered {
+        state: u32,
+        exit_latency: Nanos,
+    },
 }
 
 /// How a task left the CPU.

@@ -51,6 +51,8 @@ pub struct PastRun {
 pub enum Mark {
     /// They are counted at each switch, and fell since the one before.
     Smis { count: u64 },
+    /// The CPU enters an idle state.
+    Idle { state: Arc<str>, exit_latency: Nanos },
     /// A kworker begins to run a function.
     Work { function: Arc<str> },
     /// Another CPU asks this one to run a function. Without a sender, an interrupt or the idle task did.
@@ -61,6 +63,7 @@ impl Mark {
     pub fn describe(&self) -> String {
         match self {
             Self::Smis { count } => format!("{} fell since the last switch", counted(*count, "SMI")),
+            Self::Idle { state, .. } => format!("the CPU enters the idle state {state}"),
             Self::Work { function } => format!("the kworker begins {function}"),
             Self::Call { sender: Some(task), on, function } => {
                 format!("{} ({}) on cpu{on} sends a call of {function}", task.name, task.tid)

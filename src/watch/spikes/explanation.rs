@@ -2,6 +2,7 @@
 
 use super::{
     breakdown::{Breakdown, Span},
+    idle_exit,
     worst::Spike,
 };
 use crate::{
@@ -128,6 +129,9 @@ pub fn of_latency(history: &History, wakeup: &Wakeup, until: Nanos) -> Spike {
         for run in history.runs_in(&timer_delay).iter().filter(|run| matches!(run.occupant, Occupant::Idle)) {
             explanation.breakdown.assign(run.start..run.end.min(timer_delay.end), Cause::Timer, "timer");
         }
+    }
+    if let Some(Span { time, cause, name }) = idle_exit::find(history, wakeup, until) {
+        explanation.breakdown.assign(time, cause, &name);
     }
     // Interrupts here do not hold up a timer on another CPU.
     let is_remote = wakeup.waking.is_some_and(|waking| waking.on != wakeup.cpu);

@@ -2,6 +2,7 @@
 
 mod breakdown;
 pub mod explanation;
+mod idle_exit;
 pub mod text;
 mod worst;
 

@@ -188,6 +188,9 @@ impl Cpus {
                 self.states[index?].occupancy.counted = Some(counts);
             }
             EventKind::Smis { count } => self.states[index?].occupancy.history.mark(at, Mark::Smis { count }),
+            EventKind::IdleEntered { state, exit_latency } => {
+                self.states[index?].occupancy.history.mark(at, Mark::Idle { state: name_at(state), exit_latency });
+            }
             EventKind::TracepointsLost { records } => {
                 progress.last_loss = Some(at);
                 progress.lost_tracepoints = progress.lost_tracepoints.saturating_add(records.max(1));

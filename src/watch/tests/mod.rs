@@ -4,6 +4,7 @@ mod causes;
 mod chains;
 mod cycles;
 mod gate;
+mod idle_exits;
 mod latency;
 mod many_threads;
 mod named_limits;

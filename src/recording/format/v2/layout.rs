@@ -45,6 +45,7 @@ enums! {
         12 Handled { name, length, is_softirq },
         13 Counted { instructions, cycles, cache_misses, page_faults },
         14 Smis { count },
+        15 IdleEntered { state, exit_latency },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {
