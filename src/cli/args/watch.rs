@@ -233,6 +233,9 @@ pub struct WatchArgs {
     /// Sample the counters at each switch, to show why a slow run was slow
     #[arg(long)]
     pub counters: bool,
+    /// Give each spike the stack of what held the CPU, and of where the thread blocked; it costs each switch a few microseconds
+    #[arg(long)]
+    pub stacks: bool,
     #[command(flatten)]
     pub display: DisplayArgs,
     /// Start this on the CPUs as the workload

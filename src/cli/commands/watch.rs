@@ -169,6 +169,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
         capture: command_output,
         traces_handlers: args.trace_irqs || limits.irq_time.is_some(),
         counts_activations: args.counters,
+        takes_stacks: args.stacks,
         declines_latency: args.no_latency,
         limits,
         events,

@@ -11,6 +11,7 @@ const PERF_TYPE_TRACEPOINT: u32 = 2;
 const PERF_EVENT_IOC_SET_FILTER: u32 = 0x4000_2406 | (size_of::<usize>() as u32) << 16;
 /// Enough to reach from the scheduler up to a page fault. Each frame costs the watched CPU time.
 const DEEPEST_STACK: u16 = 12;
+const DEEPEST_WHOLE_STACK: u16 = 64;
 /// The user's first three arguments of a system call, its stack pointer and its instruction pointer, by their numbers
 /// in the kernel's perf_regs.h.
 const CALL_REGISTERS: Option<[u32; 5]> = if cfg!(target_arch = "x86_64") {
@@ -29,6 +30,8 @@ pub struct Subscription {
     pub filter: Option<String>,
     /// The kernel's stack, and the user's registers.
     pub with_stack: bool,
+    /// The kernel's stack and the user's, far deeper.
+    pub with_whole_stack: bool,
 }
 
 impl Subscription {
@@ -42,6 +45,9 @@ impl Subscription {
             if let Some(registers) = CALL_REGISTERS {
                 builder.sample(SampleFlag::REGS_USER).sample_regs_user(registers.iter().map(|own| 1 << own).sum());
             }
+        }
+        if self.with_whole_stack {
+            builder.sample(SampleFlag::CALLCHAIN).sample_max_stack(DEEPEST_WHOLE_STACK);
         }
         // Declared first, so that after a failure it is dropped last.
         let hold = Hold::new();

@@ -8,6 +8,7 @@ mod idle_states;
 pub mod renewal;
 pub mod request;
 mod rings;
+mod stacks;
 mod trace_builder;
 mod wakeups;
 pub mod watcher;

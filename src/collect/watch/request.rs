@@ -38,6 +38,7 @@ pub struct WatchRequest {
     pub capture: Option<File>,
     pub traces_handlers: bool,
     pub declines_latency: bool,
+    pub takes_stacks: bool,
     /// Sample the counters at each switch.
     pub counts_activations: bool,
     pub limits: Limits,

@@ -33,6 +33,7 @@ pub enum Source {
     Wakeups,
     Handlers,
     Counters,
+    Stacks,
     IdleStates,
 }
 

@@ -112,6 +112,11 @@ impl TraceBuilder {
         is_selected && (is_in_workload || !self.has_named_process) && id.tid != 0
     }
 
+    /// If the user has named no workload, any task may turn out to be it.
+    pub fn may_be_workload(&mut self, id: TaskId) -> bool {
+        self.is_chosen(id) || (!self.has_named_process && self.thread_selectors.is_empty())
+    }
+
     /// From here on, its exit is recorded.
     pub fn task(&mut self, id: TaskId) -> Task {
         let chosen = self.is_chosen(id);
@@ -121,8 +126,7 @@ impl TraceBuilder {
         }
         let mut task =
             Task { pid: id.pid, tid: id.tid, name: self.names.name(id).to_owned(), chosen, scheduling: known.clone() };
-        let may_be_workload = task.chosen || (!self.has_named_process && self.thread_selectors.is_empty());
-        if may_be_workload && task.scheduling.policy == Policy::Normal {
+        if self.may_be_workload(id) && task.scheduling.policy == Policy::Normal {
             self.look_up_quota(id, &mut task.scheduling);
         }
         task

@@ -9,6 +9,7 @@ use super::{
     idle_states::IdleTracer,
     request::{WatchRequest, describe, open_rings, real_time_cpus, trace_wakeups},
     rings::{self, CpuRing, Source, TimedRecord},
+    stacks::StackTracer,
     trace_builder::TraceBuilder,
     wakeups::WakeupTracer,
     workload::{process::WorkloadProcess, sleepers},
@@ -43,6 +44,7 @@ pub struct Watcher {
     builder: TraceBuilder,
     handlers: Option<HandlerTracer>,
     wakeups: Option<WakeupTracer>,
+    stacks: Option<StackTracer>,
     idle_states: Option<IdleTracer>,
     /// Records that have been drained, and are later than the drain began.
     held_back: Vec<TimedRecord>,
@@ -73,6 +75,7 @@ impl Watcher {
         setup.wakeups = WakeupTracing::On;
         let wakeups = trace_wakeups(root, roles, &request, &setup, &mut rings).map_err(|why| setup.wakeups = why).ok();
         let idle_states = wakeups.as_ref().and_then(|_| IdleTracer::open(root, &setup.cpus, &mut rings));
+        let stacks = request.takes_stacks.then(|| StackTracer::open(root, &request.cpus, &mut rings)).transpose()?;
 
         // From here on, nothing of ours touches the watched CPUs. What the rings hold so far is our own set-up.
         let accounting = Accounting::open(root);
@@ -116,6 +119,7 @@ impl Watcher {
             builder,
             handlers,
             wakeups,
+            stacks,
             idle_states,
             held_back,
             accounting,
@@ -190,6 +194,11 @@ impl Watcher {
                     idle_states.add_record(record, &mut self.builder);
                 }
             }
+            Source::Stacks => {
+                if let Some(stacks) = &mut self.stacks {
+                    stacks.add_record(record, &mut self.builder);
+                }
+            }
             Source::Counters => self.counters.add_record(record, &mut self.builder),
             Source::Wakeups => {
                 if let Some(wakeups) = &mut self.wakeups {
@@ -202,7 +211,15 @@ impl Watcher {
     /// The switches alone, between refreshes.
     pub fn flush(&mut self) -> Trace {
         let now = self.drain();
-        self.builder.take(now)
+        let trace = self.builder.take(now);
+        self.with_stack_names(trace)
+    }
+
+    fn with_stack_names(&mut self, mut trace: Trace) -> Trace {
+        if let Some(stacks) = &mut self.stacks {
+            stacks.add_names(&mut trace);
+        }
+        trace
     }
 
     /// `readings` are the monitor's, for the watched CPUs that it reads.
@@ -229,12 +246,13 @@ impl Watcher {
             self.counters.add_monitor_readings(&mut refresh, monitor, readings);
             refreshes.push(refresh);
         }
-        Trace { refreshes, ..self.builder.take(now) }
+        let trace = Trace { refreshes, ..self.builder.take(now) };
+        self.with_stack_names(trace)
     }
 
     /// Turns the trace of the last refresh into the final one, with the second read of the counters.
     pub fn finish(&mut self, mut trace: Trace, ending: Ending) -> Trace {
         self.counters.finish(&mut trace.refreshes);
-        Trace { ending: Some(ending), ..trace }
+        self.with_stack_names(Trace { ending: Some(ending), ..trace })
     }
 }

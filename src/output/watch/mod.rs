@@ -2,9 +2,11 @@
 
 mod chrome;
 mod csv;
+mod stacks;
 mod tables;
 
 pub use chrome::ChromeTrace;
+pub use stacks::spike_stacks;
 pub use tables::{bin_label, chain_remarks, chains, remarks, spike_timeline, tables, time_of, used_bins};
 
 use super::{document::Document, text::hanging};
@@ -30,6 +32,10 @@ fn headline(report: &Report, cpu: &CpuReport) -> Vec<String> {
         lines.extend(hanging("  ", &format!("Worst spike, at {}: {}", time_of(spike), spike.text)));
         if let Some(fix) = &spike.fix {
             lines.extend(hanging("  Fix: ", fix));
+        }
+        for stack in spike_stacks(spike) {
+            lines.push(String::new());
+            lines.extend(stack.iter().map(|line| format!("  {line}")));
         }
     }
     lines

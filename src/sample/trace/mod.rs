@@ -297,6 +297,19 @@ pub enum EventKind {
         state: u32,
         exit_latency: Nanos,
     },
+    /// Where the task that has the CPU is as it leaves, or without a `departure`, as a timer fires. `kernel` is a name
+    /// with a function on each line, innermost first. `user` is the `id` of a `UserStack`.
+    Stack {
+        task: u32,
+        departure: Option<Departure>,
+        kernel: u32,
+        user: Option<u32>,
+    },
+    /// The same lines for a stack in a program. They take time to find, so they may come in a later trace than its use.
+    UserStack {
+        id: u32,
+        functions: u32,
+    },
 }
 
 /// How a task left the CPU.

@@ -6,6 +6,7 @@ mod gaps;
 mod length;
 mod limits;
 mod spikes;
+mod stacks;
 mod throttles;
 mod whole;
 
@@ -15,5 +16,6 @@ pub use gaps::*;
 pub use length::*;
 pub use limits::*;
 pub use spikes::*;
+pub use stacks::*;
 pub use throttles::*;
 pub use whole::*;

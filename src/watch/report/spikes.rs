@@ -1,6 +1,6 @@
 //! A spike, in the shape of its JSON.
 
-use super::length::Length;
+use super::{length::Length, stacks::SpikeStack};
 use crate::sample::Pid;
 use serde::{Deserialize, Serialize};
 
@@ -64,6 +64,9 @@ pub struct SpikeReport {
     pub events: Vec<SpikeEvent>,
     /// Of a run, with `--counters`.
     pub counters: Option<RunCounters>,
+    /// With `--stacks`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<SpikeStack>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

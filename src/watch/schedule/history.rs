@@ -1,6 +1,9 @@
 //! The latest runs on one CPU, which tell what filled a gap.
 
-use super::gaps::{HoldUp, OpenGap};
+use super::{
+    gaps::{HoldUp, OpenGap},
+    stacks::Stacks,
+};
 use crate::{
     base::{text::counted, units::Nanos},
     machine::CpuId,
@@ -99,6 +102,7 @@ pub struct History {
     marks: VecDeque<(Nanos, Mark)>,
     /// By their ends, so one that broke into another comes before it.
     handlers: VecDeque<HandlerRun>,
+    pub stacks: Stacks,
 }
 
 impl History {

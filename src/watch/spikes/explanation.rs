@@ -3,6 +3,7 @@
 use super::{
     breakdown::{Breakdown, Span},
     idle_exit,
+    stacks::PickedStacks,
     worst::Spike,
 };
 use crate::{
@@ -113,7 +114,8 @@ impl<'a> Explanation<'a> {
             events.splice(middle, [SpikeEvent { at_us, text }]);
         }
         let parts = self.breakdown.into_parts();
-        Spike { kind, task: self.task.clone(), time: self.time, parts, events, smis, ..Spike::default() }
+        let stacks = PickedStacks::of_spike(self.history, kind, self.task.tid, &self.time);
+        Spike { kind, task: self.task.clone(), time: self.time, parts, events, smis, stacks, ..Spike::default() }
     }
 }
 

@@ -3,6 +3,7 @@
 mod breakdown;
 pub mod explanation;
 mod idle_exit;
+mod stacks;
 pub mod text;
 mod worst;
 

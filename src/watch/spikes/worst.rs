@@ -1,5 +1,6 @@
 //! The worst few delays of each kind.
 
+use super::stacks::PickedStacks;
 use crate::{
     base::units::Nanos,
     sample::trace::{Task, selector},
@@ -18,6 +19,7 @@ pub struct Spike {
     pub events: Vec<SpikeEvent>,
     pub counters: Option<RunCounters>,
     pub is_open: bool,
+    pub stacks: Option<PickedStacks>,
     /// The host took time from this CPU in the refresh that holds it.
     pub is_near_steal: bool,
     /// The SMIs in the runs that it overlaps, where they are counted at each switch.

@@ -15,7 +15,7 @@ use crate::{
     },
     watch::{
         chains::{Action, Chain, Schedule, Step},
-        schedule::{HandlerRun, History, Mark, Occupant, Wakeups, Waking},
+        schedule::{HandlerRun, History, Mark, Occupant, Stack, Wakeups, Waking},
         tasks::{Block, RunCounts, Thread},
     },
 };
@@ -191,6 +191,11 @@ impl Cpus {
             EventKind::IdleEntered { state, exit_latency } => {
                 self.states[index?].occupancy.history.mark(at, Mark::Idle { state: name_at(state), exit_latency });
             }
+            EventKind::Stack { task, departure, kernel, user } => {
+                let stack = Stack { at, task: task_at(task)?.clone(), departure, kernel: name_at(kernel), user };
+                self.states[index?].occupancy.history.stacks.add(stack);
+            }
+            EventKind::UserStack { id, functions } => _ = progress.user_stacks.insert(id, name_at(functions)),
             EventKind::TracepointsLost { records } => {
                 progress.last_loss = Some(at);
                 progress.lost_tracepoints = progress.lost_tracepoints.saturating_add(records.max(1));

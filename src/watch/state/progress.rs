@@ -4,7 +4,7 @@ use crate::{
     base::units::{Nanos, timestamp},
     sample::trace::{Ending, Task, WatchSetup, selector},
 };
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 /// The exit of a thread that `--thread` names.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +31,8 @@ pub struct Progress {
     /// The time of the last refresh, which is as far as the totals reach.
     pub refreshed_at: Nanos,
     pub ending: Option<Ending>,
+    /// The functions of each stack in a program, by its id.
+    pub user_stacks: HashMap<u32, Arc<str>>,
 }
 
 impl Progress {

@@ -14,6 +14,7 @@ mod places;
 mod planted;
 mod selection;
 mod spikes;
+mod stacks;
 mod tally;
 
 use super::{report::*, *};

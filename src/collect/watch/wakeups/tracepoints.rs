@@ -95,7 +95,12 @@ pub fn subscriptions(
             Kind::Call => among("cpu", watched),
         };
         let with_stack = kind == Kind::Block;
-        subscriptions.extend(filters.into_iter().map(|filter| Subscription { id, filter, with_stack }));
+        subscriptions.extend(filters.into_iter().map(|filter| Subscription {
+            id,
+            filter,
+            with_stack,
+            with_whole_stack: false,
+        }));
     }
     subscriptions
 }

@@ -46,6 +46,8 @@ enums! {
         13 Counted { instructions, cycles, cache_misses, page_faults },
         14 Smis { count },
         15 IdleEntered { state, exit_latency },
+        16 Stack { task, departure, kernel, user },
+        17 UserStack { id, functions },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {

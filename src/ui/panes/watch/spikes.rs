@@ -2,7 +2,7 @@
 
 use crate::{
     base::text::{width, wrap},
-    output::watch::{spike_timeline, time_of},
+    output::watch::{spike_stacks, spike_timeline, time_of},
     ui::draw::{Theme, labelled, paragraph},
     watch::report::{CpuReport, SpikeReport},
 };
@@ -48,7 +48,7 @@ pub fn timeline(theme: Theme, spike: Option<&SpikeReport>, columns: usize) -> Ve
     if let Some(fix) = &spike.fix {
         lines.extend(labelled(Span::styled("Fix: ", theme.key()), fix, Theme::PLAIN, columns));
     }
-    for table in spike_timeline(spike) {
+    for table in spike_timeline(spike).into_iter().chain(spike_stacks(spike)) {
         lines.push(Line::default());
         for (row, line) in table.into_iter().enumerate() {
             lines.push(Line::from(Span::styled(line, if row == 0 { Theme::BOLD } else { Theme::PLAIN })));

@@ -1,0 +1,106 @@
+//! With `--stacks`, takes the stack of each task as it leaves a watched CPU, and of the one that has it when a timer
+//! fires. Both happen anyway, so no stack costs an interrupt.
+
+mod kernel;
+mod user;
+
+use super::{
+    rings::{CpuRing, Source, TimedRecord, ring_bytes},
+    trace_builder::TraceBuilder,
+};
+use crate::{
+    base::error::unmeasurable,
+    collect::perf::{
+        call_chain::Addresses,
+        ring::RingRecord,
+        tracefs::{self, Tracepoint},
+        tracepoint_ring::{self, Subscription, TracepointSample},
+    },
+    machine::{CpuId, CpuSet, SysDir},
+    sample::trace::{Departure, Event, EventKind, Task, Trace},
+};
+use anyhow::Result;
+use kernel::KernelStacks;
+use user::{NamedStack, UserStacks};
+
+/// An interruptible or an uninterruptible sleep.
+const SLEEPING: u64 = 3;
+
+#[derive(Clone, Copy)]
+enum Occasion {
+    Switch,
+    Timer,
+}
+
+fn tracepoints(events: &SysDir) -> Option<[Tracepoint<Occasion>; 2]> {
+    Some([
+        Tracepoint::read(events, Occasion::Switch, "sched/sched_switch", &["prev_state"])?,
+        Tracepoint::read(events, Occasion::Timer, "timer/hrtimer_expire_entry", &[])?,
+    ])
+}
+
+pub struct StackTracer {
+    tracepoints: [Tracepoint<Occasion>; 2],
+    kernel: KernelStacks,
+    user: UserStacks,
+    /// Every event needs one, though the names of a stack belong to none.
+    any_cpu: CpuId,
+}
+
+impl StackTracer {
+    pub fn open(root: &SysDir, cpus: &CpuSet, rings: &mut Vec<CpuRing>) -> Result<Self> {
+        let tracepoints = tracefs::with_events(root, tracepoints)
+            .flatten()
+            .ok_or_else(|| unmeasurable("--stacks needs to read tracefs: run with sudo, on a kernel that has it"))?;
+        let subscriptions = tracepoints.each_ref().map(|tracepoint| Subscription {
+            id: tracepoint.id,
+            filter: Some("common_pid != 0".into()),
+            with_whole_stack: true,
+            ..Subscription::default()
+        });
+        for cpu in cpus.iter() {
+            let ring = tracepoint_ring::open(cpu, &subscriptions, ring_bytes(cpus.len())).map_err(|error| {
+                unmeasurable(format!("cannot open the tracepoints of --stacks: {error}. Run with sudo"))
+            })?;
+            rings.push(CpuRing { cpu, source: Source::Stacks, ring });
+        }
+        Ok(Self {
+            tracepoints,
+            kernel: KernelStacks::new(),
+            user: UserStacks::start()?,
+            any_cpu: cpus.last().unwrap_or(0),
+        })
+    }
+
+    /// A lost record costs its stack and no figure, so losses are not reported.
+    pub fn add_record(&mut self, TimedRecord { at, cpu, record, .. }: TimedRecord, builder: &mut TraceBuilder) {
+        if let RingRecord::Sample { task, body } = record
+            && builder.has_started(at)
+            && ![0, Task::EXITING].contains(&task.tid)
+            && let Some(sample) = TracepointSample::parse(&body)
+            && let Some(hit) = Tracepoint::decode(&self.tracepoints, sample.record)
+        {
+            let addresses =
+                Addresses::of_call_chain(sample.stack.as_chunks().0.iter().copied().map(u64::from_ne_bytes));
+            let departure = match hit.kind {
+                Occasion::Timer => None,
+                Occasion::Switch if hit.values[0] & SLEEPING != 0 => Some(Departure::Blocked),
+                Occasion::Switch => Some(Departure::Preempted),
+            };
+            let has_blocked = departure == Some(Departure::Blocked) && builder.may_be_workload(task);
+            let user = if has_blocked { self.user.id_of(task, addresses.user) } else { None };
+            let kernel = builder.name_index(self.kernel.lines(addresses.kernel));
+            let task = builder.index(task);
+            builder.add_event(at, cpu, EventKind::Stack { task, departure, kernel, user });
+        }
+    }
+
+    /// Adds the names that have been found since the trace before. The last trace waits a while for the rest.
+    pub fn add_names(&mut self, trace: &mut Trace) {
+        for NamedStack { id, lines } in self.user.exchange(trace.ending.is_some()) {
+            let what = EventKind::UserStack { id, functions: trace.names.len() as u32 };
+            trace.names.push(lines);
+            trace.events.push(Event { at: trace.until, cpu: self.any_cpu, what });
+        }
+    }
+}
