@@ -27,4 +27,8 @@ pub use counters::{groups::CpuCounters, planning::planner::LeaveCounters, task_c
 pub use cpu_roles::chosen_cpus;
 pub use options::Options;
 pub use tasks::accounting::detail::ThreadDetail;
-pub use watch::{renewal::Renewal, request::WatchRequest};
+pub use watch::{
+    probe::{measuring as probe, request::ProbeRequest},
+    renewal::Renewal,
+    request::WatchRequest,
+};

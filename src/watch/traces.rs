@@ -72,6 +72,7 @@ impl Watch {
             state.occupancy.lost_records = lost_records;
             state.totals = CpuTotals::new(watched);
             state.interrupts = InterruptTime::default();
+            state.probe = state.probe.restarted(at);
         }
         cpus.wakeups.restart(at);
         if !keeps_losses {
@@ -141,6 +142,7 @@ impl Watch {
             if refresh.ticks.is_some_and(|ticks| ticks.steal > 0) {
                 state.occupancy.processes.note_steal(previous);
                 state.interrupts.spikes.note_steal(previous);
+                state.probe.spikes.note_steal(previous);
             }
             self.progress.refreshed_at = until;
         }

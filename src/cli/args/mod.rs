@@ -8,6 +8,7 @@ mod diff;
 mod hosts;
 mod lookup;
 mod monitor;
+mod probe;
 mod profile;
 mod report;
 mod serve;

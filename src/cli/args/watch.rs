@@ -1,6 +1,9 @@
 //! The flags of `watch`.
 
-use super::common::{DisplayArgs, SamplingArgs, parse_size};
+use super::{
+    common::{DisplayArgs, SamplingArgs, parse_size},
+    probe::ProbeArgs,
+};
 use crate::{
     base::units::{Nanos, nanos, parse_duration, span},
     sample::{
@@ -113,6 +116,9 @@ pub struct LimitArgs {
     /// Longest run of an interrupt handler; it implies --trace-irqs
     #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
     max_irq_time: Option<TimeLimit>,
+    /// Longest time that --probe spin loses at once
+    #[arg(long, value_name = "DURATION", value_parser = parse_time_limit)]
+    max_noise: Option<TimeLimit>,
     /// Most interrupts a second, over the whole watch
     #[arg(long, value_name = "N", value_parser = parse_rate)]
     max_irq_rate: Option<f64>,
@@ -152,6 +158,7 @@ impl LimitArgs {
             latency: on_all(ThreadFigure::Latency),
             run: on_all(ThreadFigure::Run),
             irq_time: length(&self.max_irq_time),
+            noise: length(&self.max_noise),
             missed: on_all(ThreadFigure::Missed),
             of_threads,
             chain: length(&self.max_chain),
@@ -161,8 +168,12 @@ impl LimitArgs {
 
     /// Those that are set, with their flags.
     fn times(&self) -> impl Iterator<Item = (&'static str, &TimeLimit)> {
-        let all =
-            [("--max-irq-time", &self.max_irq_time), ("--max-idle", &self.max_idle), ("--max-chain", &self.max_chain)];
+        let all = [
+            ("--max-irq-time", &self.max_irq_time),
+            ("--max-noise", &self.max_noise),
+            ("--max-idle", &self.max_idle),
+            ("--max-chain", &self.max_chain),
+        ];
         let plain = all.into_iter().filter_map(|(flag, limit)| Some((flag, limit.as_ref()?)));
         self.time_bounds().map(|(flag, _, bound)| (flag, &bound.most)).chain(plain)
     }
@@ -197,6 +208,8 @@ pub struct WatchArgs {
     /// The workload is this process [default: a real-time one, or whichever holds each CPU longest]
     #[arg(short, long, conflicts_with = "command", value_parser = value_parser!(Pid).range(1..=i64::from(i32::MAX)))]
     pub pid: Option<Pid>,
+    #[command(flatten)]
+    pub probe: ProbeArgs,
     /// Only this thread is the workload, and its process's others are intruders; repeatable
     #[arg(long = "thread", value_name = "NAME|TID", value_parser = NonEmptyStringValueParser::new())]
     pub threads: Vec<String>,
@@ -293,7 +306,7 @@ mod tests {
     #[test]
     fn a_limit_that_cannot_break_is_refused() {
         let [one, three] = [1, 3].map(Duration::from_secs);
-        for kind in ["preemption", "latency", "run", "irq-time", "idle", "period", "chain"] {
+        for kind in ["preemption", "latency", "run", "irq-time", "noise", "idle", "period", "chain"] {
             let flag = &format!("--max-{kind}");
             for bare in ["50", "0.5", "1e-3"] {
                 assert!(limits_of(flag, bare).unwrap_err().to_string().contains("needs a unit"));

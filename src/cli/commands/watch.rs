@@ -15,7 +15,7 @@ use crate::{
         progress::Progress,
         setup::Setup,
     },
-    collect::{Collector, WatchRequest},
+    collect::{Collector, ProbeRequest, WatchRequest},
     config::View,
     events::spelling,
     machine::CpuChoice,
@@ -109,6 +109,12 @@ fn check_flags(args: &WatchArgs, limits: &Limits) -> Result<()> {
         !args.counters || args.sampling.hands_off != Some(CpuChoice::None),
         "--counters needs the watched CPUs' counters, which --hands-off none gives to the monitor"
     );
+    let spins = args.probe.request()? == Some(ProbeRequest::Spin);
+    ensure!(spins || limits.noise.is_none(), "--max-noise needs --probe spin");
+    ensure!(
+        !spins || !(limits.need_wakeups() || limits.period.is_some()),
+        "--probe spin never sleeps, so it has no wake-ups to limit: give --max-noise, or --probe tick"
+    );
     if let Some(duration) = args.sampling.duration {
         ensure!(
             args.warmup.is_none_or(|warmup| warmup < duration),
@@ -143,6 +149,10 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     for warning in args.limits.warnings() {
         warn(&warning);
     }
+    let probe = args.probe.request()?;
+    if probe.is_some() {
+        warn(&format!("a probe will load {} on purpose, until the watch ends", cpus.phrase()));
+    }
     let on_screen = args.display.wants_screen() && !limits.make_a_gate();
     // The other CPUs are opened only if someone will look at them, and never the isolated ones.
     let housekeeping = setup.machine.online().without(&setup.machine.reserved());
@@ -166,6 +176,7 @@ pub fn run(args: WatchArgs) -> Result<Status> {
         cpus,
         pid: args.pid,
         command: args.command,
+        probe,
         capture: command_output,
         traces_handlers: args.trace_irqs || limits.irq_time.is_some(),
         counts_activations: args.counters,

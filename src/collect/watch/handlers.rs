@@ -119,6 +119,10 @@ pub struct HandlerTracer {
 }
 
 impl HandlerTracer {
+    pub fn is_possible(root: &SysDir) -> bool {
+        tracefs::with_events(root, tracepoints).is_some_and(|found| !found.is_empty())
+    }
+
     pub fn open(root: &SysDir, cpus: &CpuSet, scale: RingScale, rings: &mut Vec<CpuRing>) -> Result<Self> {
         let tracepoints = tracefs::with_events(root, tracepoints).unwrap_or_default();
         if tracepoints.is_empty() {

@@ -5,6 +5,7 @@ mod counters;
 mod handlers;
 mod hotplug;
 mod idle_states;
+pub mod probe;
 pub mod renewal;
 pub mod request;
 mod rings;

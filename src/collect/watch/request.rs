@@ -2,6 +2,7 @@
 
 use super::{
     handlers::HandlerTracer,
+    probe::{measuring, request::ProbeRequest},
     rings::{self, CpuRing, LARGEST_RING},
     wakeups::WakeupTracer,
     workload::spinner,
@@ -34,6 +35,7 @@ pub struct WatchRequest {
     pub cpus: CpuSet,
     pub pid: Option<Pid>,
     pub command: Vec<OsString>,
+    pub probe: Option<ProbeRequest>,
     /// Takes the command's output while the screen has the terminal.
     pub capture: Option<File>,
     pub traces_handlers: bool,
@@ -80,6 +82,8 @@ pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<Watc
         // The set-up and the report are recorded, and arguments can hold secrets.
         let name = Path::new(program).file_name().unwrap_or(program);
         workload = Workload::Command { line: name.to_string_lossy().into_owned() };
+    } else if request.probe.is_some() {
+        workload = Workload::Command { line: measuring::NAME.to_string_lossy().into_owned() };
     } else if !request.limits.threads.is_empty() {
         workload = Workload::Threads;
     }
@@ -87,6 +91,7 @@ pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<Watc
     Ok(WatchSetup {
         cpus: request.cpus.iter().map(|cpu| isolation::of_cpu(root, machine, &routes, cpu)).collect(),
         workload,
+        probe: request.probe.map(ProbeRequest::resolve).transpose()?,
         in_pid_namespace: process::in_pid_namespace(),
         traces_handlers: request.traces_handlers,
         lists_handlers: request.traces_handlers,

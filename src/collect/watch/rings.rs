@@ -33,6 +33,8 @@ pub enum Source {
     Wakeups,
     Handlers,
     Counters,
+    /// Not the kernel's, but the log that a probe writes.
+    Probe,
     Stacks,
     IdleStates,
 }

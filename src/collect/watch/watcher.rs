@@ -7,6 +7,7 @@ use super::{
     handlers::HandlerTracer,
     hotplug::HotplugCheck,
     idle_states::IdleTracer,
+    probe::{probes::Probes, request::ProbeRequest},
     request::{WatchRequest, describe, open_rings, real_time_cpus, trace_wakeups},
     rings::{self, CpuRing, Source, TimedRecord},
     stacks::StackTracer,
@@ -39,6 +40,7 @@ pub struct Watcher {
     root: SysDir,
     /// First, so that a command is ended before the slow closing of the events.
     workload: Option<WorkloadProcess>,
+    probes: Option<Probes>,
     counters: WatchCounters,
     rings: Vec<CpuRing>,
     builder: TraceBuilder,
@@ -61,8 +63,11 @@ struct CpuState {
 
 impl Watcher {
     /// `planner` covers the watched CPUs that the monitor does not read.
-    pub fn start(planner: &Planner, roles: &CpuRoles, request: WatchRequest) -> Result<Self> {
+    pub fn start(planner: &Planner, roles: &CpuRoles, mut request: WatchRequest) -> Result<Self> {
         let root = planner.root;
+        // Without the handlers, a spinner's noise has the same length, and less of it has a cause.
+        let wants_handlers = request.probe == Some(ProbeRequest::Spin) && !request.declines_latency;
+        request.traces_handlers |= wants_handlers && HandlerTracer::is_possible(root);
         let mut setup = describe(planner, &request)?;
         let mut workload = match setup.workload {
             Workload::Process { pid, .. } => Some(WorkloadProcess::attach(root, pid)),
@@ -76,6 +81,7 @@ impl Watcher {
         let wakeups = trace_wakeups(root, roles, &request, &setup, &mut rings).map_err(|why| setup.wakeups = why).ok();
         let idle_states = wakeups.as_ref().and_then(|_| IdleTracer::open(root, &setup.cpus, &mut rings));
         let stacks = request.takes_stacks.then(|| StackTracer::open(root, &request.cpus, &mut rings)).transpose()?;
+        let probes = setup.probe.map(|probe| Probes::start(probe, &request.cpus)).transpose()?;
 
         // From here on, nothing of ours touches the watched CPUs. What the rings hold so far is our own set-up.
         let accounting = Accounting::open(root);
@@ -97,6 +103,9 @@ impl Watcher {
         if let Some(pid) = workload_pid {
             builder.choose(pid, !request.command.is_empty());
         }
+        for pid in probes.iter().flat_map(Probes::pids) {
+            builder.choose(pid, false);
+        }
         for watched in &mut setup.cpus {
             watched.runnable = builder.runnable(watched.cpu, &task_files::runnable_on(&tasks, watched.cpu));
         }
@@ -114,6 +123,7 @@ impl Watcher {
             start,
             root,
             workload,
+            probes,
             counters,
             rings,
             builder,
@@ -144,11 +154,16 @@ impl Watcher {
     pub fn fds(&mut self) -> impl Iterator<Item = BorrowedFd<'_>> {
         let own = self.rings.iter().map(|own| own.ring.fd());
         let of_counters = self.counters.rings().map(|own| Ring::fd(own.ring));
-        own.chain(of_counters).chain(self.workload.as_ref().and_then(WorkloadProcess::fd))
+        own.chain(of_counters)
+            .chain(self.probes.iter().flat_map(Probes::fds))
+            .chain(self.workload.as_ref().and_then(WorkloadProcess::fd))
     }
 
     /// How the workload ended, if it has.
     pub fn workload_ending(&mut self) -> Option<Ending> {
+        if let Some(probes) = &mut self.probes {
+            return probes.has_one_exited().then_some(Ending::ProcessExited);
+        }
         if self.workload.as_ref()?.is_known_to_run() {
             return None;
         }
@@ -162,6 +177,9 @@ impl Watcher {
     fn drain(&mut self) -> Nanos {
         let now = clock::now();
         let mut records = std::mem::take(&mut self.held_back);
+        if let Some(probes) = &mut self.probes {
+            probes.drain(&mut records);
+        }
         rings::drain(self.rings(), &mut records);
         if let Some(wakeups) = &mut self.wakeups {
             wakeups.read_clocks();
@@ -197,6 +215,11 @@ impl Watcher {
             Source::Stacks => {
                 if let Some(stacks) = &mut self.stacks {
                     stacks.add_record(record, &mut self.builder);
+                }
+            }
+            Source::Probe => {
+                if let Some(probes) = &self.probes {
+                    probes.add_record(record, self.start, &mut self.builder);
                 }
             }
             Source::Counters => self.counters.add_record(record, &mut self.builder),
@@ -253,6 +276,7 @@ impl Watcher {
     /// Turns the trace of the last refresh into the final one, with the second read of the counters.
     pub fn finish(&mut self, mut trace: Trace, ending: Ending) -> Trace {
         self.counters.finish(&mut trace.refreshes);
+        self.probes = None;
         self.with_stack_names(Trace { ending: Some(ending), ..trace })
     }
 }

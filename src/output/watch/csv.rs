@@ -51,6 +51,9 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
             None => Row { record: "gaps", name, ..Row::default() },
         });
     }
+    for source in cpu.probe.iter().flat_map(|probe| probe.sources()) {
+        rows.push(Row::of_gaps("noise", source.name.into_str(), &source.time));
+    }
     for intruder in &cpu.intruders {
         let row = Row::counted("intruder", &intruder.name, intruder.runs);
         rows.push(Row {

@@ -141,6 +141,8 @@ pub struct Limits {
     pub run: Option<Nanos>,
     #[serde(default)]
     pub irq_time: Option<Nanos>,
+    #[serde(default)]
+    pub noise: Option<Nanos>,
     /// The selectors of `--thread` and of `--allow`.
     #[serde(default)]
     pub threads: Vec<String>,
@@ -309,6 +311,19 @@ pub enum EventKind {
     UserStack {
         id: u32,
         functions: u32,
+    },
+    /// A ticking probe has woken this late, by its own reading of the clock, and is next due in `due_in`.
+    Ticked {
+        late: Nanos,
+        due_in: Nanos,
+    },
+    /// A spinning probe has just lost this much time.
+    Noise {
+        length: Nanos,
+    },
+    /// This many of the probe's measurements were overwritten before they were read.
+    ProbeLost {
+        records: u64,
     },
 }
 

@@ -43,6 +43,7 @@ fn title(limit: Limit) -> &'static str {
         Limit::Latency => "longest wake-up latency",
         Limit::Run => "longest run",
         Limit::IrqTime => "longest interrupt",
+        Limit::Noise => "longest noise",
         Limit::Missed => "missed cycles",
         Limit::Chain => "longest time",
     }
@@ -105,6 +106,7 @@ pub fn of_cpu(limits: &Limits, cpu: &CpuReport, extremes: &Extremes, doubts: &[D
             float(limits.irq_time),
             longest(cpu.interrupt_time.as_ref()).ok_or("interrupts were not traced"),
         ),
+        (Limit::Noise, float(limits.noise), longest(cpu.noise()).ok_or("no probe spun")),
         (Limit::Missed, float(limits.missed), float(extremes.missed).ok_or("no thread woke at a steady pace")),
     ] {
         let Some(most) = most else { continue };

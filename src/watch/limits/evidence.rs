@@ -20,7 +20,7 @@ const START_UP: Nanos = 100_000_000;
 const SHUT_DOWN: Nanos = 250_000_000;
 /// The limits that rest on following each thread.
 const ON_THREADS: &[Limit] =
-    &[Limit::Preemption, Limit::Period, Limit::Latency, Limit::Run, Limit::Missed, Limit::Chain];
+    &[Limit::Preemption, Limit::Period, Limit::Latency, Limit::Run, Limit::Noise, Limit::Missed, Limit::Chain];
 
 pub struct Doubt {
     /// The limits of which it could hide a breach. `None` stands for all.
@@ -156,8 +156,12 @@ fn add_missing_wakeups(doubts: &mut Vec<Doubt>, cpu: &CpuReport, workload: Optio
             "tracepoint records were lost",
         ));
     }
+    if cpu.probe.as_ref().is_some_and(|probe| probe.lost_records > 0) {
+        doubts.push(Doubt::on(&[Limit::Latency, Limit::Noise], "some of the probe's measurements were lost"));
+    }
     let Some(process) = workload else { return };
-    if process.unmeasured_wakeups > 0 {
+    // A probe measures each of its wake-ups itself.
+    if process.unmeasured_wakeups > 0 && cpu.probe.is_none() {
         let sleeps = counted(process.unmeasured_wakeups, "sleep");
         let reason = format!("{sleeps} ended with no wake-up on record, as when a thread comes from an unwatched CPU");
         doubts.push(Doubt::on(&[Limit::Latency, Limit::Chain], reason));

@@ -59,6 +59,10 @@ fn workload(setup: &WatchSetup, cpu: &CpuReport) -> String {
             _ => "The workload was never seen on this CPU".into(),
         };
     };
+    if let Some(probe) = &cpu.probe {
+        let (what, held_pct) = (probe.describe(), workload.held_pct);
+        return format!("pmctop loaded this CPU with a probe that {what}, which had {held_pct:.1}% of the time");
+    }
     let origin = match (workload.chosen_by, workload.pid) {
         (ChosenBy::Longest, Some(pid)) => format!("pid {pid}, taken as the workload since it held the CPU longest"),
         (ChosenBy::RealTime, Some(pid)) => format!("pid {pid}, taken as the workload since it is a real-time process"),
@@ -70,6 +74,11 @@ fn workload(setup: &WatchSetup, cpu: &CpuReport) -> String {
 }
 
 fn unmeasured(setup: &WatchSetup, cpu: &CpuReport) -> String {
+    if cpu.noise().is_some() && setup.traces_handlers {
+        return "what took the time that the kernel never saw".into();
+    } else if cpu.noise().is_some() {
+        return "how much of the noise is from interrupts (--trace-irqs)".into();
+    }
     let handlers = if setup.traces_handlers { "" } else { "time spent in interrupts (--trace-irqs); " };
     let firmware = if cpu.smi.is_some() { "time spent in SMIs and NMIs" } else { "SMIs, and time spent in NMIs" };
     format!("{handlers}{firmware}")

@@ -3,6 +3,7 @@
 use super::{
     gaps::{GapKind, Gaps},
     length::Length,
+    probe::ProbeReport,
     spikes::{RunCounters, SpikeReport},
     throttles::{Throttle, ThrottleReport},
 };
@@ -79,6 +80,8 @@ pub struct CpuReport {
     /// The worst of each kind. The one that cost the workload most time comes first.
     #[serde(default)]
     pub spikes: Vec<SpikeReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<ProbeReport>,
     /// The latest, for the audit.
     #[serde(skip)]
     pub governor: Option<String>,
@@ -91,6 +94,11 @@ impl CpuReport {
     /// `None` if no thread was woken.
     pub fn latencies(&self) -> Option<&Gaps> {
         self.latency.as_ref().filter(|latency| latency.count > 0)
+    }
+
+    /// What a spinning probe lost.
+    pub fn noise(&self) -> Option<&Gaps> {
+        self.probe.as_ref()?.noise()
     }
 
     pub fn throttled_by(&self, cause: Throttle) -> Option<&ThrottleReport> {
@@ -123,6 +131,7 @@ pub enum ChosenBy {
     /// It is a real-time process, and another held the CPU longer.
     RealTime,
     Thread,
+    Probe,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -27,6 +27,8 @@ pub enum Limit {
     Run,
     #[serde(rename = "max-irq-time")]
     IrqTime,
+    #[serde(rename = "max-noise")]
+    Noise,
     #[serde(rename = "max-missed")]
     Missed,
     #[serde(rename = "max-chain")]
@@ -53,6 +55,7 @@ impl Limit {
             Self::Chain => Some(SpikeKind::Chain),
             Self::Run => Some(SpikeKind::Run),
             Self::IrqTime => Some(SpikeKind::Interrupt),
+            Self::Noise => Some(SpikeKind::Noise),
             _ => None,
         }
     }
@@ -68,6 +71,7 @@ impl Limit {
             Self::Latency => "max-latency",
             Self::Run => "max-run",
             Self::IrqTime => "max-irq-time",
+            Self::Noise => "max-noise",
             Self::Missed => "max-missed",
             Self::Chain => "max-chain",
         }

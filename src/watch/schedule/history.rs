@@ -130,6 +130,11 @@ impl History {
         own_time
     }
 
+    /// Whether none of those that ended after a time has been forgotten.
+    pub fn has_handlers_since(&self, since: Nanos) -> bool {
+        self.handlers.len() < MOST_KEPT || self.handlers.front().is_some_and(|oldest| oldest.time.end <= since)
+    }
+
     /// Those that overlap a time, each before any that broke into it.
     pub fn handlers_in(&self, time: &Range<Nanos>) -> Vec<&HandlerRun> {
         let first = self.handlers.partition_point(|run| run.time.end <= time.start);

@@ -50,6 +50,11 @@ impl Breakdown {
         }
     }
 
+    /// The stretches that a cause has so far.
+    pub fn times_of(&self, cause: Cause) -> Vec<Range<Nanos>> {
+        self.spans.iter().filter(|span| span.cause == cause).map(|span| span.time.clone()).collect()
+    }
+
     pub fn into_parts(self) -> Vec<Part> {
         let mut parts = Vec::new();
         for Span { time, cause, name } in self.spans {

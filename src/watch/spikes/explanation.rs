@@ -183,6 +183,31 @@ pub fn of_run(history: &History, task: &Arc<Task>, time: Range<Nanos>, stalls: &
     explanation.finish(SpikeKind::Run)
 }
 
+/// For a probe's own figure, where no record tells when its timer fired.
+pub fn of_untraced_latency(history: &History, task: &Arc<Task>, time: Range<Nanos>) -> Spike {
+    let mut explanation = Explanation::new(history, task, time.clone());
+    explanation.assign_handlers(time);
+    explanation.finish(SpikeKind::Latency)
+}
+
+/// A spinner did nothing in this time, though the records may say that it ran. Beside a handler or a switch, up to
+/// `longest_entry` of that is the way into the kernel and out. It is `None` unless all handlers are known.
+pub fn of_noise(history: &History, task: &Arc<Task>, time: Range<Nanos>, longest_entry: Option<Nanos>) -> Spike {
+    let mut explanation = Explanation::new(history, task, time.clone());
+    explanation.assign_handlers(time.clone());
+    for own in explanation.breakdown.times_of(Cause::Own) {
+        let (cause, name) = match longest_entry.filter(|_| history.has_handlers_since(own.start)) {
+            None => (Cause::Unknown, "unknown"),
+            Some(most) if own != time && own.end - own.start <= most => {
+                (Cause::Interrupt, "entering and leaving the kernel")
+            }
+            Some(_) => (Cause::Unseen, "unseen by the kernel"),
+        };
+        explanation.breakdown.assign(own, cause, name);
+    }
+    explanation.finish(SpikeKind::Noise)
+}
+
 pub fn of_interrupt(history: &History, time: Range<Nanos>) -> Spike {
     let task = if let Occupant::Task(task) = &history.occupant { task.clone() } else { Arc::default() };
     let mut explanation = Explanation::new(history, &task, time.clone());

@@ -3,6 +3,7 @@
 use super::{
     interrupt_time::InterruptTime,
     occupancy::Occupancy,
+    probe::ProbeState,
     progress::{Death, Progress},
     totals::CpuTotals,
 };
@@ -30,6 +31,7 @@ pub struct CpuState {
     pub occupancy: Occupancy,
     pub totals: CpuTotals,
     pub interrupts: InterruptTime,
+    pub probe: ProbeState,
     pub was_offline: bool,
 }
 
@@ -83,6 +85,7 @@ impl Cpus {
                 occupancy: Occupancy::new(setup, watched),
                 totals: CpuTotals::new(watched),
                 interrupts: InterruptTime::default(),
+                probe: ProbeState::new(setup),
                 was_offline: false,
             });
         }
@@ -196,6 +199,18 @@ impl Cpus {
                 self.states[index?].occupancy.history.stacks.add(stack);
             }
             EventKind::UserStack { id, functions } => _ = progress.user_stacks.insert(id, name_at(functions)),
+            EventKind::Ticked { late, due_in } => {
+                let CpuState { probe, occupancy, .. } = &mut self.states[index?];
+                probe.tick(at.saturating_sub(late)..at, due_in, progress, occupancy);
+            }
+            EventKind::Noise { length } => {
+                let CpuState { probe, occupancy, .. } = &mut self.states[index?];
+                probe.end_delay(at.saturating_sub(length)..at, progress, occupancy);
+            }
+            EventKind::ProbeLost { records } => {
+                let probe = &mut self.states[index?].probe;
+                probe.lost_records = probe.lost_records.saturating_add(records);
+            }
             EventKind::TracepointsLost { records } => {
                 progress.last_loss = Some(at);
                 progress.lost_tracepoints = progress.lost_tracepoints.saturating_add(records.max(1));

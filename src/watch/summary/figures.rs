@@ -1,6 +1,6 @@
 //! The figures of a CPU's report.
 
-use super::{chains::ChainSummary, intruders, latency::LatencyView, spike_list, workload};
+use super::{chains::ChainSummary, intruders, latency::LatencyView, probe, spike_list, workload};
 use crate::{
     base::units::Nanos,
     watch::{
@@ -32,7 +32,9 @@ pub fn measure(
     let interrupts = Some(&state.interrupts).filter(|_| setup.lists_handlers);
     let saw_all = progress.lost_tracepoints == 0 && occupancy.lost_records == 0 && unexplained == 0;
     let chain_spikes = chains.iter().filter(|chain| chain.cpu == *cpu).flat_map(|chain| &chain.spikes);
-    CpuReport {
+    let probed = state.probe.with_open_delay(progress, occupancy);
+    let mut report = CpuReport {
+        probe: None,
         interrupt_time: interrupts.map(|time| Gaps { max_us: Length(time.longest), ..Gaps::of(&time.lengths) }),
         available_pct: interrupts.filter(|_| saw_all).and_then(|time| time.available_pct(process, &intruders, until)),
         cpu: *cpu,
@@ -68,10 +70,12 @@ pub fn measure(
         latency_missing: latency.missing.clone(),
         max_run_us: longest_run.map(Length),
         lost_tracepoint_records: progress.lost_tracepoints,
-        spikes: spike_list::of(progress, state, process, &latency, chain_spikes.cloned().collect()),
+        spikes: spike_list::of(progress, state, process, &latency, &probed.spikes, chain_spikes.cloned().collect()),
         throttled_by: workload::throttles(process),
         overruns,
-    }
+    };
+    probe::add_figures(&mut report, &probed, progress);
+    report
 }
 
 fn idle_gaps(state: &CpuState, until: Nanos) -> Gaps {

@@ -4,5 +4,6 @@ pub mod chains;
 pub mod figures;
 pub mod intruders;
 pub mod latency;
+mod probe;
 mod spike_list;
 pub mod workload;

@@ -60,7 +60,7 @@ fn suspects(spike: &Spike, state: &CpuState) -> String {
     if spike.is_near_steal {
         text += " The hypervisor took time from this CPU in the same refresh.";
     }
-    let is_unexplained = |cause| matches!(cause, Cause::Unknown | Cause::Timer | Cause::Own);
+    let is_unexplained = |cause| matches!(cause, Cause::Unknown | Cause::Timer | Cause::Own | Cause::Unseen);
     if spike.smis > 0 {
         text += &format!(" {} fell in it, or since the switch before it.", counted(spike.smis, "SMI"));
     } else if let Some(count @ 1..) = state.totals.smi()
@@ -99,12 +99,13 @@ pub fn of(
     state: &CpuState,
     process: &Process,
     latency: &LatencyView,
+    of_probe: &Spikes,
     of_chains: Vec<Costed>,
 ) -> Vec<SpikeReport> {
     let setup = &progress.setup;
     let spikes = with_open_spikes(&state.occupancy.history, process, latency, progress.until);
     let mut reports = of_chains;
-    for spike in spikes.iter().chain(state.interrupts.spikes.iter()) {
+    for spike in spikes.iter().chain(state.interrupts.spikes.iter()).chain(of_probe.iter()) {
         let is_run = spike.kind == SpikeKind::Run;
         let thread = process.threads.iter().find(|thread| is_run && thread.task.tid == spike.task.tid);
         let typical = thread.map(|thread| thread.run_lengths.quantile(0.5)).filter(|&median| median > 0);

@@ -12,6 +12,7 @@ mod occupancy;
 mod open_ends;
 mod places;
 mod planted;
+mod probes;
 mod selection;
 mod spikes;
 mod stacks;

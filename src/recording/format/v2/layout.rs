@@ -48,6 +48,9 @@ enums! {
         15 IdleEntered { state, exit_latency },
         16 Stack { task, departure, kernel, user },
         17 UserStack { id, functions },
+        18 Ticked { late, due_in },
+        19 Noise { length },
+        20 ProbeLost { records },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {
