@@ -87,14 +87,15 @@ struct Outputs {
 }
 
 impl Outputs {
-    fn write(&mut self, record: &Record) -> Result<()> {
+    fn write(&mut self, record: &mut Record) -> Result<()> {
         if let Some(recorder) = &mut self.recorder {
             recorder.write(record)?;
         }
-        if let Some(series) = &mut self.series
-            && let Some(news) = series.write(record)?
-        {
-            warn(&news);
+        if let Some(series) = &mut self.series {
+            series.condense(record);
+            if let Some(news) = series.write(record)? {
+                warn(&news);
+            }
         }
         if let Some(printer) = &mut self.printer
             && let Err(error) = printer.print(record, &mut io::stdout().lock())
@@ -171,8 +172,8 @@ fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>
     let mut samples = 0;
     let mut elapsed = 0;
     let mut has_warned = false;
-    driver.drive(&mut collector, |record| {
-        outputs.write(&record)?;
+    driver.drive(&mut collector, |mut record| {
+        outputs.write(&mut record)?;
         match &record {
             Record::Context(context) if !has_warned => {
                 warn_if_reduced(context);

@@ -1,6 +1,7 @@
 //! `record --dir`: a series of recordings in one folder, within bounds on their age and size.
 
 mod boot;
+mod brief_parts;
 mod file;
 mod folder;
 mod recorder;

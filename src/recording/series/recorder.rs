@@ -2,13 +2,14 @@
 
 use super::{
     boot::Boot,
+    brief_parts::join_brief_parts,
     file::FileEncoder,
     folder::{Bounds, Folder},
     syncer::Syncer,
 };
 use crate::{
     base::text::counted,
-    sample::{Break, CLOCK_TOLERANCE, Context, Period, Record, Sample},
+    sample::{Break, CLOCK_TOLERANCE, ChannelScope, Context, Period, Record, Sample, Subject},
 };
 use anyhow::{Result, bail};
 use std::{
@@ -57,6 +58,17 @@ impl SeriesRecorder {
 
     pub fn is_losing_samples(&self) -> bool {
         self.lost_samples > 0
+    }
+
+    /// Drops the detail that a series does not keep. Whatever else takes the record should take it after this.
+    pub fn condense(&self, record: &mut Record) {
+        // `--tasks` and `-p` ask for every part, and a channel of tasks has a value for each.
+        if let (Record::Sample(sample), Some(context)) = (record, &self.context)
+            && context.plan.subject == Subject::Cpus
+            && context.channels.iter().all(|channel| channel.scope != ChannelScope::Task)
+        {
+            join_brief_parts(sample, &context.machine.reserved());
+        }
     }
 
     /// Returns what the user must be told: that samples have begun or ceased to be lost.
