@@ -2,12 +2,13 @@
 
 use super::{
     finding::{Finding, FindingTask, Severity},
+    rules::clock::below_base,
     stream::Observation,
 };
 use crate::{
     base::units::Nanos,
     machine::CpuSet,
-    sample::{Break, Period, SeriesFile},
+    sample::{Break, CLOCK_TOLERANCE, Period, SeriesFile},
 };
 use std::cmp::Reverse;
 
@@ -56,6 +57,16 @@ impl Episode {
 
     pub fn is_worse_than(&self, other: &Self) -> bool {
         (self.severity, self.degree) > (other.severity, other.degree)
+    }
+
+    /// A slow CPU is reported at once, and its cause only when that has lasted. The episode of the cause then has it all.
+    fn is_repeated_by(&self, other: &Self) -> bool {
+        self.id == below_base::ID
+            && below_base::FULLER.contains(&other.id)
+            && other.severity >= self.severity
+            && other.from <= self.from + CLOCK_TOLERANCE
+            && other.to >= self.to
+            && self.cpus.without(&other.cpus).is_empty()
     }
 }
 
@@ -169,6 +180,8 @@ impl Episodes {
     pub fn list(&self) -> Vec<Episode> {
         let mut all = self.ended.clone();
         all.extend(self.ongoing.iter().cloned().map(Ongoing::finish));
+        let causes = Vec::from_iter(all.iter().filter(|episode| below_base::FULLER.contains(&episode.id)).cloned());
+        all.retain(|episode| !causes.iter().any(|cause| episode.is_repeated_by(cause)));
         all.sort_by_key(|episode| episode.from);
         all
     }
@@ -234,6 +247,19 @@ mod tests {
         assert_eq!(episodes.breaks()[0].text(), "Nothing was recorded for 11.0 s.");
         episodes.forget_before(5 * SECOND);
         assert_eq!((episodes.list().len(), episodes.breaks().len()), (2, 1));
+    }
+
+    #[test]
+    fn a_slow_cpu_has_no_episode_beside_that_of_its_cause() {
+        let ids = |cause_held| {
+            let [slow, hot] = [(below_base::ID, 1), ("thermal_throttle", cause_held)];
+            let of = |second| if second < 6 { slow } else { hot };
+            let all =
+                episodes((1..8).map(|second| (second, Some(Finding { id: of(second).0, ..finding(of(second).1, 1) }))));
+            Vec::from_iter(all.list().iter().map(|episode| episode.id))
+        };
+        assert_eq!(ids(6), ["thermal_throttle"]);
+        assert_eq!(ids(3), [below_base::ID, "thermal_throttle"]);
     }
 
     #[test]

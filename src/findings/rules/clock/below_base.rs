@@ -14,6 +14,8 @@ use crate::{
 };
 
 pub const ID: &str = "below_base_frequency";
+/// The findings that say more of a slow CPU.
+pub const FULLER: [&str; 4] = [thermal_throttle::ID, power_limit::ID, frequency_cap::ID, slow_core::ID];
 
 pub fn check(facts: &Facts) -> Option<Finding> {
     let mut slow = symptoms(facts, |cpu| {
@@ -55,7 +57,6 @@ pub fn check(facts: &Facts) -> Option<Finding> {
 
 /// Marks this finding if those that say more cover all its CPUs.
 pub fn mark_if_repeated(findings: &mut [Finding]) {
-    const FULLER: [&str; 4] = [thermal_throttle::ID, power_limit::ID, frequency_cap::ID, slow_core::ID];
     let Some(own) = findings.iter().position(|finding| finding.id == ID) else { return };
     let fuller = findings.iter().filter(|other| FULLER.contains(&other.id) && other.severity >= findings[own].severity);
     let covered: CpuSet = fuller.flat_map(|finding| finding.cpus.iter()).collect();
