@@ -87,10 +87,10 @@ impl Session {
 
     pub fn sample(&mut self, perf: &dyn Perf, root: &SysDir, context: &Context) -> Sample {
         let began = clock::now();
-        let mut sample = Sample { unix_time: clock::unix_time(), ..Sample::default() };
-        sample.readings = self.groups.read();
-        let now = clock::now();
-        sample.interval = now - self.read_at;
+        let readings = self.groups.read();
+        // The two clocks are read together, since a replay takes any difference between them for a hole.
+        let (now, unix_time) = (clock::now(), clock::unix_time());
+        let mut sample = Sample { unix_time, interval: now - self.read_at, readings, ..Sample::default() };
         self.read_at = now;
         // The counts are held against /proc/stat, so it is read before the tasks, which can take a while.
         self.sources.read_machine(&mut sample);
