@@ -5,7 +5,7 @@ use crate::sample::{ProcessInfo, ProcessTable, Sample, TaskAccount, TaskSample, 
 use miniz_oxide::{deflate::compress_to_vec, inflate::decompress_to_vec_with_limit};
 use std::{mem::take, sync::Arc};
 
-/// Higher levels take twice the time for a hundredth of the size.
+/// What is left is mostly counts, which higher levels shrink by only a hundredth or two.
 const LEVEL: u8 = 2;
 const LARGEST_UNPACKED: usize = 128 << 20;
 
