@@ -1,7 +1,9 @@
 use super::recent::{FEW_BYTES, MOST_BYTES, RecentSamples};
 use crate::{
     base::units::SECOND,
-    sample::{Context, Counts, Pid, ProcessInfo, ProcessTable, Sample, TaskAccount, TaskSample, WHOLE_PROCESS},
+    sample::{
+        Context, Counts, Pid, ProcessInfo, ProcessTable, Sample, TaskAccount, TaskName, TaskSample, WHOLE_PROCESS,
+    },
     testing::{FakeRoot, ScriptedPmu, sample, uneven},
 };
 use std::sync::Arc;
@@ -38,7 +40,7 @@ fn busy_samples(context: &Context, running: Pid) -> impl Iterator<Item = Sample>
         let task = |pid| {
             let time = noise(pid, second);
             let counts = Counts { enabled: time, running: time, values: vec![3 * time; 4] };
-            let (name, readings) = (String::from("postgres"), vec![(0, Ok(counts))]);
+            let (name, readings) = (TaskName::from("postgres"), vec![(0, Ok(counts))]);
             TaskSample {
                 pid,
                 tid: pid,
