@@ -13,8 +13,8 @@ use crate::{
 const MOST_LISTED: usize = 12;
 const BAR_WIDTH: u64 = 30;
 
-/// Lines of text, of which the first is the heading. A table with no rows has no lines.
-type Table = Vec<String>;
+/// Its first row is the heading. With nothing to list, it has no rows at all.
+type Table = Grid;
 
 pub struct NamedGaps<'a> {
     pub name: &'static str,
@@ -39,7 +39,7 @@ pub fn gap_kinds(cpu: &CpuReport) -> Vec<NamedGaps<'_>> {
 
 fn table(alignments: &'static str, heading: &[&str], rows: Vec<Vec<String>>) -> Table {
     if rows.is_empty() {
-        return Table::new();
+        return Table::default();
     }
     let left_out = rows.len().saturating_sub(MOST_LISTED);
     let mut grid = Grid::new(alignments);
@@ -47,11 +47,8 @@ fn table(alignments: &'static str, heading: &[&str], rows: Vec<Vec<String>>) -> 
     for row in rows.into_iter().take(MOST_LISTED) {
         grid.row(row);
     }
-    let mut lines = grid.lines();
-    if left_out > 0 {
-        lines.push(format!("and {left_out} more, which --format json lists"));
-    }
-    lines
+    grid.footnote = (left_out > 0).then(|| format!("and {left_out} more, which --format json lists"));
+    grid
 }
 
 fn or_dash(length: Option<Length>) -> String {
@@ -113,7 +110,11 @@ fn periodic_threads(cpu: &CpuReport) -> Table {
 }
 
 /// They belong to the whole watch, and not to one CPU.
-pub fn chains(chains: &[ChainReport]) -> Table {
+pub fn chains(chains: &[ChainReport]) -> Vec<String> {
+    chain_grid(chains).lines()
+}
+
+pub fn chain_grid(chains: &[ChainReport]) -> Table {
     let mut rows = Vec::new();
     for chain in chains {
         rows.push(match &chain.time {
@@ -194,7 +195,7 @@ fn events(cpu: &CpuReport) -> Table {
 }
 
 /// Those that have any rows.
-pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
+pub fn grids(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
     let mut tables = vec![
         latencies(cpu),
         gap_totals(cpu),
@@ -207,12 +208,17 @@ pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
         handlers(cpu),
         events(cpu),
     ];
-    tables.retain(|table| !table.is_empty());
+    tables.retain(|table| !table.rows().is_empty());
     tables
 }
 
+/// The same as lines of text.
+pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Vec<String>> {
+    grids(cpu, duration_s).iter().map(Grid::lines).collect()
+}
+
 /// The few that a printed report needs. What they leave out is on the screen and in the JSON.
-pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
+pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Vec<String>> {
     let has_latency = cpu.latency.as_ref().is_some_and(|latency| latency.count > 0);
     let mut tables = vec![latencies(cpu), periodic_threads(cpu), typical_runs(cpu)];
     let has_lost_time = cpu.preemptions.count > 0 || !cpu.handlers.is_empty();
@@ -229,8 +235,7 @@ pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
         Some(latency) if has_latency => histogram("latency", latency),
         _ => histogram("preemptions", &cpu.preemptions),
     });
-    tables.retain(|table| !table.is_empty());
-    tables
+    tables.iter().map(Grid::lines).filter(|lines| !lines.is_empty()).collect()
 }
 
 pub fn time_of(spike: &SpikeReport) -> String {
@@ -238,7 +243,7 @@ pub fn time_of(spike: &SpikeReport) -> String {
 }
 
 /// A spike's parts, and its events to the microsecond.
-pub fn spike_timeline(spike: &SpikeReport) -> [Table; 2] {
+pub fn spike_timeline(spike: &SpikeReport) -> [Vec<String>; 2] {
     let microseconds = |length: Length| format!("{:.1}", length.0 as f64 / 1e3);
     let mut parts = Grid::new("><");
     parts.row(["us", "Parts"]);
@@ -316,7 +321,7 @@ pub fn used_bins(gaps: &Gaps) -> Vec<&Bin> {
 
 fn histogram(name: &str, gaps: &Gaps) -> Table {
     let bins = used_bins(gaps);
-    let Some(most) = bins.iter().map(|bin| bin.count).max() else { return Table::new() };
+    let Some(most) = bins.iter().map(|bin| bin.count).max() else { return Table::default() };
     // No bin is left out, since the last ones matter most.
     let mut grid = Grid::new("<><");
     grid.row([&format!("Histogram of {name}"), "count"]);
@@ -324,5 +329,5 @@ fn histogram(name: &str, gaps: &Gaps) -> Table {
         let bar = "#".repeat(bin.count.saturating_mul(BAR_WIDTH).div_ceil(most) as usize);
         grid.row([bin_label(bin), bin.count.to_string(), bar]);
     }
-    grid.lines()
+    grid
 }
