@@ -40,17 +40,6 @@ pub enum Standing {
 }
 
 impl Standing {
-    /// Completes "2 of 20 hosts ...".
-    fn phrase(self) -> &'static str {
-        match self {
-            Self::Fail => "failed",
-            Self::NoResult => "gave no result",
-            Self::Unknown => "could not be judged",
-            Self::Outlier => "passed, but differed from the rest",
-            Self::Pass => "passed",
-        }
-    }
-
     fn status(self) -> Status {
         match self {
             Self::Fail => Status::FAILED,
@@ -86,15 +75,19 @@ impl RackReport {
         SurveyReport { sides: &self.sides, survey: &self.survey }
     }
 
+    pub fn outliers_of(&self, host: &HostResult) -> Vec<&compare::Outlier> {
+        self.survey.outliers.iter().filter(|outlier| outlier.file == host.name).collect()
+    }
+
     pub fn standing(&self, host: &HostResult) -> Standing {
         let Ok(result) = &host.result else { return Standing::NoResult };
-        let outliers = || self.survey.outliers.iter().filter(|outlier| outlier.file == host.name);
+        let outliers = self.outliers_of(host);
         let is_limited = |key: &str| self.survey.verdicts.iter().any(|verdict| verdict.limit.names(key));
         match result.status() {
             Status::FAILED => Standing::Fail,
-            _ if outliers().any(|outlier| outlier.lacks_hardware || is_limited(&outlier.key)) => Standing::Fail,
+            _ if outliers.iter().any(|outlier| outlier.lacks_hardware || is_limited(&outlier.key)) => Standing::Fail,
             Status::UNMEASURABLE => Standing::Unknown,
-            _ if outliers().next().is_some() => Standing::Outlier,
+            _ if !outliers.is_empty() => Standing::Outlier,
             _ => Standing::Pass,
         }
     }
@@ -112,23 +105,45 @@ impl RackReport {
         }
     }
 
-    /// It names every host but those that simply passed.
+    fn with_standing(&self, standings: &[Standing]) -> Vec<&str> {
+        let hosts = self.hosts.iter().filter(|host| standings.contains(&self.standing(host)));
+        hosts.map(|host| host.name.as_str()).collect()
+    }
+
+    /// Where no host passed, as in a rack without counters, too little evidence sets none apart.
+    fn is_unknown_usual(&self) -> bool {
+        self.with_standing(&[Standing::Pass, Standing::Outlier]).is_empty()
+            && self.with_standing(&[Standing::Unknown]).len() > 2
+    }
+
+    /// Whether the verdict names it.
+    pub fn stands_out(&self, host: &HostResult) -> bool {
+        match self.standing(host) {
+            Standing::Pass => false,
+            Standing::Unknown => !self.outliers_of(host).is_empty() || !self.is_unknown_usual(),
+            _ => true,
+        }
+    }
+
     pub fn verdict(&self) -> String {
         use Standing::{Fail, NoResult, Outlier, Pass, Unknown};
+        let groups = [
+            (self.with_standing(&[Fail]), "failed", true),
+            (self.with_standing(&[NoResult]), "gave no result", true),
+            (self.with_standing(&[Unknown]), "could not be judged", !self.is_unknown_usual()),
+            (self.with_standing(&[Outlier, Pass]), "passed", false),
+        ];
+        let mut whole = Some(format!(" of {}", counted(self.hosts.len() as u64, "host")));
         let mut sentences = Vec::new();
-        for standing in [Fail, NoResult, Unknown, Outlier, Pass] {
-            let names =
-                Vec::from_iter(self.hosts.iter().filter(|host| self.standing(host) == standing).map(|host| &host.name));
-            if names.is_empty() {
-                continue;
-            }
-            let whole = if sentences.is_empty() {
-                format!(" of {}", counted(self.hosts.len() as u64, "host"))
-            } else {
-                String::new()
-            };
-            let named = if standing == Pass { String::new() } else { format!(": {}", listed(&names, "and")) };
-            sentences.push(format!("{}{whole} {}{named}.", names.len(), standing.phrase()));
+        for (names, what, is_named) in groups.into_iter().filter(|(names, ..)| !names.is_empty()) {
+            let named = if is_named { format!(": {}", listed(&names, "and")) } else { String::new() };
+            sentences.push(format!("{}{} {what}{named}.", names.len(), whole.take().unwrap_or_default()));
+        }
+        let odd =
+            Vec::from_iter(self.hosts.iter().filter(|host| !self.outliers_of(host).is_empty()).map(|host| &host.name));
+        sentences.extend((!odd.is_empty()).then(|| format!("Unlike the rest: {}.", listed(odd, "and"))));
+        for limit in self.survey.verdicts.iter().filter(|limit| limit.status == Outcome::Unknown) {
+            sentences.push(format!("The limit on {} could not be judged.", limit.limit.key));
         }
         sentences.join(" ")
     }
@@ -192,8 +207,7 @@ impl Document for RackReport {
                 Ok(result) => super::check::failures(result),
                 Err(error) => vec![error.clone()],
             };
-            let outliers = self.survey.outliers.iter().filter(|outlier| outlier.file == host.name);
-            sentences.extend(outliers.map(|outlier| outlier.text.clone()));
+            sentences.extend(self.outliers_of(host).iter().map(|outlier| outlier.text.clone()));
             records.push(strings([&host.name, self.standing(host).into_str(), &sentences.join(" ")]));
         }
         records

@@ -27,7 +27,8 @@ fn memory_table(modules: u8) -> Vec<u8> {
     table
 }
 
-/// The loops themselves run on this machine's CPUs, which all the hosts share, so their speeds are taken out.
+/// The loops themselves run on this machine's CPUs, which all the hosts share, so their speeds are taken out. The hosts
+/// also wait for one of five locks, since a crowd of them could keep a thread from its turn.
 fn add_host(sshd: &Sshd, name: &str, second_ghz: f64, modules: u8) {
     sshd.simulated(name, "./machine.toml");
     let loads = format!("{{ cpus = '0', busy = 1.0, ghz = 3.5 }}, {{ cpus = '1', busy = 1.0, ghz = {second_ghz:?} }}");
@@ -35,7 +36,11 @@ fn add_host(sshd: &Sshd, name: &str, second_ghz: f64, modules: u8) {
     fs::write(sshd.home(name).join("DMI"), memory_table(modules)).unwrap();
     let firmware = r#"install -D DMI "$(dirname "${PMU_TABLE:?}")/sys/firmware/dmi/tables/DMI""#;
     let without_speeds = r#"sed -E 's/"(rounds_per_s|loop_gbs)":[0-9.e-]+/"\1":null/g'"#;
-    sshd.program(name, "pmctop", &format!("{firmware}\n{PMCTOP} \"$@\" | {without_speeds}"));
+    let lock = format!("flock ../../lock$((1{} % 5))", name.trim_start_matches("node"));
+    let lines = format!(
+        "test \"$1\" = --version && exec {PMCTOP} --version\n{firmware}\n{lock} {PMCTOP} \"$@\" | {without_speeds}"
+    );
+    sshd.program(name, "pmctop", &lines);
 }
 
 fn not_passing(report: &Value) -> Vec<String> {
@@ -57,7 +62,7 @@ fn of_twenty_hosts_it_names_the_slow_core_the_missing_module_and_the_one_that_is
         }
     }
     fs::write(sshd.path().join("hosts"), names.join("\n")).unwrap();
-    let live = sshd.run("$P check --hosts hosts --soak 6 --dir rack").with_status(1).out;
+    let live = sshd.run("$P check --hosts hosts --soak 3 --dir rack").with_status(1).out;
     let stored = sshd.run("$P report rack").with_status(0).out;
     for text in [live, stored] {
         assert_eq!(
@@ -67,7 +72,7 @@ fn of_twenty_hosts_it_names_the_slow_core_the_missing_module_and_the_one_that_is
         );
         let text = Vec::from_iter(text.split_whitespace()).join(" ");
         let verdict = "Verdict: fail. 1 of 20 hosts failed: node12. 1 gave no result: node15. \
-                       1 passed, but differed from the rest: node07. 17 passed.";
+                       18 passed. Unlike the rest: node07 and node12.";
         for part in [verdict, "node07 cpu1: 3.10 GHz", "A module is missing from DIMM_A3", "Connection refused"] {
             assert!(text.contains(part), "{part}: {text}");
         }
@@ -91,12 +96,17 @@ fn a_host_that_gives_nothing_or_nonsense_keeps_the_rack_from_passing() {
         add_script(&sshd, name, &format!("cat {soak}"));
     }
     add_script(&sshd, "slow", &format!(r#"sed -E 's/"ghz":[0-9.]+/"ghz":2.0/g' {soak}"#));
+    // Each answers only once the other has started.
+    for (name, other) in [("left", "right"), ("right", "left")] {
+        let wait = format!("touch started; timeout 60 sh -c 'until test -e ../{other}/started; do sleep 0.1; done'");
+        add_script(&sshd, name, &format!("{wait} && cat {soak}"));
+    }
     add_script(&sshd, "cut", &format!("head -c 500 {soak}"));
     add_script(&sshd, "hollow", r#"echo '{"schema":2,"processor":"x","checks":[]}'"#);
     add_script(&sshd, "refusing", "echo 'pmctop: no such CPU' >&2; exit 2");
     let check =
         |flags: &str, status| sshd.run(&format!("$P check --soak 1 --format json {flags}")).with_status(status).json();
-    assert_eq!(not_passing(&check("--host a,b,c,slow", 0)), ["slow outlier"]);
+    assert_eq!(not_passing(&check("--host a,left,right,slow", 0)), ["slow outlier"]);
     assert_eq!(not_passing(&check("--host a,b,c,slow --max-change ghz=10", 1)), ["slow fail"]);
     let report = check("--host a,cut,hollow,refusing", 3);
     assert_eq!(not_passing(&report), ["cut no_result", "hollow unknown", "refusing no_result"]);

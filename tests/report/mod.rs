@@ -39,7 +39,7 @@ fn each_sort_of_file_of_each_release_opens_with_its_verdict_first() {
         ("v1-watch.pmc", "== Watch in", "Histogram of"),
         ("v2-latency.pmc", "== Watch in", "Histogram of wake-up latency"),
         ("v1-simulated-core-i7-920.pmc", "== Recording in", "Clock (GHz) of the machine"),
-        ("v2-capped.pmc", "== Recording in", "Clock (GHz) of the machine"),
+        ("v2-sensors.pmc", "Verdict: critical. 3 episodes of thermal_throttle", "Temperature (°C) of the machine"),
     ];
     for (name, opening, evidence) in cases {
         let text = run(&format!("$P report {}", fixture(name))).with_status(0).out;
@@ -80,7 +80,7 @@ fn rack() -> tempfile::TempDir {
 fn a_rack_gets_one_verdict_and_a_file_that_cannot_be_read_keeps_it_from_passing() {
     let folder = rack();
     let text = words(&run_in(&folder, "$P report rack rack/h1.json").with_status(0).out);
-    let verdict = "Verdict: pass. 1 of 5 hosts passed, but differed from the rest: h2. 4 passed.";
+    let verdict = "Verdict: pass. 5 of 5 hosts passed. Unlike the rest: h2.";
     assert!(text.contains(verdict) && text.contains("Soak of h2") && !text.contains("h1"), "{text}");
     let text = words(&run_in(&folder, ": > rack/h6.json; $P report rack/*").with_status(3).out);
     assert!(text.contains("Verdict: unknown. 1 of 6 hosts gave no result: rack/h6.json."), "{text}");

@@ -16,11 +16,23 @@ use crate::{
 };
 use maud::{Markup, html};
 
-/// Of more hosts than this, those that simply passed get a row and no section.
+/// Of more hosts than this, those that the verdict does not name get a row and no section.
 const MOST_IN_FULL: usize = 4;
 
+/// The longest end that all the names share, from a dot on.
+fn shared_domain(names: &[String]) -> &str {
+    let Some(first) = names.first() else { return "" };
+    let mut ends = first.match_indices('.').map(|(start, _)| &first[start..]);
+    ends.find(|end| names.iter().all(|name| name.ends_with(end))).unwrap_or_default()
+}
+
 fn spread(survey: &Survey, range: &Range) -> Markup {
-    let column = |name: &String| Column { label: name.clone(), values: Vec::new(), is_flagged: false };
+    let domain = shared_domain(&survey.names);
+    let column = |name: &String| Column {
+        label: name.strip_suffix(domain).unwrap_or(name).into(),
+        values: Vec::new(),
+        is_flagged: false,
+    };
     let mut columns = Vec::from_iter(survey.names.iter().map(column));
     for &(side, value) in &range.values {
         columns[side].values.push(value);
@@ -84,10 +96,9 @@ pub fn sections(noun: &str, rack: &RackReport) -> Vec<Section> {
     let mut sections = vec![Section::new(title, verdict, rack.evidence(), page(rack))];
     for host in &rack.hosts {
         if let Ok(result) = &host.result
-            && (rack.hosts.len() <= MOST_IN_FULL || rack.standing(host) != Standing::Pass)
+            && (rack.hosts.len() <= MOST_IN_FULL || rack.stands_out(host))
         {
-            let outliers = Vec::from_iter(rack.survey.outliers.iter().filter(|outlier| outlier.file == host.name));
-            sections.push(Section { is_detail: true, ..check::section(&host.name, result, &outliers) });
+            sections.push(Section { is_detail: true, ..check::section(&host.name, result, &rack.outliers_of(host)) });
         }
     }
     sections

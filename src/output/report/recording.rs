@@ -63,7 +63,7 @@ impl Course {
         let worst = episodes.iter().reduce(|worst, next| if next.is_worse_than(worst) { next } else { worst });
         let length = span(self.recorded);
         let mut text = match worst {
-            None => format!("No finding in {length}."),
+            None => format!("{length} were recorded."),
             Some(worst) => {
                 let ids: IndexSet<_> = episodes.iter().map(|episode| episode.id).collect();
                 let count = counted(episodes.len() as u64, "episode");

@@ -2,17 +2,14 @@
 
 use super::scale::Scale;
 use crate::{
-    base::{
-        text::some_of,
-        units::{compact, span},
-    },
+    base::{text::some_of, units::span},
     metrics::history::Series,
 };
 use maud::{Markup, html};
 
 const WIDTH: f64 = 760.0;
 const LEFT: f64 = 52.0;
-const RIGHT: f64 = WIDTH - 24.0;
+const RIGHT: f64 = WIDTH - 30.0;
 const TOP: f64 = 16.0;
 const BOTTOM: f64 = 156.0;
 /// More labels would overlap, so only those of flagged columns are written.
@@ -33,7 +30,7 @@ fn value_axis(scale: &Scale) -> Markup {
         @for tick in scale.ticks() {
             @let y = scale.place(tick);
             line.grid x1=(LEFT) x2=(RIGHT) y1=(y) y2=(y) {}
-            text x=(LEFT - 6.0) y=(y) dy="4" text-anchor="end" { (compact(tick)) }
+            text x=(LEFT - 6.0) y=(y) dy="4" text-anchor="end" { (scale.label(tick)) }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! From values to places along one axis of a chart.
 
+use crate::base::units::compact;
 use std::ops::Range;
 
 const MOST_STEPS: f64 = 5.0;
@@ -47,6 +48,12 @@ impl Scale {
         ((self.pixels.start + share * (self.pixels.end - self.pixels.start)) * 10.0).round() / 10.0
     }
 
+    /// With as many decimals as the step has.
+    pub fn label(&self, tick: f64) -> String {
+        let decimals = (-self.step.log10() - 1e-6).ceil().max(0.0) as usize;
+        if tick.abs() < 1e5 && decimals < 5 { format!("{tick:.decimals$}") } else { compact(tick) }
+    }
+
     pub fn ticks(&self) -> impl Iterator<Item = f64> {
         let count = ((self.values.end - self.values.start) / self.step + 1e-6) as u32;
         (0..=count).map(|index| self.values.start + f64::from(index) * self.step)
@@ -65,6 +72,7 @@ mod tests {
         assert_eq!(ticks(&[200.0, 200.1]), [180.0, 190.0, 200.0, 210.0, 220.0, 230.0]);
         assert_eq!(scale(&[41.0, 97.0]).unwrap().place(55.0), 75.0);
         assert_eq!(ticks(&[0.0]).len(), 6);
+        assert_eq!(scale(&[2.6, 3.5]).unwrap().label(3.0), "3.0");
         assert!(scale(&[]).is_none() && scale(&[f64::MIN, f64::MAX]).is_none());
         assert_eq!(Vec::from_iter(Scale::of_time(601.0, 0.0..1.0).ticks()), [0.0, 120.0, 240.0, 360.0, 480.0, 600.0]);
     }
