@@ -8,6 +8,7 @@ pub mod ring;
 pub mod ring_size;
 pub mod tracefs;
 pub mod tracepoint_ring;
+pub mod user_state;
 
 use crate::{
     base::units::Nanos,

@@ -1,6 +1,6 @@
 //! Some tracepoints of one CPU, which all write into one ring.
 
-use super::{Target, builder, closer::Hold, ring::Ring, with_timed_records};
+use super::{Target, builder, closer::Hold, ring::Ring, user_state::UserState, with_timed_records};
 use crate::{events::Encoding, machine::CpuId};
 use nix::errno::Errno;
 use perf_event::{Counter, SampleFlag};
@@ -30,8 +30,9 @@ pub struct Subscription {
     pub filter: Option<String>,
     /// The kernel's stack, and the user's registers.
     pub with_stack: bool,
-    /// The kernel's stack and the user's, far deeper.
+    /// The kernel's stack alone, far deeper.
     pub with_whole_stack: bool,
+    pub with_user_state: bool,
 }
 
 impl Subscription {
@@ -47,7 +48,10 @@ impl Subscription {
             }
         }
         if self.with_whole_stack {
-            builder.sample(SampleFlag::CALLCHAIN).sample_max_stack(DEEPEST_WHOLE_STACK);
+            builder.sample(SampleFlag::CALLCHAIN).exclude_callchain_user(true).sample_max_stack(DEEPEST_WHOLE_STACK);
+        }
+        if self.with_user_state {
+            UserState::request(&mut builder);
         }
         // Declared first, so that after a failure it is dropped last.
         let hold = Hold::new();
@@ -103,6 +107,8 @@ pub struct TracepointSample<'a> {
     pub stack: &'a [u8],
     pub record: &'a [u8],
     pub registers: Option<UserRegisters>,
+    /// All that follows the record, for `UserState`.
+    pub rest: &'a [u8],
 }
 
 impl<'a> TracepointSample<'a> {
@@ -110,13 +116,13 @@ impl<'a> TracepointSample<'a> {
         // The record follows its own length. If that does not fill the body, it lies between a stack and registers.
         let (length, rest) = body.split_first_chunk()?;
         if u32::from_ne_bytes(*length) as usize == rest.len() {
-            return Some(Self { stack: &[], record: rest, registers: None });
+            return Some(Self { stack: &[], record: rest, registers: None, rest: &[] });
         }
         let (frames, rest) = body.split_first_chunk()?;
         let (stack, rest) = rest.split_at_checked((u64::from_ne_bytes(*frames) as usize).checked_mul(8)?)?;
         let (length, rest) = rest.split_first_chunk()?;
         let (record, rest) = rest.split_at_checked(u32::from_ne_bytes(*length) as usize)?;
-        Some(Self { stack, record, registers: UserRegisters::parse(rest) })
+        Some(Self { stack, record, registers: UserRegisters::parse(rest), rest })
     }
 }
 

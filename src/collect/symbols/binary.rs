@@ -1,6 +1,7 @@
 //! The names in one ELF file, and in its separate debug file.
 
 use super::{
+    caller_rule::{CallFrames, CallerRule},
     demangle::demangle,
     files::{Root, path_of},
     messages::{Function, Name},
@@ -13,6 +14,7 @@ use blazesym::{
 };
 use elf::{ElfStream, abi, endian::NativeEndian};
 use std::{
+    cell::OnceCell,
     ffi::{CStr, OsStr},
     fs::File,
     io::{BufRead, BufReader},
@@ -34,6 +36,7 @@ pub struct Binary {
     /// Functions that blazesym does not find, by their mangled names.
     pub others: Ranges<String>,
     unwind_table: Option<UnwindTable>,
+    call_frames: OnceCell<Option<CallFrames>>,
 }
 
 /// The name of a debug file, as `.gnu_debuglink` gives it, with the checksum of its contents.
@@ -118,7 +121,7 @@ impl Binary {
         let debug = debug_file(&file, debug_link(&mut elf), path, roots);
         let debug = debug.and_then(|debug| ElfResolver::open(path_of(&debug)).ok());
         let (others, unwind_table) = (exports_beside_debug_data(&mut elf).unwrap_or_default(), unwind_table(&mut elf));
-        Some(Self { file, own, debug, others, unwind_table })
+        Some(Self { file, own, debug, others, unwind_table, call_frames: OnceCell::new() })
     }
 
     fn extent(&self, address: u64) -> Option<Range<u64>> {
@@ -136,6 +139,11 @@ impl Binary {
     fn lacks_frame_pointer(&self, file_offset: u64, length: u64) -> bool {
         let mut code = vec![0; length.min(LONGEST_PROLOGUE) as usize];
         self.file.read_exact_at(&mut code, file_offset).is_ok() && !sets_frame_pointer(&code)
+    }
+
+    pub fn caller_rule_at(&self, file_offset: u64) -> Option<CallerRule> {
+        let address = self.own.file_offset_to_virt_offset(file_offset).ok()??;
+        self.call_frames.get_or_init(|| CallFrames::read(&self.file)).as_ref()?.rule_at(address)
     }
 
     pub fn function_at(&self, file_offset: u64) -> Function {

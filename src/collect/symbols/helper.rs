@@ -129,6 +129,10 @@ pub fn serve() -> io::Result<()> {
         alarm::set(LONGEST_ANSWER_SECONDS);
         match question {
             Question::Mappings(tid) => messages::send(&channel, &Mapping::of_task(tid))?,
+            Question::CallerRule { owner, mapping, address } => {
+                let binary = helper.binary(owner, &mapping);
+                messages::send(&channel, &binary.and_then(|own| own.caller_rule_at(mapping.file_offset(address))))?
+            }
             Question::Names { owner, mapping, addresses } => {
                 messages::send(&channel, &helper.names(owner, &mapping, &addresses))?
             }

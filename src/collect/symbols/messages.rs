@@ -23,6 +23,8 @@ pub enum Question {
     Mappings(Pid),
     /// The answer is a `Vec<Function>`, with one for each address.
     Names { owner: Owner, mapping: Mapping, addresses: Vec<u64> },
+    /// The answer is an `Option<CallerRule>`.
+    CallerRule { owner: Owner, mapping: Mapping, address: u64 },
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

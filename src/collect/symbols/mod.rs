@@ -4,6 +4,7 @@
 //! server that never answers. So a process of its own reads them, `helper.rs`, and its end costs one file's names.
 
 mod binary;
+pub mod caller_rule;
 mod demangle;
 mod files;
 pub mod helper;

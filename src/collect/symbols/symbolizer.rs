@@ -2,6 +2,7 @@
 
 pub use super::messages::Owner;
 use super::{
+    caller_rule::CallerRule,
     helper,
     kernel::KernelNames,
     mapping::{FileId, Mapping},
@@ -111,6 +112,14 @@ impl Symbolizer {
             frame
         };
         addresses.iter().map(frame).collect()
+    }
+
+    pub fn caller_rule(&mut self, owner: Owner, mapping: &Mapping, address: u64) -> CallerRule {
+        if mapping.is_anonymous() {
+            return CallerRule::BY_FRAME_POINTER;
+        }
+        let question = Question::CallerRule { owner, mapping: mapping.clone(), address };
+        self.ask::<Option<_>>(&question, Obstacle::File(mapping.file)).flatten().unwrap_or(CallerRule::BY_FRAME_POINTER)
     }
 
     /// Give one `now` for the addresses that you name together: new modules are looked for each time that it changes.

@@ -2,6 +2,8 @@
 //! fires. Both happen anyway, so no stack costs an interrupt.
 
 mod kernel;
+mod namer;
+mod unwind;
 mod user;
 
 use super::{
@@ -15,13 +17,16 @@ use crate::{
         ring::RingRecord,
         tracefs::{self, Tracepoint},
         tracepoint_ring::{self, Subscription, TracepointSample},
+        user_state::UserState,
     },
     machine::{CpuId, CpuSet, SysDir},
     sample::trace::{Departure, Event, EventKind, Task, Trace},
 };
 use anyhow::Result;
 use kernel::KernelStacks;
-use user::{NamedStack, UserStacks};
+use namer::NamedStack;
+use std::collections::HashMap;
+use user::UserStacks;
 
 /// An interruptible or an uninterruptible sleep.
 const SLEEPING: u64 = 3;
@@ -52,12 +57,19 @@ impl StackTracer {
         let tracepoints = tracefs::with_events(root, tracepoints)
             .flatten()
             .ok_or_else(|| unmeasurable("--stacks needs to read tracefs: run with sudo, on a kernel that has it"))?;
-        let subscriptions = tracepoints.each_ref().map(|tracepoint| Subscription {
-            id: tracepoint.id,
-            filter: Some("common_pid != 0".into()),
+        let [switch, timer] = &tracepoints;
+        let subscribe = |id, condition: String, with_user_state| Subscription {
+            id,
+            filter: Some(format!("common_pid != 0{condition}")),
             with_whole_stack: true,
+            with_user_state,
             ..Subscription::default()
-        });
+        };
+        let subscriptions = [
+            subscribe(switch.id, format!(" && prev_state & {SLEEPING}"), true),
+            subscribe(switch.id, format!(" && !(prev_state & {SLEEPING})"), false),
+            subscribe(timer.id, String::new(), false),
+        ];
         for cpu in cpus.iter() {
             let ring = tracepoint_ring::open(cpu, &subscriptions, ring_bytes(cpus.len())).map_err(|error| {
                 unmeasurable(format!("cannot open the tracepoints of --stacks: {error}. Run with sudo"))
@@ -87,8 +99,8 @@ impl StackTracer {
                 Occasion::Switch if hit.values[0] & SLEEPING != 0 => Some(Departure::Blocked),
                 Occasion::Switch => Some(Departure::Preempted),
             };
-            let has_blocked = departure == Some(Departure::Blocked) && builder.may_be_workload(task);
-            let user = if has_blocked { self.user.id_of(task, addresses.user) } else { None };
+            let state = UserState::parse(sample.rest).filter(|_| builder.may_be_workload(task));
+            let user = state.and_then(|state| self.user.id_of(at, task, state));
             let kernel = builder.name_index(self.kernel.lines(addresses.kernel));
             let task = builder.index(task);
             builder.add_event(at, cpu, EventKind::Stack { task, departure, kernel, user });
@@ -97,9 +109,13 @@ impl StackTracer {
 
     /// Adds the names that have been found since the trace before. The last trace waits a while for the rest.
     pub fn add_names(&mut self, trace: &mut Trace) {
-        for NamedStack { id, lines } in self.user.exchange(trace.ending.is_some()) {
-            let what = EventKind::UserStack { id, functions: trace.names.len() as u32 };
-            trace.names.push(lines);
+        let mut indices = HashMap::new();
+        for NamedStack { id, lines, .. } in self.user.take_named(trace.ending.is_some()) {
+            let functions = *indices.entry(lines).or_insert_with_key(|lines| {
+                trace.names.push(lines.clone());
+                trace.names.len() as u32 - 1
+            });
+            let what = EventKind::UserStack { id, functions };
             trace.events.push(Event { at: trace.until, cpu: self.any_cpu, what });
         }
     }

@@ -99,7 +99,7 @@ pub fn subscriptions(
             id,
             filter,
             with_stack,
-            with_whole_stack: false,
+            ..Subscription::default()
         }));
     }
     subscriptions
