@@ -7,7 +7,7 @@ use crate::{
         zone::{TIME_MILLIS, Zone},
     },
     output::{grid::Grid, text::strings},
-    watch::report::{Bin, ChainReport, CpuReport, Gaps, Length, Named, SpikeReport},
+    watch::report::{Bin, ChainReport, CpuReport, Gaps, Length, Named, ProbeReport, SpikeReport},
 };
 
 const MOST_LISTED: usize = 12;
@@ -33,6 +33,9 @@ pub fn gap_kinds(cpu: &CpuReport) -> Vec<NamedGaps<'_>> {
     }
     if cpu.interrupt_time.is_some() {
         kinds.push(NamedGaps { name: "interrupts", gaps: cpu.interrupt_time.as_ref() });
+    }
+    if cpu.noise().is_some() {
+        kinds.push(NamedGaps { name: "noise", gaps: cpu.noise() });
     }
     kinds
 }
@@ -62,6 +65,7 @@ fn gap_totals(cpu: &CpuReport) -> Table {
             Some(Gaps { count: 0, .. }) if name != "preemptions" => continue,
             // The threads' own table gives it.
             Some(_) if name == "latency" && !cpu.threads.is_empty() => continue,
+            Some(_) if name == "noise" => continue,
             Some(Gaps { count, total_us, p99_us, max_us, .. }) => {
                 vec![name.into(), count.to_string(), total_us.to_string(), p99_us.to_string(), max_us.to_string()]
             }
@@ -69,6 +73,17 @@ fn gap_totals(cpu: &CpuReport) -> Table {
         });
     }
     table("<>", &["Gaps", "count", "total", "p99", "max"], rows)
+}
+
+/// All that a spinning probe lost, and then each source's part in it.
+fn noise(cpu: &CpuReport) -> Table {
+    let sources = cpu.probe.iter().flat_map(ProbeReport::sources).map(|source| (source.name.into_str(), &source.time));
+    let mut rows = Vec::new();
+    for (name, gaps) in cpu.noise().map(|noise| ("all", noise)).into_iter().chain(sources) {
+        let Gaps { count, total_us, p99_us, max_us, .. } = gaps;
+        rows.push(vec![name.into(), count.to_string(), total_us.to_string(), p99_us.to_string(), max_us.to_string()]);
+    }
+    table("<>", &["Noise", "count", "total", "p99", "max"], rows)
 }
 
 fn intruders(cpu: &CpuReport) -> Table {
@@ -197,6 +212,7 @@ fn events(cpu: &CpuReport) -> Table {
 /// Those that have any rows.
 pub fn grids(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
     let mut tables = vec![
+        noise(cpu),
         latencies(cpu),
         gap_totals(cpu),
         intruders(cpu),
@@ -220,7 +236,7 @@ pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Vec<String>> {
 /// The few that a printed report needs. What they leave out is on the screen and in the JSON.
 pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Vec<String>> {
     let has_latency = cpu.latency.as_ref().is_some_and(|latency| latency.count > 0);
-    let mut tables = vec![latencies(cpu), periodic_threads(cpu), typical_runs(cpu)];
+    let mut tables = vec![noise(cpu), latencies(cpu), periodic_threads(cpu), typical_runs(cpu)];
     let has_lost_time = cpu.preemptions.count > 0 || !cpu.handlers.is_empty();
     if has_lost_time || (cpu.threads.is_empty() && cpu.sleeps.count > 0) {
         tables.push(gap_totals(cpu));
@@ -231,8 +247,9 @@ pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Vec<String>> {
         tables.push(worst_gaps(cpu));
     }
     tables.extend([rates("Interrupts", &cpu.interrupts, duration_s), handlers(cpu), events(cpu)]);
-    tables.push(match &cpu.latency {
-        Some(latency) if has_latency => histogram("latency", latency),
+    tables.push(match (cpu.noise(), &cpu.latency) {
+        (Some(noise), _) => histogram("noise", noise),
+        (None, Some(latency)) if has_latency => histogram("latency", latency),
         _ => histogram("preemptions", &cpu.preemptions),
     });
     tables.iter().map(Grid::lines).filter(|lines| !lines.is_empty()).collect()
@@ -279,6 +296,9 @@ pub fn remarks(cpu: &CpuReport) -> String {
         marked(cpu, "smi", cpu.smi.map(|count| count.to_string())),
         or_dash(cpu.steal_us),
     );
+    if let Some(median) = cpu.probe.as_ref().and_then(|probe| probe.median_us) {
+        text += &format!(", median {} {median}", if cpu.noise().is_some() { "noise" } else { "latency" });
+    }
     if let Some(available) = cpu.available_pct {
         text += &format!(", CPU {available:.4}% available");
     }

@@ -44,6 +44,9 @@ fn histogram(theme: Theme, name: &str, gaps: &Gaps, style: Style) -> Vec<Line<'s
 
 fn histograms(theme: Theme, cpu: &CpuReport) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
+    if let Some(noise) = cpu.noise() {
+        lines.extend(histogram(theme, "noise", noise, theme.accent()));
+    }
     if let Some(latency) = &cpu.latency {
         lines.extend(histogram(theme, "latency", latency, theme.accent()));
     }
