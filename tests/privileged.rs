@@ -3,6 +3,7 @@
 
 mod common;
 mod kills;
+mod probes;
 mod profile;
 
 use common::{pty::Terminal, *};

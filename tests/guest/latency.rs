@@ -97,7 +97,7 @@ fn check_the_rest(results: &Results) {
 #[ignore = "boots a guest"]
 fn latencies_and_runs_agree_with_the_programs_own() {
     let boot = || {
-        let results = Guest::new("skylake-sp").isolating(3).with("--tool cyclictest").run("latency");
+        let results = Guest::new("skylake-sp").isolating(3).with("--tool cyclictest").run("latency probes");
         check_the_rest(&results);
         results
     };
@@ -105,6 +105,7 @@ fn latencies_and_runs_agree_with_the_programs_own() {
         check_latencies(results);
         check_runs(results);
         check_visits(results);
+        crate::probes::check(results);
     };
     // On a loaded host, the hog can fall into a run or be outdone by a stall of the emulator.
     let first = boot();

@@ -14,6 +14,7 @@ mod hogged;
 mod hotplug;
 mod isolated;
 mod latency;
+mod probes;
 mod profile;
 mod rack;
 mod sensors;

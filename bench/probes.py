@@ -1,0 +1,89 @@
+#!/usr/bin/env python3
+"""Holds the probes of `watch` against cyclictest and rtla, and prints a Markdown table.
+
+    sudo bench/probes.py PMCTOP [PART...]
+
+The parts are median and guest; both by default, in under two minutes. median needs Debian's rt-tests, and a quiet machine with
+at least two CPUs; it uses no real-time policy. guest boots an emulated machine, in which each pair waits behind one hog.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+from pathlib import Path
+
+from programs import BUILT
+
+LAB = Path(__file__).resolve().parent.parent / "lab"
+ROUNDS = 5
+SECONDS = 3
+# The hogs are shorter than a second, after which the kernel would let an ordinary task in.
+GUEST_SCRIPT = """
+hogged() {
+    rm -f r; pmctop watch -C 3 --probe $1 --record r --format json 2> /dev/null & watch=$!
+    until [ -s r ]; do sleep 0.1; done; sleep 1; workload hog 3 0.8 > /dev/null; sleep 1
+    kill -INT $peer; wait $peer; kill $(pidof pmctop-probe); wait $watch
+}
+cyclictest -q -m -p 81 -a 3 -i 2000 > peer & peer=$!
+hogged tick:2ms; awk '/Max:/ { print $NF }' peer
+rtla osnoise top -q -c 3 -d 1m > peer & peer=$!
+hogged spin; awk '$1 == 3 { print $7 }' peer
+"""
+
+
+def output(*command: str) -> str:
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout
+
+
+def row(measure: str, ours: float, peer: str, theirs: float, target: str, holds: bool) -> None:
+    print(f"| {measure} | {ours:,.1f} us | {peer} {theirs:,.1f} us | {target} | {'yes' if holds else 'NO'} |", flush=True)
+
+
+def probe_median(pmctop: str) -> float:
+    probe = ["--probe", "tick", "--probe-priority", "0", "--no-latency"]
+    report = json.loads(output(pmctop, "watch", "-C", "1", *probe, "--for", f"{SECONDS}s", "--format", "json"))
+    return float(report["cpus"][0]["probe"]["median_us"])
+
+
+def cyclictest_median() -> float:
+    """Like pmctop, it is to leave the idle states alone. With -v it lists each latency, and with -N in nanoseconds."""
+    flags = ["--default-system", "--policy=other", "--mainaffinity=0", "-a", "1", "-m", "-N", "-v", "-i", "1000"]
+    samples = [line.split(":") for line in output("cyclictest", *flags, "-D", str(SECONDS)).splitlines()]
+    return statistics.median(int(fields[2]) for fields in samples if len(fields) == 3 and fields[0].strip() == "0") / 1000
+
+
+def median(pmctop: str) -> None:
+    rounds = [(probe_median(pmctop), cyclictest_median()) for _ in range(ROUNDS)]
+    ours, theirs = (statistics.median(column) for column in zip(*rounds, strict=True))
+    row("Median latency, SCHED_OTHER, no tracing", ours, "cyclictest", theirs, "within 2 us", abs(ours - theirs) <= 2)
+
+
+def guest(pmctop: str) -> None:
+    workload = str(Path(BUILT.name, "workload"))
+    output("cc", "-O2", "-pthread", "-static", "-o", workload, str(LAB / "workload.c"))
+    machine = ["x86", "--smp", "4", "--append", "isolcpus=3 nohz_full=3 rcu_nocbs=3"]
+    tools = ["--tool", "cyclictest", "--tool", "rtla", "--add", pmctop, "--add", workload]
+    tick, cyclictest, spin, rtla = output(str(LAB / "guest"), *machine, *tools, "--", GUEST_SCRIPT).splitlines()
+    for measure, ours, peer, theirs in [
+        ("Longest latency", json.loads(tick)["cpus"][0]["latency"]["max_us"], "cyclictest", float(cyclictest)),
+        ("Longest noise", json.loads(spin)["cpus"][0]["probe"]["noise"]["max_us"], "rtla osnoise", float(rtla)),
+    ]:
+        row(f"{measure} under a hog, emulated", ours, peer, theirs, "within 2 %", abs(ours / theirs - 1) <= 0.02)
+
+
+def main() -> None:
+    parts = {"median": median, "guest": guest}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("pmctop")
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(parts):
+        parser.error(f"there is no part {min(unknown)}")
+    print("| Measure | pmctop | Peer | Target | Holds |\n|---|---|---|---|---|")
+    for name in args.parts or parts:
+        parts[name](args.pmctop)
+
+
+if __name__ == "__main__":
+    main()

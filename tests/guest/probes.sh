@@ -1,0 +1,33 @@
+# probing LABEL WATCH_ARGS...: starts a watch, and returns once it has begun. `probed` ends it, by ending its probe.
+probing() {
+    name=$1; shift
+    rm -f p; pmctop watch -C 3 --format json -o report --record p "$@" & watch=$!
+    until [ -s p ] || ! kill -0 $watch; do sleep 0.1; done
+}
+probed() { kill $(pidof pmctop-probe); wait $watch; label "$name" < report; pmctop replay p --format json | label "$name-replayed"; }
+
+# Both wait behind one hog. cyclictest has begun to measure when its second thread has slept a few times.
+cyclictest -q -m -p 81 -a 3 -i 5000 --json=beside.json > /dev/null & peer=$!
+until [ "$(cat /proc/$peer/task/*/status | awk '/^voluntary/ { sum += $2 } END { print sum }')" -gt 200 ]; do sleep 0.1; done
+probing probe-tick --probe tick:5ms
+workload hog 3 2 > /dev/null
+kill $peer; wait $peer; probed
+tr -d '\n' < beside.json | label probe-cyclictest; echo
+
+# This hog is in the kernel. The emulator has no idle states, so the kernel's one way to idle is given a name.
+cpu=/sys/devices/system/cpu/cpu3
+cp -a $cpu cpu3; mkdir -p cpu3/cpuidle/state1; echo C9 > cpu3/cpuidle/state1/name; echo 20 > cpu3/cpuidle/state1/latency
+mount -o bind cpu3 $cpu
+probing probe-idle --probe tick:50ms --for 1s
+wait $watch; label probe-idle < report
+umount $cpu
+probing probe-spin --probe spin --stacks
+taskset -c 3 /bin/chrt -f 90 dd if=/dev/urandom of=/dev/null bs=64k & hog=$!
+until [ "$(cut -d ' ' -f 15 /proc/$hog/stat)" -ge 30 ]; do sleep 0.1; done
+kill $hog; wait $hog; probed
+
+# Nothing but the probe's own restraint is left to let other tasks run.
+throttle=/proc/sys/kernel/sched_rt_runtime_us; runtime=$(cat $throttle); echo -1 > $throttle
+pmctop watch -C all --probe tick:50us --probe-priority 99 --no-latency --for 1s --format json | label probe-everywhere
+echo "$runtime" > $throttle
+echo "probes-left $(pidof pmctop-probe | wc -w)"
