@@ -1,7 +1,10 @@
 //! Schedules with one planted breach, wherever it lies: no gate may pass them.
 
 use super::*;
-use crate::{sample::trace::Sleeper, testing::seeded};
+use crate::{
+    sample::trace::{Sleeper, ThreadFigure, ThreadLimit},
+    testing::seeded,
+};
 use proptest::prelude::*;
 
 const VICTIM: Pid = LOOP_THREAD;
@@ -11,7 +14,7 @@ const START: Nanos = 200;
 const LIMIT: Nanos = 50;
 const PERIOD: Nanos = 10;
 
-/// The limit, and how the victim breaks it.
+/// How the victim goes wrong.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Breach {
     Oversleep,
@@ -22,8 +25,67 @@ enum Breach {
     Idle,
 }
 
+/// The limit that must catch it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Gate {
+    OnAll(ThreadFigure),
+    OnVictim(ThreadFigure),
+    /// From the victim to the healthy thread.
+    Chain,
+    Idle,
+}
+
+impl Gate {
+    fn all_that_catch(breach: Breach) -> Vec<Self> {
+        let figure = match breach {
+            Breach::Oversleep => ThreadFigure::Period,
+            Breach::Spin | Breach::Lock => ThreadFigure::Run,
+            Breach::Preemption => ThreadFigure::Preemption,
+            Breach::Latency => ThreadFigure::Latency,
+            Breach::Idle => return vec![Self::Idle],
+        };
+        let on_threads =
+            [figure, ThreadFigure::Missed].into_iter().flat_map(|own| [Self::OnAll(own), Self::OnVictim(own)]);
+        on_threads.chain((breach != Breach::Oversleep).then_some(Self::Chain)).collect()
+    }
+
+    fn set(self, limits: &mut Limits) {
+        let most = |figure| if figure == ThreadFigure::Missed { 2 } else { LIMIT * MS };
+        match self {
+            Self::OnAll(figure) => {
+                *match figure {
+                    ThreadFigure::Latency => &mut limits.latency,
+                    ThreadFigure::Run => &mut limits.run,
+                    ThreadFigure::Period => &mut limits.period,
+                    ThreadFigure::Preemption => &mut limits.preemption,
+                    ThreadFigure::Missed => &mut limits.missed,
+                } = Some(most(figure));
+            }
+            Self::OnVictim(figure) => {
+                limits.of_threads.push(ThreadLimit { thread: VICTIM.to_string(), figure, most: most(figure) });
+            }
+            Self::Chain => {
+                limits.chains.push(vec![VICTIM.to_string(), HEALTHY.to_string()]);
+                limits.chain = Some(LIMIT * MS);
+            }
+            Self::Idle => limits.idle = Some(LIMIT * MS),
+        }
+    }
+
+    /// A period is learnt sooner from a thread's own timer, and these schedules can be short.
+    fn waker(self) -> Waker {
+        match self {
+            Self::OnAll(ThreadFigure::Missed) | Self::OnVictim(ThreadFigure::Missed) | Self::Chain => {
+                Waker::Timer { delay: 0 }
+            }
+            _ => Waker::Interrupt,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 struct Plan {
+    gate: Gate,
     breach: Breach,
     /// The victim's activation in which it begins.
     at: Nanos,
@@ -149,13 +211,7 @@ fn status(plan: &Plan, has_breach: bool) -> Status {
     if plan.names_threads {
         limits.threads = vec![VICTIM.to_string(), HEALTHY.to_string()];
     }
-    *match plan.breach {
-        Breach::Oversleep => &mut limits.period,
-        Breach::Spin | Breach::Lock => &mut limits.run,
-        Breach::Preemption => &mut limits.preemption,
-        Breach::Latency => &mut limits.latency,
-        Breach::Idle => &mut limits.idle,
-    } = Some(LIMIT * MS);
+    plan.gate.set(limits);
 
     let function = scene.name("wait");
     let mut has_lost = false;
@@ -170,7 +226,7 @@ fn status(plan: &Plan, has_breach: bool) -> Status {
             scene.note(ms, EventKind::Lost { records: 1 }).note(ms, EventKind::TracepointsLost { records: 1 });
         }
         match step {
-            Step::Wake(tid) => scene.wake(ms, tid, Waker::Interrupt),
+            Step::Wake(tid) => scene.wake(ms, tid, plan.gate.waker()),
             Step::Block(wait) => scene.note(ms, EventKind::Blocking { wait, function, due_in: None, call: None }),
             Step::Switch(from, departure, to) => scene.switch(ms, from, departure, to),
             Step::Exit => scene.exit(ms, VICTIM),
@@ -186,30 +242,32 @@ fn status(plan: &Plan, has_breach: bool) -> Status {
 fn plans() -> impl Strategy<Value = Plan> {
     use Breach::*;
     let breach = prop::sample::select(vec![Oversleep, Spin, Lock, Preemption, Latency, Idle]);
+    let breach = breach.prop_flat_map(|breach| (Just(breach), prop::sample::select(Gate::all_that_catch(breach))));
     let some = |most: Nanos| prop_oneof![Just(0), 0..most];
     let place = (some(150), some(20), some(15), some(30), some(300));
     let loss = prop::option::weighted(0.3, (START..START + 500, 1..40u64));
     (breach, place, prop::option::of(some(100)), loss, any::<bool>()).prop_map(
-        |(breach, (warmup, delay, before, after, rest), exit, loss, names_threads)| {
+        |((breach, gate), (warmup, delay, before, after, rest), exit, loss, names_threads)| {
             let inside = (START + warmup).next_multiple_of(PERIOD) + delay * PERIOD;
             let at = inside - before * PERIOD;
             let end = inside + LIMIT + PERIOD + rest;
             let length = inside - at + LIMIT + (1 + after) * PERIOD;
             let exit = exit.map(|later| at + length + later);
-            Plan { breach, at, length, warmup, end, exit, loss, names_threads }
+            Plan { gate, breach, at, length, warmup, end, exit, loss, names_threads }
         },
     )
 }
 
 proptest! {
-    #![proptest_config(seeded(1500))]
+    #![proptest_config(seeded(3000))]
 
     #[test]
     fn no_gate_passes_a_planted_breach(plan in plans()) {
         prop_assert_ne!(status(&plan, true), Status::FINE);
 
         let healthy = status(&plan, false);
-        let loses_named_thread = plan.names_threads && plan.exit.is_some_and(|exit| exit < plan.end);
+        let names_victim = plan.names_threads || matches!(plan.gate, Gate::OnVictim(_) | Gate::Chain);
+        let loses_named_thread = names_victim && plan.exit.is_some_and(|exit| exit < plan.end);
         if plan.loss.is_none() && !loses_named_thread {
             prop_assert_eq!(healthy, Status::FINE);
         }
