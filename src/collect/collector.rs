@@ -50,6 +50,8 @@ pub struct Collector {
     machine: Machine,
     catalog: Arc<Catalog>,
     watched: CpuSet,
+    /// The watched CPUs on which pmctop may run.
+    shared: CpuSet,
     /// Its command may be slow to die, so it is kept until the results are out. It is dropped before `open`.
     ended_watcher: Option<Watcher>,
     open: Option<Open>,
@@ -96,6 +98,7 @@ impl Collector {
             catalog: Arc::new(Catalog::for_machine(&machine, &options.vendor_events)),
             schedule: Schedule::starting(0, options.delay),
             watched: CpuSet::default(),
+            shared: CpuSet::default(),
             ended_watcher: None,
             open: None,
             watcher: None,
@@ -154,6 +157,7 @@ impl Collector {
 
     fn roles(&self) -> CpuRoles {
         CpuRoles::new(&self.machine, &self.options.cpus, self.options.hands_off.as_ref(), &self.watched)
+            .sharing(&self.shared.intersection(&self.watched))
     }
 
     fn planner<'a>(&'a self, counting: CountTarget<'a>) -> Planner<'a> {
@@ -321,6 +325,7 @@ impl Collector {
         self.end_watch(Ending::Replaced);
         self.end_command();
         self.watched = request.cpus.clone();
+        self.shared = request.shared.clone();
         match self.open_watcher(request) {
             Ok(watcher) => {
                 self.ready.push_back(Record::WatchStart(watcher.setup.clone()));

@@ -42,6 +42,15 @@ impl CpuRoles {
         let avoided = vec![quiet.union(&hands_off), quiet, watched.clone(), reserved];
         Self { online, shown, counted, hands_off, watched: watched.clone(), housekeeping, for_trials, avoided }
     }
+
+    /// A watch of every ordinary CPU does its own work on some of them, and not on a CPU that is set aside.
+    pub fn sharing(mut self, shared: &CpuSet) -> Self {
+        if !shared.is_empty() {
+            self.avoided.insert(0, self.online.without(shared));
+            self.for_trials = shared.intersection(&self.online);
+        }
+        self
+    }
 }
 
 /// Where pmctop could run, best first. It leaves the affinity that it was started with only to spare a CPU.
@@ -137,6 +146,7 @@ mod tests {
         assert_eq!(runs_on(&roles("all", None, "2"), "2"), "0-1,3-4");
         assert_eq!(runs_on(&roles("all", Some("all"), ""), "0-7"), "0-4");
         assert_eq!(runs_on(&roles("all", None, "0-4"), "0-7"), "6-7");
+        assert_eq!(runs_on(&roles("all", None, "0-4").sharing(&set("1-4")), "0-7"), "1-4");
     }
 
     #[test]

@@ -31,4 +31,5 @@ pub use watch::{
     probe::{measuring as probe, request::ProbeRequest},
     renewal::Renewal,
     request::WatchRequest,
+    workload::whereabouts::Whereabouts,
 };

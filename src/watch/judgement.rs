@@ -29,6 +29,15 @@ fn extremes_of_stages(progress: &Progress, cpus: &Cpus, selectors: &[String]) ->
     extremes
 }
 
+/// Whether a CPU has anything to say of a workload that is followed. Until that has run, the first CPU says so.
+fn may_have_workload(progress: &Progress, state: &CpuState) -> bool {
+    let is_first = progress.setup.cpus.first().is_some_and(|first| first.cpu == state.cpu);
+    let occupancy = &state.occupancy;
+    occupancy.processes.workload(progress.until).is_some()
+        || occupancy.lost_records > 0
+        || (is_first && !progress.has_run)
+}
+
 pub fn of(progress: &Progress, watched: &Cpus) -> Report {
     let Progress { setup, until, ending, .. } = progress;
     let chains: Vec<_> = watched.chains.iter().map(|chain| chains::of(progress, watched, chain)).collect();
@@ -36,13 +45,21 @@ pub fn of(progress: &Progress, watched: &Cpus) -> Report {
     let mut all_checks = Vec::new();
     let mut all_doubts = Vec::new();
     let mut of_threads = vec![Vec::new(); setup.limits.of_threads.len()];
-    for state in &watched.states {
+    let follows = setup.limits.follows_workload;
+    for state in watched.states.iter().filter(|state| !follows || may_have_workload(progress, state)) {
         let workload = state.occupancy.processes.workload(*until);
         let extremes = workload.map(|process| process.threads.extremes(*until)).unwrap_or_default();
-        let mut cpu = figures::measure(progress, state, &watched.wakeups, extremes.run, &chains);
+        let mut cpu = figures::measure(progress, state, watched, extremes.run, &chains);
         let doubts = evidence::of_cpu(progress, state, &cpu);
         verdict::judge(setup, &mut cpu, &doubts, *until);
-        all_checks.extend(checks::of_cpu(&setup.limits, &cpu, &extremes, &doubts));
+        let is_unused = follows && progress.has_run && workload.is_none_or(|process| process.held == 0);
+        for check in checks::of_cpu(&setup.limits, &cpu, &extremes, &doubts) {
+            if !is_unused || evidence::ON_THREADS.contains(&check.limit) {
+                all_checks.push(check);
+            } else if check.doubt.is_some() {
+                all_checks.push(Check { seen: Err(String::new()), ..check });
+            }
+        }
         for (limit, of_limit) in setup.limits.of_threads.iter().zip(&mut of_threads) {
             let named = extremes_of(progress, watched, state, &limit.thread);
             of_limit.push(checks::of_threads(limit, progress, state.cpu, &named, &doubts));
@@ -52,14 +69,23 @@ pub fn of(progress: &Progress, watched: &Cpus) -> Report {
             cpu.irq_per_s = None;
         }
         all_doubts.extend(doubts);
-        cpus.push(cpu);
+        // Where its threads only slept, what else ran is of no interest.
+        if !is_unused || !cpu.threads.is_empty() || !cpu.spikes.is_empty() || cpu.lost_records > 0 {
+            cpus.push(cpu);
+        }
     }
+    let migrations = cpus.iter().map(|cpu| cpu.migrations).sum::<Option<u64>>();
+    let mut all_checks = checks::join_across_cpus(all_checks, follows, migrations > Some(0));
     all_checks.extend(of_threads.into_iter().filter_map(checks::worst));
     if let Some(most) = setup.limits.chain {
         for chain in &chains {
             let extremes = extremes_of_stages(progress, watched, &chain.report.threads);
             all_checks.push(checks::of_chain(chain, most, progress, &extremes, &all_doubts));
         }
+    }
+    // A limit is printed under its CPU.
+    for check in all_checks.iter_mut().filter(|check| cpus.iter().all(|cpu| cpu.cpu != check.cpu)) {
+        check.cpu = cpus.first().map_or(check.cpu, |cpu| cpu.cpu);
     }
     let limits: Vec<_> = all_checks.into_iter().map(Check::result).collect();
     Report {
@@ -69,6 +95,7 @@ pub fn of(progress: &Progress, watched: &Cpus) -> Report {
         ended: ending.as_ref().map(ToString::to_string),
         gate: checks::gate(ending.as_ref(), &limits),
         limits,
+        migrations,
         warmup_s: setup.limits.warmup.map(seconds),
         host: setup.host.clone(),
         audit: audit::of(setup, &cpus),

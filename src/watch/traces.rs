@@ -49,6 +49,10 @@ impl Watch {
     /// As the figures begin, only the threads that have a CPU are known to run.
     fn match_occupants(&mut self) {
         self.progress.unmatched = self.setup().limits.threads.clone();
+        // With --thread, a process need have none of the workload's threads.
+        let listed = self.setup().workload.listed();
+        self.progress.unseen = if self.progress.unmatched.is_empty() { listed.to_vec() } else { Vec::new() };
+        self.progress.has_run = false;
         for state in &self.cpus.states {
             if let Occupant::Task(task) = &state.occupancy.history.occupant {
                 self.progress.note_running(task);
@@ -121,6 +125,7 @@ impl Watch {
             self.cpus.apply(&mut self.progress, Event { at, ..event }, &tasks, &names);
         }
         self.advance(trace.until);
+        self.cpus.review_supervisors(&self.progress.setup);
         self.refresh(&trace.refreshes, self.progress.until);
         self.progress.ending = trace.ending;
         if self.has_ended() {

@@ -6,12 +6,10 @@ use super::{
 };
 use crate::{
     base::units::{Nanos, nanos, parse_duration, span},
-    sample::{
-        Pid,
-        trace::{Limits, ThreadFigure, ThreadLimit},
-    },
+    cli::process_choice::ProcessChoice,
+    sample::trace::{Limits, ThreadFigure, ThreadLimit},
 };
-use clap::{Args, builder::NonEmptyStringValueParser, value_parser};
+use clap::{Args, builder::NonEmptyStringValueParser};
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 #[derive(Debug, Clone)]
@@ -198,16 +196,16 @@ impl LimitArgs {
 
 #[derive(Debug, Args)]
 #[command(
-    mut_arg("cpus", |arg| arg.help("The CPUs to watch [default: isolated]")),
+    mut_arg("cpus", |arg| arg.help("The CPUs to watch [default: with -p, wherever it runs; else isolated]")),
     mut_arg("events", |arg| arg.help("Count an event on the watched CPUs, for the report; repeatable, or a comma list")),
     mut_arg("hands_off", |arg| arg.help("With none, read the watched CPUs' counters at every refresh, not only at both ends")),
 )]
 pub struct WatchArgs {
     #[command(flatten)]
     pub sampling: SamplingArgs,
-    /// The workload is this process [default: a real-time one, or whichever holds each CPU longest]
-    #[arg(short, long, conflicts_with = "command", value_parser = value_parser!(Pid).range(1..=i64::from(i32::MAX)))]
-    pub pid: Option<Pid>,
+    /// The workload is these processes [default: a real-time one, or whichever holds each CPU longest]
+    #[arg(short, long, value_name = "PID|NAME", value_delimiter = ',', conflicts_with = "command")]
+    pub pid: Vec<ProcessChoice>,
     #[command(flatten)]
     pub probe: ProbeArgs,
     /// Only this thread is the workload, and its process's others are intruders; repeatable
@@ -263,6 +261,7 @@ impl WatchArgs {
         Limits {
             threads: self.threads.clone(),
             allowed: self.allowed.clone(),
+            follows_workload: !self.pid.is_empty() && self.sampling.cpus.is_none(),
             chains: self.chains.iter().map(|chain| chain.0.clone()).collect(),
             warmup: self.warmup.map(nanos).filter(|&warmup| warmup > 0),
             ..self.limits.limits()

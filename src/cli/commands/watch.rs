@@ -12,17 +12,18 @@ use crate::{
         console::{print, warn},
         interrupt::Driver,
         output_file::OutputFile,
+        process_choice::{self, ProcessChoice},
         progress::Progress,
         setup::Setup,
     },
-    collect::{Collector, ProbeRequest, WatchRequest},
+    collect::{Collector, ProbeRequest, WatchRequest, Whereabouts, proc::task_files},
     config::View,
     events::spelling,
-    machine::CpuChoice,
+    machine::{CpuChoice, CpuSet, Machine, SysDir},
     output::Document,
     recording::{DEFAULT_MAX_SIZE, Recorder},
     sample::{
-        Record,
+        Pid, ProcessFilter, Record,
         trace::{Ending, Limits},
     },
     ui::{self, Live},
@@ -139,11 +140,32 @@ fn open_output(args: &WatchArgs) -> Result<Option<OutputFile>> {
     Ok(Some(file))
 }
 
+/// Every process that `-p` names at the start, once.
+fn pids(root: &SysDir, choices: &[ProcessChoice]) -> Result<Vec<Pid>> {
+    let ProcessFilter { mut pids, names, .. } = process_choice::filter(root, choices, None)?;
+    for name in names {
+        pids.extend(task_files::processes_meant_by(root, &name)?);
+    }
+    pids.sort_unstable();
+    pids.dedup();
+    Ok(pids)
+}
+
+fn whereabouts(root: &SysDir, machine: &Machine, args: &WatchArgs, pids: &[Pid]) -> Result<Whereabouts> {
+    if args.limits().follows_workload {
+        let hands_off = args.sampling.hands_off.as_ref().map(|choice| machine.choose(choice));
+        return Whereabouts::of(root, machine, pids, &hands_off.unwrap_or_default());
+    }
+    let choice = args.sampling.cpus.as_ref().unwrap_or(&CpuChoice::Isolated);
+    Ok(Whereabouts { watched: WatchRequest::cpus_of(machine, "-C", choice)?, shared: CpuSet::default() })
+}
+
 pub fn run(args: WatchArgs) -> Result<Status> {
     let mut setup = Setup::new(&args.sampling)?;
     let limits = args.limits();
-    let choice = args.sampling.cpus.clone().unwrap_or(CpuChoice::Isolated);
-    let cpus = WatchRequest::cpus_of(&setup.machine, "-C", &choice)?;
+    let root = SysDir::live();
+    let pids = pids(&root, &args.pid)?;
+    let Whereabouts { watched: cpus, shared } = whereabouts(&root, &setup.machine, &args, &pids)?;
     check_flags(&args, &limits)?;
     let output = open_output(&args)?;
     for warning in args.limits.warnings() {
@@ -174,7 +196,8 @@ pub fn run(args: WatchArgs) -> Result<Status> {
     }
     let request = WatchRequest {
         cpus,
-        pid: args.pid,
+        shared,
+        pids,
         command: args.command,
         probe,
         capture: command_output,

@@ -13,4 +13,4 @@ mod stacks;
 mod trace_builder;
 mod wakeups;
 pub mod watcher;
-mod workload;
+pub mod workload;

@@ -16,7 +16,7 @@ use crate::{
             denial,
             ring_size::{is_out_of_locked_memory, shrink_to_fit},
         },
-        proc::task_files::{self, TaskStat},
+        proc::task_files::TaskStat,
         process,
         system::isolation,
     },
@@ -24,7 +24,7 @@ use crate::{
     machine::{CpuChoice, CpuSet, HostIdentity, Machine, SysDir},
     sample::{
         Pid,
-        trace::{Limits, PlannedLength, WakeupTracing, WatchSetup, Workload},
+        trace::{Limits, ListedProcess, PlannedLength, WakeupTracing, WatchSetup, Workload},
     },
 };
 use anyhow::{Result, bail, ensure};
@@ -33,7 +33,9 @@ use std::{ffi::OsString, fs::File, path::Path};
 #[derive(Debug, Default)]
 pub struct WatchRequest {
     pub cpus: CpuSet,
-    pub pid: Option<Pid>,
+    /// Those of `cpus` on which pmctop itself may run.
+    pub shared: CpuSet,
+    pub pids: Vec<Pid>,
     pub command: Vec<OsString>,
     pub probe: Option<ProbeRequest>,
     /// Takes the command's output while the screen has the terminal.
@@ -74,10 +76,12 @@ impl WatchRequest {
 pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<WatchSetup> {
     let Planner { root, machine, .. } = planner;
     let mut workload = Workload::Longest;
-    if let Some(id) = request.pid {
-        let pid = task_files::named_process(root, id)?;
-        let name = TaskStat::of_process(root, pid).map(|process| process.name).unwrap_or_default();
-        workload = Workload::Process { pid, name: name.into() };
+    let name_of = |pid| TaskStat::of_process(root, pid).map(|process| String::from(process.name)).unwrap_or_default();
+    if let [pid] = request.pids[..] {
+        workload = Workload::Process { pid, name: name_of(pid) };
+    } else if !request.pids.is_empty() {
+        workload =
+            Workload::Processes(request.pids.iter().map(|&pid| ListedProcess { pid, name: name_of(pid) }).collect());
     } else if let Some(program) = request.command.first() {
         // The set-up and the report are recorded, and arguments can hold secrets.
         let name = Path::new(program).file_name().unwrap_or(program);
@@ -143,10 +147,9 @@ pub(super) fn trace_wakeups(
     }
     let is_asked_for = request.limits.need_wakeups() || request.traces_handlers;
     let spins = || match setup.workload {
-        Workload::Process { pid, .. } => spinner::workload_spins(root, &request.cpus, Some(pid)),
         // It starts after the set-up, and so does not feel it.
         Workload::Command { .. } => false,
-        _ => spinner::workload_spins(root, &request.cpus, None),
+        _ => spinner::workload_spins(root, &request.cpus, &request.pids),
     };
     if !is_asked_for && spins() {
         return Err(WakeupTracing::WorkloadSpins);
@@ -155,7 +158,7 @@ pub(super) fn trace_wakeups(
 }
 
 /// The CPUs that have a real-time task. The kernel's own per-CPU threads are real-time too, but are seldom runnable.
-pub(super) fn real_time_cpus(tasks: &[TaskStat], workload: Option<Pid>) -> CpuSet {
-    let is_real_time = |task: &&TaskStat| task.priority < 0 && (task.is_runnable || Some(task.id.pid) == workload);
+pub(super) fn real_time_cpus(tasks: &[TaskStat], workload: &[Pid]) -> CpuSet {
+    let is_real_time = |task: &&TaskStat| task.priority < 0 && (task.is_runnable || workload.contains(&task.id.pid));
     tasks.iter().filter(is_real_time).map(|task| task.cpu).collect()
 }

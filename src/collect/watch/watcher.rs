@@ -21,14 +21,14 @@ use crate::{
         clock,
         counters::planning::planner::Planner,
         cpu_roles::CpuRoles,
-        perf::ring::{Ring, RingRecord},
+        perf::ring::{Ring, RingRecord, TaskId},
         proc::task_files,
         system::governors,
     },
     machine::{CpuId, SysDir},
     sample::{
         Plan, Reading,
-        trace::{Ending, EventKind, Trace, WakeupTracing, WatchSetup, Workload},
+        trace::{Ending, EventKind, Trace, WakeupTracing, WatchSetup},
     },
 };
 use anyhow::Result;
@@ -39,7 +39,7 @@ pub struct Watcher {
     pub start: Nanos,
     root: SysDir,
     /// First, so that a command is ended before the slow closing of the events.
-    workload: Option<WorkloadProcess>,
+    workload: Vec<WorkloadProcess>,
     probes: Option<Probes>,
     counters: WatchCounters,
     rings: Vec<CpuRing>,
@@ -69,10 +69,7 @@ impl Watcher {
         let wants_handlers = request.probe == Some(ProbeRequest::Spin) && !request.declines_latency;
         request.traces_handlers |= wants_handlers && HandlerTracer::is_possible(root);
         let mut setup = describe(planner, &request)?;
-        let mut workload = match setup.workload {
-            Workload::Process { pid, .. } => Some(WorkloadProcess::attach(root, pid)),
-            _ => None,
-        };
+        let mut workload: Vec<_> = request.pids.iter().map(|&pid| WorkloadProcess::attach(root, pid)).collect();
         // Before the rings are opened, so that no moment of their life is left out.
         let hotplug_checks: Vec<_> = request.cpus.iter().map(|cpu| HotplugCheck::new(root, cpu)).collect();
         let (mut rings, handlers) = open_rings(root, roles, &request)?;
@@ -96,12 +93,16 @@ impl Watcher {
         setup.searched_until = clock::now() - start;
 
         if !request.command.is_empty() {
-            workload = Some(WorkloadProcess::spawn(root, &request.command, &request.cpus, request.capture.as_ref())?);
+            workload.push(WorkloadProcess::spawn(root, &request.command, &request.cpus, request.capture.as_ref())?);
         }
-        let workload_pid = workload.as_ref().map(|workload| workload.pid);
+        let pids: Vec<_> = workload.iter().map(|process| process.pid).collect();
         let mut builder = TraceBuilder::new(root, start, &tasks, &request.limits.threads);
-        if let Some(pid) = workload_pid {
+        for &pid in &pids {
             builder.choose(pid, !request.command.is_empty());
+        }
+        // Its exit must be on record even if its main thread never runs on a watched CPU.
+        for process in setup.workload.listed() {
+            builder.task(TaskId { pid: process.pid, tid: process.pid });
         }
         for pid in probes.iter().flat_map(Probes::pids) {
             builder.choose(pid, false);
@@ -112,9 +113,9 @@ impl Watcher {
         for (index, cpu) in request.cpus.iter().enumerate() {
             setup.cpus[index].asleep = sleepers::on(cpu, root, &setup, &tasks, &mut builder);
         }
-        let workload_threads = tasks.iter().filter(|task| Some(task.id.pid) == workload_pid);
+        let workload_threads = tasks.iter().filter(|task| pids.contains(&task.id.pid));
         setup.system.workload_cpus = workload_threads.map(|task| task.cpu).collect();
-        setup.system.real_time = real_time_cpus(&tasks, workload_pid).intersection(&request.cpus);
+        setup.system.real_time = real_time_cpus(&tasks, &pids).intersection(&request.cpus);
         let setup = Arc::new(setup);
         let root = root.clone();
         let cpus = Vec::new();
@@ -156,21 +157,28 @@ impl Watcher {
         let of_counters = self.counters.rings().map(|own| Ring::fd(own.ring));
         own.chain(of_counters)
             .chain(self.probes.iter().flat_map(Probes::fds))
-            .chain(self.workload.as_ref().and_then(WorkloadProcess::fd))
+            .chain(self.workload.iter().filter_map(WorkloadProcess::fd))
     }
 
-    /// How the workload ended, if it has.
+    /// How the workload ended, if all its processes have.
     pub fn workload_ending(&mut self) -> Option<Ending> {
         if let Some(probes) = &mut self.probes {
             return probes.has_one_exited().then_some(Ending::ProcessExited);
         }
-        if self.workload.as_ref()?.is_known_to_run() {
+        if self.workload.iter().all(WorkloadProcess::is_known_to_run) {
             return None;
         }
         // The last records may name a process that the command started. Until the command is reaped, the kernel also
         // still answers questions about it.
         self.drain();
-        self.workload.as_mut()?.ending(self.builder.chosen())
+        // The descriptor of a process that has exited stays readable, and must not be waited for again.
+        while self.workload.len() > 1
+            && let Some(index) = self.workload.iter_mut().position(|own| own.ending(self.builder.chosen()).is_some())
+        {
+            self.workload.remove(index);
+        }
+        let [last] = &mut self.workload[..] else { return None };
+        last.ending(self.builder.chosen())
     }
 
     /// Returns a time up to which every record has been taken.

@@ -37,6 +37,7 @@ pub fn summary_of_watch(report: &Report) -> Summary {
         line(report, "run_max_us", f64::max, |cpu| cpu.max_run_us.map(microseconds)),
         line(report, "period_max_us", f64::max, |cpu| longest_period(cpu).map(microseconds)),
         line(report, "missed_cycles_per_s", f64::max, |cpu| rate(most_missed(cpu)?)),
+        line(report, "migrations_per_s", f64::max, |_| rate(report.migrations?)),
         line(report, "preemption_max_us", f64::max, |cpu| Some(microseconds(cpu.preemptions.max_us))),
         line(report, "preemptions_per_s", f64::max, |cpu| rate(cpu.preemptions.count)),
         line(report, "intrusions_per_s", f64::max, |cpu| rate(cpu.intrusions())),

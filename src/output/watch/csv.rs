@@ -76,6 +76,7 @@ fn figures(cpu: &CpuReport) -> Vec<Row<'_>> {
     for thread in &cpu.threads {
         rows.extend(thread.missed_cycles.map(|count| Row::counted("missed", &thread.name, count)));
     }
+    rows.extend(cpu.migrations.map(|count| Row::counted("migrations", "", count)));
     for spike in &cpu.spikes {
         rows.push(Row { max: Some(spike.duration_us), ..Row::worded("spike", spike.kind.into_str(), &spike.text) });
     }

@@ -12,6 +12,7 @@ pub use tables::{bin_label, chain_remarks, chains, remarks, spike_timeline, tabl
 use super::{document::Document, text::hanging};
 use crate::{
     base::{
+        text::counted,
         units::{Nanos, span},
         zone::{DATE_TIME_MILLIS, Zone},
     },
@@ -61,6 +62,10 @@ fn circumstances(report: &Report) -> Vec<String> {
     let started = Zone::local().restate(&report.started, DATE_TIME_MILLIS);
     let watched = format!("Watched for {duration} from {started}{}. {ending}.", warmup.unwrap_or_default());
     let mut lines = hanging("", &watched);
+    if let Some(count @ 1..) = report.migrations {
+        let moves = format!("The workload's threads migrated {}", counted(count, "time"));
+        lines.extend(hanging("", &format!("{moves}. Each is listed under the CPU on which it ran last.")));
+    }
     if let Some(host) = &report.host {
         // What follows `--` is for init.
         let for_kernel = host.cmdline.as_deref().and_then(|line| line.split(" -- ").next());

@@ -101,7 +101,7 @@ pub struct SystemIsolation {
     pub has_fair_server: bool,
     /// The watched CPUs on which a real-time task was found at the start.
     pub real_time: CpuSet,
-    /// Where the threads of the process that `-p` names had last run at the start, watched or not.
+    /// Where the threads of the processes that `-p` names had last run at the start, watched or not.
     #[serde(default)]
     pub workload_cpus: CpuSet,
     /// The kernel was built without `CONFIG_NO_HZ_FULL`.
@@ -124,6 +124,21 @@ pub enum Workload {
     },
     /// The threads of `Limits::threads`, in any process.
     Threads,
+    /// Two or more, from `-p`.
+    Processes(Vec<ListedProcess>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListedProcess {
+    pub pid: Pid,
+    pub name: String,
+}
+
+impl Workload {
+    /// Its processes, if `-p` gave several.
+    pub fn listed(&self) -> &[ListedProcess] {
+        if let Self::Processes(listed) = self { listed } else { &[] }
+    }
 }
 
 /// The limits, and whatever else changes what they are held against.
@@ -161,6 +176,9 @@ pub struct Limits {
     pub chains: Vec<Vec<String>>,
     #[serde(default)]
     pub chain: Option<Nanos>,
+    /// The CPUs are watched because the workload may run there, and only those on which it does are reported.
+    #[serde(default)]
+    pub follows_workload: bool,
 }
 
 impl Limits {
@@ -190,8 +208,14 @@ impl Limits {
     }
 
     pub fn make_a_gate(&self) -> bool {
-        Self { threads: Vec::new(), allowed: Vec::new(), warmup: None, chains: Vec::new(), ..self.clone() }
-            != Self::default()
+        Self {
+            threads: Vec::new(),
+            allowed: Vec::new(),
+            warmup: None,
+            chains: Vec::new(),
+            follows_workload: false,
+            ..self.clone()
+        } != Self::default()
     }
 }
 

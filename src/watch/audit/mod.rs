@@ -40,9 +40,9 @@ const RULES: &[(&str, Rule)] = &[
 ];
 
 pub fn of(setup: &WatchSetup, reports: &[CpuReport]) -> Vec<Finding> {
-    let all: CpuSet = setup.cpus.iter().map(|watched| watched.cpu).collect();
+    let all: CpuSet = reports.iter().map(|seen| seen.cpu).collect();
     let mut findings = Vec::new();
-    for (watched, seen) in setup.cpus.iter().zip(reports) {
+    for (watched, seen) in setup.cpus.iter().filter(|watched| all.contains(watched.cpu)).zip(reports) {
         let case = Case { cpu: watched.cpu, system: &setup.system, watched, seen, all: &all };
         for &(id, rule) in RULES {
             if let Some(text) = rule(&case) {

@@ -50,7 +50,7 @@ fn title(limit: Limit) -> &'static str {
 }
 
 impl Check {
-    fn is_broken(&self) -> bool {
+    pub fn is_broken(&self) -> bool {
         self.seen.as_ref().is_ok_and(|&seen| seen > self.most)
     }
 
@@ -85,6 +85,18 @@ pub fn worst(checks: Vec<Check>) -> Option<Check> {
         worst.doubt = worst.doubt.or(worst.possible_breach.take());
     }
     Some(worst)
+}
+
+/// A thread takes its figures from CPU to CPU. A limit on threads is therefore judged once if the workload is
+/// followed, or if its moves have left a CPU without the figure.
+pub fn join_across_cpus(mut checks: Vec<Check>, follows: bool, has_moved: bool) -> Vec<Check> {
+    for &limit in evidence::ON_THREADS {
+        if follows || (has_moved && checks.iter().any(|check| check.limit == limit && check.seen.is_err())) {
+            let of_limit = checks.extract_if(.., |check| check.limit == limit).collect();
+            checks.extend(worst(of_limit));
+        }
+    }
+    checks
 }
 
 /// `extremes` are those of all the workload's threads.

@@ -5,7 +5,7 @@ use crate::{
         text::counted,
         units::{Nanos, span},
     },
-    sample::trace::{Ending, PlannedLength, Workload},
+    sample::trace::{Ending, ListedProcess, PlannedLength, Workload},
     watch::{
         report::{CpuReport, Limit},
         schedule::Occupant,
@@ -19,7 +19,7 @@ const START_UP: Nanos = 100_000_000;
 /// A thread that exits this shortly before its program has ended with it.
 const SHUT_DOWN: Nanos = 250_000_000;
 /// The limits that rest on following each thread.
-const ON_THREADS: &[Limit] =
+pub const ON_THREADS: &[Limit] =
     &[Limit::Preemption, Limit::Period, Limit::Latency, Limit::Run, Limit::Noise, Limit::Missed, Limit::Chain];
 
 pub struct Doubt {
@@ -124,7 +124,12 @@ fn add_missing_switches(doubts: &mut Vec<Doubt>, progress: &Progress, state: &Cp
 
 fn add_missing_threads(doubts: &mut Vec<Doubt>, progress: &Progress, state: &CpuState, workload: Option<&Process>) {
     let is_named = progress.setup.workload != Workload::Longest;
-    if workload.is_none_or(|process| process.held == 0) {
+    let follows = progress.setup.limits.follows_workload;
+    let mut unwatched = progress.setup.system.workload_cpus.iter();
+    if follows && let Some(cpu) = unwatched.find(|&cpu| progress.setup.cpus.iter().all(|own| own.cpu != cpu)) {
+        doubts.push(Doubt::on_all(format!("a thread of the workload was on cpu{cpu}, which is not watched")));
+    }
+    if workload.is_none_or(|process| process.held == 0) && !(follows && progress.has_run) {
         let reason = "the workload was never seen here";
         let named = Doubt::on_all(reason).objecting("the workload did not run here");
         doubts.push(if is_named { named } else { Doubt::on(ON_THREADS, reason) });
@@ -209,6 +214,9 @@ pub fn of_cpu(progress: &Progress, state: &CpuState, cpu: &CpuReport) -> Vec<Dou
     doubts.extend(progress.first_death.as_ref().and_then(|death| early_death(progress, death)).map(Doubt::on_all));
     for selector in &progress.unmatched {
         doubts.push(Doubt::on_all_and_verdict(&format!("no thread ran that --thread {selector} names")));
+    }
+    if let Some(ListedProcess { pid, name }) = progress.unseen.first() {
+        doubts.push(Doubt::on_all(format!("the process {name} ({pid}) never ran on a watched CPU")));
     }
     let workload = state.occupancy.processes.workload(progress.until);
     add_missing_switches(&mut doubts, progress, state, cpu);

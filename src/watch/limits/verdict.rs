@@ -68,6 +68,7 @@ fn workload(setup: &WatchSetup, cpu: &CpuReport) -> String {
         (ChosenBy::RealTime, Some(pid)) => format!("pid {pid}, taken as the workload since it is a real-time process"),
         (_, Some(pid)) => format!("pid {pid}"),
         (ChosenBy::Thread, None) => "chosen by --thread".into(),
+        (ChosenBy::Pid, None) => format!("{} processes", setup.workload.listed().len()),
         (_, None) => "the command".into(),
     };
     format!("{} ({origin}) had {:.1}% of the time", workload.name, workload.held_pct)

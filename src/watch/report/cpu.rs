@@ -32,6 +32,8 @@ pub struct CpuReport {
     pub workload: Option<WorkloadReport>,
     pub lost_records: u64,
     pub throttles: u64,
+    /// How often a thread of the workload came here from another watched CPU. None if there is no other.
+    pub migrations: Option<u64>,
     pub preemptions: Gaps,
     pub sleeps: Gaps,
     /// None where idle time cannot be told from an unseen task's.
@@ -168,6 +170,8 @@ pub struct PeriodicThread {
     pub activations: u64,
     /// None if it keeps no steady pace, or wake-ups are not traced.
     pub missed_cycles: Option<u64>,
+    /// Its moves between the watched CPUs. None if only one is watched, or no workload was named.
+    pub migrations: Option<u64>,
     pub period: Spread,
     pub run: Spread,
     #[serde(flatten)]

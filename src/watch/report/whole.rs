@@ -25,6 +25,8 @@ pub struct Report {
     pub cpus: Vec<CpuReport>,
     #[serde(default)]
     pub chains: Vec<ChainReport>,
+    /// The moves of the workload's threads between the watched CPUs. None if only one is watched.
+    pub migrations: Option<u64>,
     pub limits: Vec<LimitResult>,
     #[serde(deserialize_with = "findings")]
     pub audit: Vec<Finding>,

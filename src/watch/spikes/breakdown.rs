@@ -55,6 +55,10 @@ impl Breakdown {
         self.spans.iter().filter(|span| span.cause == cause).map(|span| span.time.clone()).collect()
     }
 
+    pub fn into_spans(self) -> Vec<Span> {
+        self.spans
+    }
+
     pub fn into_parts(self) -> Vec<Part> {
         let mut parts = Vec::new();
         for Span { time, cause, name } in self.spans {

@@ -171,14 +171,25 @@ pub fn of_preemption(history: &History, task: &Arc<Task>, gap: &OpenGap, until: 
     explanation.finish(SpikeKind::Preemption)
 }
 
-/// `stalls` are the times in it for which the thread was blocked or throttled.
+/// What filled the part of a run that a thread spent on a CPU that it is leaving.
+pub fn spans(history: &History, task: &Arc<Task>, time: Range<Nanos>) -> Vec<Span> {
+    let mut explanation = Explanation::new(history, task, time.clone());
+    explanation.assign_handlers(time);
+    explanation.breakdown.into_spans()
+}
+
+/// `stalls` are the times in it for which the thread was blocked, throttled or on another CPU.
 pub fn of_run(history: &History, task: &Arc<Task>, time: Range<Nanos>, stalls: &[Span]) -> Spike {
     let mut explanation = Explanation::new(history, task, time.clone());
     explanation.assign_handlers(time);
     for Span { time, cause, name } in stalls {
         explanation.breakdown.assign(time.clone(), *cause, name);
         let length = span(time.end.saturating_sub(time.start));
-        explanation.note(time.start, format!("{} waits {length} for {name}", task.name));
+        let text = match cause {
+            Cause::Blocked | Cause::Throttle => format!("{} waits {length} for {name}", task.name),
+            _ => format!("on the CPU that {} came from, {name} takes {length}", task.name),
+        };
+        explanation.note(time.start, text);
     }
     explanation.finish(SpikeKind::Run)
 }

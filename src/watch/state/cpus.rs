@@ -5,6 +5,7 @@ use super::{
     occupancy::Occupancy,
     probe::ProbeState,
     progress::{Death, Progress},
+    supervisors,
     totals::CpuTotals,
 };
 use crate::{
@@ -256,16 +257,23 @@ impl Cpus {
         }
         let is_named = task.chosen && !progress.setup.limits.threads.is_empty();
         let elapsed = at + progress.skipped.unwrap_or(0);
+        let is_listed = progress.setup.workload.listed().iter().any(|process| process.pid == task.tid);
         for state in &mut self.states {
-            if is_named && state.occupancy.processes.known_thread(task).is_some() {
+            if is_listed || (is_named && state.occupancy.processes.known_thread(task).is_some()) {
                 progress.first_death.get_or_insert_with(|| Death { name: task.name.clone(), at: elapsed });
             }
             state.occupancy.returns().exit(at, task);
         }
     }
 
-    /// A thread that starts to run on one watched CPU ends its gap on the one that it came from.
-    fn follow_migration(&mut self, at: Nanos, index: usize, from: &Task, to: &Task) {
+    pub fn review_supervisors(&mut self, setup: &WatchSetup) {
+        let workload = self.states.iter_mut().filter_map(|state| state.occupancy.processes.named_mut());
+        supervisors::review(workload.collect(), &Vec::from_iter(setup.workload.listed().iter().map(|own| own.pid)));
+    }
+
+    /// A thread of a named workload takes its figures with it to another watched CPU. Any other thread ends its gap on
+    /// the one that it came from, since each CPU may choose another workload.
+    fn follow_migration(&mut self, at: Nanos, index: usize, from: &Arc<Task>, to: &Arc<Task>) {
         if self.states.len() == 1 {
             return;
         }
@@ -278,7 +286,8 @@ impl Cpus {
             && let Some(earlier) = self.last_cpus.insert(to.tid, index)
             && earlier != index
         {
-            self.states[earlier].occupancy.returns().resume_elsewhere(to, Some(at));
+            let thread = self.states[earlier].occupancy.hand_over(at, to);
+            self.states[index].occupancy.take_over(at, from, to, thread);
         }
     }
 }

@@ -7,6 +7,7 @@ mod occupancy;
 mod probe;
 mod progress;
 mod returns;
+mod supervisors;
 mod totals;
 mod waiting;
 

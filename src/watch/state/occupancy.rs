@@ -200,6 +200,40 @@ impl Occupancy {
         }
     }
 
+    /// The first record names who really had the CPU, and overrules the search of /proc.
+    fn confirm_occupant(&mut self, at: Nanos, from: &Arc<Task>, to: &Task) {
+        if let Some(searched_until) = self.presumed_until.take()
+            && (at < searched_until || !self.history.occupant.is(from))
+        {
+            self.restart_with(from);
+            // A switch during the search leaves open what the search saw, so a wait is sure only from its end.
+            self.restore_waits(if at < searched_until { searched_until } else { 0 }, searched_until, from, to);
+        }
+    }
+
+    /// The thread has got another watched CPU. It is returned if it is to be followed there.
+    pub fn hand_over(&mut self, at: Nanos, task: &Arc<Task>) -> Option<Thread> {
+        if !task.chosen || self.history.occupant.is(task) {
+            self.returns().resume_elsewhere(task, Some(at));
+            return None;
+        }
+        self.preempted.take_if(|preempted| preempted.tid == task.tid);
+        self.runnable.retain(|runnable| runnable.tid != task.tid);
+        self.returns().hand_over(task, at)
+    }
+
+    /// Call before the switch `from` another task `to` a thread that last ran on another watched CPU.
+    pub fn take_over(&mut self, at: Nanos, from: &Arc<Task>, to: &Arc<Task>, thread: Option<Thread>) {
+        self.confirm_occupant(at.max(self.credited_until), from, to);
+        if self.processes.may_be_workload(to) {
+            let process = self.processes.get_or_add(to);
+            process.migrations += 1;
+            if let Some(thread) = thread.map(|thread| thread.arrived(at)) {
+                process.threads.insert(thread);
+            }
+        }
+    }
+
     /// `wakeup` is that of the task that gets the CPU.
     pub fn switch(
         &mut self,
@@ -210,14 +244,7 @@ impl Occupancy {
         wakeup: Option<Wakeup>,
     ) {
         let at = at.max(self.credited_until);
-        // The first record names who really had the CPU, and overrules the search of /proc.
-        if let Some(searched_until) = self.presumed_until.take()
-            && (at < searched_until || !self.history.occupant.is(from))
-        {
-            self.restart_with(from);
-            // A switch during the search leaves open what the search saw, so a wait is sure only from its end.
-            self.restore_waits(if at < searched_until { searched_until } else { 0 }, searched_until, from, to);
-        }
+        self.confirm_occupant(at, from, to);
         // Some runs write no record of their own, and show only in their neighbours'.
         if !self.history.occupant.is(from) {
             self.leave(at, None, Departure::Unrecorded);

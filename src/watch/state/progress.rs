@@ -2,11 +2,11 @@
 
 use crate::{
     base::units::{Nanos, timestamp},
-    sample::trace::{Ending, Task, WatchSetup, selector},
+    sample::trace::{Ending, ListedProcess, Task, WatchSetup, selector},
 };
 use std::{collections::HashMap, sync::Arc};
 
-/// The exit of a thread that `--thread` names.
+/// The exit of a thread that `--thread` names, or of one of several processes.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Death {
     pub name: String,
@@ -27,6 +27,10 @@ pub struct Progress {
     pub totals_since: Option<Nanos>,
     /// The selectors of `--thread` whose thread has not run.
     pub unmatched: Vec<String>,
+    /// Those of several processes of which no thread has run.
+    pub unseen: Vec<ListedProcess>,
+    /// The named workload has run on some watched CPU.
+    pub has_run: bool,
     pub until: Nanos,
     /// The time of the last refresh, which is as far as the totals reach.
     pub refreshed_at: Nanos,
@@ -51,7 +55,9 @@ impl Progress {
     }
 
     pub fn note_running(&mut self, task: &Task) {
+        self.unseen.retain(|process| process.pid != task.pid);
         if task.chosen {
+            self.has_run = true;
             self.unmatched.retain(|own| !selector::matches_thread(own, task));
         }
     }

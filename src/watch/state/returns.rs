@@ -11,7 +11,7 @@ use crate::{
         report::{GapKind, SpikeKind},
         schedule::{History, HoldUp, Wakeup},
         spikes::{Spike, explanation},
-        tasks::Processes,
+        tasks::{Processes, Thread},
     },
 };
 use std::sync::Arc;
@@ -101,15 +101,31 @@ impl Returns<'_> {
         }
     }
 
+    /// Gives up a thread that has got another watched CPU. A wait for this CPU ends here, and a sleep ends there.
+    pub fn hand_over(&mut self, task: &Task, at: Nanos) -> Option<Thread> {
+        let gap = self.processes.known_thread(task).and_then(|thread| thread.gap);
+        if gap.is_some_and(|gap| gap.kind == GapKind::Preemption) {
+            waiting::found_elsewhere(self.processes, task);
+            self.close_gap(task, Some(at));
+        }
+        let mut thread = self.processes.remove(task)?;
+        if let Some(since) = thread.active_since() {
+            thread.add_time_elsewhere(explanation::spans(self.history, &thread.task, since.max(thread.arrived_at)..at));
+        }
+        Some(thread)
+    }
+
     /// The thread has gone to a CPU that is not watched. `at` is when, if that is known.
     pub fn leave_watch(&mut self, task: &Task, at: Option<Nanos>) {
         let Some(gap) = self.processes.known_thread(task).and_then(|thread| thread.gap) else { return };
+        let must_stay = self.processes.are_followed && task.chosen;
         let process = self.processes.get_or_add(task);
         // A helper may move itself away as it starts. Any other thread takes its figures with it.
         let was_displaced = gap.kind == GapKind::Preemption && gap.hold_up == HoldUp::Tasks;
         if process.departed.is_none()
             && let Some(thread) = process.threads.get(task.tid)
             && (process.threads.are_named()
+                || must_stay
                 || was_displaced
                 || (thread.is_established() && !thread.only_supervises(process.threads.peers())))
         {

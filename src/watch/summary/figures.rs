@@ -5,8 +5,8 @@ use crate::{
     base::units::Nanos,
     watch::{
         report::{CpuReport, GapKind, Gaps, Length, Throttle, Verdict},
-        schedule::{Occupant, Wakeups},
-        state::{CpuState, Progress},
+        schedule::Occupant,
+        state::{CpuState, Cpus, Progress},
         tasks::Process,
     },
 };
@@ -15,7 +15,7 @@ use crate::{
 pub fn measure(
     progress: &Progress,
     state: &CpuState,
-    wakeups: &Wakeups,
+    cpus: &Cpus,
     longest_run: Option<Nanos>,
     chains: &[ChainSummary],
 ) -> CpuReport {
@@ -27,7 +27,7 @@ pub fn measure(
     let process = found.unwrap_or(&nobody);
     let unexplained = state.unexplained_time(until);
     let overruns = process.throttles.get(&Throttle::Deadline).copied().unwrap_or(0);
-    let latency = LatencyView::new(progress, wakeups, *cpu, process);
+    let latency = LatencyView::new(progress, &cpus.wakeups, *cpu, process);
     let intruders = intruders::of(occupancy, found, &setup.limits.allowed, until);
     let interrupts = Some(&state.interrupts).filter(|_| setup.lists_handlers);
     let saw_all = progress.lost_tracepoints == 0 && occupancy.lost_records == 0 && unexplained == 0;
@@ -43,13 +43,14 @@ pub fn measure(
         workload: found.map(|process| workload::describe(process, &occupancy.processes, setup, until)),
         lost_records: occupancy.lost_records,
         throttles: process.throttles.values().sum::<u64>() - overruns,
+        migrations: (setup.cpus.len() > 1).then_some(process.migrations),
         preemptions: workload::gaps(process, GapKind::Preemption, &latency, until),
         sleeps: workload::gaps(process, GapKind::Sleep, &latency, until),
         idle: (unexplained == 0).then(|| idle_gaps(state, until)),
         unexplained_us: Length(unexplained),
         worst_gaps: workload::worst_gaps(process, &occupancy.history, &latency, progress),
         intruders,
-        threads: workload::periodic_threads(process, &latency, until),
+        threads: workload::periodic_threads(process, &latency, progress),
         interrupts: totals.interrupts(),
         irq_per_s: totals
             .interrupt_rate(progress.totals_since.map_or(0, |since| progress.refreshed_at.saturating_sub(since))),
@@ -70,7 +71,15 @@ pub fn measure(
         latency_missing: latency.missing.clone(),
         max_run_us: longest_run.map(Length),
         lost_tracepoint_records: progress.lost_tracepoints,
-        spikes: spike_list::of(progress, state, process, &latency, &probed.spikes, chain_spikes.cloned().collect()),
+        spikes: spike_list::of(
+            progress,
+            cpus,
+            state,
+            process,
+            &latency,
+            &probed.spikes,
+            chain_spikes.cloned().collect(),
+        ),
         throttled_by: workload::throttles(process),
         overruns,
     };

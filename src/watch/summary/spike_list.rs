@@ -8,10 +8,11 @@ use crate::{
     },
     sample::trace::ThreadFigure,
     watch::{
+        chains::Schedule,
         report::{Cause, GapKind, Length, SpikeKind, SpikeReport},
         schedule::History,
         spikes::{Span, Spike, Spikes, explanation, text},
-        state::{CpuState, Progress},
+        state::{CpuState, Cpus, Progress},
         tasks::{Process, Thread},
     },
 };
@@ -96,6 +97,7 @@ pub type Costed = (Nanos, SpikeReport);
 /// `of_chains` are those of the chains that begin on this CPU.
 pub fn of(
     progress: &Progress,
+    cpus: &Cpus,
     state: &CpuState,
     process: &Process,
     latency: &LatencyView,
@@ -108,6 +110,8 @@ pub fn of(
     for spike in spikes.iter().chain(state.interrupts.spikes.iter()).chain(of_probe.iter()) {
         let is_run = spike.kind == SpikeKind::Run;
         let thread = process.threads.iter().find(|thread| is_run && thread.task.tid == spike.task.tid);
+        // It may have moved on since.
+        let thread = thread.or_else(|| cpus.states.thread(&spike.task).filter(|_| is_run));
         let typical = thread.map(|thread| thread.run_lengths.quantile(0.5)).filter(|&median| median > 0);
         let is_long = typical.is_some_and(|typical| spike.length() as f64 > LONG_RUN * typical as f64);
         let deadline = setup.limits.tightest(ThreadFigure::Run, Some(&spike.task));

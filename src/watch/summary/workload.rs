@@ -14,7 +14,7 @@ use crate::{
         tasks::{Process, ProcessKey, Processes, Thread, choice},
     },
 };
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 const MOST_THREADS_LISTED: usize = 32;
 const WORST_LISTED: usize = 5;
@@ -24,6 +24,10 @@ pub fn describe(process: &Process, all: &Processes, setup: &WatchSetup, until: N
     let (name, pid, chosen_by) = match &setup.workload {
         Workload::Threads => (setup.limits.threads.join(", "), None, ChosenBy::Thread),
         Workload::Process { pid, name } => (name.clone(), Some(*pid), ChosenBy::Pid),
+        Workload::Processes(listed) => {
+            let names: BTreeSet<&str> = listed.iter().map(|process| process.name.as_str()).collect();
+            (Vec::from_iter(names).join(", "), None, ChosenBy::Pid)
+        }
         Workload::Command { line } => (line.clone(), None, ChosenBy::Command),
         Workload::Longest => {
             let pid = match process.key {
@@ -124,7 +128,9 @@ fn spread(lengths: &Distribution, longest: Option<Nanos>) -> Spread {
 }
 
 /// The threads that woke at least twice or are meant to, busiest first.
-pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) -> Vec<PeriodicThread> {
+pub fn periodic_threads(process: &Process, latency: &LatencyView, progress: &Progress) -> Vec<PeriodicThread> {
+    let until = progress.until;
+    let counts_moves = progress.setup.cpus.len() > 1 && process.key == ProcessKey::Named;
     let peers = process.threads.peers();
     let period = |thread: &Thread| thread.longest_period(peers, until).or(thread.longest_interval(until));
     let is_periodic = |own: &&Thread| own.activations.intervals.count > 0 || own.longest_period(peers, until).is_some();
@@ -147,6 +153,7 @@ pub fn periodic_threads(process: &Process, latency: &LatencyView, until: Nanos) 
             priority: thread.task.scheduling.priority(),
             affinity: thread.task.scheduling.affinity.clone(),
             activations: thread.wakeups,
+            migrations: counts_moves.then_some(thread.migrations),
             missed_cycles: thread.missed_cycles(until).filter(|_| latency.missing.is_none()),
             period: spread(&thread.activations.intervals, period(thread)),
             run: spread(&thread.run_lengths, only_run),

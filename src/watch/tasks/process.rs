@@ -47,6 +47,8 @@ pub struct Process {
     pub latency: Distribution,
     /// Sleeps that ended with no waking on record.
     pub unmeasured_wakeups: u64,
+    /// How often one of its threads came here from another watched CPU.
+    pub migrations: u64,
     /// Activations that went on on another CPU.
     pub unmeasured_runs: u64,
     /// The name of a thread that went on where the watch could not follow it.

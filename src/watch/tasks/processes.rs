@@ -22,6 +22,8 @@ const MOST_PROCESSES: usize = 256;
 pub struct Processes {
     workload_is_named: bool,
     threads_are_named: bool,
+    /// The named workload is to be seen wherever it runs.
+    pub are_followed: bool,
     /// The selectors of the threads that a limit names.
     singled_out: Arc<[String]>,
     by_key: HashMap<ProcessKey, Process>,
@@ -42,6 +44,7 @@ impl Processes {
         let mut processes = Self {
             workload_is_named: setup.workload != Workload::Longest,
             threads_are_named: !setup.limits.threads.is_empty(),
+            are_followed: setup.limits.follows_workload,
             singled_out: setup.limits.singled_out().into(),
             initial,
             ..Self::default()
@@ -62,8 +65,8 @@ impl Processes {
 
     pub fn clear(&mut self) {
         self.by_key.clear();
-        // A thread that the user named is judged even if nothing of its process ever runs.
-        if self.threads_are_named && self.initial.contains_key(&ProcessKey::Named) {
+        // A thread that the user named or follows is judged even if nothing of its process ever runs.
+        if (self.threads_are_named || self.are_followed) && self.initial.contains_key(&ProcessKey::Named) {
             self.get_or_add(&Task { chosen: true, ..Task::default() });
         }
     }
@@ -90,6 +93,23 @@ impl Processes {
 
     pub fn find_thread(&self, task: &Task) -> Option<&Thread> {
         self.by_key.get(&ProcessKey::of(task))?.threads.get(task.tid)
+    }
+
+    pub fn named_mut(&mut self) -> Option<&mut Process> {
+        self.by_key.get_mut(&ProcessKey::Named)
+    }
+
+    /// Takes out a thread that goes on elsewhere, even if it has not run here since the start.
+    pub fn remove(&mut self, task: &Task) -> Option<Thread> {
+        let key = ProcessKey::of(task);
+        let initial = self.initial.get_mut(&key).and_then(|threads| {
+            let index = threads.iter().position(|thread| thread.task.tid == task.tid)?;
+            Some(threads.swap_remove(index))
+        });
+        match self.by_key.get_mut(&key) {
+            Some(process) => process.threads.remove(task.tid),
+            None => initial,
+        }
     }
 
     pub fn may_be_workload(&self, task: &Task) -> bool {

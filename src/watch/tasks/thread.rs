@@ -1,4 +1,4 @@
-//! One thread on one CPU: its activations, runs and periods.
+//! One thread, on the CPU where it ran last: its activations, runs and periods.
 
 use super::{
     activation::{Block, Latencies, Stall},
@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
-    sample::trace::Task,
+    sample::trace::{Task, Wait},
     watch::{
         distribution::{Distribution, Starts},
-        report::GapKind,
+        report::{Cause, GapKind},
         schedule::{DeadlineBudget, OpenGap},
         spikes::Span,
     },
@@ -21,6 +21,8 @@ use std::sync::Arc;
 
 /// A main thread that only starts and stops the others wakes less often than this.
 const FEW_WAKEUPS: u64 = 10;
+/// Parts of the names of the kernel's functions in which a shell or a launcher waits.
+const WAITS_FOR_CHILDREN: [&str; 3] = ["do_wait", "sigsuspend", "sigtimedwait"];
 const MOST_STALLS: usize = 256;
 /// A thread still switches for a moment after its exit record.
 const EXIT_GRACE: Nanos = 100_000_000;
@@ -42,7 +44,7 @@ pub struct Thread {
     pub places: Places,
     /// With `--counters`.
     pub counts: Option<Box<ActivationCounts>>,
-    /// The times in its latest activation for which it was blocked or throttled.
+    /// The times in its latest activation for which it was blocked, throttled or on another CPU.
     pub stalls: Vec<Span>,
     /// Where it is blocked, if it is and a tracepoint told.
     pub block: Option<Block>,
@@ -59,6 +61,11 @@ pub struct Thread {
     pub wakeups: u64,
     /// When a thread with no `origin` first ran, unless the records of it broke off before it woke.
     pub first_seen: Option<Nanos>,
+    /// Its moves from one watched CPU to another, and the time of the last.
+    pub migrations: u64,
+    pub arrived_at: Nanos,
+    /// It is a main thread with no other thread or child to leave the work to.
+    pub works_alone: bool,
     /// For some time it could not be followed.
     was_lost: bool,
     longest_preemption: Nanos,
@@ -159,9 +166,36 @@ impl Thread {
         self.activations.are_regular() || self.origin.is_some_and(|origin| origin.was_regular)
     }
 
+    /// Whether it has waited all its life, and neither for a child nor for the clock.
+    pub fn awaits_first_work(&self) -> bool {
+        // The end of its process wakes it once.
+        let Some(block) = &self.block else { return self.works_alone && self.wakeups <= 1 };
+        let may_await_child =
+            block.function.is_empty() || WAITS_FOR_CHILDREN.iter().any(|own| block.function.contains(own));
+        self.wakeups_in_life() == Some(0)
+            && block.wait != Wait::Clock
+            && !block.wait.is_involuntary()
+            && !may_await_child
+    }
+
+    pub fn arrived(self, at: Nanos) -> Self {
+        Self { migrations: self.migrations + 1, arrived_at: at, ..self }
+    }
+
+    /// These come first, since a block or a throttle explains the same time better.
+    pub fn add_time_elsewhere(&mut self, spans: Vec<Span>) {
+        let whole = spans.first().zip(spans.last()).map(|(first, last)| first.time.start..last.time.end);
+        // Without room for them, the time is unknown, and must not go to the tasks of the next CPU.
+        let unknown = || Vec::from_iter(whole.map(|time| Span { time, cause: Cause::Unknown, name: "unknown".into() }));
+        let spans = if self.stalls.len() + spans.len() <= MOST_STALLS / 2 { spans } else { unknown() };
+        let room = MOST_STALLS - self.stalls.len();
+        self.stalls.splice(..0, spans.into_iter().take(room));
+    }
+
     /// Whether it is a main thread that leaves the work to others.
     pub fn only_supervises(&self, peers: Peers) -> bool {
         self.task.tid == self.task.pid
+            && !self.works_alone
             && !self.is_regular()
             && self.wakeups < peers.most_wakeups
             && self.wakeups_in_life().is_some_and(|count| count < FEW_WAKEUPS)
@@ -210,9 +244,8 @@ impl Thread {
         let period = cycles.period()?;
         let end = self.exited.unwrap_or(now);
         let mut missed = cycles.missed(period);
-        if let Some(lead_in) =
-            self.lead_in(now).filter(|_| !self.was_lost && self.wakeups_in_life() > Some(self.wakeups))
-        {
+        let had_woken = self.origin.is_some_and(|origin| origin.wakeups != Some(0));
+        if let Some(lead_in) = self.lead_in(now).filter(|_| !self.was_lost && had_woken) {
             // No record tells where it slept before its first activation, so that one begins no cycle of its place.
             let first_due = cycles.first_due.unwrap_or(end);
             let first = lead_in.min(first_due);

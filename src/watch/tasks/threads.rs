@@ -73,6 +73,20 @@ impl Threads {
         self.by_id.entry(task.tid).or_insert_with(|| Thread::new(task.clone(), has_room))
     }
 
+    pub fn remove(&mut self, tid: Pid) -> Option<Thread> {
+        self.by_id.remove(&tid)
+    }
+
+    /// Takes a thread from another CPU, in place of any that had its id.
+    pub fn insert(&mut self, thread: Thread) {
+        self.retire(thread.task.tid);
+        self.by_id.insert(thread.task.tid, thread);
+    }
+
+    pub fn note_wakeups_elsewhere(&mut self, most_wakeups: u64) {
+        self.peers.most_wakeups = self.peers.most_wakeups.max(most_wakeups);
+    }
+
     pub fn open_gaps(&self) -> impl Iterator<Item = &OpenGap> {
         self.iter().filter(|thread| thread.exited.is_none()).filter_map(|thread| thread.gap.as_ref())
     }

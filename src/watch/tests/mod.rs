@@ -7,6 +7,7 @@ mod gate;
 mod idle_exits;
 mod latency;
 mod many_threads;
+mod migrations;
 mod named_limits;
 mod occupancy;
 mod open_ends;

@@ -5,3 +5,4 @@ pub mod quotas;
 pub mod scheduling;
 pub mod sleepers;
 pub mod spinner;
+pub mod whereabouts;

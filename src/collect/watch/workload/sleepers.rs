@@ -18,7 +18,8 @@ pub fn on(
     builder: &mut TraceBuilder,
 ) -> Vec<Sleeper> {
     let watched: CpuSet = setup.cpus.iter().map(|watched| watched.cpu).collect();
-    let may_be_any = setup.workload == Workload::Longest && setup.limits.make_a_gate();
+    let limits = &setup.limits;
+    let may_be_any = setup.workload == Workload::Longest && limits.make_a_gate();
     let mut sleepers = Vec::new();
     for stat in tasks.iter().filter(|stat| stat.cpu == cpu && !stat.is_runnable && !stat.has_exited) {
         let id = stat.id;
@@ -29,7 +30,7 @@ pub fn on(
         let Some(status) = Status::read(root, id) else { continue };
         let allowed: Option<CpuSet> = status.field("Cpus_allowed_list");
         // A main thread that may run anywhere has last run here by chance.
-        let is_expected = is_chosen && (id.tid != id.pid || !setup.limits.threads.is_empty());
+        let is_expected = is_chosen && (id.tid != id.pid || !limits.threads.is_empty() || limits.follows_workload);
         if is_expected || allowed.is_some_and(|allowed| allowed.without(&watched).is_empty()) {
             sleepers.push(Sleeper {
                 task: builder.task(id),

@@ -10,13 +10,13 @@ use std::{thread, time::Duration};
 const LOOKS: u32 = 10;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
 
-/// Whether the workload holds one of the CPUs, and none of its threads there sleeps for a tenth of a second. Without a
-/// `pid`, any program that wants the CPU or is real-time may be the workload.
-pub fn workload_spins(root: &SysDir, cpus: &CpuSet, pid: Option<Pid>) -> bool {
+/// Whether the workload holds one of the CPUs, and none of its threads there sleeps for a tenth of a second. Without
+/// `pids`, any program that wants the CPU or is real-time may be the workload.
+pub fn workload_spins(root: &SysDir, cpus: &CpuSet, pids: &[Pid]) -> bool {
     let tasks = task_files::all(root);
-    let may_be_workload = |task: &TaskStat| match pid {
-        Some(pid) => task.id.pid == pid,
-        None => (task.is_runnable || task.priority < 0) && task.id.pid != std::process::id() && !task.is_kernel_thread,
+    let may_be_workload = |task: &TaskStat| match pids {
+        [] => (task.is_runnable || task.priority < 0) && task.id.pid != std::process::id() && !task.is_kernel_thread,
+        _ => pids.contains(&task.id.pid),
     };
     let threads: Vec<&TaskStat> =
         tasks.iter().filter(|task| cpus.contains(task.cpu) && may_be_workload(task)).collect();
