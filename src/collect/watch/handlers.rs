@@ -46,21 +46,30 @@ const HANDLERS: [(&str, &[&str], Interrupt); 7] = [
 ];
 
 #[derive(Clone, Copy)]
+enum Moment {
+    Entry,
+    Exit,
+    /// The only tracepoint of a handler, whose field is the time that it took.
+    TimedExit,
+}
+
+#[derive(Clone, Copy)]
 struct Edge {
     interrupt: Interrupt,
-    is_entry: bool,
+    moment: Moment,
 }
 
 /// Those that this kernel has.
 fn tracepoints(events: &SysDir) -> Vec<Tracepoint<Edge>> {
     let mut found = Vec::new();
     for (name, fields, interrupt) in HANDLERS {
-        let read =
-            |is_entry, end| Tracepoint::read(events, Edge { interrupt, is_entry }, &format!("{name}_{end}"), fields);
-        if let (Some(entry), Some(exit)) = (read(true, "entry"), read(false, "exit")) {
+        let read = |moment, end| Tracepoint::read(events, Edge { interrupt, moment }, &format!("{name}_{end}"), fields);
+        if let (Some(entry), Some(exit)) = (read(Moment::Entry, "entry"), read(Moment::Exit, "exit")) {
             found.extend([entry, exit]);
         }
     }
+    let nmi = Edge { interrupt: Interrupt::Vector("NMI"), moment: Moment::TimedExit };
+    found.extend(Tracepoint::read(events, nmi, "nmi/nmi_handler", &["delta_ns"]));
     found
 }
 
@@ -81,11 +90,14 @@ impl HandlerTimes {
             Interrupt::Softirq(_) => Interrupt::Softirq(hit.values[0] as u32),
             vector => vector,
         };
-        if hit.kind.is_entry {
-            self.entered.insert(interrupt, at);
-            return None;
-        }
-        let length = at - self.entered.remove(&interrupt)?;
+        let length = match hit.kind.moment {
+            Moment::Entry => {
+                self.entered.insert(interrupt, at);
+                return None;
+            }
+            Moment::Exit => at - self.entered.remove(&interrupt)?,
+            Moment::TimedExit => hit.values[0],
+        };
         let run = Handler { name: String::new(), count: 1, total: length, longest: length };
         self.totals.entry(interrupt).or_default().absorb(&run);
         Some((interrupt, length))
@@ -123,8 +135,16 @@ impl HandlerTracer {
         tracefs::with_events(root, tracepoints).is_some_and(|found| !found.is_empty())
     }
 
-    pub fn open(root: &SysDir, cpus: &CpuSet, scale: RingScale, rings: &mut Vec<CpuRing>) -> Result<Self> {
-        let tracepoints = tracefs::with_events(root, tracepoints).unwrap_or_default();
+    /// `with_nmis` is for a spinning probe, whose noise would otherwise have them as time that the kernel never saw.
+    pub fn open(
+        root: &SysDir,
+        cpus: &CpuSet,
+        with_nmis: bool,
+        scale: RingScale,
+        rings: &mut Vec<CpuRing>,
+    ) -> Result<Self> {
+        let mut tracepoints = tracefs::with_events(root, tracepoints).unwrap_or_default();
+        tracepoints.retain(|own| with_nmis || own.kind.interrupt != Interrupt::Vector("NMI"));
         if tracepoints.is_empty() {
             return Err(unmeasurable("--trace-irqs needs to read tracefs: run with sudo, on a kernel that has it"));
         }
@@ -188,6 +208,13 @@ impl HandlerTracer {
 mod tests {
     use super::*;
     use crate::testing::FakeRoot;
+
+    #[test]
+    fn an_nmi_has_the_length_that_its_one_record_gives() {
+        let kind = Edge { interrupt: Interrupt::Vector("NMI"), moment: Moment::TimedExit };
+        let run = HandlerTimes::default().add_hit(9000, &Hit { kind, flags: 0, values: [2500, 0, 0] });
+        assert_eq!(run, Some((kind.interrupt, 2500)));
+    }
 
     #[test]
     fn an_arm_ipi_is_named_as_proc_interrupts_lists_it() {

@@ -121,9 +121,11 @@ pub(super) fn open_rings(
         None if is_out_of_locked_memory(&error) => error.into(),
         None => unmeasurable(format!("cannot follow the switches of {}: {error}", watched.phrase())),
     };
+    let with_nmis = request.probe == Some(ProbeRequest::Spin);
     let open = |scale| -> Result<_> {
         let mut rings = rings::of_switches(watched, &roles.housekeeping, scale).map_err(explain)?;
-        let handlers = request.traces_handlers.then(|| HandlerTracer::open(root, watched, scale, &mut rings));
+        let handlers =
+            request.traces_handlers.then(|| HandlerTracer::open(root, watched, with_nmis, scale, &mut rings));
         Ok((rings, handlers.transpose()?))
     };
     let lacks_memory = |error: &anyhow::Error| error.downcast_ref().is_some_and(is_out_of_locked_memory);
