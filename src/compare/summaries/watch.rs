@@ -44,6 +44,7 @@ pub fn summary_of_watch(report: &Report) -> Summary {
         line(report, "throttles_per_s", f64::max, |cpu| rate(cpu.throttles)),
         line(report, "interrupts_per_s", f64::max, |cpu| cpu.irq_per_s),
         line(report, "interrupt_max_us", f64::max, |cpu| Some(microseconds(cpu.interrupt_time.as_ref()?.max_us))),
+        line(report, "noise_max_us", f64::max, |cpu| Some(microseconds(cpu.noise()?.max_us))),
         line(report, "available_pct", f64::min, |cpu| cpu.available_pct),
     ];
     let mut lines: Vec<SummaryLine> = lines.into_iter().flatten().collect();

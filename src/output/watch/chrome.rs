@@ -1,7 +1,7 @@
 //! A watch as Chrome's trace-event JSON, which Perfetto opens. Each CPU is a process, and each lane a thread of it.
 
 use crate::{
-    base::units::Nanos,
+    base::units::{Nanos, span},
     machine::CpuId,
     sample::trace::{EventKind, Task, Trace, WatchSetup},
     watch::Report,
@@ -108,6 +108,8 @@ impl<W: Write> ChromeTrace<W> {
                     continue;
                 }
                 EventKind::Woken { task, .. } => format!("{} is woken", task_at(task).name),
+                EventKind::Noise { length } => format!("the probe has lost {}", span(length)),
+                EventKind::IdleEntered { state, .. } => format!("idle state {}", name_at(state)),
                 EventKind::WorkStarted { function } => format!("work {}", name_at(function)),
                 EventKind::Called { on, function, .. } => format!("cpu{on} calls {}", name_at(function)),
                 EventKind::Lost { .. } | EventKind::Offline => {
