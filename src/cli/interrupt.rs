@@ -1,16 +1,27 @@
 //! Drives a collector without a screen, until it ends or a signal asks it to.
 
+use super::console::warn;
 use crate::{
-    collect::{Collector, Poller, job},
+    collect::{Collector, Poller, clock::Waker, job},
+    remote::Heartbeat,
     sample::{Record, trace::Ending},
 };
 use anyhow::Result;
 use signal_hook::{
     consts::{SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGXFSZ},
+    flag,
     iterator::Signals,
     low_level,
 };
-use std::{ops::ControlFlow, os::unix::net::UnixStream, thread};
+use std::{
+    ops::ControlFlow,
+    os::unix::net::UnixStream,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+};
 
 /// If the stream cannot be ended in this many seconds, as when nobody reads our output, SIGALRM ends the process.
 const PATIENCE: u32 = 2;
@@ -63,15 +74,38 @@ pub fn notify_of_ending(socket: &UnixStream) -> Result<()> {
     Ok(())
 }
 
-pub struct Driver(Poller);
+pub struct Driver {
+    poller: Poller,
+    waker: Waker,
+    is_signalled: Arc<AtomicBool>,
+    heartbeat: Option<Heartbeat>,
+}
 
 impl Driver {
     pub fn new() -> Result<Self> {
         let (poller, waker) = Poller::new()?;
+        let is_signalled = Arc::<AtomicBool>::default();
+        // The flag is set first, since handlers run in the order in which they were registered.
+        for signal in ending_signals() {
+            flag::register(signal, is_signalled.clone())?;
+        }
         notify_of_ending(&waker.0)?;
         // SAFETY: the handler does nothing. With it, a file size limit fails the write, which is reported.
         unsafe { low_level::register(SIGXFSZ, || ()) }?;
-        Ok(Self(poller))
+        Ok(Self { poller, waker, is_signalled, heartbeat: None })
+    }
+
+    /// Makes the changes that the local side of `--host` asks for.
+    pub fn adjusted_by(self, heartbeat: Option<Heartbeat>) -> Result<Self> {
+        if let Some(heartbeat) = &heartbeat {
+            let waker = Waker(self.waker.0.try_clone()?);
+            heartbeat.waker.get_or_init(|| waker);
+        }
+        Ok(Self { heartbeat, ..self })
+    }
+
+    pub fn has_heartbeat(&self) -> bool {
+        self.heartbeat.is_some()
     }
 
     pub fn drive(
@@ -83,15 +117,22 @@ impl Driver {
             kill_job_on_alarm()?;
         }
         while !collector.has_ended() {
-            match collector.next(&self.0)? {
+            match collector.next(&self.poller)? {
                 Some(record) => {
                     if take(record)?.is_break() {
                         break;
                     }
                 }
-                None => {
+                None if self.is_signalled.load(Ordering::SeqCst) => {
                     nix::unistd::alarm::cancel();
                     collector.stop(Ending::Interrupted);
+                }
+                None => {
+                    for adjustment in self.heartbeat.iter().flat_map(|heartbeat| heartbeat.adjustments.try_iter()) {
+                        if let Err(error) = adjustment.apply(collector) {
+                            warn(&format!("{error:#}"));
+                        }
+                    }
                 }
             }
         }

@@ -14,7 +14,7 @@ use crate::{
     base::error::{Status, is_closed_pipe},
     collect::{perf::closer, symbols::helper},
     machine::{Machine, SysDir},
-    remote::{askpass, heartbeat},
+    remote::{Heartbeat, askpass},
 };
 use anyhow::{Result, anyhow};
 use args::{Cli, Command};
@@ -56,9 +56,7 @@ fn dispatch() -> Result<Status> {
     if opens_events(cli.command.as_ref()) {
         closer::start(&SysDir::live());
     }
-    if cli.heartbeat {
-        heartbeat::require()?;
-    }
+    let heartbeat = cli.heartbeat.then(Heartbeat::require).transpose()?;
     match cli.command {
         None => match cli.hosts.connect()? {
             Some(rack) => hosts::run(&cli.monitor, rack),
@@ -73,7 +71,7 @@ fn dispatch() -> Result<Status> {
         Some(Command::Check(args)) => check::run(&args),
         Some(Command::Stat(args)) => stat::run(&args),
         Some(Command::Profile(args)) => profile::run(&args),
-        Some(Command::Record(args)) => monitor::record(&args),
+        Some(Command::Record(args)) => monitor::record(&args, heartbeat),
         Some(Command::Replay(args)) => replay::run(&args),
         Some(Command::Demo(args)) => demo::run(&args),
         Some(Command::Diff(args)) => diff::run(&args),

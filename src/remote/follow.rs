@@ -1,11 +1,13 @@
 //! Follows the monitor on one host, and tries again when it is lost.
 
 use super::{
+    controls::Controls,
     host::Host,
     ssh::{Connection, Refused, Ssh},
 };
 use crate::{
     base::units::{Nanos, SHORTEST_DELAY},
+    collect::Options,
     recording::{Entry, Reader, Source},
     sample::{Context, Sample},
 };
@@ -35,9 +37,10 @@ const MOST_RETRIES: u32 = 4;
 /// What each host is asked for.
 #[derive(Debug, Clone)]
 pub struct Monitoring {
-    /// Those of `pmctop record` that say what to measure.
+    /// Those of `pmctop record` that cannot change.
     pub flags: Vec<String>,
-    pub delay: Duration,
+    /// The rest, as each host's `Controls` begin.
+    pub options: Options,
     pub count: Option<u64>,
     pub duration: Option<Duration>,
 }
@@ -66,10 +69,16 @@ struct Progress {
 impl Monitoring {
     /// Returns whether the host gave all that was asked for, or was giving it when `ssh` was stopped. An error from
     /// `take` counts as the host's failure.
-    pub fn follow(&self, ssh: &Ssh, host: &Host, mut take: impl FnMut(News) -> Result<()>) -> bool {
+    pub fn follow(
+        &self,
+        ssh: &Ssh,
+        host: &Host,
+        controls: &Arc<Controls>,
+        mut take: impl FnMut(News) -> Result<()>,
+    ) -> bool {
         let mut progress = Progress::default();
         loop {
-            let Err(error) = self.attempt(ssh, host, &mut progress, &mut take) else { return true };
+            let Err(error) = self.attempt(ssh, host, controls, &mut progress, &mut take) else { return true };
             if ssh.is_stopped_within(Duration::ZERO) {
                 return progress.samples > 0 && progress.failures == 0;
             }
@@ -88,10 +97,10 @@ impl Monitoring {
         (self.count.is_none() || may_return) && progress.end.is_none_or(|end| Instant::now() + pause < end)
     }
 
-    fn args(&self, time_left: Option<Duration>) -> Vec<String> {
-        let mut args = vec!["record".into(), "-o".into(), "-".into(), format!("--delay={}ns", self.delay.as_nanos())];
+    fn args(&self, controls: &Controls, time_left: Option<Duration>) -> Vec<String> {
+        let mut args = vec!["record".into(), "-o".into(), "-".into()];
         args.extend(time_left.map(|time| format!("--for={}ms", time.max(SHORTEST_DELAY).as_millis())));
-        args.extend(self.flags.iter().cloned());
+        args.extend(self.flags.iter().cloned().chain(controls.flags()));
         args
     }
 
@@ -99,23 +108,24 @@ impl Monitoring {
         &self,
         ssh: &Ssh,
         host: &Host,
+        controls: &Arc<Controls>,
         progress: &mut Progress,
         take: &mut impl FnMut(News) -> Result<()>,
     ) -> Result<()> {
         let time_left = progress.end.map(|end| end.saturating_duration_since(Instant::now())).or(self.duration);
         progress.end = time_left.map(|time| Instant::now() + time);
-        let connection = ssh.start(host, &self.args(time_left))?;
+        let connection = ssh.start(host, &self.args(controls, time_left))?;
         // The wait for a turn to log in is not taken from the host's time.
         progress.end = time_left.map(|time| Instant::now() + time);
-        let mut samples = Samples::new(connection);
+        let mut samples = Samples::new(connection, controls.clone());
         let mut lag = Lag::default();
         let mut read_at = Instant::now();
-        while let Some((context, sample)) = samples.next(self.delay + LONGEST_WAIT)? {
+        while let Some((context, sample)) = samples.next()? {
             let now = Instant::now();
             let measured_at = lag.measured_at(&sample, now);
             take(News::Sample { context, sample: Box::new(sample), measured_at })?;
             (progress.samples, progress.failures) = (progress.samples + 1, 0);
-            let step = self.delay / FASTEST;
+            let step = controls.delay() / FASTEST;
             read_at = read_at.max(now) + step;
             let too_early = (read_at - now).saturating_sub(step * LARGEST_BURST);
             let is_overdue = progress.end.is_some_and(|end| now > end + LONGEST_WAIT);
@@ -124,7 +134,7 @@ impl Monitoring {
             }
         }
         // The two clocks differ a little, and so does the start.
-        let is_time_up = progress.end.is_some_and(|end| Instant::now() + self.delay.max(SHORTEST_PAUSE) >= end);
+        let is_time_up = progress.end.is_some_and(|end| Instant::now() + controls.delay().max(SHORTEST_PAUSE) >= end);
         samples.end(is_time_up && progress.samples > 0)
     }
 }
@@ -132,6 +142,8 @@ impl Monitoring {
 /// The connection as the bytes of a recording. A reader takes any failure for the end, so the reason is kept here.
 struct Bytes {
     connection: Connection,
+    controls: Arc<Controls>,
+    has_begun: bool,
     since_sample: usize,
     failure: Option<anyhow::Error>,
 }
@@ -139,9 +151,21 @@ struct Bytes {
 impl Bytes {
     fn read(&mut self, bytes: &mut [u8]) -> Result<usize> {
         ensure!(self.since_sample <= MOST_BYTES, "it sends more than {} MiB without a sample", MOST_BYTES >> 20);
+        // A host that is given a longer delay answers at once, with a new context.
+        self.connection.allow_at_least(self.controls.delay() + LONGEST_WAIT);
         let length = self.connection.read(bytes)?;
+        // Until pmctop runs, the shell could take what is written.
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.controls.connect(self.connection.input());
+        }
         self.since_sample += length;
         Ok(length)
+    }
+}
+
+impl Drop for Bytes {
+    fn drop(&mut self) {
+        self.controls.connect(None);
     }
 }
 
@@ -162,14 +186,15 @@ struct Samples {
 }
 
 impl Samples {
-    fn new(connection: Connection) -> Self {
-        let bytes = SharedBytes(Rc::new(RefCell::new(Bytes { connection, since_sample: 0, failure: None })));
+    fn new(connection: Connection, controls: Arc<Controls>) -> Self {
+        let bytes = Bytes { connection, controls, has_begun: false, since_sample: 0, failure: None };
+        let bytes = SharedBytes(Rc::new(RefCell::new(bytes)));
         let source = Source { name: "its output".into(), bytes: Box::new(bytes.clone()), offset: 0, file: None };
         Self { bytes, reader: Reader::new(source).without_watches() }
     }
 
-    fn next(&mut self, patience: Duration) -> Result<Option<(Arc<Context>, Sample)>> {
-        self.bytes.0.borrow_mut().connection.allow(patience);
+    fn next(&mut self) -> Result<Option<(Arc<Context>, Sample)>> {
+        self.bytes.0.borrow_mut().connection.allow(LONGEST_WAIT);
         let entry = self.reader.next();
         let mut bytes = self.bytes.0.borrow_mut();
         let has_sent = std::mem::take(&mut bytes.since_sample) > 0;

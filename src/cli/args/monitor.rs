@@ -86,6 +86,9 @@ pub struct RecordArgs {
     /// Also record each package's temperature and power, though a read may interrupt one of its CPUs
     #[arg(long)]
     pub sensors: bool,
+    /// Leave out the processes, which are most of a busy machine's recording
+    #[arg(long, conflicts_with_all = ["tasks", "group_by", "pid", "user"])]
+    pub no_tasks: bool,
     #[command(flatten)]
     pub monitor: MonitorArgs,
 }

@@ -4,19 +4,20 @@ use crate::{
     base::{
         error::{Status, is_closed_pipe, unmeasurable},
         text::listed,
+        units::{SECOND, nanos},
     },
     cli::{args::MonitorArgs, commands::monitor::why_reduced, console::warn, interrupt},
+    collect::Options,
     config::Config,
     findings::Stream,
     output::{Format, Printer},
-    remote::{Host, Monitoring, News, Rack},
+    remote::{Controls, Host, Monitoring, News, Rack},
 };
 use anyhow::{Result, ensure};
 use std::{
     io,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     thread,
-    time::Duration,
 };
 
 /// The local flags and config file hold on every host, so that all are measured alike.
@@ -24,15 +25,18 @@ fn monitoring(args: &MonitorArgs, config: &Config) -> Monitoring {
     let sampling = &args.sampling;
     let mut flags = vec!["--config=/dev/null".to_owned(), "--sensors".to_owned()];
     flags.extend(sampling.cpus.iter().map(|cpus| format!("--cpus={cpus}")));
-    flags.extend(sampling.hands_off.iter().map(|cpus| format!("--hands-off={cpus}")));
-    flags.extend(config.selection.metric_flags().iter().map(|item| format!("--metrics={item}")));
-    flags.extend(sampling.columns.events.iter().map(|event| format!("--event={event}")));
     flags.extend(args.pid.iter().map(|process| format!("--pid={process}")));
     flags.extend(args.user.iter().map(|user| format!("--user={user}")));
     flags.extend(args.tasks.then(|| "--tasks".to_owned()));
     flags.extend(args.sharing.leave_counters.map(|count| format!("--leave-counters={count}")));
-    let delay = sampling.delay.or(config.delay).unwrap_or(Duration::from_secs(1));
-    Monitoring { flags, delay, count: args.count, duration: sampling.duration }
+    let options = Options {
+        delay: sampling.delay.or(config.delay).map_or(SECOND, nanos),
+        hands_off: sampling.hands_off.clone(),
+        selection: config.selection.clone(),
+        surveys_tasks: args.tasks || args.group_by.is_some() || !args.pid.is_empty() || args.user.is_some(),
+        ..Options::default()
+    };
+    Monitoring { flags, options, count: args.count, duration: sampling.duration }
 }
 
 /// The reports of all hosts, as they come.
@@ -58,7 +62,8 @@ impl Batch<'_> {
         let mut stream = Stream::default();
         let mut has_warned = false;
         let mut last_failure = None;
-        monitoring.follow(&self.rack.ssh, host, |news| {
+        let controls = Arc::new(Controls::new(monitoring.options.clone()));
+        monitoring.follow(&self.rack.ssh, host, &controls, |news| {
             match news {
                 News::Sample { context, sample, .. } => {
                     if !std::mem::replace(&mut has_warned, true)

@@ -22,6 +22,7 @@ use crate::{
     metrics::registry,
     output::{Format, Printer},
     recording::{Recorder, SeriesRecorder},
+    remote::Heartbeat,
     sample::{Context, Record, Subject},
     ui::{self, Live},
 };
@@ -138,21 +139,21 @@ fn is_standard_output(path: &Path) -> bool {
 }
 
 /// `None` without `-o`.
-fn create_recorder(args: &RecordArgs) -> Result<Option<Recorder>> {
+fn create_recorder(args: &RecordArgs, keeps_commands: bool) -> Result<Option<Recorder>> {
     let Some(path) = &args.output else { return Ok(None) };
     let recorder =
         if is_standard_output(path) { Recorder::to_standard_output() } else { Recorder::create(path, args.force) }?;
-    Ok(Some(recorder.keeping_commands(args.monitor.tasks).with_max_size(args.max_size.unwrap_or(u64::MAX))))
+    Ok(Some(recorder.keeping_commands(keeps_commands).with_max_size(args.max_size.unwrap_or(u64::MAX))))
 }
 
-fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>) -> Result<Status> {
-    let driver = Driver::new()?;
+fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>, driver: Driver) -> Result<Status> {
     let mut setup = setup(args)?;
-    if record.is_some() {
+    if let Some(record) = record {
         setup.options.for_every_view(&setup.machine);
-    }
-    if record.is_some_and(|record| record.sensors) {
-        setup.options.extras.extend(["package_celsius", "watts"].map(String::from));
+        setup.options.surveys_tasks &= !record.no_tasks;
+        if record.sensors {
+            setup.options.extras.extend(["package_celsius", "watts"].map(String::from));
+        }
     }
     let mut series = None;
     if let Some(record) = record
@@ -165,7 +166,9 @@ fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>
     if series.is_some() {
         warn_if_no_counter_is_left(&collector);
     }
-    let recorder = record.map(create_recorder).transpose()?.flatten();
+    // What goes to the local side of --host is shown and not stored.
+    let keeps_commands = args.tasks || driver.has_heartbeat();
+    let recorder = record.map(|record| create_recorder(record, keeps_commands)).transpose()?.flatten();
     let printer = format.map(|format| Printer::new(format).grouped_by(args.group_by));
     let mut outputs = Outputs { printer, recorder, series, print_error: None };
     let progress = Progress::new(format.is_none());
@@ -201,7 +204,7 @@ fn batch(args: &MonitorArgs, format: Option<Format>, record: Option<&RecordArgs>
 
 pub fn run(args: &MonitorArgs) -> Result<Status> {
     if !args.display.wants_screen() {
-        return batch(args, Some(args.display.format.or_table()), None);
+        return batch(args, Some(args.display.format.or_table()), None, Driver::new()?);
     }
     let mut setup = setup(args)?;
     setup.options.quick_start = true;
@@ -217,7 +220,7 @@ pub fn run(args: &MonitorArgs) -> Result<Status> {
     }
 }
 
-pub fn record(args: &RecordArgs) -> Result<Status> {
+pub fn record(args: &RecordArgs, heartbeat: Option<Heartbeat>) -> Result<Status> {
     let display = &args.monitor.display;
     if args.output.as_deref().is_some_and(is_standard_output) {
         ensure!(!io::stdout().is_terminal(), "a recording is not text: redirect it to a file or a pipe");
@@ -227,5 +230,10 @@ pub fn record(args: &RecordArgs) -> Result<Status> {
         let is_printed_into = display.is_batch() && is_redirected_to(path);
         ensure!(!is_printed_into, "the reports would be printed into the recording: redirect them elsewhere");
     }
-    batch(&args.monitor, display.is_batch().then(|| display.format.or_table()), Some(args))
+    batch(
+        &args.monitor,
+        display.is_batch().then(|| display.format.or_table()),
+        Some(args),
+        Driver::new()?.adjusted_by(heartbeat)?,
+    )
 }

@@ -172,6 +172,13 @@ impl Selection {
         items
     }
 
+    /// The values of `-e` that give these events.
+    pub fn event_flags(&self) -> Vec<String> {
+        let flag =
+            |group: &Vec<String>| if group.len() == 1 { group.concat() } else { format!("{{{}}}", group.join(",")) };
+        self.events.iter().map(flag).collect()
+    }
+
     pub fn is_default(&self) -> bool {
         self.names.is_empty()
     }

@@ -20,6 +20,7 @@ use nix::{
 };
 use std::{
     ffi::OsString,
+    fs::File,
     io::{ErrorKind, Read, Write},
     os::{fd::AsFd, unix::process::CommandExt},
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Stdio},
@@ -103,6 +104,16 @@ impl Connection {
     /// Reads and writes fail once this much time has passed.
     pub fn allow(&mut self, time: Duration) {
         (self.waiting_since, self.patience) = (Instant::now(), time);
+    }
+
+    /// Moves the deadline, if this gives more time since `allow`.
+    pub fn allow_at_least(&mut self, time: Duration) {
+        self.patience = self.patience.max(time);
+    }
+
+    /// A second handle on the command's standard input. The command ends only when both are dropped.
+    pub fn input(&self) -> Option<File> {
+        Some(self.stdin.as_ref()?.as_fd().try_clone_to_owned().ok()?.into())
     }
 
     /// What the login printed is no reason for a later failure.
