@@ -1,5 +1,6 @@
-//! Which cores are alike, and how far one may be from its like: for the monitor, `check`, the soak and `diff`.
+//! Which cores are alike, and how far one may be from its like: for the monitor, `check`, the soak, `diff` and a rack.
 
+pub mod hosts;
 pub mod margins;
 
 use crate::machine::{CpuId, Machine, Rating};

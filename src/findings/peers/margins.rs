@@ -106,6 +106,11 @@ impl Norm {
         Self { median: middle, stddev: STDDEV_PER_MAD * median(distances) }
     }
 
+    /// Beyond how much the parts differ among themselves.
+    pub fn is_far_from(self, value: f64) -> bool {
+        (value - self.median).abs() > DEVIATIONS * self.stddev
+    }
+
     pub fn exactly(value: f64) -> Self {
         Self { median: value, stddev: 0.0 }
     }
@@ -122,7 +127,7 @@ impl Tolerance {
             Margin::Percent(percent) => Margin::Percent(percent + 100.0 * allowance),
             margin => margin,
         };
-        margin.is_exceeded(value, norm.median) && (value - norm.median).abs() > DEVIATIONS * norm.stddev
+        margin.is_exceeded(value, norm.median) && norm.is_far_from(value)
     }
 }
 
