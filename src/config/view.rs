@@ -15,12 +15,27 @@ pub enum View {
     Tasks,
     Events,
     Functions,
+    Hosts,
 }
 
 impl View {
     /// In the order of their tabs.
-    pub const ALL: [Self; 8] =
-        [Self::Overview, Self::Cores, Self::Cpus, Self::Map, Self::Watch, Self::Tasks, Self::Events, Self::Functions];
+    pub const ALL: [Self; 9] = [
+        Self::Overview,
+        Self::Cores,
+        Self::Cpus,
+        Self::Map,
+        Self::Watch,
+        Self::Tasks,
+        Self::Events,
+        Self::Functions,
+        Self::Hosts,
+    ];
+
+    /// Hosts has a tab only where there are hosts, or while it is open.
+    pub fn tabs(self, has_hosts: bool) -> &'static [Self] {
+        if has_hosts || self == Self::Hosts { &Self::ALL } else { &Self::ALL[..Self::ALL.len() - 1] }
+    }
 
     pub fn tab_index(self) -> usize {
         Self::ALL.iter().position(|&view| view == self).unwrap_or(0)

@@ -7,15 +7,15 @@ use super::{
     replay::Rewinder,
     screen,
     shared::{Request, RequestQueue, Shared},
-    state::{Level, State},
+    state::State,
+    tuning::{self, Tuning},
 };
 use crate::{
-    base::{text::counted, units::Nanos},
+    base::text::counted,
     collect::{Collector, WatchRequest, profile::profiler::Profiler, signal},
     config::View,
     findings::Episodes,
-    machine::CpuChoice,
-    metrics::{Grouping, registry, selection::Selection},
+    metrics::Grouping,
     recording::{Backlog, RecentSamples, Recorder},
     sample::{Record, Sample, Subject, trace::Ending},
     watch::{Report, Watch},
@@ -25,9 +25,6 @@ use std::{
     path::Path,
     sync::{Arc, atomic::Ordering},
 };
-
-/// What `+` and `-` step through.
-const DELAYS_MS: [Nanos; 10] = [50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000];
 
 pub struct Live {
     pub collector: Collector,
@@ -47,12 +44,7 @@ struct Monitor<'a> {
     rewinder: Option<Rewinder>,
     /// It has the recorder until the samples in memory are written.
     backlog: Option<Backlog>,
-    /// The columns and the hands-off CPUs that pmctop was started with, to return to.
-    initial_selection: Selection,
-    initial_hands_off: Option<CpuChoice>,
-    /// The index of the preset that `m` chose; none for the initial columns.
-    preset: Option<usize>,
-    went_down_from_initial: bool,
+    tuning: Tuning,
 }
 
 impl Monitor<'_> {
@@ -177,47 +169,10 @@ impl Monitor<'_> {
         Ok(())
     }
 
-    fn next_preset(&mut self) -> Result<()> {
-        let presets = registry::presets();
-        let next = match self.preset {
-            Some(preset) => preset + 1,
-            // The first preset is the default, which is on the screen already.
-            None if self.initial_selection.is_default() => 1,
-            None => 0,
-        };
-        // After the last preset come the initial columns again.
-        self.show_preset(if next < presets.len() { Some(next) } else { None })
-    }
-
-    fn show_topdown(&mut self, level: Level) -> Result<()> {
-        let own = registry::presets().iter().position(|preset| preset.name == level.preset());
-        // The initial columns may have more than the preset, so going up returns to them.
-        let returns = std::mem::replace(&mut self.went_down_from_initial, level == Level::Two && self.preset.is_none());
-        self.show_preset(if level == Level::One && returns { None } else { own })
-    }
-
-    /// `None` for the initial columns.
-    fn show_preset(&mut self, preset: Option<usize>) -> Result<()> {
-        self.preset = preset;
-        let began_with_default = self.initial_selection.is_default();
-        let name = preset.map(|preset| registry::presets()[preset].name.as_str());
-        self.live.collector.change(|options| options.selection.show_as(name, &self.initial_selection))?;
-        let initial_name = if began_with_default { registry::DEFAULT_PRESET } else { "your own" };
-        self.shared.notify(format!("Metrics: {}", name.unwrap_or(initial_name)));
-        Ok(())
-    }
-
-    fn toggle_hands_off(&mut self) -> Result<()> {
-        let collector = &mut self.live.collector;
-        if collector.options().hands_off == Some(CpuChoice::None) {
-            // If pmctop was started with `--hands-off none`, the default takes its place.
-            let restored = self.initial_hands_off.clone().filter(|choice| *choice != CpuChoice::None);
-            collector.change(|options| options.hands_off = restored)?;
-            self.shared.notify("Hands-off CPUs are left alone again.");
-        } else {
-            collector.change(|options| options.hands_off = Some(CpuChoice::None))?;
-            self.shared.notify("Reading every CPU, at one interrupt per refresh.");
-        }
+    fn tune(&mut self, request: &Request) -> Result<()> {
+        let mut notice = None;
+        self.live.collector.change(|options| notice = self.tuning.apply(request, options))?;
+        self.shared.notify(notice.unwrap_or_default());
         Ok(())
     }
 
@@ -226,14 +181,13 @@ impl Monitor<'_> {
         self.shared.model().profile = None;
         if let Some((wish, context)) = wish.zip(self.live.collector.context()) {
             let catalog = self.live.collector.catalog();
-            self.profiler = start_profile(wish, self.initial_hands_off.as_ref(), &context, catalog, self.shared);
+            self.profiler = start_profile(wish, self.tuning.initial_hands_off.as_ref(), &context, catalog, self.shared);
         }
     }
 
     fn carry_out(&mut self, request: Request) -> Result<()> {
         let collector = &mut self.live.collector;
         let delay = collector.options().delay;
-        let mut delays = DELAYS_MS.into_iter().map(|ms| ms * 1_000_000);
         let is_rewound = self.shared.model().mode() == Mode::Rewound;
         match request {
             Request::Jump(_) => self.ask_rewinder(request)?,
@@ -246,10 +200,11 @@ impl Monitor<'_> {
                 model.is_paused = !model.is_paused;
                 self.shared.redraw();
             }
-            Request::Faster => collector.set_delay(delays.rfind(|&step| step < delay).unwrap_or(delay)),
-            Request::Slower => collector.set_delay(delays.find(|&step| step > delay).unwrap_or(delay)),
-            Request::NextPreset => self.next_preset()?,
-            Request::Topdown(level) => self.show_topdown(level)?,
+            Request::Faster => collector.set_delay(tuning::shorter_than(delay)),
+            Request::Slower => collector.set_delay(tuning::longer_than(delay)),
+            Request::NextPreset | Request::Topdown(_) | Request::HandsOff | Request::Column(_) => {
+                self.tune(&request)?
+            }
             Request::Record(name) => self.start_recording(name, false)?,
             Request::RecordWithPast(name) => self.start_recording(name, true)?,
             Request::StopRecording => self.stop_recording(),
@@ -260,16 +215,10 @@ impl Monitor<'_> {
                 self.shared.notify(format!("Sent {name} to {process}."));
             }
             Request::ReadThreads(detail) => collector.set_thread_detail(detail),
-            Request::HandsOff => self.toggle_hands_off()?,
-            Request::Column(name) => {
-                let mut is_added = false;
-                collector.change(|options| is_added = options.selection.toggle_event(&name))?;
-                self.shared.notify(format!("{} the column {name}.", if is_added { "Added" } else { "Removed" }));
-            }
             Request::Watch(cpus) => _ = collector.start_watch(WatchRequest { cpus, ..WatchRequest::default() })?,
             Request::Profile(wish) => self.profile(wish),
             Request::StopWatch => collector.stop_watch(Ending::Stopped)?,
-            Request::NextDemo => {}
+            Request::NextDemo | Request::OpenHost(_) | Request::FollowTasks(_) => {}
         }
         Ok(())
     }
@@ -324,14 +273,11 @@ pub fn run_live<T: Send + 'static>(
         let mut monitor = Monitor {
             live,
             shared,
-            initial_selection: options.selection,
-            initial_hands_off: options.hands_off,
-            preset: None,
+            tuning: Tuning::new(&options),
             profiler: None,
             recent: RecentSamples::default(),
             rewinder: None,
             backlog: None,
-            went_down_from_initial: false,
         };
         shared.flags.has_unsaved.store(true, Ordering::SeqCst);
         let ended = monitor.run(queue);

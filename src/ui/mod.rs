@@ -3,10 +3,12 @@
 mod controls;
 mod draw;
 mod history;
+mod host_table;
 mod live;
 mod model;
 mod panes;
 mod profiling;
+mod remote;
 mod replay;
 mod screen;
 mod shared;
@@ -14,9 +16,11 @@ mod state;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod tuning;
 mod views;
 
 pub use controls::keymap;
 pub use draw::Theme;
 pub use live::{Live, run_live};
+pub use remote::run_remote;
 pub use replay::{run_demo, run_replay};

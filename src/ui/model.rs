@@ -1,6 +1,6 @@
 //! What there is to show, as built from the stream.
 
-use super::history::History;
+use super::{history::History, host_table::HostTable};
 use crate::{
     base::units::{Nanos, SECOND},
     events::Catalog,
@@ -27,6 +27,12 @@ pub enum Mode {
     /// The past of a live screen, which goes on measuring.
     Rewound,
     Replay,
+    /// The present of another machine.
+    Remote,
+}
+
+impl Mode {
+    pub const ONLY_LOCALLY: &str = "That key works only locally: run pmctop on the host for it.";
 }
 
 /// Where a screen is in the past.
@@ -122,6 +128,8 @@ pub struct Model {
     pub episodes: Option<Episodes>,
     /// The memory that the past of a live screen takes.
     pub past_bytes: Option<usize>,
+    /// With `--host`. All else here is of its open host.
+    pub hosts: Option<HostTable>,
     pub refreshes: u64,
 }
 
@@ -238,6 +246,7 @@ impl Model {
         match (&self.present, &self.playback) {
             (Some(_), _) => Mode::Rewound,
             (None, Some(_)) => Mode::Replay,
+            (None, None) if self.hosts.is_some() => Mode::Remote,
             (None, None) => Mode::Live,
         }
     }

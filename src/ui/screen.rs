@@ -21,6 +21,7 @@ use super::{
 use crate::{
     base::units::Nanos,
     collect::{ThreadDetail, clock},
+    config::View,
     machine::SysDir,
 };
 use anyhow::{Result, anyhow};
@@ -56,6 +57,8 @@ struct Screen {
     must_clear: bool,
     /// As the data thread was last told.
     thread_detail: Option<ThreadDetail>,
+    open_host: usize,
+    host_with_tasks: Option<usize>,
 }
 
 fn peak_memory_kib() -> Option<u64> {
@@ -75,6 +78,22 @@ impl Screen {
         })
     }
 
+    /// Many keys can select a host or leave the Hosts view, and a burst of them asks once.
+    fn ask_for_host(&mut self) {
+        if self.shared.model().hosts.is_none() {
+            return;
+        }
+        let selected = self.state.hosts.selected;
+        if std::mem::replace(&mut self.open_host, selected) != selected {
+            self.shared.request(Request::OpenHost(selected));
+            self.thread_detail = None;
+        }
+        let is_looked_into = self.state.view != View::Hosts || self.state.awaited_view.is_some();
+        if is_looked_into && self.host_with_tasks.replace(selected) != Some(selected) {
+            self.shared.request(Request::FollowTasks(selected));
+        }
+    }
+
     fn draw(&mut self, terminal: &mut Terminal<CompactBackend<Output>>) -> io::Result<()> {
         if std::mem::take(&mut self.must_clear) {
             terminal.clear()?;
@@ -91,6 +110,7 @@ impl Screen {
             refreshes = model.refreshes;
             is_live = model.playback.is_none() && model.snapshot.is_some();
         })?;
+        self.ask_for_host();
         if is_live && self.thread_detail.as_ref() != Some(&self.state.thread_detail) {
             self.shared.request(Request::ReadThreads(self.state.thread_detail.clone()));
             self.thread_detail = Some(self.state.thread_detail.clone());
@@ -196,8 +216,17 @@ pub fn show<T: Send + 'static>(
         result
     })?;
     let targets = Targets::default();
-    let mut screen =
-        Screen { shared: shared.clone(), state, theme, targets, baseline: None, must_clear: true, thread_detail: None };
+    let mut screen = Screen {
+        shared: shared.clone(),
+        state,
+        theme,
+        targets,
+        baseline: None,
+        must_clear: true,
+        thread_detail: None,
+        open_host: 0,
+        host_with_tasks: None,
+    };
     let drawn = screen.run(&messages);
     shared.request(Request::Stop);
     modes::give_back();

@@ -72,6 +72,10 @@ pub enum Request {
     Signal(SignalQuestion),
     Jump(Jump),
     NextDemo,
+    /// Puts this host's figures into the model.
+    OpenHost(usize),
+    /// On this host in place of any other.
+    FollowTasks(usize),
 }
 
 /// To the screen.

@@ -181,10 +181,11 @@ fn hosts_that_never_answer_hold_up_no_other_and_a_dropped_one_comes_back() {
     let slow = Vec::from_iter((0..10).map(|number| format!("slow{number}"))).join(",");
     let mut running = Running::start(&sshd, &format!("$P -d 0.2 --host {slow},good"));
     running.next("good", "cpus");
+    // This line comes only once, so it has come after the other.
+    assert_eq!(running.next("slow0", "error")["error"], "no answer within 20 s");
     signal(remote_pmctop(&sshd, "good"), Signal::SIGKILL);
     assert_eq!(running.next("good", "error")["error"], "pmctop was ended there by signal 9");
     running.next("good", "cpus");
-    assert_eq!(running.next("slow0", "error")["error"], "no answer within 20 s");
     signal(running.job.pid(), Signal::SIGINT);
     running.lines.by_ref().for_each(drop);
     assert_eq!(running.job.0.wait().unwrap().code(), Some(3));
@@ -242,4 +243,42 @@ fn a_copy_is_private_and_a_local_kill_leaves_nothing_behind() {
     signal(running.job.pid(), Signal::SIGKILL);
     fs::write(sshd.home("full").join("killed"), "").unwrap();
     wait_until_nothing_is_left(&sshd, &["full"]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_screen_has_a_row_for_each_host_and_opens_one_in_every_view() {
+    let sshd = Sshd::start();
+    sshd.simulated("zen", "ryzen-5800x");
+    sshd.simulated("xeon", "xeon-w5580");
+    sshd.down("down");
+    let mut terminal = Terminal::of_size(&format!("exec {}", sshd.line("$P --host zen,xeon,down -d 0.2")), (130, 30));
+    terminal.expect("Connection refused");
+    terminal.expect("Ryzen");
+    terminal.press("j");
+    terminal.expect("W5580");
+    terminal.press("\r2");
+    assert!(terminal.expect("cpu7").contains("pmctop  xeon"));
+    terminal.press("w");
+    terminal.expect("only locally");
+
+    // These are carried out by the pmctop that is running there.
+    let remote = remote_pmctop(&sshd, "xeon");
+    terminal.press("5/sshd_config\r");
+    terminal.expect(" sshd ");
+    terminal.press("6/r01c2\r2");
+    terminal.expect("Event count  r01c2");
+    terminal.press("-");
+    terminal.expect("500 ms");
+    assert_eq!(remote_pmctop(&sshd, "xeon"), remote);
+
+    signal(remote, Signal::SIGSTOP);
+    terminal.expect("s old: the host or the link is slow");
+    terminal.press("8");
+    terminal.expect("2 silent");
+    signal(remote, Signal::SIGCONT);
+    terminal.expect("1 silent");
+
+    signal(terminal.pid(), Signal::SIGKILL);
+    wait_until_nothing_is_left(&sshd, &["zen", "xeon"]);
 }

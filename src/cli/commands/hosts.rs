@@ -8,10 +8,11 @@ use crate::{
     },
     cli::{args::MonitorArgs, commands::monitor::why_reduced, console::warn, interrupt},
     collect::Options,
-    config::Config,
+    config::{Config, View},
     findings::Stream,
     output::{Format, Printer},
     remote::{Controls, Host, Monitoring, News, Rack},
+    ui,
 };
 use anyhow::{Result, ensure};
 use std::{
@@ -116,11 +117,28 @@ impl Batch<'_> {
     }
 }
 
+fn show(args: &MonitorArgs, config: &Config, rack: Rack, monitoring: Monitoring) -> Result<Status> {
+    let implied =
+        if rack.hosts.len() > 1 { Some(View::Hosts) } else { monitoring.options.surveys_tasks.then_some(View::Tasks) };
+    let view = args.display.view(implied, config);
+    let has_end = monitoring.count.is_some() || monitoring.duration.is_some();
+    let failures = ui::run_remote(rack, monitoring, args.display.theme(config), view, args.group_by)?;
+    // A screen that ends by itself takes the reasons with it.
+    if has_end && !failures.is_empty() {
+        failures.iter().for_each(|failure| warn(failure));
+        return Ok(Status::UNMEASURABLE);
+    }
+    Ok(Status::FINE)
+}
+
 pub fn run(args: &MonitorArgs, rack: Rack) -> Result<Status> {
     let columns = &args.sampling.columns;
     ensure!(columns.files.event_files.is_empty(), "--event-file works only locally: give -e the event's code instead");
     let (config, _) = columns.load()?;
     let monitoring = monitoring(args, &config);
+    if args.display.wants_screen() {
+        return show(args, &config, rack, monitoring);
+    }
     interrupt::notify_of_ending(&rack.ssh.stop_socket()?)?;
     let format = args.display.format.or_table();
     let printer = Mutex::new(Printer::new(format).grouped_by(args.group_by));

@@ -1,7 +1,7 @@
 //! What each key does to the state, and what it asks of the data thread.
 
 use super::{
-    functions,
+    functions, hosts,
     keymap::{self, Action, Step},
     tasks,
 };
@@ -86,6 +86,9 @@ pub fn press(state: &mut State, key: KeyEvent, model: &Model) -> Option<Effect> 
             None if model.mode() == Mode::Rewound && keymap::action(key, Mode::Live).is_some() => {
                 return Some(Effect::Notice(NOT_IN_THE_PAST));
             }
+            None if model.mode() == Mode::Remote && keymap::action(key, Mode::Live).is_some() => {
+                return Some(Effect::Notice(Mode::ONLY_LOCALLY));
+            }
             None => {}
         },
     }
@@ -126,6 +129,7 @@ pub fn toggle(state: &mut State, overlay: Overlay) {
 
 pub fn show(state: &mut State, view: View) {
     state.view = view;
+    state.awaited_view = None;
     state.overlay = None;
     state.select_first();
     state.functions = Selection::default();
@@ -200,7 +204,7 @@ fn move_vertically(state: &mut State, model: &Model, snapshot: &Snapshot, step: 
         View::Tasks => return tasks::move_selection(state, snapshot, by, direction),
         View::Events => &mut state.cursor,
         // It has no list yet.
-        View::Functions => return,
+        View::Functions | View::Hosts => return,
         View::Map => return move_focus(state, snapshot, by.saturating_mul(state.map_line.max(1)), direction),
         View::Overview | View::Cores | View::Cpus => return move_focus(state, snapshot, by, direction),
     };
@@ -323,13 +327,19 @@ pub fn act(state: &mut State, action: Action, model: &Model) -> Option<Effect> {
     if state.view == View::Functions && functions::act(state, action, model) {
         return None;
     }
+    if state.view == View::Hosts && model.hosts.as_ref().is_some_and(|table| hosts::act(state, action, table)) {
+        return None;
+    }
     let snapshot = model.snapshot.as_ref();
     match action {
         Action::Quit => return Some(Effect::Quit),
         Action::Suspend => return Some(Effect::Suspend),
         Action::Redraw => return Some(Effect::Redraw),
         Action::Show(view) => show(state, view),
-        Action::Cycle(direction) => show(state, View::ALL[direction.cycle(state.view.tab_index(), View::ALL.len())]),
+        Action::Cycle(direction) => {
+            let tabs = state.view.tabs(model.hosts.is_some());
+            show(state, tabs[direction.cycle(state.view.tab_index(), tabs.len())]);
+        }
         Action::Pause => return ask(Request::Pause),
         Action::Faster => return ask(Request::Faster),
         Action::Slower => return ask(Request::Slower),

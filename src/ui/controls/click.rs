@@ -55,6 +55,7 @@ pub fn click(state: &mut State, target: Option<Target>, model: &Model) -> Option
         }
         Some(Target::Item(place)) => click_item(state, place, model)?,
         Some(Target::WatchedCpu(place)) => state.watch_cpu = place,
+        Some(Target::Host(host)) => state.select_host(host),
         Some(Target::Process(pid)) => return click_process(state, pid, model),
         Some(Target::Findings) => toggle(state, Overlay::Findings),
         None => {}

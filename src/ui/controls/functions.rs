@@ -25,7 +25,7 @@ fn chosen(state: &State, model: &Model, snapshot: &Snapshot) -> Option<Chosen> {
             Some(Chosen::task(&snapshot.tasks.row(entry), snapshot))
         }
         View::Watch => Some(Chosen::cpus(CpuSet::one(model.watched.as_ref()?.report.cpus.get(state.watch_cpu)?.cpu))),
-        View::Events => None,
+        View::Events | View::Hosts => None,
         View::Functions => state.functions.wish.chosen.clone(),
         View::Overview | View::Cores | View::Cpus | View::Map => {
             let row = &snapshot.evaluator.rows[state.row_list(snapshot).selected_row];

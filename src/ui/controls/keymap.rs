@@ -84,6 +84,10 @@ pub enum When {
     Always,
     /// In the present alone, since it acts on the machine.
     Live,
+    /// The same, also for another machine.
+    Present,
+    /// Wherever there is a past to go to.
+    Local,
     /// On a live screen, whatever time it shows.
     Measuring,
     /// In a replay, and in the past of a live screen.
@@ -96,16 +100,18 @@ impl When {
         match self {
             Self::Always => true,
             Self::Live => mode == Mode::Live,
-            Self::Measuring => mode != Mode::Replay,
-            Self::Past => mode != Mode::Live,
+            Self::Present => matches!(mode, Mode::Live | Mode::Remote),
+            Self::Local => mode != Mode::Remote,
+            Self::Measuring => matches!(mode, Mode::Live | Mode::Rewound),
+            Self::Past => matches!(mode, Mode::Rewound | Mode::Replay),
             Self::Replay => mode == Mode::Replay,
         }
     }
 
     pub fn remark(self) -> &'static str {
         match self {
-            Self::Always => "",
-            Self::Live | Self::Measuring => " (live)",
+            Self::Always | Self::Local => "",
+            Self::Live | Self::Present | Self::Measuring => " (live)",
             Self::Past => " (in the past)",
             Self::Replay => " (replay)",
         }
@@ -153,10 +159,10 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "q, F10, Ctrl-C" "Quit" hint "q" "quit"; Char('q') => Quit, KeyCode::F(10) => Quit, control(b'c') => Quit),
     bind!(Always "?, F1" "This help, and what pmctop itself costs" hint "?" "help"; Char('?') => Help, KeyCode::F(1) => Help),
     bind!(Always "Esc" "Close, clear the search, or go up to top-down's level 1; in the Overview and Tasks, the selection too"; KeyCode::Esc => Back),
-    bind!(Always "Tab, 0 to 7" "Change view" hint "Tab" "view";
+    bind!(Always "Tab, 0 to 8" "Change view" hint "Tab" "view";
         KeyCode::Tab => Cycle(Forward), KeyCode::BackTab => Cycle(Backward), Char('0') => Show(View::Overview), Char('1') => Show(View::Cores),
         Char('2') => Show(View::Cpus), Char('3') => Show(View::Map), Char('4') => Show(View::Watch), Char('5') => Show(View::Tasks), Char('6') => Show(View::Events),
-        Char('7') => Show(View::Functions)),
+        Char('7') => Show(View::Functions), Char('8') => Show(View::Hosts)),
     bind!(Always "Up Down, k j" "Select a row. The wheel does too, and a click selects a row, a column or a view";
         KeyCode::Up => Move(Step::Line, Backward), KeyCode::Down => Move(Step::Line, Forward), Char('k') => Move(Step::Line, Backward), Char('j') => Move(Step::Line, Forward)),
     bind!(Always "PgUp PgDn, g G" "Move by a page, or to either end";
@@ -168,14 +174,14 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Past "{ }" "Seek by a minute"; Char('{') => Seek(Stride::Minute, Backward), Char('}') => Seek(Stride::Minute, Forward)),
     bind!(Past "[ ]" "Seek by a twentieth" hint "[ ]" "seek"; Char('[') => Seek(Stride::Twentieth, Backward), Char(']') => Seek(Stride::Twentieth, Forward)),
     bind!(Past "n N" "Jump to the next or previous finding, at its worst" hint "n" "finding"; Char('n') => NextFinding(Forward), Char('N') => NextFinding(Backward)),
-    bind!(Always "/, F3, F4" "Search rows, tasks, events or functions; from the Overview, the processes" hint "/" "search" Overview Tasks Events Functions;
+    bind!(Always "/, F3, F4" "Search rows, tasks, events or functions; from the Overview, the processes" hint "/" "search" Overview Tasks Events Functions Hosts;
         Char('/') => Search, KeyCode::F(3) => Search, KeyCode::F(4) => Search),
     bind!(Always "P M T" "List the tasks by share of a CPU, memory or CPU time" hint "P M T" "sort" Tasks;
         Char('P') => SortTasks(Ranked::Metric("share_pct")), Char('M') => SortTasks(Ranked::Metric("rss_mb")), Char('T') => SortTasks(Ranked::CpuTime)),
     bind!(Always "t, F5" "List the processes as a tree, or flat" hint "t" "tree" Tasks; Char('t') => Tree, KeyCode::F(5) => Tree),
     bind!(Live "K, F9" "In Tasks: send a signal to the selected process, after a question" hint "K" "signal" Tasks; Char('K') => Signal, KeyCode::F(9) => Signal),
     bind!(Always "e" "Explain the selected figure" hint "e" "explain" Overview Cores Cpus Map Events; Char('e') => Explain),
-    bind!(Always "!" "Jump to the next row that a finding marks" hint "!" "trouble" Overview Cores Cpus Map; Char('!') => NextMark),
+    bind!(Always "!" "Jump to the next row that a finding marks" hint "!" "trouble" Overview Cores Cpus Map Hosts; Char('!') => NextMark),
     bind!(Live "p" "Profile the selected row, task or event, or else the machine" hint "p" "profile" Overview Cores Cpus Map Tasks; Char('p') => Profile),
     bind!(Live "F" "In Functions: the flame graph" hint "F" "flame graph" Functions; Char('F') => Flame),
     bind!(Live "x" "Profile the cache misses of the memory-bound CPUs, or else of the selection; in Functions, the next event" hint "x" "event" Functions; Char('x') => Misses),
@@ -183,14 +189,14 @@ pub const BINDINGS: &[Binding] = &[
         Char(',') => Seek(Stride::Sample, Backward), Char('{') => Seek(Stride::Minute, Backward), Char('[') => Seek(Stride::Twentieth, Backward), Char('N') => NextFinding(Backward)),
     bind!(Always "Space" "Pause; in the past, play on too" hint "Space" "pause"; Char(' ') => Pause),
     bind!(Always "E" "List the episodes: what happened, and when. Enter goes there"; Char('E') => Episodes),
-    bind!(Always "@" "Go to a time, such as 03:00 or -5m" hint "@" "time"; Char('@') => GoToTime),
-    bind!(Always "L" "Return to now; in a replay, go to the newest sample and follow the recording"; Char('L') => Now),
+    bind!(Local "@" "Go to a time, such as 03:00 or -5m" hint "@" "time"; Char('@') => GoToTime),
+    bind!(Local "L" "Return to now; in a replay, go to the newest sample and follow the recording"; Char('L') => Now),
     bind!(Replay "W" "Jump to the worst gap of a watch" hint "W" "worst gap" Watch; Char('W') => WorstGap),
     bind!(Replay "d" "In a demo, go on to the next one"; Char('d') => NextDemo),
-    bind!(Always "< >, F6" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks Functions; Char('<') => Sort(Backward), Char('>') => Sort(Forward), KeyCode::F(6) => Sort(Forward)),
+    bind!(Always "< >, F6" "Sort by another column; in Map, show another metric" hint "< >" "column" Cpus Map Tasks Functions Hosts; Char('<') => Sort(Backward), Char('>') => Sort(Forward), KeyCode::F(6) => Sort(Forward)),
     bind!(Always "I" "Invert the order"; Char('I') => Invert),
-    bind!(Always "Enter" "Every figure of the row, or the next level of top-down; in Tasks, its threads and CPUs; in Events, add or remove the column; in Watch, the spike's timeline; in Functions, the callers and callees" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
-    bind!(Live "m" "Next preset of columns" hint "m" "metrics" Overview Cores Cpus Map; Char('m') => Preset),
+    bind!(Always "Enter" "Every figure of the row, or the next level of top-down; in Tasks, its threads and CPUs; in Events, add or remove the column; in Watch, the spike's timeline; in Functions, the callers and callees; in Hosts, open the host" hint "Enter" "add column" Events; KeyCode::Enter => Enter),
+    bind!(Present "m" "Next preset of columns" hint "m" "metrics" Overview Cores Cpus Map; Char('m') => Preset),
     bind!(Live "w" "Watch the selected CPUs; in Watch, stop" hint "w" "watch" Overview Cores Cpus Map Watch; Char('w') => Watch),
     bind!(Always "b" "Add up the tasks by name, user or cgroup" hint "b" "group by" Tasks; Char('b') => GroupBy),
     bind!(Always "u" "List only one user's tasks" hint "u" "user" Tasks; Char('u') => User),
@@ -199,7 +205,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Always "+ -" "Refresh, or play, faster or slower" hint "+ -" "rate"; Char('+') => Faster, Char('=') => Faster, Char('-') => Slower),
     bind!(Always "c" "Hide or show the charts, which are most of the bytes" hint "c" "charts" Overview Cores Cpus; Char('c') => Charts),
     bind!(Always "f" "Every finding in full"; Char('f') => Findings),
-    bind!(Live "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop; in Functions, sample them"; Char('i') => HandsOff),
+    bind!(Present "i" "Read the hands-off CPUs too, at one interrupt per refresh, or stop; in Functions, sample them"; Char('i') => HandsOff),
     bind!(Measuring "r" "Record to a file, once y agrees, or a to begin with the past that is in memory; or stop" hint "r" "record"; Char('r') => Record),
     bind!(Always "Ctrl-Z, Ctrl-L" "Suspend; redraw"; control(b'z') => Suspend, control(b'l') => Redraw),
 ];

@@ -3,5 +3,6 @@
 pub mod actions;
 pub mod click;
 mod functions;
+mod hosts;
 pub mod keymap;
 mod tasks;

@@ -13,6 +13,8 @@ pub enum Target {
     Item(usize),
     /// A CPU's place in the watch.
     WatchedCpu(usize),
+    /// Index into the table of hosts.
+    Host(usize),
     Process(Pid),
     Findings,
     /// On the timeline, or of an episode.

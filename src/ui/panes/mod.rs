@@ -5,6 +5,7 @@ pub mod cpus;
 pub mod episodes;
 pub mod events;
 pub mod functions;
+pub mod hosts;
 pub mod overlays;
 mod shared_figures;
 pub mod status;

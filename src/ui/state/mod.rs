@@ -4,10 +4,12 @@ mod direction;
 mod episodes;
 pub mod flame_layout;
 pub mod functions;
+mod host_list;
 mod process_tree;
 mod ranking;
 pub mod scroll;
 mod signal_question;
+mod sorting;
 mod task_list;
 mod topdown;
 mod trouble;
@@ -18,6 +20,7 @@ pub use process_tree::Indent;
 pub use ranking::RankedProcess;
 pub use scroll::Scroll;
 pub use signal_question::SignalQuestion;
+pub use sorting::Sorting;
 pub use task_list::{RowIdentity, TaskList, TaskOrder};
 pub use topdown::Level;
 pub use trouble::{MARK, Trouble, evidence};
@@ -36,9 +39,10 @@ use crate::{
 };
 use episodes::ListedKey;
 use functions::Selection;
+use host_list::HostList;
 use process_tree::Node;
 use ranking::Ranking;
-use std::{cmp::Ordering, collections::HashSet};
+use std::collections::HashSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Overlay {
@@ -57,24 +61,6 @@ pub enum Prompt {
     Search,
     User,
     Time,
-}
-
-/// By a column's place in its table; 0 is the natural order.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Sorting {
-    pub column: usize,
-    pub inverted: bool,
-}
-
-impl Sorting {
-    /// The largest first; a row without a value is last either way.
-    fn compare(self, a: Option<f64>, b: Option<f64>) -> Ordering {
-        match (a, b) {
-            (Some(a), Some(b)) if self.inverted => a.total_cmp(&b),
-            (Some(a), Some(b)) => b.total_cmp(&a),
-            (a, b) => b.is_some().cmp(&a.is_some()),
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -150,6 +136,9 @@ pub struct State {
     pub opened_task: Option<TaskRow>,
     pub only_cpus: Option<CpuSet>,
     pub functions: Selection,
+    pub hosts: HostList,
+    /// It opens when the selected host's figures are there. Until then, Hosts stands in.
+    pub awaited_view: Option<View>,
     /// How far a page and, in Map, a line move. The last frame sets them.
     pub page: usize,
     pub map_line: usize,
@@ -170,6 +159,24 @@ impl State {
 
     pub fn grouped_by(self, grouping: Option<Grouping>) -> Self {
         Self { grouping: grouping.unwrap_or(self.grouping), ..self }
+    }
+
+    /// Forgets what was selected on the host before.
+    pub fn select_host(&mut self, host: usize) {
+        if std::mem::replace(&mut self.hosts.selected, host) != host {
+            (self.focus, self.only_cpus, self.opened_task, self.awaited_view) = (None, None, None, None);
+            self.ranking = Ranking::default();
+            self.select_first();
+        }
+    }
+
+    /// Call before each frame of a screen that has hosts.
+    pub fn await_host(&mut self, has_figures: bool) {
+        if has_figures {
+            self.view = self.awaited_view.take().unwrap_or(self.view);
+        } else if self.view != View::Hosts {
+            self.awaited_view = Some(std::mem::replace(&mut self.view, View::Hosts));
+        }
     }
 
     /// Sampling runs only while its view is open.

@@ -1,6 +1,7 @@
 //! Whole frames, and what the other tests of the screen share.
 
 mod functions;
+mod hosts;
 mod overview;
 mod past;
 mod pointing;

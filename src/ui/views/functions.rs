@@ -15,6 +15,7 @@ use ratatui::text::Span;
 /// From this height on, the list leaves a third to the calls.
 const HEIGHT_FOR_CALLS: usize = 30;
 const IN_A_REPLAY: &str = "A recording has no functions. This view samples the machine that pmctop runs on.";
+const ON_A_HOST: &str = "A profile works only locally: run 'pmctop profile' on the host.";
 const IN_THE_PAST: &str = "The past has no functions. This view samples the machine as it is, and L returns to now.";
 
 fn title<'a>(theme: Theme, what: &'a str, subject: &str) -> [Span<'a>; 2] {
@@ -77,6 +78,7 @@ pub fn draw(canvas: &mut Canvas, model: &Model, selection: &mut Selection, searc
         (Mode::Live, Some(status)) => status,
         (Mode::Live, None) => return say(canvas, "", "Starting."),
         (Mode::Rewound, _) => return say(canvas, "", IN_THE_PAST),
+        (Mode::Remote, _) => return say(canvas, "", ON_A_HOST),
         (Mode::Replay, _) => return say(canvas, "", IN_A_REPLAY),
     };
     // A flame graph's last gap falls on the frame's padding.

@@ -33,30 +33,39 @@ fn popup<'a>(canvas: &'a mut Canvas, wanted_height: usize) -> Canvas<'a> {
     popup
 }
 
-pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut State, cost: Option<Cost>) {
+pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: Option<&Snapshot>, state: &mut State, cost: Option<Cost>) {
     let Some(overlay) = state.overlay else { return };
     let theme = canvas.theme;
     let columns = canvas.width().min(WIDEST).saturating_sub(FRAME_COLUMNS);
-    let (title, lines) = match overlay {
-        Overlay::Episodes => {
+    let (title, lines) = match (overlay, snapshot) {
+        (Overlay::Help, _) => ("Help", help::lines(theme, model, cost, columns)),
+        // The selected host has given nothing.
+        (_, None) => {
+            state.overlay = None;
+            return;
+        }
+        (Overlay::Episodes, _) => {
             let list = EpisodeList::of(model, state.episode.as_ref());
             return episodes::render(&mut popup(canvas, episodes::height(&list)), model, &list, state);
         }
-        Overlay::Help => ("Help", help::lines(theme, model, cost, columns)),
-        Overlay::Explain if state.view == View::Events => {
+        (Overlay::Explain, _) if state.view == View::Events => {
             ("Event", events::selected_lines(theme, model, state, columns))
         }
-        Overlay::Explain => ("Explain", explain::lines(theme, snapshot, &state.row_list(snapshot), columns)),
-        Overlay::Detail => ("Detail", detail::lines(theme, snapshot, state.row_list(snapshot).selected_row, columns)),
-        Overlay::Spike => ("Spike", spikes::timeline(theme, state.opened_spike.as_ref(), columns)),
-        Overlay::Task => {
+        (Overlay::Explain, Some(snapshot)) => {
+            ("Explain", explain::lines(theme, snapshot, &state.row_list(snapshot), columns))
+        }
+        (Overlay::Detail, Some(snapshot)) => {
+            ("Detail", detail::lines(theme, snapshot, state.row_list(snapshot).selected_row, columns))
+        }
+        (Overlay::Spike, _) => ("Spike", spikes::timeline(theme, state.opened_spike.as_ref(), columns)),
+        (Overlay::Task, Some(snapshot)) => {
             let Some(opened) = &state.opened_task else { return };
             (
                 if opened.pid.is_some() { "Process" } else { "Group" },
                 task_detail::lines(theme, snapshot, opened, columns),
             )
         }
-        Overlay::Findings => ("Findings", findings::all_lines(theme, model, snapshot, columns)),
+        (Overlay::Findings, Some(snapshot)) => ("Findings", findings::all_lines(theme, model, snapshot, columns)),
     };
     let wanted = lines.len() + FRAME_ROWS;
     let popup = &mut popup(canvas, wanted);

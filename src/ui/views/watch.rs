@@ -13,6 +13,9 @@ const INTRODUCTION: &str = "A watch proves that a CPU is its workload's alone, o
 const IN_THE_PAST: &str = "A watch cannot be rewound. It goes on, and its report covers all its time. L returns to it.";
 
 fn why_empty(model: &Model) -> String {
+    if model.hosts.is_some() {
+        return "A watch works only locally: run 'pmctop watch' on the host.".into();
+    }
     let Some(playback) = &model.playback else { return INTRODUCTION.into() };
     match playback.watch_progress {
         _ if model.mode() == Mode::Rewound => IN_THE_PAST.into(),

@@ -41,6 +41,10 @@ pub fn lines(theme: Theme, model: &Model, cost: Option<Cost>, width: usize) -> V
     }
     lines.push(Line::default());
     lines.extend(entry("!", "A finding points here. Only trouble has warm colours"));
+    if model.hosts.is_some() {
+        lines.extend(entry("#", "The host differs from those with the same processor"));
+        lines.extend(entry("?", "The host gives no figures, or old ones"));
+    }
     lines.extend(entry("~", "An estimate, or a count that was scaled up"));
     lines.extend(entry("*", "A sum that lacks some of its CPUs"));
     lines.extend(entry("-", "No value; e says why"));

@@ -6,7 +6,7 @@ use crate::{
     ui::{
         controls::keymap,
         draw::{Theme, labelled},
-        model::Model,
+        model::{Mode, Model},
         state::{Prompt, State, functions::Pane},
     },
 };
@@ -29,9 +29,13 @@ fn hints(theme: Theme, model: &Model, state: &State, width: usize) -> Line<'stat
     if !state.user.is_empty() {
         add("Esc", "all users");
     }
-    if state.view == View::Functions && model.playback.is_none() {
+    if state.view == View::Hosts {
+        if model.hosts.is_some() {
+            add("Enter", "open");
+        }
+    } else if state.view == View::Functions && model.mode() == Mode::Live {
         add("Enter", if state.functions.pane == Pane::Flame { "zoom" } else { "callers" });
-    } else if model.memory_bound_cpus().is_some() && model.playback.is_none() {
+    } else if model.memory_bound_cpus().is_some() && model.mode() == Mode::Live {
         add("x", "functions that miss");
     }
     if model.episodes.as_ref().is_some_and(|episodes| !episodes.is_empty()) {

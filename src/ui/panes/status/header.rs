@@ -13,7 +13,9 @@ use crate::{
     ui::{
         controls::keymap,
         draw::{Canvas, Target, Theme, fitting},
+        host_table::HostTable,
         model::{Mode, Model},
+        panes::hosts,
         state::State,
     },
 };
@@ -27,6 +29,8 @@ const GAP: usize = 2;
 const WIDTH_FOR_ALL_TABS: usize = 76;
 /// In a narrower one, a single space parts the tabs.
 const WIDTH_FOR_PADDED_TABS: usize = 100;
+/// The same two, where Hosts has a tab.
+const WIDTHS_WITH_HOSTS: (usize, usize) = (78, 116);
 /// In a narrower window, memory and swap have only their shares.
 const WIDTH_FOR_SIZES: usize = 120;
 const PROGRAM: &str = "pmctop";
@@ -76,14 +80,20 @@ fn memory_use(theme: Theme, snapshot: &Snapshot, has_sizes: bool) -> Vec<Span<'s
     parts
 }
 
-fn machine_facts<'a>(theme: Theme, context: &'a Context, snapshot: &Snapshot, room: usize) -> Vec<Span<'a>> {
+fn machine_facts<'a>(
+    theme: Theme,
+    host: &'a str,
+    context: &'a Context,
+    snapshot: &Snapshot,
+    room: usize,
+) -> Vec<Span<'a>> {
     let machine = &context.machine;
     let mut parts = vec![Span::styled(PROGRAM, theme.key())];
-    if !machine.host.is_empty() {
-        parts.push(Span::styled(&machine.host, Theme::BOLD));
+    if !host.is_empty() {
+        parts.push(Span::styled(host, Theme::BOLD));
     }
     let title = machine.title();
-    let title_fits = 1 + PROGRAM.len() + GAP + width(&machine.host) + GAP + width(&title) <= room;
+    let title_fits = 1 + PROGRAM.len() + GAP + width(host) + GAP + width(&title) <= room;
     parts.push(Span::raw(if title_fits { title } else { machine.processor.short_name() }));
     let size =
         format!("{}, {}", counted(machine.cores.len() as u64, "core"), counted(machine.cpus.len() as u64, "CPU"));
@@ -98,14 +108,17 @@ fn machine_facts<'a>(theme: Theme, context: &'a Context, snapshot: &Snapshot, ro
 }
 
 /// Returns the column after them.
-fn tabs(canvas: &mut Canvas, y: usize, open: View) -> usize {
+fn tabs(canvas: &mut Canvas, y: usize, open: View, has_hosts: bool) -> usize {
     let theme = canvas.theme;
     let mut titles = Vec::new();
     let mut x = 0;
-    for view in View::ALL {
+    let views = open.tabs(has_hosts);
+    let (for_names, for_padding) =
+        if views.contains(&View::Hosts) { WIDTHS_WITH_HOSTS } else { (WIDTH_FOR_ALL_TABS, WIDTH_FOR_PADDED_TABS) };
+    for &view in views {
         let mut title = Line::from(Span::styled(format!(" {} ", keymap::key_of(view)), theme.key()));
-        if view == open || canvas.width() >= WIDTH_FOR_ALL_TABS {
-            let padding = if view == open || canvas.width() >= WIDTH_FOR_PADDED_TABS { " " } else { "" };
+        if view == open || canvas.width() >= for_names {
+            let padding = if view == open || canvas.width() >= for_padding { " " } else { "" };
             title.push_span(format!("{view}{padding}"));
         }
         canvas.part(x, y, title.width(), 1).on_click(Target::Tab(view));
@@ -133,6 +146,16 @@ fn sampling(theme: Theme, model: &Model, context: &Context) -> Vec<Span<'static>
     parts
 }
 
+/// For the Hosts view, which is of no one machine.
+pub fn render_hosts(canvas: &mut Canvas, model: &Model, table: &HostTable) {
+    let theme = canvas.theme;
+    let paused = model.is_paused.then(|| Span::styled(" paused ", Theme::BOLD.reversed()));
+    let room = from_right(canvas, 0, 1 + PROGRAM.len(), paused.into_iter().collect());
+    let parts = [vec![Span::styled(PROGRAM, theme.key())], hosts::totals(theme, table)].concat();
+    canvas.line(1, 0, Line::from_iter(fitting(parts, GAP, room + GAP - 1).into_iter().skip(1)));
+    tabs(canvas, 1, View::Hosts, true);
+}
+
 pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &State) {
     let theme = canvas.theme;
     let context = model.latest_context(snapshot);
@@ -140,9 +163,10 @@ pub fn render(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &S
     let mut parts = status(theme, model, snapshot);
     parts.extend(memory_use(theme, snapshot, canvas.width() >= WIDTH_FOR_SIZES));
     let room = from_right(canvas, 0, kept, parts);
+    let host = model.hosts.as_ref().map_or(&context.machine.host, |table| &table.open_row().name);
     // The first one needs no gap, and has a margin of one column.
-    let facts = fitting(machine_facts(theme, context, snapshot, room), GAP, room + GAP - 1);
+    let facts = fitting(machine_facts(theme, host, context, snapshot, room), GAP, room + GAP - 1);
     canvas.line(1, 0, Line::from_iter(facts.into_iter().skip(1)));
-    let tabs_end = tabs(canvas, 1, state.view);
+    let tabs_end = tabs(canvas, 1, state.view, model.hosts.is_some());
     from_right(canvas, 1, tabs_end.saturating_sub(1), sampling(theme, model, context));
 }
