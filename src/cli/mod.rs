@@ -12,7 +12,7 @@ mod stored;
 
 use crate::{
     base::error::{Status, is_closed_pipe},
-    collect::{perf::closer, symbols::helper},
+    collect::{perf::closer, probe, symbols::helper},
     machine::{Machine, SysDir},
     remote::{Heartbeat, askpass},
 };
@@ -37,6 +37,9 @@ fn opens_events(command: Option<&Command>) -> bool {
 }
 
 fn dispatch() -> Result<Status> {
+    if probe::is_this_process() {
+        return Ok(probe::serve().map(|()| Status::FINE)?);
+    }
     if helper::is_this_process() {
         return Ok(helper::serve().map(|()| Status::FINE)?);
     }
