@@ -1,6 +1,9 @@
 //! Works out what filled a cycle of a chain, from the latency and the run of each stage on its own CPU.
 
-use super::{stages::Cycle, steps::Schedule};
+use super::{
+    stages::{Cycle, STOP},
+    steps::Schedule,
+};
 use crate::{
     base::units::Nanos,
     watch::{
@@ -13,7 +16,7 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct ChainSpike {
     pub whole: Spike,
-    /// The latency or run in it that took longest, unless the time between two stages took longer.
+    /// The latency or run in it that took longest, unless a stop or the time between two stages explains more.
     pub longest: Option<Spike>,
 }
 
@@ -23,9 +26,10 @@ impl ChainSpike {
         let task = cycle.legs.first()?.task.clone();
         let whole = Spike { kind: SpikeKind::Chain, task, time: cycle.due..cycle.due, ..Spike::default() };
         let mut spike = Self { whole, longest: None };
-        for leg in &cycle.legs {
+        for (stage, leg) in cycle.legs.iter().enumerate() {
             let ready = leg.wakeup.as_ref().map_or(leg.time.start, |wakeup| wakeup.due.min(leg.time.start));
-            spike.add_wait(ready, &format!("the next run of {}", leg.task.name));
+            let what = if stage == 0 { "the earlier cycles" } else { "the next run" };
+            spike.add_wait(ready, &format!("{what} of {}", leg.task.name));
             if let Some(wakeup) = leg.wakeup.as_ref().filter(|_| spike.whole.time.end < leg.time.start)
                 && let Some(history) = schedule.history(wakeup.cpu)
             {
@@ -41,9 +45,11 @@ impl ChainSpike {
         }
         spike.add_wait(until, "the next stage to run");
         let Self { whole, longest } = &mut spike;
-        longest.take_if(|longest| {
-            whole.parts.iter().any(|part| part.cause == Cause::Blocked && part.us.0 > longest.length())
-        });
+        if let Some(largest) = whole.parts.iter().max_by_key(|part| part.us) {
+            longest.take_if(|longest| {
+                largest.name == STOP || (largest.cause == Cause::Blocked && largest.us.0 > longest.length())
+            });
+        }
         Some(spike)
     }
 

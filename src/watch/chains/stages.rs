@@ -11,6 +11,7 @@ use crate::{
     machine::CpuId,
     sample::trace::{Task, Wait},
     watch::{
+        report::Cause,
         schedule::Wakeup,
         spikes::Span,
         tasks::{Block, Stall},
@@ -20,6 +21,9 @@ use std::{ops::Range, sync::Arc};
 
 /// Behind a stage that is stuck, later cycles are dropped. The earliest takes longest anyway.
 const MOST_WAITING: usize = 16_384;
+const MOST_STOPS: usize = 16;
+/// Completes "it waited for ...".
+pub const STOP: &str = "a signal or a debugger to let it go on";
 
 /// One stage's part in a cycle.
 #[derive(Debug, Clone)]
@@ -66,12 +70,36 @@ struct Run {
     has_woken_next: bool,
     /// Its cycle may have been handed on before it was seen, or may be none at all.
     is_partial: bool,
+    /// The wait that it is in, which is not yet among its thread's stalls.
+    open_wait: Option<Span>,
+    /// The times for which a signal stopped it, which never are.
+    stops: Vec<Span>,
 }
 
 impl Run {
     fn new(step: &Step, wakeup: Option<Wakeup>, cycles: Vec<Cycle>) -> Self {
         let leg = Leg { task: step.task.clone(), cpu: step.cpu, wakeup, time: step.at..step.at, stalls: Vec::new() };
-        Self { leg, cycles, has_woken_next: false, is_partial: false }
+        Self { leg, cycles, has_woken_next: false, is_partial: false, open_wait: None, stops: Vec::new() }
+    }
+
+    /// Takes a step within the run, or its last.
+    fn follow(&mut self, step: &Step) {
+        if let Some(wait) = self.open_wait.take().filter(|wait| wait.name == STOP && self.stops.len() < MOST_STOPS) {
+            self.stops.push(Span { time: wait.time.start..step.at, ..wait });
+        }
+        (self.leg.cpu, self.leg.time.end) = (step.cpu, step.at);
+        self.leg.stalls = step.stalls.iter().chain(&self.stops).cloned().collect();
+        if let Action::Sleeps(block) = &step.action {
+            let name = block.as_ref().map_or(STOP.into(), Block::describe);
+            self.open_wait = Some(Span { time: step.at..step.at, cause: Cause::Blocked, name });
+        }
+    }
+
+    fn leg_until(&self, at: Nanos) -> Leg {
+        let mut leg = Leg { time: self.leg.time.start..at, ..self.leg.clone() };
+        let open_wait = self.open_wait.iter().filter(|wait| wait.time.start < at);
+        leg.stalls.extend(open_wait.map(|wait| Span { time: wait.time.start..at, ..wait.clone() }));
+        leg
     }
 
     /// It looks for new data by the clock, and so has only what was there when it began.
@@ -80,9 +108,7 @@ impl Run {
     }
 
     fn cycles_until(&self, at: Nanos) -> impl Iterator<Item = Cycle> {
-        self.cycles
-            .iter()
-            .map(move |cycle| cycle.clone().with(Leg { time: self.leg.time.start..at, ..self.leg.clone() }))
+        self.cycles.iter().map(move |cycle| cycle.clone().with(self.leg_until(at)))
     }
 }
 
@@ -131,9 +157,8 @@ impl Stages {
             return None;
         }
         stage.run.take_if(|run| run.leg.task.tid != step.task.tid);
-        if let Some(Run { leg, .. }) = stage.run.as_mut().filter(|_| !begins_run) {
-            (leg.cpu, leg.time.end) = (step.cpu, step.at);
-            leg.stalls.clone_from(&step.stalls);
+        if let Some(run) = stage.run.as_mut().filter(|_| !begins_run) {
+            run.follow(step);
         }
         match &step.action {
             Action::Wakes { wait, wakeup } if begins_run => {
@@ -267,10 +292,14 @@ impl Stages {
         for stage in &mut self.0 {
             stage.has_rival = false;
             stage.waiting.iter_mut().for_each(|cycle| cycle.shift(at));
-            for Run { leg, cycles, .. } in stage.run.iter_mut().chain(&mut stage.last_run) {
+            for Run { leg, cycles, open_wait, stops, .. } in stage.run.iter_mut().chain(&mut stage.last_run) {
                 cycles.iter_mut().for_each(|cycle| cycle.shift(at));
                 leg.time = leg.time.start.saturating_sub(at)..leg.time.end.saturating_sub(at);
                 leg.stalls.clear();
+                stops.clear();
+                if let Some(wait) = open_wait {
+                    wait.time = 0..0;
+                }
                 if let Some(wakeup) = &mut leg.wakeup {
                     wakeup.due = 0;
                 }

@@ -35,10 +35,7 @@ fn why_missing(progress: &Progress, chain: &Chain, figures: &ChainFigures) -> Op
 }
 
 fn spike_report(progress: &Progress, name: &str, ChainSpike { whole, longest }: &ChainSpike) -> SpikeReport {
-    let fix = match longest {
-        Some(longest) => text::fix(longest, None, progress.setup.traces_handlers),
-        None => Some("Have each stage wake the next one as soon as it has the data.".into()),
-    };
+    let fix = longest.as_ref().and_then(|longest| text::fix(longest, None, progress.setup.traces_handlers));
     SpikeReport { text: text::of_chain(name, whole), fix, ..spike_list::bare(progress, whole) }
 }
 

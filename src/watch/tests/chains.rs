@@ -132,6 +132,21 @@ fn a_cycle_that_is_still_open_counts_as_far_as_it_has_come() {
 }
 
 #[test]
+fn a_stage_that_is_blocked_or_stopped_does_not_blame_what_ran_meanwhile() {
+    for (wait, name) in [(Some(Wait::PiFutex), "a futex"), (None, "a signal or a debugger")] {
+        let mut pipeline = pair();
+        let scene = pipeline.0.wake(500, SENSOR, Waker::Timer { delay: 0 }).switch(500, IDLE, Preempted, SENSOR);
+        if let Some(wait) = wait {
+            scene.note(501, EventKind::Blocking { wait, function: 0, due_in: None, call: None });
+        }
+        scene.switch(501, SENSOR, Blocked, OTHER);
+        let report = pipeline.report(540);
+        let part = &report.worst_spike(&report.cpus[0]).unwrap().parts[1];
+        assert!(part.name.starts_with(name) && part.us.0 == 39 * MS, "{part:?}");
+    }
+}
+
+#[test]
 fn a_stage_that_dies_or_never_wakes_or_is_lost_cannot_pass() {
     for tid in [SENSOR, MOTOR] {
         let mut pipeline = pair();
