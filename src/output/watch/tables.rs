@@ -115,13 +115,12 @@ fn periodic_threads(cpu: &CpuReport) -> Table {
     let mut rows = Vec::new();
     for thread in &cpu.threads {
         let mut row = vec![format!("{} {}", thread.name, thread.tid), thread.activations.to_string()];
-        row.push(thread.missed_cycles.map_or("-".into(), |count| count.to_string()));
         for spread in [&thread.period, &thread.run] {
             row.extend([spread.min_us.to_string(), or_dash(spread.p99_us), spread.max_us.to_string()]);
         }
         rows.push(row);
     }
-    table("<>", &["Periodic", "wakes", "missed", "period min", "p99", "max", "run min", "p99", "max"], rows)
+    table("<>", &["Periodic", "wakes", "period min", "p99", "max", "run min", "p99", "max"], rows)
 }
 
 /// They belong to the whole watch, and not to one CPU.
@@ -145,6 +144,20 @@ pub fn chain_remarks(chains: &[ChainReport]) -> Vec<String> {
     let remark =
         |chain: &ChainReport| Some(format!("{} has no time, as {}.", chain.name(), chain.time_missing.as_ref()?));
     chains.iter().filter_map(remark).collect()
+}
+
+/// These would make the table of periodic threads wider than 80 columns.
+fn cycles(cpu: &CpuReport) -> Table {
+    let count = |count: Option<u64>| count.map_or("-".into(), |count| count.to_string());
+    let mut rows = Vec::new();
+    for thread in cpu.threads.iter().filter(|own| own.missed_cycles.is_some() || own.migrations > Some(0)) {
+        rows.push(vec![
+            format!("{} {}", thread.name, thread.tid),
+            count(thread.missed_cycles),
+            count(thread.migrations),
+        ]);
+    }
+    table("<>", &["Threads", "missed cycles", "migrations"], rows)
 }
 
 fn latencies(cpu: &CpuReport) -> Table {
@@ -218,6 +231,7 @@ pub fn grids(cpu: &CpuReport, duration_s: f64) -> Vec<Table> {
         intruders(cpu),
         worst_gaps(cpu),
         periodic_threads(cpu),
+        cycles(cpu),
         typical_runs(cpu),
         rates("Interrupts", &cpu.interrupts, duration_s),
         rates("Softirqs", &cpu.softirqs, duration_s),
@@ -236,7 +250,7 @@ pub fn tables(cpu: &CpuReport, duration_s: f64) -> Vec<Vec<String>> {
 /// The few that a printed report needs. What they leave out is on the screen and in the JSON.
 pub fn for_print(cpu: &CpuReport, duration_s: f64) -> Vec<Vec<String>> {
     let has_latency = cpu.latency.as_ref().is_some_and(|latency| latency.count > 0);
-    let mut tables = vec![noise(cpu), latencies(cpu), periodic_threads(cpu), typical_runs(cpu)];
+    let mut tables = vec![noise(cpu), latencies(cpu), periodic_threads(cpu), cycles(cpu), typical_runs(cpu)];
     let has_lost_time = cpu.preemptions.count > 0 || !cpu.handlers.is_empty();
     if has_lost_time || (cpu.threads.is_empty() && cpu.sleeps.count > 0) {
         tables.push(gap_totals(cpu));
@@ -310,6 +324,9 @@ pub fn remarks(cpu: &CpuReport) -> String {
         ". pmctop interrupted this CPU {} during the watch, and a few times to set up and tear down.",
         marked(cpu, "own_interrupts", Some(counted(cpu.own_interrupts, "time")))
     );
+    if let Some(count @ 1..) = cpu.migrations {
+        text += &format!(" A thread of the workload came here from another CPU {}.", counted(count, "time"));
+    }
     if cpu.counter_interrupts > 0 {
         text += &format!(
             " Its counters caused about {} of those, by overflowing or by taking turns.",
