@@ -278,7 +278,7 @@ impl Thread {
         let joined_run = self.places.possible_run(open_wait.as_ref(), self.exited.unwrap_or(now));
         let silence = |length| Silence { length, task: self.task.clone() };
         let missed = self.missed_cycles(now).filter(|_| !is_left_out);
-        let only_passed_by = !peers.are_named && (self.exited.is_some() || self.was_lost) && !self.is_established();
+        let only_passed_by = !had_woken && (self.exited.is_some() || self.was_lost) && !self.is_established();
         let is_uncounted = (missed.is_none() || self.was_lost) && !is_left_out && !only_passed_by;
         let waiting = self.gap.filter(|gap| gap.kind == GapKind::Preemption);
         let first_wait = self.first_wait.max(waiting.filter(|gap| gap.is_from_before).map(|gap| gap.length(now)));
