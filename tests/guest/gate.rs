@@ -1,11 +1,12 @@
 //! A gate passes only on evidence, and the cause that a watch names is the true one.
 
-use crate::{common::*, harness::Guest};
+use crate::{common::*, cycles, harness::Guest};
 
 #[test]
 #[ignore = "boots a guest"]
 fn a_watch_judges_endings_and_names_causes_on_a_real_kernel() {
-    let results = Guest::new("x86").isolating(3).run("gate");
+    let results = Guest::new("x86").isolating(3).with_program("loops").run("cycles gate");
+    cycles::check(&results);
     for (label, status) in [("crash", 1), ("background", 3), ("elsewhere", 3), ("offline", 3)] {
         assert_eq!(results.last(&format!("{label}-status")), status, "{label}");
     }

@@ -8,17 +8,30 @@ pub struct Guest {
     machine: String,
     options: String,
     environment: String,
+    /// The lab's, by the names of their sources.
+    programs: String,
 }
 
 impl Guest {
     /// `machine` is one of those that `lab/guest` lists.
     pub fn new(machine: &str) -> Self {
-        Self { machine: machine.into(), options: String::new(), environment: "GUEST_TIMEOUT=600".into() }
+        Self {
+            machine: machine.into(),
+            options: String::new(),
+            programs: "workload".into(),
+            environment: "GUEST_TIMEOUT=600".into(),
+        }
     }
 
     /// Adds options of `lab/guest`.
     pub fn with(mut self, options: &str) -> Self {
         self.options += &format!(" {options}");
+        self
+    }
+
+    /// Adds the program of lab/NAME.c.
+    pub fn with_program(mut self, name: &str) -> Self {
+        self.programs += &format!(" {name}");
         self
     }
 
@@ -40,13 +53,15 @@ impl Guest {
             "arm64" => ("aarch64-linux-gnu-gcc", "target/dist/pmctop-aarch64"),
             _ => ("cc", "${PMCTOP_X86:-$P}"),
         };
-        let Self { machine, options, environment } = self;
+        let Self { machine, options, environment, programs } = self;
         let scratch = folder();
         let path = scratch.path().display();
         fs::write(scratch.path().join("script"), script).unwrap();
         let outcome = run(&format!(
-            "{compiler} -O2 -pthread -static -o {path}/workload lab/workload.c && cp \"{binary}\" {path}/pmctop &&
-             {environment} lab/guest {machine} {options} --add {path}/pmctop --add {path}/workload \
+            "for name in {programs}; do
+                 {compiler} -O2 -pthread -static -o {path}/$name lab/$name.c && added=\"$added --add {path}/$name\" || exit
+             done && cp \"{binary}\" {path}/pmctop &&
+             {environment} lab/guest {machine} {options} --add {path}/pmctop $added \
                 -- \"$(cat {path}/script)\""
         ));
         for line in outcome.out.lines() {

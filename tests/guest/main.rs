@@ -7,6 +7,7 @@ mod cgroups;
 mod chips;
 #[path = "../common/mod.rs"]
 mod common;
+mod cycles;
 mod events;
 mod gate;
 mod harness;
