@@ -18,7 +18,7 @@ fn words(text: &str) -> String {
 
 /// Holds a page to the elements and attributes that can neither run nor fetch anything.
 fn assert_inert(page: &str) {
-    let elements = "!DOCTYPE html head meta title style body section footer h1 h2 h3 p b strong span div ul li dl dt dd \
+    let elements = "!DOCTYPE html head meta title style body section footer h1 h2 h3 p pre b strong span div ul li dl dt dd \
                     table thead tr th td figure figcaption svg line path rect text";
     for tag in page.split('<').skip(1).map(|rest| rest.split_once('>').unwrap().0) {
         let name = tag.trim_start_matches('/').split(' ').next().unwrap();
@@ -86,6 +86,19 @@ fn a_rack_gets_one_verdict_and_a_file_that_cannot_be_read_keeps_it_from_passing(
     assert!(text.contains("Verdict: unknown. 1 of 6 hosts gave no result: rack/h6.json."), "{text}");
     let page = run_in(&folder, "$P report rack --format html").out;
     assert!(page.contains("Clock (GHz) of each core, by host") && page.contains("dots flagged"), "{page}");
+}
+
+#[test]
+fn a_loop_that_other_tasks_slowed_does_not_blame_its_host() {
+    let folder = rack();
+    let mut soak = stored("soak");
+    soak["packages"][0]["metrics"]["loop_gbs"] = (0.5 * number(&soak["packages"][0]["metrics"]["loop_gbs"])).into();
+    for (memory_check, is_named) in [("pass", true), ("warn", false)] {
+        soak["checks"][1]["status"] = memory_check.into();
+        fs::write(folder.path().join("rack/busy.json"), soak.to_string()).unwrap();
+        let text = words(&run_in(&folder, "$P report rack").with_status(0).out);
+        assert_eq!(text.contains("GB/s in the memory loop"), is_named, "{text}");
+    }
 }
 
 #[test]

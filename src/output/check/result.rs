@@ -1,14 +1,26 @@
 //! The JSON of `pmctop check`, as it is read back.
 
 use crate::{
-    check::{Check, CheckReport, Grade, PartFigures},
+    check::{Check, CheckId, CheckReport, Grade, PartFigures},
     compare::{Part, Summary},
 };
 
 pub type CheckResult = CheckReport<String>;
 
-fn part(own: &PartFigures) -> Part {
-    let figures = own.metrics.keys().filter_map(|key| Some((key.clone(), own.figure(key)?)));
+/// The speed of a loop whose check warned of other tasks tells of those, and not of the machine.
+fn was_disturbed(result: &CheckResult, part: &PartFigures, key: &str) -> bool {
+    let id = match key {
+        "rounds_per_s" => CheckId::Compute,
+        "loop_gbs" => CheckId::Memory,
+        _ => return false,
+    };
+    let mut warnings = result.checks.iter().filter(|check| check.id == id.as_ref() && check.status == Grade::Warn);
+    warnings.any(|check| check.cpus.overlaps(&part.cpus))
+}
+
+fn part(result: &CheckResult, own: &PartFigures) -> Part {
+    let keys = own.metrics.keys().filter(|key| !was_disturbed(result, own, key));
+    let figures = keys.filter_map(|key| Some((key.clone(), own.figure(key)?)));
     Part {
         place: own.id,
         cpus: own.cpus.clone(),
@@ -31,8 +43,8 @@ pub fn summary(result: &CheckResult) -> Summary {
     Summary {
         processor: result.processor.clone(),
         seconds: result.soak.map_or(0.0, |soak| soak.duration_s),
-        cores: result.cores.iter().map(part).collect(),
-        packages: result.packages.iter().map(part).collect(),
+        cores: result.cores.iter().map(|core| part(result, core)).collect(),
+        packages: result.packages.iter().map(|package| part(result, package)).collect(),
         host: Some(result.host.clone()),
         failures: failures(result),
         flaw: result.soak.filter(|soak| !soak.complete).map(|_| "its soak was interrupted".into()),
