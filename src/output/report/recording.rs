@@ -121,7 +121,7 @@ pub fn section(name: &str, course: &Course, figures: &Summary) -> Section {
         }
         (parts::table(&totals))
         (parts::table(&cores))
-        p.note { (parts::MARKS) " A core that was mostly idle has no clock or ratio." }
+        p.note { (parts::MARKS) " A core has no clock or IPC here where they would only tell how idle it was." }
         (parts::machine(&figures.processor, figures.host.as_ref()))
     };
     let host = figures.host.as_ref().map(|host| format!("Host {}, Linux {}, ", host.name, host.kernel));

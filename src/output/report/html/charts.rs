@@ -14,11 +14,13 @@ const TOP: f64 = 16.0;
 const BOTTOM: f64 = 156.0;
 /// More labels would overlap, so only those of flagged columns are written.
 const MOST_LABELS: usize = 48;
+/// A stroke so short that only its caps show. One of no length at all may be left out of a print.
+const DOT: &str = "h.1";
 
 fn figure(title: &str, height: f64, note: Option<String>, drawing: Markup) -> Markup {
     html! {
         figure {
-            figcaption { (title) }
+            @if !title.is_empty() { figcaption { (title) } }
             svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(title) { (drawing) }
             @if let Some(note) = note { p.note { (note) } }
         }
@@ -50,14 +52,14 @@ pub struct Curve<'a> {
     pub is_flagged: bool,
 }
 
-/// It is broken where a value is missing. A step of no length makes a lone point show.
+/// It is broken where a value is missing. A lone point shows as a dot.
 fn path_of(times_s: &[f64], values: &[Option<f64>], x: &Scale, y: &Scale) -> String {
     let mut path = String::new();
     let mut is_drawing = false;
     for (&time, value) in times_s.iter().zip(values) {
         if let Some(value) = value {
             let point = format!("{} {}", x.place(time), y.place(*value));
-            path += &if is_drawing { format!("L{point}") } else { format!("M{point}h0") };
+            path += &if is_drawing { format!("L{point}") } else { format!("M{point}{DOT}") };
         }
         is_drawing = value.is_some();
     }
@@ -109,7 +111,7 @@ pub fn spread(title: &str, columns: &[Column], median: Option<f64>) -> Markup {
         let mut places = Vec::from_iter(column.values.iter().map(|&value| y.place(value).round() as i64));
         places.sort_unstable();
         places.dedup();
-        String::from_iter(places.iter().map(|place| format!("M{x} {place}h0")))
+        String::from_iter(places.iter().map(|place| format!("M{x} {place}{DOT}")))
     };
     let drawing = html! {
         (value_axis(&y))
