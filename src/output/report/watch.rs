@@ -12,7 +12,7 @@ use crate::{
     output::{document::Document, grid::Grid, text::or_empty, watch},
     watch::{
         Report,
-        report::{self, CpuReport, Gaps, Outcome, SpikeReport},
+        report::{self, ChainReport, CpuReport, Gaps, Outcome, SpikeReport},
     },
 };
 use maud::{Markup, html};
@@ -31,11 +31,13 @@ fn tone(outcome: Outcome) -> Tone {
 /// The gate's, or without limits that of the worst CPU.
 fn verdict(report: &Report) -> Verdict {
     if let Some(gate) = &report.gate {
-        return Verdict {
-            tone: tone(gate.status),
-            word: gate.status.into_str(),
-            text: format!("This is as {}.", gate.text),
-        };
+        let mut text = format!("The gate gives {}, as {}.", gate.status.into_str(), gate.text);
+        if let Some(first) =
+            report.limits.iter().find(|limit| limit.status == gate.status && gate.status != Outcome::Pass)
+        {
+            text += &format!(" cpu{} {}", first.cpu, first.text);
+        }
+        return Verdict { tone: tone(gate.status), word: gate.status.into_str(), text };
     }
     let with = |verdict| Vec::from_iter(report.cpus.iter().filter(|cpu| cpu.verdict == verdict));
     let (tone, verdict) =
@@ -75,6 +77,7 @@ fn spike(spike: &SpikeReport) -> Markup {
             p { (spike.text) }
             @if let Some(fix) = &spike.fix { p { b { "Fix: " } (fix) } }
             (charts::bars("", &Vec::from_iter(spike.parts.iter().map(bar))))
+            @for stack in watch::spike_stacks(spike) { pre { (stack.join("\n")) } }
         }
     }
 }
@@ -103,17 +106,33 @@ fn cpu_page(report: &Report, cpu: &CpuReport) -> Markup {
         (histogram("preemptions", &cpu.preemptions))
         @for own in worst.into_iter().chain(others).take(MOST_SPIKES) { (spike(own)) }
         (parts::table(&scheduling(cpu)))
+        @for grid in watch::grids(cpu, report.duration_s) { (parts::table(&grid)) }
         p.note { (watch::remarks(cpu)) }
+    }
+}
+
+fn chains(chains: &[ChainReport]) -> Markup {
+    html! {
+        h2 { "Chains" }
+        (parts::table(&watch::chain_grid(chains)))
+        @for remark in watch::chain_remarks(chains) { p { (remark) } }
+        @for chain in chains { @if let Some(time) = &chain.time { (histogram(&chain.name(), time)) } }
     }
 }
 
 pub fn section(name: &str, report: &Report) -> Section {
     let audit = Vec::from_iter(report.audit.iter().map(|finding| finding.text.clone()));
     let page = html! {
-        p { (report.started) }
+        p { (watch::length(report)) }
+        @if !report.chains.is_empty() { (chains(&report.chains)) }
         @for cpu in &report.cpus { (cpu_page(report, cpu)) }
         (parts::list("Isolation audit", &audit))
         @if let Some(host) = &report.host { (parts::machine(&host.processor, Some(host))) }
     };
-    Section::new(format!("Watch in {name}"), verdict(report), report.text(), page)
+    let mut lines = report.text();
+    for grid in report.cpus.iter().map(scheduling).filter(|grid| grid.rows().len() > 1) {
+        lines.push(String::new());
+        lines.extend(grid.lines());
+    }
+    Section::new(format!("Watch in {name}"), verdict(report), lines, page)
 }

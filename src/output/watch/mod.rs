@@ -7,7 +7,9 @@ mod tables;
 
 pub use chrome::ChromeTrace;
 pub use stacks::spike_stacks;
-pub use tables::{bin_label, chain_remarks, chains, remarks, spike_timeline, tables, time_of, used_bins};
+pub use tables::{
+    bin_label, chain_grid, chain_remarks, chains, grids, remarks, spike_timeline, tables, time_of, used_bins,
+};
 
 use super::{document::Document, text::hanging};
 use crate::{
@@ -52,7 +54,8 @@ fn figures(cpu: &CpuReport, duration_s: f64) -> Vec<String> {
     lines
 }
 
-fn circumstances(report: &Report) -> Vec<String> {
+/// When and for how long it watched, and why it ended.
+pub(super) fn length(report: &Report) -> String {
     let ending = match &report.ended {
         Some(why) => format!("It ended because {why}"),
         None => "It has no recorded end".into(),
@@ -60,8 +63,11 @@ fn circumstances(report: &Report) -> Vec<String> {
     let duration = span((report.duration_s * 1e9) as Nanos);
     let warmup = report.warmup_s.map(|length| format!(", after a warm-up of {}", span((length * 1e9) as Nanos)));
     let started = Zone::local().restate(&report.started, DATE_TIME_MILLIS);
-    let watched = format!("Watched for {duration} from {started}{}. {ending}.", warmup.unwrap_or_default());
-    let mut lines = hanging("", &watched);
+    format!("Watched for {duration} from {started}{}. {ending}.", warmup.unwrap_or_default())
+}
+
+fn circumstances(report: &Report) -> Vec<String> {
+    let mut lines = hanging("", &length(report));
     if let Some(count @ 1..) = report.migrations {
         let moves = format!("The workload's threads migrated {}", counted(count, "time"));
         lines.extend(hanging("", &format!("{moves}. Each is listed under the CPU on which it ran last.")));
