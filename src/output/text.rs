@@ -1,12 +1,13 @@
 //! Pieces of lines and fields.
 
-use crate::base::text::{width, wrap};
+use crate::base::text::{printable, width, wrap};
 
 /// Sentences are wrapped to fit the smallest usual terminal.
 const TEXT_WIDTH: usize = 80;
 
 /// `text` wrapped after a label, with the later lines indented to match.
 pub fn hanging(label: &str, text: &str) -> Vec<String> {
+    let label = &*printable(label);
     let indent = width(label);
     let lines = wrap(text, TEXT_WIDTH.saturating_sub(indent).max(30)).into_iter().enumerate();
     lines.map(|(index, line)| format!("{:indent$}{line}", if index == 0 { label } else { "" })).collect()

@@ -2,7 +2,7 @@
 
 use super::section::{Section, Verdict};
 use crate::{
-    base::text::{counted, is_active},
+    base::text::{counted, is_active, printable},
     output::text::hanging,
 };
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -34,7 +34,8 @@ impl Page {
             blocks.push([hanging("== ", title), verdict.lines()].concat());
             blocks.push(text.clone());
         }
-        let joined = |lines: &Vec<String>| Vec::from_iter(lines.iter().map(|line| line.trim_end())).join("\n");
+        let joined =
+            |lines: &Vec<String>| Vec::from_iter(lines.iter().map(|line| printable(line.trim_end()))).join("\n");
         let blocks = blocks.iter().map(|lines| joined(lines).trim_matches('\n').to_owned());
         Vec::from_iter(blocks.filter(|block| !block.is_empty())).join("\n\n") + "\n"
     }

@@ -1,6 +1,9 @@
 //! A spike's stacks as text, which the printed report and the Watch view share.
 
-use crate::watch::report::{SpikeReport, StackOccasion, TaskStack};
+use crate::{
+    base::text::printable,
+    watch::report::{SpikeReport, StackOccasion, TaskStack},
+};
 
 fn lines(stack: &TaskStack, occasion: &str) -> Vec<String> {
     let mut lines = vec![format!("Stack of {} ({}), {occasion}", stack.task, stack.tid)];
@@ -9,7 +12,7 @@ fn lines(stack: &TaskStack, occasion: &str) -> Vec<String> {
     if lines.len() == 1 {
         lines.push("  It was in user mode.".into());
     }
-    lines
+    lines.iter().map(|line| printable(line).into_owned()).collect()
 }
 
 /// Each has its heading as its first line.
