@@ -2,7 +2,12 @@
 
 use crate::{
     base::{SCHEMA, file::read_bytes},
-    output::{check::CheckResult, rack::HostResult, stat::StatResult},
+    output::{
+        check::CheckResult,
+        diff::{Difference, StoredDifference},
+        rack::HostResult,
+        stat::StatResult,
+    },
     recording::{Input, Reader},
     watch::Report,
 };
@@ -29,6 +34,7 @@ pub enum StoredResult {
     Watch(Box<Report>),
     Check(Box<CheckResult>),
     Stat(Box<StatResult>),
+    Difference(Box<Difference>),
     /// All of a `check --hosts`, or the file of one host that gave nothing.
     Hosts(Vec<HostResult>),
 }
@@ -86,8 +92,10 @@ fn of_json(result: &Json) -> Result<StoredResult> {
         StoredResult::Hosts(hosts.into_iter().map(HostResult::from).collect())
     } else if has("error") {
         StoredResult::Hosts(vec![StoredHost::deserialize(result)?.into()])
+    } else if has("a") {
+        StoredResult::Difference(Box::new(StoredDifference::deserialize(result)?.into()))
     } else {
-        ensure!(!has("outliers"), "it holds a comparison, which cannot be read back");
+        ensure!(!has("outliers"), "it holds a diff of many files, which cannot be read back");
         StoredResult::Stat(Deserialize::deserialize(result)?)
     })
 }

@@ -11,10 +11,10 @@ use crate::{
     watch::report::Outcome,
 };
 use anyhow::{Result, bail};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     Either,
@@ -22,7 +22,7 @@ pub enum Direction {
     Fall,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ChangeLimit {
     pub key: String,
     #[serde(rename = "limit_pct")]
@@ -62,7 +62,7 @@ impl fmt::Display for ChangeLimit {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LimitVerdict {
     #[serde(flatten)]
     pub limit: ChangeLimit,

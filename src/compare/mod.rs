@@ -19,7 +19,7 @@ pub use pair::{Comparison, compare};
 pub use settings::{OddSetting, SettingChange, changed_settings};
 pub use statistics::{
     average::Spread,
-    noise::Interval,
+    noise::{Confidence, Interval},
     pairs::{Pairs, mixed_order},
     runs::{CommandFigures, MetricAverage},
 };

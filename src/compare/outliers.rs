@@ -18,14 +18,14 @@ use crate::{
     watch::report::Outcome,
 };
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
 /// The settings in an outlier's sentence.
 const MOST_NAMED: usize = 3;
 
 /// All the parts of one file that lie on the same side of the median, with the figures of the furthest.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Outlier {
     /// Index of the file.
     #[serde(skip)]

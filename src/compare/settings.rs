@@ -3,7 +3,7 @@
 use super::summaries::summary::{Side, Summary};
 use crate::machine::MemoryModule;
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The rest of a kernel's command line names disks and consoles, which differ between like machines.
 const BOOT_PARAMETERS: [&str; 18] = [
@@ -71,7 +71,7 @@ fn settings_of(summary: &Summary) -> IndexMap<String, String> {
     settings
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SettingChange {
     pub name: String,
     pub a: String,

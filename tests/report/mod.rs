@@ -61,6 +61,21 @@ fn a_new_soak_is_drawn_over_time_and_reads_as_it_was_printed() {
     assert!(run_in(&folder, "$P report soak.json").out.contains("A soak of 2.00 s, half of compute"));
 }
 
+#[test]
+fn a_stored_comparison_reads_as_it_was_printed() {
+    let folder = folder();
+    let mut slower = stored("stat");
+    slower["elapsed_s"] = (3.0 * number(&slower["elapsed_s"])).into();
+    fs::write(folder.path().join("slower"), slower.to_string()).unwrap();
+    let diff = format!("$P diff {} slower --max-change elapsed_s=+3", fixture("schema1-stat.json"));
+    let printed = run_in(&folder, &diff).with_status(1).out;
+    let text = run_in(&folder, &format!("{diff} --format json > both; $P report both")).with_status(0).out;
+    assert!(text.ends_with(&printed) && text.contains("Verdict: fail. elapsed_s within +3%."), "{text}");
+    let page = run_in(&folder, "$P report both --format html").out;
+    assert!(page.contains("elapsed_s (+200.0%)"), "{page}");
+    assert_inert(&page);
+}
+
 /// Five like soaks, of which `h2` has a slow core, in the folder `rack`.
 fn rack() -> tempfile::TempDir {
     let folder = folder();
@@ -114,8 +129,7 @@ fn bad_input_is_named_and_no_result_is_overwritten() {
 
 /// Replaces every name and sentence, and leaves the words that the format fixes.
 fn poison(value: &mut Value, hostile: &str) {
-    let free_text =
-        "name text evidence processor kernel cmdline bios command thread fix cause unit product serial slot part";
+    let free_text = "name text evidence processor kernel cmdline bios command thread fix cause unit product serial slot part file note";
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| poison(item, hostile)),
         Value::Object(fields) => {
@@ -138,8 +152,14 @@ fn poison(value: &mut Value, hostile: &str) {
 fn hostile_names_stay_text() {
     let hostile = "</title></svg><script>alert(1)</script>\" onload=\"x'<img src=x>&amp;\u{1b}[2J\u{202e}";
     let folder = folder();
-    let latest_watch = run(&format!("$P replay --format json {}", fixture("v2-latency.pmc"))).json();
-    let mut results = vec![latest_watch, stored("watch"), stored("stat"), stored("check")];
+    let mut latest_watch = run(&format!("$P replay --format json {}", fixture("v2-latency.pmc"))).json();
+    latest_watch["chains"] = json!([{"threads": [hostile], "time": latest_watch["cpus"][0]["latency"]}]);
+    let thread = &mut latest_watch["cpus"][0]["threads"][0];
+    (thread["policy"], thread["priority"], thread["missed_cycles"]) = (hostile.into(), 87.into(), 4321.into());
+    let stack = json!({"task": hostile, "tid": 7, "taken_at": "timer", "kernel": [hostile], "user": ["spin_forever"]});
+    latest_watch["cpus"][0]["spikes"][0]["stack"] = json!({"holder": stack});
+    let comparison = run("$P stat -r 2 --format json -o /dev/stdout --vs true -- true").json();
+    let mut results = vec![latest_watch, comparison, stored("watch"), stored("stat"), stored("check")];
     for ghz in [3.0, 3.01, 3.02, 2.0] {
         let mut soak = stored("soak");
         soak["cores"][0]["metrics"]["ghz"] = ghz.into();
@@ -157,5 +177,8 @@ fn hostile_names_stay_text() {
     assert!(
         page.contains("&lt;script&gt;alert(1)&lt;/script&gt;&quot; onload=&quot;x'&lt;img src=x&gt;&amp;amp;?[2J?")
     );
+    for shown in ["Chains", "87", "4321", "spin_forever"] {
+        assert!(page.contains(shown) && text.contains(shown), "{shown}");
+    }
     assert!(!page.contains(['\u{1b}', '\u{202e}']) && !text.contains(['\u{1b}', '\u{202e}']));
 }

@@ -103,6 +103,7 @@ fn read(path: &Path) -> Result<Contents> {
         StoredResult::Stat(result) => {
             (if result.about.cpus.is_some() { Sort::StatOfCpus } else { Sort::Stat }, result.summary())
         }
+        StoredResult::Difference(_) => bail!("{file} holds a comparison already: give it to 'pmctop report'"),
         StoredResult::Hosts(hosts) => match &hosts[..] {
             [HostResult { name, result: Err(error) }] => bail!("{file} says that {name} gave no result: {error}"),
             _ => bail!("{file} holds a whole check --hosts: give it to 'pmctop report', or compare the files of --dir"),

@@ -119,6 +119,7 @@ impl Gathered {
         match result {
             StoredResult::Watch(watch) => self.sections.push(report::of_watch(&file, &watch)),
             StoredResult::Stat(stat) => self.sections.push(report::of_stat(&file, &stat)),
+            StoredResult::Difference(both) => self.sections.push(report::of_difference(&file, &both)),
             StoredResult::Check(check) => {
                 let name = check.asked_as.clone().unwrap_or_else(|| check.host.name.clone());
                 self.hosts.push(filed(HostResult { name, result: Ok(*check) }));

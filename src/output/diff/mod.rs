@@ -1,7 +1,10 @@
 //! What `pmctop diff` prints.
 
 mod pair;
+mod stored;
 mod survey;
 
 pub use pair::Difference;
+pub(super) use pair::{limit_sentence, title};
+pub use stored::StoredDifference;
 pub use survey::SurveyReport;

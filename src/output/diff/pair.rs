@@ -20,13 +20,13 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::json;
 
-pub struct Difference<'a> {
-    a: &'a Side,
-    b: &'a Side,
-    comparisons: Vec<Comparison>,
+pub struct Difference {
+    pub a: Side,
+    pub b: Side,
+    pub comparisons: Vec<Comparison>,
     /// The cores that the whole machine's figures would average away.
-    outliers: Vec<Outlier>,
-    settings: Vec<SettingChange>,
+    pub outliers: Vec<Outlier>,
+    pub settings: Vec<SettingChange>,
     pub verdicts: Vec<LimitVerdict>,
 }
 
@@ -96,7 +96,7 @@ fn noise_cells(line: &Comparison) -> [String; 2] {
     [or_empty(interval(line).map(|Interval { low, high }| format!("{low:+.1}% to {high:+.1}%"))), meaning.into()]
 }
 
-fn title(side: &Side, label: &str) -> Vec<String> {
+pub fn title(side: &Side) -> String {
     let summary = &side.summary;
     let mut title = format!("{}: {}", side.file, summary.processor);
     // The short checks have no length.
@@ -106,14 +106,17 @@ fn title(side: &Side, label: &str) -> Vec<String> {
     if let Some(note) = &summary.note {
         title += &format!(" ({note})");
     }
-    hanging(label, &title)
+    title
+}
+
+pub fn limit_sentence(LimitVerdict { limit, text, .. }: &LimitVerdict) -> String {
+    format!("{} within {limit}. {text}", limit.key)
 }
 
 pub(super) fn verdict_lines(verdicts: &[LimitVerdict]) -> Vec<String> {
     let mut lines = Vec::from_iter((!verdicts.is_empty()).then(String::new));
-    for LimitVerdict { limit, status, text } in verdicts {
-        let word = status.into_str();
-        lines.extend(hanging(&format!("{word:<8} "), &format!("{} within {limit}. {text}", limit.key)));
+    for verdict in verdicts {
+        lines.extend(hanging(&format!("{:<8} ", verdict.status.into_str()), &limit_sentence(verdict)));
     }
     lines
 }
@@ -132,46 +135,25 @@ impl<'a> SideJson<'a> {
     }
 }
 
-impl<'a> Difference<'a> {
-    pub fn new(a: &'a Side, b: &'a Side, limits: &[ChangeLimit]) -> Self {
+impl Difference {
+    pub fn new(a: &Side, b: &Side, limits: &[ChangeLimit]) -> Self {
         Self::with_pairs(a, b, None, limits)
     }
 
-    pub fn with_pairs(a: &'a Side, b: &'a Side, pairs: Option<&Pairs>, limits: &[ChangeLimit]) -> Self {
+    pub fn with_pairs(a: &Side, b: &Side, pairs: Option<&Pairs>, limits: &[ChangeLimit]) -> Self {
         let comparisons = compare(&a.summary, &b.summary, pairs);
         Self {
             verdicts: limits.iter().map(|limit| limit.judge(a, b, &comparisons)).collect(),
             outliers: Survey::of(&[a.clone(), b.clone()], &[]).outliers,
             settings: changed_settings(&a.summary, &b.summary),
             comparisons,
-            a,
-            b,
+            a: a.clone(),
+            b: b.clone(),
         }
     }
 
-    /// What the table does not show.
-    fn remarks(&self) -> Vec<String> {
-        let mut remarks: Vec<String> = self.outliers.iter().map(|outlier| outlier.text.clone()).collect();
-        for (label, Side { summary, .. }) in [("A", self.a), ("B", self.b)] {
-            remarks.extend(summary.failures.iter().map(|failure| format!("{label} {failure}")));
-            remarks.extend(summary.flaw.iter().map(|flaw| format!("{label} is not whole, as {flaw}.")));
-        }
-        // The titles have the commands.
-        for SettingChange { name, a, b } in self.settings.iter().filter(|change| change.name != "command") {
-            remarks.push(format!("A's {name} is {a}, B's {b}."));
-        }
-        if self.comparisons.iter().all(|line| line.confidence.is_none()) {
-            remarks.push(
-                "One run cannot tell a change from noise. The runs of 'stat -r 10' can, and so can a recording's intervals."
-                    .into(),
-            );
-        }
-        remarks
-    }
-}
-
-impl Document for Difference<'_> {
-    fn text(&self) -> Vec<String> {
+    /// The figures, and the notes to which they refer by number.
+    pub fn table(&self) -> (Grid, IndexSet<&String>) {
         let mut grid = Grid::new("<>>>><");
         let mut notes = IndexSet::new();
         let has_intervals = self.comparisons.iter().any(|line| interval(line).is_some());
@@ -190,8 +172,41 @@ impl Document for Difference<'_> {
             let cell = |figure: Option<Figure>| figure.map_or("-".into(), |figure| figure.marked(three_digits));
             grid.row([line.key.clone(), cell(line.a), cell(line.b), change].into_iter().chain(noise_cells(line)));
         }
-        let mut lines = title(self.a, "A  ");
-        lines.extend(title(self.b, "B  "));
+        (grid, notes)
+    }
+
+    pub fn troubles(&self) -> Vec<String> {
+        let mut troubles = Vec::new();
+        for (label, Side { summary, .. }) in [("A", &self.a), ("B", &self.b)] {
+            troubles.extend(summary.failures.iter().map(|failure| format!("{label} {failure}")));
+            troubles.extend(summary.flaw.iter().map(|flaw| format!("{label} is not whole, as {flaw}.")));
+        }
+        troubles
+    }
+
+    /// What the table does not show.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks: Vec<String> = self.outliers.iter().map(|outlier| outlier.text.clone()).collect();
+        remarks.extend(self.troubles());
+        // The titles have the commands.
+        for SettingChange { name, a, b } in self.settings.iter().filter(|change| change.name != "command") {
+            remarks.push(format!("A's {name} is {a}, B's {b}."));
+        }
+        if self.comparisons.iter().all(|line| line.confidence.is_none()) {
+            remarks.push(
+                "One run cannot tell a change from noise. The runs of 'stat -r 10' can, and so can a recording's intervals."
+                    .into(),
+            );
+        }
+        remarks
+    }
+}
+
+impl Document for Difference {
+    fn text(&self) -> Vec<String> {
+        let (grid, notes) = self.table();
+        let mut lines = hanging("A  ", &title(&self.a));
+        lines.extend(hanging("B  ", &title(&self.b)));
         lines.push(String::new());
         lines.extend(grid.lines());
         let remarks = self.remarks();
@@ -255,8 +270,8 @@ impl Document for Difference<'_> {
         }
         json!({
             "schema": SCHEMA,
-            "a": SideJson::of(self.a),
-            "b": SideJson::of(self.b),
+            "a": SideJson::of(&self.a),
+            "b": SideJson::of(&self.b),
             "metrics": metrics,
             "outliers": self.outliers,
             "settings": self.settings,

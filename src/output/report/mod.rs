@@ -1,6 +1,7 @@
 //! What `pmctop report` shows: stored results again, as text or as one HTML page.
 
 mod check;
+mod difference;
 mod html;
 mod page;
 mod rack;
@@ -10,6 +11,7 @@ mod stat;
 mod watch;
 
 pub use check::section as of_check;
+pub use difference::section as of_difference;
 pub use page::Page;
 pub use rack::sections as of_rack;
 pub use recording::{Course, section as of_recording};
