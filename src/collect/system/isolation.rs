@@ -77,6 +77,7 @@ pub fn of_system(root: &SysDir, machine: &Machine) -> SystemIsolation {
         workqueues: root.text("sys/devices/virtual/workqueue/cpumask").and_then(|mask| CpuSet::from_mask(&mask)),
         watchdog,
         rt_throttle,
+        migrates_timers: sysctl.value("timer_migration") == Some(1),
         has_fair_server: kernel_version(&machine.kernel) >= vec![6, 12],
         online,
         // The watcher fills in what comes from its search of the tasks.

@@ -3,7 +3,7 @@
 use crate::{
     base::units::{Nanos, span},
     machine::CpuId,
-    sample::trace::{EventKind, Task, Trace, WatchSetup},
+    sample::trace::{EventKind, RemoteTracing, Task, Trace, WatchSetup},
     watch::Report,
 };
 use anyhow::Result;
@@ -112,6 +112,16 @@ impl<W: Write> ChromeTrace<W> {
                 EventKind::IdleEntered { state, .. } => format!("idle state {}", name_at(state)),
                 EventKind::WorkStarted { function } => format!("work {}", name_at(function)),
                 EventKind::Called { on, function, .. } => format!("cpu{on} calls {}", name_at(function)),
+                EventKind::Remote { tracing: RemoteTracing::Ended, .. } => {
+                    if let Some(run) = self.runs.remove(&event.cpu) {
+                        self.write_run(event.cpu, &run.task, run.since, event.at)?;
+                    }
+                    "the tracing ends".into()
+                }
+                EventKind::Remote { tracing: RemoteTracing::Begun, .. } => {
+                    self.write(TraceEvent::title(event.cpu, 0, "process_name", &format!("cpu{}", event.cpu)))?;
+                    "the tracing begins".into()
+                }
                 EventKind::Lost { .. } | EventKind::Offline => {
                     self.runs.remove(&event.cpu);
                     "records are lost".into()

@@ -13,7 +13,7 @@ pub use probe::Probe;
 pub use scheduling::{Policy, Quota, Scheduling, Throttled};
 pub use task::{Sleeper, Task};
 pub use thread_limit::{ThreadFigure, ThreadLimit};
-pub use wakeup::{Wait, WaitCall, Waker, WakeupTracing};
+pub use wakeup::{RemoteTracing, Wait, WaitCall, Waker, WakeupTracing};
 
 use super::{accounting::Ticks, task::Pid};
 use crate::{
@@ -107,6 +107,12 @@ pub struct SystemIsolation {
     /// The kernel was built without `CONFIG_NO_HZ_FULL`.
     #[serde(default)]
     pub lacks_nohz_full: bool,
+    /// `kernel.timer_migration`: a timer that an idle or nohz_full CPU starts may be given to another.
+    #[serde(default)]
+    pub migrates_timers: bool,
+    /// The CPUs that the watch must not interrupt.
+    #[serde(default)]
+    pub hands_off: CpuSet,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -348,6 +354,12 @@ pub enum EventKind {
     /// This many of the probe's measurements were overwritten before they were read.
     ProbeLost {
         records: u64,
+    },
+    /// Of a CPU that is not watched. While it is traced, it has `Switch` and `Lost` events too.
+    Remote {
+        tracing: RemoteTracing,
+        /// For which it is wanted.
+        task: Option<u32>,
     },
 }
 

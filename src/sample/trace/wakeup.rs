@@ -50,7 +50,19 @@ pub enum Waker {
     /// The same, but the timer ran in a softirq or a kernel thread, which other tasks can hold up.
     SoftTimer {
         delay: Nanos,
+        /// The kernel thread, as an index into `Trace::tasks`.
+        thread: Option<u32>,
     },
+}
+
+/// What has become of the tracing of a CPU that is not watched, and has a task on which the workload depends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RemoteTracing {
+    Begun,
+    Ended,
+    /// As many CPUs as a watch allows itself are traced already.
+    TooManyCpus,
+    Refused,
 }
 
 /// What a thread waits for, as its kernel stack shows.

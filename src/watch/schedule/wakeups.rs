@@ -63,7 +63,7 @@ impl Wakeups {
         waking_task: Option<Arc<Task>>,
     ) -> Option<Wakeup> {
         let due = match waking.waker {
-            Waker::Timer { delay } | Waker::SoftTimer { delay } => waking.at.saturating_sub(delay),
+            Waker::Timer { delay } | Waker::SoftTimer { delay, .. } => waking.at.saturating_sub(delay),
             Waker::Task { .. } | Waker::Interrupt => waking.at,
         };
         self.insert(Wakeup { task: task.clone(), cpu, due, waking: Some(waking), waking_task, may_be_spent: false })

@@ -212,6 +212,7 @@ impl Cpus {
                 let probe = &mut self.states[index?].probe;
                 probe.lost_records = probe.lost_records.saturating_add(records);
             }
+            EventKind::Remote { .. } => {}
             EventKind::TracepointsLost { records } => {
                 progress.last_loss = Some(at);
                 progress.lost_tracepoints = progress.lost_tracepoints.saturating_add(records.max(1));

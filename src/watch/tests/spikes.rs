@@ -31,7 +31,7 @@ fn a_task_that_keeps_a_soft_timer_from_firing_is_the_cause() {
     scene.switch(45, IDLE, Preempted, OTHER);
     let open = scene.until(100).spikes.remove(0);
     assert!(open.open && parts(&open) == [(Cause::Task, "other", 50)]);
-    scene.wake(150, LOOP, Waker::SoftTimer { delay: 100 * MS }).switch(150, OTHER, Blocked, LOOP);
+    scene.wake(150, LOOP, Waker::SoftTimer { delay: 100 * MS, thread: None }).switch(150, OTHER, Blocked, LOOP);
     assert_eq!(parts(&scene.until(150).spikes[0]), [(Cause::Task, "other", 100)]);
 }
 

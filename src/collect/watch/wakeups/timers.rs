@@ -110,7 +110,7 @@ impl Timers {
         let firing = self.firing.get(&cpu).filter(|firing| firing.owner == tid && firing.running == running)?;
         let delay = at.saturating_sub(firing.due);
         self.end_firing(cpu);
-        Some(if running.in_hardirq { Waker::Timer { delay } } else { Waker::SoftTimer { delay } })
+        Some(if running.in_hardirq { Waker::Timer { delay } } else { Waker::SoftTimer { delay, thread: None } })
     }
 
     /// The time until the timer that a thread has just started expires. Until then its clock is not known, so of

@@ -51,6 +51,7 @@ enums! {
         18 Ticked { late, due_in },
         19 Noise { length },
         20 ProbeLost { records },
+        21 Remote { tracing, task },
     }
     // An unknown number in any other enum costs the reader that frame, and a watch counts it as lost.
     Ending {
@@ -67,7 +68,8 @@ enums! {
         10 Breach,
     }
     Policy { 0 Unknown, 1 Normal, 2 RealTime { priority }, 3 Deadline { runtime, period } }
-    Waker { 0 Interrupt, 1 Task { task }, 2 Timer { delay }, 3 SoftTimer { delay } }
+    Waker { 0 Interrupt, 1 Task { task }, 2 Timer { delay }, 3 SoftTimer { delay, thread } }
+    RemoteTracing { 0 Begun, 1 Ended, 2 TooManyCpus, 3 Refused }
     Wait { 0 Other, 1 Clock, 2 Futex, 3 PiFutex, 4 PageFault, 5 Io, 6 Kernel }
     Departure { 0 Preempted, 1 Blocked, 2 Unrecorded }
 }
