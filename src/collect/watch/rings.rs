@@ -17,7 +17,7 @@ use std::io;
 pub const LARGEST_RING: usize = 4 << 20;
 const ALL_RINGS: usize = 32 << 20;
 /// Within the locked-memory allowance that every user has for each CPU.
-const SMALL_RING: usize = 128 << 10;
+pub const SMALL_RING: usize = 128 << 10;
 
 /// The size of each ring, if this many CPUs have one.
 pub fn ring_bytes(cpus: usize) -> usize {
@@ -37,6 +37,9 @@ pub enum Source {
     Probe,
     Stacks,
     IdleStates,
+    /// These two are of CPUs that are not watched, and come and go with the workload's dependencies.
+    RemoteSwitches,
+    RemoteWakings,
 }
 
 pub struct TimedRecord {
@@ -59,7 +62,7 @@ impl CpuRing {
     }
 }
 
-fn open_ring(cpu: CpuId, with_switches: bool, size: usize) -> io::Result<Ring> {
+pub fn open_ring(cpu: CpuId, with_switches: bool, size: usize) -> io::Result<Ring> {
     let mut builder = builder(Target::Cpu(cpu), &dummy(Modes::All));
     let counter =
         with_timed_records(&mut builder).context_switch(with_switches).comm(true).task(true).enabled(true).build()?;

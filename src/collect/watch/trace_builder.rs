@@ -155,6 +155,23 @@ impl TraceBuilder {
         index
     }
 
+    /// The task that `index` has given this place.
+    pub fn listed(&self, index: u32) -> &Task {
+        &self.trace.tasks[index as usize]
+    }
+
+    /// Where the user has named no workload, a real-time program will be taken for it.
+    pub fn is_likely_workload(&self, task: &Task) -> bool {
+        let is_named = self.has_named_process || !self.thread_selectors.is_empty();
+        task.chosen || (!is_named && task.scheduling.is_real_time() && !task.scheduling.is_kernel_thread)
+    }
+
+    /// Whether softirqs are this task's own work. In any other they only borrow its time.
+    pub fn runs_softirqs(&mut self, id: TaskId) -> bool {
+        let name = self.names.name(id);
+        ["ktimers/", "ksoftirqd/", "irq/"].iter().any(|prefix| name.starts_with(prefix))
+    }
+
     pub fn index_of_thread(&mut self, tid: Pid) -> u32 {
         let look_up = || task_files::process_of(&self.root, tid).unwrap_or(tid);
         let pid = *self.processes.entry(tid).or_insert_with(look_up);

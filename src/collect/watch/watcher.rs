@@ -74,6 +74,7 @@ impl Watcher {
         let hotplug_checks: Vec<_> = request.cpus.iter().map(|cpu| HotplugCheck::new(root, cpu)).collect();
         let (mut rings, handlers) = open_rings(root, roles, &request)?;
         let counters = WatchCounters::open(planner, &request.events, request.counts_activations)?;
+        setup.system.hands_off = roles.hands_off.clone();
         setup.wakeups = WakeupTracing::On;
         let wakeups = trace_wakeups(root, roles, &request, &setup, &mut rings).map_err(|why| setup.wakeups = why).ok();
         let idle_states = wakeups.as_ref().and_then(|_| IdleTracer::open(root, &setup.cpus, &mut rings));
@@ -202,6 +203,9 @@ impl Watcher {
                 self.add_record(TimedRecord { at: record.at.min(now), ..record });
             }
         }
+        if let Some(wakeups) = &mut self.wakeups {
+            wakeups.follow_wakers(now, &mut self.rings, &mut self.held_back, &mut self.builder);
+        }
         now
     }
 
@@ -231,7 +235,7 @@ impl Watcher {
                 }
             }
             Source::Counters => self.counters.add_record(record, &mut self.builder),
-            Source::Wakeups => {
+            Source::Wakeups | Source::RemoteSwitches | Source::RemoteWakings => {
                 if let Some(wakeups) = &mut self.wakeups {
                     wakeups.add_record(record, &mut self.builder);
                 }

@@ -27,6 +27,17 @@ impl Scheduling {
         names.get(self.policy_number? as usize).copied()
     }
 
+    /// Whether it runs ahead of every ordinary task.
+    pub fn is_real_time(&self) -> bool {
+        matches!(self.policy, Policy::RealTime { .. } | Policy::Deadline { .. })
+    }
+
+    /// Whether it is known to take the CPU from the other.
+    pub fn outranks(&self, other: &Self) -> bool {
+        let rank = |own: &Self| if let Policy::Deadline { .. } = own.policy { Some(u32::MAX) } else { own.priority() };
+        rank(self).zip(rank(other)).is_some_and(|(own, theirs)| own > theirs)
+    }
+
     /// As `chrt` gives it: 0 under every policy but SCHED_FIFO and SCHED_RR.
     pub fn priority(&self) -> Option<u32> {
         match self.policy {

@@ -30,4 +30,21 @@ impl Task {
     pub fn is_migration_thread(&self) -> bool {
         self.name.strip_prefix("migration/").is_some_and(|cpu| cpu.parse::<CpuId>().is_ok())
     }
+
+    /// The interrupt whose handler it runs, if it is such a kernel thread.
+    pub fn irq(&self) -> Option<u32> {
+        let (number, _) = self.name.strip_prefix("irq/")?.split_once('-')?;
+        number.parse().ok().filter(|_| self.scheduling.is_kernel_thread)
+    }
+
+    pub fn is_unbound_kworker(&self) -> bool {
+        self.name.starts_with("kworker/u")
+    }
+
+    /// Whether it is a kernel thread that `taskset` cannot move.
+    pub fn is_bound_to_cpu(&self) -> bool {
+        let has_one_cpu = self.scheduling.affinity.as_ref().is_some_and(|cpus| cpus.len() == 1);
+        let prefixes = ["kworker/", "irq/", "ksoftirqd/", "ktimers/", "rcuc/", "irq_work/", "cpuhp/", "migration/"];
+        (self.scheduling.is_kernel_thread && has_one_cpu) || prefixes.iter().any(|own| self.name.starts_with(own))
+    }
 }

@@ -1,5 +1,7 @@
 //! Traces the sleeps and wake-ups of the watched CPUs' threads. A waker or a timer can run on any CPU, so each has a ring.
 
+mod dependencies;
+mod remote;
 mod timers;
 mod tracepoints;
 mod waits;
@@ -26,6 +28,7 @@ use crate::{
         trace::{EventKind, Wait, Waker, WakeupTracing},
     },
 };
+use remote::RemoteTracer;
 use std::io;
 use timers::{ClockOffsets, Running, Timers};
 use tracepoints::{Kind, Role, WAKING_TIMERS};
@@ -40,6 +43,7 @@ pub struct WakeupTracer {
     symbols: Symbols,
     timers: Timers,
     wait_sites: WaitSites,
+    remote: RemoteTracer,
 }
 
 fn open_rings(
@@ -77,7 +81,8 @@ impl WakeupTracer {
             }
             Err(error) => return Err(WakeupTracing::Refused { error: error.to_string() }),
         }
-        Ok(Self { tracepoints, symbols, timers: Timers::default(), wait_sites: WaitSites::default() })
+        let remote = RemoteTracer::new(root, roles);
+        Ok(Self { tracepoints, symbols, remote, timers: Timers::default(), wait_sites: WaitSites::default() })
     }
 
     /// Call with each drain, since the wall clock can be set.
@@ -85,16 +90,38 @@ impl WakeupTracer {
         self.timers.offsets = ClockOffsets::read();
     }
 
+    /// Call after each drain, with the time up to which it took the records. Rings that are closed leave theirs in
+    /// `held_back`.
+    pub fn follow_wakers(
+        &mut self,
+        now: Nanos,
+        rings: &mut Vec<CpuRing>,
+        held_back: &mut Vec<TimedRecord>,
+        builder: &mut TraceBuilder,
+    ) {
+        self.remote.announce(now, builder);
+        self.remote.plan(now, &self.tracepoints, rings, held_back);
+    }
+
+    /// A task that comes onto a watched CPU is in the filters of two rings.
+    fn is_duplicate(&self, source: Source, hit: &Hit<Kind>) -> bool {
+        let [_, task_cpu, _] = hit.values;
+        source == Source::RemoteWakings && self.remote.is_watched(task_cpu as CpuId)
+    }
+
     /// Takes its own records, in order of time.
-    pub fn add_record(&mut self, TimedRecord { at, cpu, record, .. }: TimedRecord, builder: &mut TraceBuilder) {
+    pub fn add_record(&mut self, TimedRecord { at, cpu, source, record }: TimedRecord, builder: &mut TraceBuilder) {
+        self.remote.announce(at, builder);
         match record {
             RingRecord::Sample { task, body } => {
                 if let Some(sample) = TracepointSample::parse(&body)
                     && let Some(hit) = Tracepoint::decode(&self.tracepoints, sample.record)
+                    && !self.is_duplicate(source, &hit)
                 {
                     self.add_hit(at, cpu, task, &hit, &sample, builder);
                 }
             }
+            _ if source != Source::Wakeups => self.remote.add_record(at, cpu, &record, builder),
             RingRecord::Lost(records @ 1..) => {
                 self.timers.forget();
                 if builder.has_started(at) {
@@ -127,12 +154,15 @@ impl WakeupTracer {
             // It has not slept here, but has been moved while it waited for its new affinity to take effect.
             (Kind::Waking, [tid, ..]) if builder.is_newborn(tid as Pid) => {}
             (Kind::Waking, [tid, target, _]) => {
+                let is_own_work = is_by_task || (!running.in_hardirq && builder.runs_softirqs(current));
+                let thread = is_own_work.then(|| builder.index(current));
                 let waker = match self.timers.waker_of(at, cpu, running, tid as Pid) {
+                    Some(Waker::SoftTimer { delay, .. }) => Waker::SoftTimer { delay, thread },
                     Some(timer) => timer,
-                    None if !is_by_task => Waker::Interrupt,
-                    None => Waker::Task { task: builder.index(current) },
+                    None => thread.map_or(Waker::Interrupt, |task| Waker::Task { task }),
                 };
                 let task = builder.index_of_thread(tid as Pid);
+                self.remote.note_waking(at, cpu, task, thread, builder);
                 builder.add_event(at, target as CpuId, EventKind::Woken { task, on: cpu, waker });
             }
             (Kind::Migration, [tid, from, to]) => {

@@ -3,7 +3,9 @@
 use crate::{
     collect::perf::{tracefs::Tracepoint, tracepoint_ring::Subscription},
     machine::{CpuSet, SysDir},
+    sample::Pid,
 };
+use std::collections::BTreeSet;
 
 /// A filter must fit into a page, and a range of CPUs takes up to 46 bytes of it.
 const MOST_RANGES: usize = 80;
@@ -103,6 +105,13 @@ pub fn subscriptions(
         }));
     }
     subscriptions
+}
+
+/// The wakings and moves of some tasks, wherever they run.
+pub fn of_tasks(all: &[Tracepoint<Kind>], tids: &BTreeSet<Pid>) -> Vec<Subscription> {
+    let filter = Vec::from_iter(tids.iter().map(|tid| format!("pid == {tid}"))).join(" || ");
+    let wanted = all.iter().filter(|own| matches!(own.kind, Kind::Waking | Kind::Migration));
+    wanted.map(|own| Subscription { id: own.id, filter: Some(filter.clone()), ..Subscription::default() }).collect()
 }
 
 #[cfg(test)]
