@@ -98,6 +98,7 @@ pub fn of(progress: &Progress, watched: &Cpus) -> Report {
         migrations,
         warmup_s: setup.limits.warmup.map(seconds),
         host: setup.host.clone(),
+        traced_cpus: watched.remote_costs.report(progress.elapsed(), setup.unix_time),
         audit: audit::of(setup, &cpus),
         chains: chains.into_iter().map(|chain| chain.report).collect(),
         cpus,

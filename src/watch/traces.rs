@@ -112,6 +112,7 @@ impl Watch {
         // A trace that a recording lost hides switches just as a full ring does.
         if trace.sequence != self.next_sequence {
             self.progress.lacks_traces = true;
+            self.cpus.log.lose_all(trace.events.first().map_or(trace.until, |event| event.at));
             self.cpus.forget_what_is_due();
             for state in &mut self.cpus.states {
                 state.occupancy.lose(1);
@@ -127,6 +128,7 @@ impl Watch {
         self.advance(trace.until);
         self.cpus.review_supervisors(&self.progress.setup);
         self.refresh(&trace.refreshes, self.progress.until);
+        self.cpus.follow_spikes(&self.progress);
         self.progress.ending = trace.ending;
         if self.has_ended() {
             // A start-up that has not ended is a run.

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     base::units::Nanos,
     sample::trace::{Task, WatchSetup, Workload, selector},
-    watch::{distribution::Distribution, schedule::Wakeup, spikes::WORST_KEPT},
+    watch::{distribution::Distribution, schedule::Wakeup, spikes::WORST_KEPT, trail::SchedulerLog},
 };
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -136,6 +136,13 @@ impl Chain {
         self.latest.clear();
         self.worst.clear();
         self.unfinished = None;
+    }
+
+    /// The log's times are `warmup` ahead.
+    pub fn follow_spikes(&mut self, log: &SchedulerLog, warmup: Nanos) {
+        for (cpu, longest) in self.worst.iter_mut().filter_map(|spike| spike.longest.as_mut()) {
+            longest.follow(log, *cpu, warmup);
+        }
     }
 
     /// A cycle that has not finished counts as far as it has come, once it is the longest.

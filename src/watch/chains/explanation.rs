@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
+    machine::CpuId,
     watch::{
         report::{Cause, Length, Part, SpikeEvent, SpikeKind},
         schedule::Wakeup,
@@ -16,8 +17,8 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct ChainSpike {
     pub whole: Spike,
-    /// The latency or run in it that took longest, unless a stop or the time between two stages explains more.
-    pub longest: Option<Spike>,
+    /// The latency or run in it that took longest and its CPU, unless a stop or the time between two stages explains more.
+    pub longest: Option<(CpuId, Spike)>,
 }
 
 impl ChainSpike {
@@ -35,18 +36,18 @@ impl ChainSpike {
             {
                 let mut wakeup = wakeup.clone();
                 wakeup.due = spike.whole.time.end;
-                spike.add(explanation::of_latency(history, &wakeup, leg.time.start));
+                spike.add(wakeup.cpu, explanation::of_latency(history, &wakeup, leg.time.start));
             }
             let run = spike.whole.time.end..leg.time.end;
             if let Some(history) = schedule.history(leg.cpu).filter(|_| !run.is_empty()) {
                 spike.note(run.start, format!("{} has the cycle, on cpu{}", leg.task.name, leg.cpu));
-                spike.add(explanation::of_run(history, &leg.task, run, &leg.stalls));
+                spike.add(leg.cpu, explanation::of_run(history, &leg.task, run, &leg.stalls));
             }
         }
         spike.add_wait(until, "the next stage to run");
         let Self { whole, longest } = &mut spike;
         if let Some(largest) = whole.parts.iter().max_by_key(|part| part.us) {
-            longest.take_if(|longest| {
+            longest.take_if(|(_, longest)| {
                 largest.name == STOP || (largest.cause == Cause::Blocked && largest.us.0 > longest.length())
             });
         }
@@ -70,7 +71,7 @@ impl ChainSpike {
     }
 
     /// Takes the latency or run that comes next.
-    fn add(&mut self, next: Spike) {
+    fn add(&mut self, cpu: CpuId, next: Spike) {
         for event in &next.events {
             self.note(next.time.start + event.at_us.0, event.text.clone());
         }
@@ -78,8 +79,8 @@ impl ChainSpike {
             add_part(&mut self.whole.parts, part.clone());
         }
         self.whole.time.end = next.time.end;
-        if self.longest.as_ref().is_none_or(|longest| longest.length() < next.length()) {
-            self.longest = Some(next);
+        if self.longest.as_ref().is_none_or(|(_, longest)| longest.length() < next.length()) {
+            self.longest = Some((cpu, next));
         }
     }
 }

@@ -9,6 +9,7 @@ mod probe;
 mod spikes;
 mod stacks;
 mod throttles;
+mod trails;
 mod whole;
 
 pub use chains::*;
@@ -20,4 +21,5 @@ pub use probe::*;
 pub use spikes::*;
 pub use stacks::*;
 pub use throttles::*;
+pub use trails::*;
 pub use whole::*;

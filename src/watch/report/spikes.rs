@@ -1,6 +1,10 @@
 //! A spike, in the shape of its JSON.
 
-use super::{length::Length, stacks::SpikeStack};
+use super::{
+    length::Length,
+    stacks::SpikeStack,
+    trails::{Party, TrailReport},
+};
 use crate::sample::Pid;
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +63,13 @@ pub struct SpikeReport {
     pub open: bool,
     pub text: String,
     pub fix: Option<String>,
+    /// The first that the fix gives, for a root shell.
+    pub command: Option<String>,
+    /// Where the thread was blocked for a tenth of the spike or more.
+    pub trail: Option<TrailReport>,
+    /// The thread, its wakers, and the tasks that had their CPUs.
+    #[serde(default)]
+    pub parties: Vec<Party>,
     /// In the order in which they began. They add up to the duration.
     pub parts: Vec<Part>,
     pub events: Vec<SpikeEvent>,

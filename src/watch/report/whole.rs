@@ -5,6 +5,7 @@ use super::{
     cpu::{CpuReport, Verdict},
     limits::{LimitResult, Outcome},
     spikes::SpikeReport,
+    trails::TracedCpu,
 };
 use crate::{
     base::{SCHEMA, error::Status},
@@ -36,6 +37,9 @@ pub struct Report {
     pub host: Option<HostIdentity>,
     /// It lies before `started`, and outside the duration.
     pub warmup_s: Option<f64>,
+    /// Those that were not watched, and were traced for a waker.
+    #[serde(default)]
+    pub traced_cpus: Vec<TracedCpu>,
 }
 
 fn present_schema() -> u32 {

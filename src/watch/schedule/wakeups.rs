@@ -86,6 +86,13 @@ impl Wakeups {
         if self.0.is_empty() { None } else { self.0.remove(&task.tid) }
     }
 
+    /// The thread has just been woken, and was due this long before.
+    pub fn backdate(&mut self, task: &Task, delay: Nanos) {
+        if let Some(wakeup) = self.0.get_mut(&task.tid) {
+            wakeup.due = wakeup.due.saturating_sub(delay);
+        }
+    }
+
     pub fn move_to(&mut self, task: &Task, cpu: CpuId) {
         if let Some(wakeup) = self.0.get_mut(&task.tid) {
             wakeup.cpu = cpu;

@@ -124,7 +124,10 @@ pub fn of_latency(history: &History, wakeup: &Wakeup, until: Nanos) -> Spike {
     let mut explanation = Explanation::new(history, &wakeup.task, wakeup.due..until);
     let timer_delay = wakeup.due..wakeup.woken_at(until);
     let is_soft_here = |waker, on| matches!(waker, Waker::SoftTimer { .. }) && on == wakeup.cpu;
-    if wakeup.waking.is_some_and(|waking| !is_soft_here(waking.waker, waking.on)) {
+    if let Some(handler) = &wakeup.waking_task {
+        // Only the thread of an interrupt wakes another later than that is due.
+        explanation.breakdown.assign(timer_delay.clone(), Cause::Interrupt, &handler.name);
+    } else if wakeup.waking.is_some_and(|waking| !is_soft_here(waking.waker, waking.on)) {
         explanation.breakdown.assign(timer_delay.clone(), Cause::Timer, "timer");
     } else {
         // A timer that runs in a thread waits for the CPU like any task, so only idle time is its own.

@@ -3,8 +3,12 @@
 use super::stacks::PickedStacks;
 use crate::{
     base::units::Nanos,
+    machine::CpuId,
     sample::trace::{Task, selector},
-    watch::report::{Part, RunCounters, SpikeEvent, SpikeKind},
+    watch::{
+        report::{Part, RunCounters, SpikeEvent, SpikeKind},
+        trail::{Parties, SchedulerLog},
+    },
 };
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
@@ -24,11 +28,31 @@ pub struct Spike {
     pub is_near_steal: bool,
     /// The SMIs in the runs that it overlaps, where they are counted at each switch.
     pub smis: u64,
+    /// `None` until the end of the trace in which the spike ends.
+    pub parties: Option<Parties>,
 }
 
 impl Spike {
     pub fn length(&self) -> Nanos {
         self.time.end.saturating_sub(self.time.start)
+    }
+
+    /// Its time from the start of the watch.
+    pub fn time_with(&self, warmup: Nanos) -> Range<Nanos> {
+        self.time.start.saturating_add(warmup)..self.time.end.saturating_add(warmup)
+    }
+
+    /// Finds its parties if it has none, and notes those that have exited. The log's times are `warmup` ahead.
+    pub fn follow(&mut self, log: &SchedulerLog, cpu: CpuId, warmup: Nanos) {
+        let time = self.time_with(warmup);
+        let parties = self.parties.get_or_insert_with(|| {
+            let parties = Parties::of(log, self.kind, &self.task, cpu, &time);
+            if self.kind == SpikeKind::Latency {
+                parties.reassign_delay(cpu, &mut self.parts);
+            }
+            parties
+        });
+        parties.note_exits(log, &self.task);
     }
 }
 
@@ -64,6 +88,12 @@ impl Spikes {
 
     pub fn iter(&self) -> impl Iterator<Item = &Spike> {
         self.worst.values().flatten()
+    }
+
+    pub fn follow(&mut self, log: &SchedulerLog, cpu: CpuId, warmup: Nanos) {
+        for spike in self.worst.values_mut().flatten() {
+            spike.follow(log, cpu, warmup);
+        }
     }
 
     pub fn note_steal(&mut self, since: Nanos) {

@@ -19,6 +19,7 @@ use crate::{
         chains::{Action, Chain, Schedule, Step},
         schedule::{HandlerRun, History, Mark, Occupant, Stack, Wakeups, Waking},
         tasks::{Block, RunCounts, Thread},
+        trail::{RemoteCosts, SchedulerLog},
     },
 };
 use std::{collections::HashMap, sync::Arc};
@@ -72,12 +73,14 @@ pub struct Cpus {
     last_cpus: HashMap<Pid, usize>,
     pub wakeups: Wakeups,
     pub chains: Vec<Chain>,
+    pub log: SchedulerLog,
+    pub remote_costs: RemoteCosts,
 }
 
 impl Cpus {
     pub fn new(setup: &WatchSetup) -> Self {
         let chains = setup.limits.chains.iter().map(|threads| Chain::new(setup, threads)).collect();
-        let mut cpus = Self { chains, ..Self::default() };
+        let mut cpus = Self { chains, log: SchedulerLog::new(setup), ..Self::default() };
         for (index, watched) in setup.cpus.iter().enumerate() {
             let asleep = watched.asleep.iter().map(|sleeper| &sleeper.task);
             cpus.last_cpus.extend(watched.runnable.iter().chain(asleep).map(|task| (task.tid, index)));
@@ -106,6 +109,9 @@ impl Cpus {
         names: &[Arc<str>],
     ) -> Option<()> {
         let Event { at, cpu, what } = event;
+        let since_start = Event { at: at.saturating_add(progress.skipped.unwrap_or(0)), ..event };
+        self.log.add(since_start, tasks);
+        self.remote_costs.add(since_start, tasks);
         let name_at = |index: u32| names.get(index as usize).cloned().unwrap_or_default();
         let task_at = |index: u32| tasks.get(index as usize);
         let index = self.index_of(cpu);
@@ -147,6 +153,9 @@ impl Cpus {
                 let (occupancy, task) = (&mut self.states[index?].occupancy, task_at(task)?);
                 let waking_task = if let Waker::Task { task } = waker { task_at(task).cloned() } else { None };
                 let spent = self.wakeups.wake(task, cpu, Waking { at, on, waker }, waking_task);
+                if let Some(delay) = self.log.interrupt_delay(cpu) {
+                    self.wakeups.backdate(task, delay);
+                }
                 occupancy.returns().wake_unblocked(spent, None);
                 // Another CPU can wake a thread that is half-way off its own.
                 if let Some(block) = occupancy.blocking.as_mut().filter(|_| occupancy.history.occupant.is(task)) {
@@ -244,6 +253,21 @@ impl Cpus {
         for chain in &mut self.chains {
             chain.add(&step, &self.states);
         }
+    }
+
+    /// Call at the end of each trace, while the log still has all of it.
+    pub fn follow_spikes(&mut self, progress: &Progress) {
+        let warmup = progress.skipped.unwrap_or(0);
+        for state in &mut self.states {
+            state.probe.spikes.follow(&self.log, state.cpu, warmup);
+            if let Some(workload) = state.occupancy.processes.workload_mut(progress.until) {
+                workload.spikes.follow(&self.log, state.cpu, warmup);
+            }
+        }
+        for chain in &mut self.chains {
+            chain.follow_spikes(&self.log, warmup);
+        }
+        self.log.end_trace();
     }
 
     /// A thread can exit on any CPU, watched or not.

@@ -1,6 +1,9 @@
 //! The chains in a report, and their spikes.
 
-use super::spike_list::{self, Costed, LONG_RUN};
+use super::{
+    causes,
+    spike_list::{self, Costed, LONG_RUN},
+};
 use crate::{
     machine::CpuId,
     watch::{
@@ -34,9 +37,17 @@ fn why_missing(progress: &Progress, chain: &Chain, figures: &ChainFigures) -> Op
     (figures.lengths.count == 0).then(|| "no cycle went through every stage".into())
 }
 
-fn spike_report(progress: &Progress, name: &str, ChainSpike { whole, longest }: &ChainSpike) -> SpikeReport {
-    let fix = longest.as_ref().and_then(|longest| text::fix(longest, None, progress.setup.traces_handlers));
-    SpikeReport { text: text::of_chain(name, whole), fix, ..spike_list::bare(progress, whole) }
+fn spike_report(
+    progress: &Progress,
+    cpus: &Cpus,
+    name: &str,
+    ChainSpike { whole, longest }: &ChainSpike,
+) -> SpikeReport {
+    let mut report = SpikeReport { text: text::of_chain(name, whole), ..spike_list::bare(progress, whole) };
+    if let Some((cpu, longest)) = longest {
+        causes::add(&mut report, progress, cpus, *cpu, longest, None);
+    }
+    report
 }
 
 pub fn of(progress: &Progress, cpus: &Cpus, chain: &Chain) -> ChainSummary {
@@ -49,7 +60,7 @@ pub fn of(progress: &Progress, cpus: &Cpus, chain: &Chain) -> ChainSummary {
     for spike in figures.spikes.iter().filter(|_| report.time.is_some()) {
         let length = spike.whole.length();
         if length as f64 > LONG_RUN * typical as f64 || progress.setup.limits.chain.is_some_and(|most| length > most) {
-            spikes.push((length.saturating_sub(typical), spike_report(progress, &report.name(), spike)));
+            spikes.push((length.saturating_sub(typical), spike_report(progress, cpus, &report.name(), spike)));
         }
     }
     let first_cpu = figures.stages.iter().find_map(|stage| Some(stage.thread.as_ref()?.1));

@@ -1,6 +1,6 @@
 //! The spikes in a CPU's report: those that have ended, and those still in progress.
 
-use super::latency::LatencyView;
+use super::{causes, latency::LatencyView};
 use crate::{
     base::{
         text::counted,
@@ -86,6 +86,9 @@ pub fn bare(progress: &Progress, spike: &Spike) -> SpikeReport {
         open: spike.is_open,
         text: String::new(),
         fix: None,
+        command: None,
+        trail: None,
+        parties: Vec::new(),
         parts: spike.parts.clone(),
         events: spike.events.clone(),
     }
@@ -124,8 +127,9 @@ pub fn of(
         {
             text += &text::comparison(counters, usual);
         }
-        let fix = text::fix(spike, typical, setup.traces_handlers);
-        let report = SpikeReport { text: text + &suspects(spike, state), fix, ..bare(progress, spike) };
+        let mut report = SpikeReport { text, ..bare(progress, spike) };
+        causes::add(&mut report, progress, cpus, state.cpu, spike, typical);
+        report.text += &suspects(spike, state);
         reports.push((spike.length().saturating_sub(typical.unwrap_or(0)), report));
     }
     reports.sort_by_key(|(lost_time, _)| Reverse(*lost_time));

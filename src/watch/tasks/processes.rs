@@ -124,6 +124,11 @@ impl Processes {
         }
     }
 
+    pub fn workload_mut(&mut self, now: Nanos) -> Option<&mut Process> {
+        let key = self.workload(now)?.key;
+        self.by_key.get_mut(&key)
+    }
+
     pub fn all_threads_mut(&mut self) -> impl Iterator<Item = &mut Thread> {
         let known = self.by_key.values_mut().flat_map(|process| process.threads.living_mut());
         known.chain(self.initial.values_mut().flatten())

@@ -18,6 +18,7 @@ mod selection;
 mod spikes;
 mod stacks;
 mod tally;
+mod wakers;
 
 use super::{report::*, *};
 use crate::{

@@ -1,0 +1,68 @@
+//! The facts on which advice rests.
+
+use crate::{
+    base::units::Nanos,
+    machine::{CpuId, CpuSet},
+    sample::trace::{Policy, Task, WatchSetup, WatchedCpu, Workload},
+    watch::{spikes::Spike, trail::Parties},
+};
+
+pub struct Case<'a> {
+    pub setup: &'a WatchSetup,
+    pub cpu: CpuId,
+    pub spike: &'a Spike,
+    pub parties: &'a Parties,
+    /// The length of the thread's median run, if the spike is a run.
+    pub typical: Option<Nanos>,
+    /// The thread sleeps, and the workload leaves the CPU time for the kernel's own threads.
+    pub leaves_room: bool,
+    pub has_ended: bool,
+}
+
+impl Case<'_> {
+    pub fn thread(&self) -> &Task {
+        &self.spike.task
+    }
+
+    pub fn watched(&self) -> Option<&WatchedCpu> {
+        self.setup.cpus.iter().find(|watched| watched.cpu == self.cpu)
+    }
+
+    pub fn all_watched(&self) -> CpuSet {
+        self.setup.cpus.iter().map(|watched| watched.cpu).collect()
+    }
+
+    /// The CPUs that can take work off `cpu`, if there are any. A watch of every CPU sets none of them aside.
+    pub fn housekeeping_without(&self, cpu: CpuId) -> Option<CpuSet> {
+        let system = &self.setup.system;
+        let ordinary = system.online.without(&system.isolated).without(&system.nohz_full).without(&CpuSet::one(cpu));
+        let watched = self.all_watched();
+        let cpus = if watched == system.online { ordinary } else { ordinary.without(&watched) };
+        Some(cpus).filter(|cpus| !cpus.is_empty())
+    }
+
+    /// Whether its id can no longer be given to a command.
+    pub fn is_gone(&self, task: &Task) -> bool {
+        let is_of_command =
+            matches!(self.setup.workload, Workload::Command { .. }) && (task.chosen || task.pid == self.thread().pid);
+        task.scheduling.policy == Policy::Unknown
+            || self.parties.exited.contains(&task.tid)
+            || (self.has_ended && is_of_command)
+    }
+
+    /// The boot parameters that would keep the kernel off the CPU, and are not in effect.
+    pub fn missing_isolation(&self) -> Vec<String> {
+        let system = &self.setup.system;
+        let mut missing = Vec::new();
+        for (name, cpus) in
+            [("isolcpus", &system.isolated), ("nohz_full", &system.nohz_full), ("rcu_nocbs", &system.rcu_nocbs)]
+        {
+            let is_possible = name != "nohz_full" || !system.lacks_nohz_full;
+            let with_this = cpus.union(&CpuSet::one(self.cpu));
+            if is_possible && !cpus.contains(self.cpu) && with_this != system.online {
+                missing.push(format!("{name}={with_this}"));
+            }
+        }
+        missing
+    }
+}

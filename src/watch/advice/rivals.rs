@@ -1,0 +1,145 @@
+//! What to do for a task that wanted a CPU which others had: move them, or let it run ahead of them.
+
+use super::{case::Case, remedy::Remedy};
+use crate::{
+    machine::{CpuId, CpuSet},
+    sample::trace::{Policy, Probe, Task},
+    watch::trail::Rival,
+};
+
+/// The kernel's own most urgent threads have 99.
+const HIGHEST_PRIORITY: u32 = 98;
+
+/// A task, and those that had its CPU.
+pub struct Contest<'a> {
+    pub case: &'a Case<'a>,
+    pub task: &'a Task,
+    /// With a real-time priority it would still leave the kernel's threads their turns.
+    pub leaves_room: bool,
+    /// The longest first.
+    pub rivals: &'a [Rival],
+    /// The one that is to blame.
+    pub worst: &'a Rival,
+}
+
+/// Has the interrupt delivered to other CPUs than `cpu`, if the kernel allows that.
+pub fn reroute(case: &Case, irq: u32, cpu: CpuId) -> Option<Remedy> {
+    // Which interrupts can be moved is known only of a watched CPU.
+    let watched = case.setup.cpus.iter().find(|watched| watched.cpu == cpu)?;
+    let others = case.housekeeping_without(cpu).filter(|_| !watched.fixed_irqs.contains(&irq))?;
+    let command = format!("echo {others} > /proc/irq/{irq}/smp_affinity_list");
+    Some(Remedy::run(&format!("Route IRQ {irq} away from cpu{cpu}"), command))
+}
+
+impl Contest<'_> {
+    pub fn remedy(&self) -> Remedy {
+        let (name, rival, cpu) = (&self.task.name, &self.worst.task, self.worst.cpu);
+        if rival.is_migration_thread() {
+            return Remedy::new(format!(
+                "The kernel stopped cpu{cpu} to move a task or to patch itself. Change no affinity, CPU state or \
+                 tracing while {name} runs."
+            ));
+        }
+        let (removal, promotion) = (self.removal(), self.promotion());
+        // A real-time rival would hold up the kernel's threads wherever it went, and a task that can follow it there
+        // gains nothing.
+        let could_follow = self.task.scheduling.affinity.as_ref().is_some_and(|cpus| cpus.len() > 1);
+        let counts_intruders = self.case.setup.limits.intrusions.is_some() && cpu == self.case.cpu;
+        let remedy = if counts_intruders || !(rival.scheduling.is_real_time() || could_follow) {
+            Remedy::either(removal, promotion)
+        } else {
+            Remedy::either(promotion, removal)
+        };
+        let remedy = remedy.unwrap_or_else(|| self.last_resort());
+        if self.task.scheduling.outranks(&rival.scheduling) {
+            return remedy.after(&format!("{name} outranks {} already, so no priority helps.", rival.name));
+        }
+        remedy
+    }
+
+    /// The rivals that took a tenth of the worst one's time, or more.
+    fn notable(&self) -> impl Iterator<Item = &Task> {
+        self.rivals.iter().filter(|rival| rival.time >= self.worst.time / 10).map(|rival| &*rival.task)
+    }
+
+    fn promotion(&self) -> Option<Remedy> {
+        let Task { name, tid, scheduling, .. } = self.task;
+        let rival = &self.worst.task;
+        let can_rise = self.leaves_room && matches!(scheduling.policy, Policy::Normal | Policy::RealTime { .. });
+        let can_be_outranked = |task: &&Task| match task.scheduling.policy {
+            Policy::Normal => true,
+            Policy::RealTime { priority } => priority < HIGHEST_PRIORITY,
+            Policy::Deadline { .. } | Policy::Unknown => false,
+        };
+        if !can_rise || !can_be_outranked(&&**rival) || scheduling.outranks(&rival.scheduling) {
+            return None;
+        }
+        let priority = self.notable().filter(can_be_outranked).filter_map(|task| task.scheduling.priority()).max()? + 1;
+        let (flag, policy) = if scheduling.policy_name() == Some("rr") { ('r', "RR") } else { ('f', "FIFO") };
+        let action = format!("Let {name} run ahead of {}", rival.name);
+        if let Some(probe) = self.case.setup.probe.filter(|_| self.task.chosen) {
+            let ticks = matches!(probe, Probe::Tick { .. });
+            return ticks.then(|| Remedy::new(format!("{action}: give --probe-priority {priority}.")));
+        }
+        Some(if self.case.is_gone(self.task) {
+            Remedy::new(format!(
+                "{action}: give it SCHED_{policy} {priority}, as 'chrt -{flag} {priority} PROGRAM' does."
+            ))
+        } else {
+            Remedy::run(&action, format!("chrt -{flag} -p {priority} {tid}"))
+        })
+    }
+
+    fn removal(&self) -> Option<Remedy> {
+        let Rival { task: rival, cpu, .. } = self.worst;
+        if let Some(irq) = rival.irq() {
+            return reroute(self.case, irq, *cpu);
+        }
+        let others = self.case.housekeeping_without(*cpu)?;
+        if rival.is_unbound_kworker() {
+            let allowed = self.case.setup.system.workqueues.as_ref().filter(|cpus| cpus.contains(*cpu))?;
+            let command =
+                format!("echo {} > /sys/devices/virtual/workqueue/cpumask", within(allowed, others).to_mask());
+            return Some(Remedy::run(&format!("Keep unbound kernel work off cpu{cpu}"), command));
+        }
+        // The kernel refuses to narrow the affinity of a deadline task. The workload's own threads are to stay watched.
+        let is_deadline = matches!(rival.scheduling.policy, Policy::Deadline { .. });
+        if rival.is_bound_to_cpu() || is_deadline || (rival.chosen && self.case.all_watched().contains(*cpu)) {
+            return None;
+        }
+        let mut commands = Vec::new();
+        for task in self.notable().filter(|task| task.name == rival.name && !self.case.is_gone(task)) {
+            let cpus = task.scheduling.affinity.as_ref().map_or(others.clone(), |own| within(own, others.clone()));
+            commands.push(format!("taskset -p -c {cpus} {}", task.tid));
+        }
+        let name = &rival.name;
+        Some(if commands.is_empty() {
+            Remedy::new(format!("Start {name} on other CPUs than cpu{cpu}, as 'taskset -c {others} PROGRAM' does."))
+        } else {
+            Remedy::run(&format!("Move {name} off cpu{cpu}"), commands.join("; "))
+        })
+    }
+
+    /// Neither a move nor a priority is to be had.
+    fn last_resort(&self) -> Remedy {
+        let (name, Rival { task: rival, cpu, .. }) = (&self.task.name, self.worst);
+        let other = &rival.name;
+        let mut text = if rival.is_bound_to_cpu() {
+            format!("The kernel ties {other} to cpu{cpu}, so find what gives it work there.")
+        } else if matches!(rival.scheduling.policy, Policy::Deadline { .. }) {
+            format!("{other} runs under SCHED_DEADLINE, ahead of every priority. Give it a cpuset without cpu{cpu}.")
+        } else {
+            format!("Give {name} and {other} a CPU each, or make {other} do less.")
+        };
+        if !self.leaves_room && !self.task.scheduling.outranks(&rival.scheduling) {
+            text +=
+                &format!(" {name} was seen to sleep too little for a higher priority, which would starve the kernel.");
+        }
+        Remedy::new(text)
+    }
+}
+
+/// Those of `others` that are allowed already, so that the advice widens nothing that it need not.
+fn within(allowed: &CpuSet, others: CpuSet) -> CpuSet {
+    if allowed.overlaps(&others) { allowed.intersection(&others) } else { others }
+}

@@ -1,0 +1,55 @@
+//! Adds to a spike's report who was behind it, and what to do about it.
+
+use crate::{
+    base::units::Nanos,
+    machine::CpuId,
+    watch::{
+        advice::{self, Case},
+        chains::Schedule,
+        report::SpikeReport,
+        spikes::Spike,
+        state::{Cpus, Progress},
+        trail::{self, Parties},
+    },
+};
+
+/// A workload that holds more of its CPU may, with a real-time priority, starve the kernel's threads there.
+const BUSY_SHARE: f64 = 0.8;
+
+fn leaves_room(progress: &Progress, cpus: &Cpus, cpu: CpuId, spike: &Spike) -> bool {
+    let held_at = |cpu| {
+        let state = cpus.states.iter().find(|state| state.cpu == cpu)?;
+        Some(state.occupancy.processes.workload(progress.until)?.held)
+    };
+    // A thread that moves spreads its time over the CPUs that it may use.
+    let allowed = spike.task.scheduling.affinity.clone().unwrap_or_else(|| vec![cpu].into());
+    let held = allowed.iter().filter_map(held_at).fold(0, Nanos::saturating_add);
+    let sleeps = cpus.states.thread(&spike.task).is_some_and(|thread| thread.wakeups > 1);
+    sleeps && held as f64 <= BUSY_SHARE * progress.until as f64
+}
+
+/// `spike` is the one that is reported, or of a chain the longest leg. `typical` is the median run, if it is a run.
+pub fn add(
+    report: &mut SpikeReport,
+    progress: &Progress,
+    cpus: &Cpus,
+    cpu: CpuId,
+    spike: &Spike,
+    typical: Option<Nanos>,
+) {
+    let parties = &match &spike.parties {
+        Some(parties) => parties.clone(),
+        None => Parties::of(&cpus.log, spike.kind, &spike.task, cpu, &spike.time_with(progress.skipped.unwrap_or(0))),
+    };
+    report.parties = parties.tasks(&spike.task).into_iter().map(trail::text::party).collect();
+    report.trail = parties.trail.as_ref().map(|own| trail::text::report(own, &spike.task, report.open));
+    if let Some(trail) = &report.trail {
+        report.text += &format!(" {}", trail.text);
+    }
+    let leaves_room = leaves_room(progress, cpus, cpu, spike);
+    let has_ended = progress.ending.is_some();
+    let case = Case { setup: &progress.setup, cpu, spike, parties, typical, leaves_room, has_ended };
+    if let Some(remedy) = advice::of(&case) {
+        (report.fix, report.command) = (Some(remedy.text), remedy.command);
+    }
+}

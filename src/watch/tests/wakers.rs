@@ -1,0 +1,304 @@
+//! The chain of wakers behind a spike, and the advice that follows from the facts.
+
+use super::*;
+use crate::{
+    machine::{CpuId, CpuSet},
+    sample::trace::{Policy, RemoteTracing, WaitCall},
+};
+
+const LOW: Pid = 31;
+const MIDDLE: Pid = 32;
+const HOG: Pid = 33;
+const KTIMERS: Pid = 34;
+const IRQ: Pid = 35;
+const KWORKER: Pid = 36;
+
+fn under(policy: Policy, policy_number: u32) -> Scheduling {
+    Scheduling { policy, policy_number: Some(policy_number), ..Scheduling::default() }
+}
+
+fn fifo(priority: u32) -> Scheduling {
+    under(Policy::RealTime { priority }, 1)
+}
+
+fn ordinary() -> Scheduling {
+    under(Policy::Normal, 0)
+}
+
+fn of_kernel(scheduling: Scheduling) -> Scheduling {
+    Scheduling { is_kernel_thread: true, affinity: Some(CpuSet::one(3)), ..scheduling }
+}
+
+/// A paced loop under SCHED_FIFO 80 on the last of four CPUs, which is due at 50 ms. Events go to the CPU `on`.
+struct Machine {
+    scene: Scene,
+    on: CpuId,
+}
+
+impl Machine {
+    fn new() -> Self {
+        let mut scene = Scene::paced();
+        scene.setup.system.online = (0..4).collect();
+        scene.scheduling.extend([
+            (LOOP, fifo(80)),
+            (LOW, fifo(10)),
+            (MIDDLE, fifo(20)),
+            (HOG, fifo(50)),
+            (KTIMERS, of_kernel(fifo(1))),
+            (IRQ, of_kernel(fifo(50))),
+            (KWORKER, of_kernel(ordinary())),
+        ]);
+        Self { scene, on: 3 }
+    }
+
+    fn with(mut self, tid: Pid, scheduling: Scheduling) -> Self {
+        self.scene.scheduling.insert(tid, scheduling);
+        self
+    }
+
+    fn index(&mut self, tid: Pid) -> u32 {
+        let index = self.scene.index(tid);
+        let names = ["low", "middle", "hog", "ktimers/N", "irq/41-can0", "kworker/3:1"];
+        if let Some(name) = tid.checked_sub(LOW).and_then(|place| names.get(place as usize)) {
+            self.scene.trace.tasks[index as usize].name = (*name).into();
+        }
+        index
+    }
+
+    fn on(&mut self, cpu: CpuId) -> &mut Self {
+        self.on = cpu;
+        self
+    }
+
+    fn note(&mut self, ms: Nanos, what: EventKind) -> &mut Self {
+        self.scene.trace.events.push(Event { at: ms * MS, cpu: self.on, what });
+        self
+    }
+
+    fn trace(&mut self, ms: Nanos, cpu: CpuId) -> &mut Self {
+        let task = Some(self.index(LOW));
+        self.on(cpu).note(ms, EventKind::Remote { tracing: RemoteTracing::Begun, task })
+    }
+
+    fn switch(&mut self, ms: Nanos, from: Pid, departure: Departure, to: Pid) -> &mut Self {
+        let what = EventKind::Switch { from: self.index(from), to: self.index(to), departure };
+        self.note(ms, what)
+    }
+
+    /// From the CPU that has the events so far. Those that follow go to the woken task's.
+    fn wake(&mut self, ms: Nanos, tid: Pid, cpu: CpuId, waker: Waker) -> &mut Self {
+        let what = EventKind::Woken { task: self.index(tid), on: self.on, waker };
+        self.on(cpu).note(ms, what)
+    }
+
+    fn wake_by(&mut self, ms: Nanos, tid: Pid, cpu: CpuId, waker: Pid) -> &mut Self {
+        let task = self.index(waker);
+        self.wake(ms, tid, cpu, Waker::Task { task })
+    }
+
+    /// The loop runs at 50 ms, and blocks on a lock at 51.
+    fn lock(&mut self, wait: Wait) -> &mut Self {
+        let call = Some(WaitCall { is_like_lock: wait == Wait::Futex, ..WaitCall::default() });
+        self.scene.tick(50);
+        self.on(3)
+            .note(51, EventKind::Blocking { wait, function: 0, due_in: None, call })
+            .switch(51, LOOP, Blocked, IDLE)
+    }
+
+    /// The loop gets the lock, and ends its run.
+    fn unlock(&mut self, ms: Nanos, holder: Pid) -> &mut Self {
+        self.wake_by(ms, LOOP, 3, holder).switch(ms, IDLE, Preempted, LOOP).scene.block(ms + 1, Wait::Clock, None);
+        self
+    }
+
+    /// The holder runs on cpu1, and the hog takes that for 150 ms.
+    fn invert(&mut self, wait: Wait) -> &mut Self {
+        self.on(1).switch(46, IDLE, Preempted, LOW).switch(48, LOW, Preempted, HOG).lock(wait);
+        self.on(1).switch(201, HOG, Blocked, LOW).unlock(203, LOW)
+    }
+
+    /// The hog keeps the thread that has the loop's timer off a CPU for 100 ms.
+    fn starve_timer(&mut self, cpu: CpuId) -> &mut Self {
+        self.on(cpu).switch(45, IDLE, Preempted, HOG).wake(50, KTIMERS, cpu, Waker::Interrupt);
+        let waker = Waker::SoftTimer { delay: 101 * MS, thread: Some(self.index(KTIMERS)) };
+        self.switch(150, HOG, Blocked, KTIMERS).wake(151, LOOP, 3, waker);
+        self.switch(151, if cpu == 3 { KTIMERS } else { IDLE }, Preempted, LOOP).scene.block(152, Wait::Clock, None);
+        self
+    }
+
+    /// The loop is woken on time, and waits for its CPU for 100 ms.
+    fn intrude(&mut self, tid: Pid) -> &mut Self {
+        self.switch(45, IDLE, Preempted, tid).wake(50, LOOP, 3, Waker::Timer { delay: 0 });
+        self.switch(150, tid, Blocked, LOOP).scene.block(151, Wait::Clock, None);
+        self
+    }
+
+    fn spike(&self) -> SpikeReport {
+        self.scene.until(400).spikes.into_iter().find(|spike| !spike.open).unwrap()
+    }
+
+    fn fix(&self) -> (String, Option<String>) {
+        let spike = self.spike();
+        (spike.fix.unwrap(), spike.command)
+    }
+
+    fn command(&self) -> Option<String> {
+        self.spike().command
+    }
+}
+
+#[test]
+fn a_lock_holder_that_is_preempted_on_another_cpu_is_an_inversion_also_after_a_warm_up() {
+    for warmup in [None, Some(35 * MS)] {
+        let mut machine = Machine::new();
+        machine.scene.setup.limits.warmup = warmup;
+        let spike = machine.trace(44, 1).invert(Wait::Futex).spike();
+        let trail = "loop (SCHED_FIFO 80) waited 152 ms for a lock that low (SCHED_FIFO 10) held, and low was preempted \
+                     by hog (SCHED_FIFO 50) on cpu1 for 150 ms. This is a priority inversion.";
+        assert!(spike.text.ends_with(trail), "{}", spike.text);
+        assert!(spike.fix.unwrap().contains("PTHREAD_PRIO_INHERIT") && spike.command.is_none());
+        let parties: Vec<_> = spike.parties.iter().map(|party| (party.tid, party.priority)).collect();
+        assert_eq!(parties, [(LOOP, Some(80)), (LOW, Some(10)), (HOG, Some(50))]);
+        let [cost] = &machine.scene.watch(400).report().traced_cpus[..] else { panic!("one traced CPU") };
+        assert_eq!((cost.cpu, cost.records, cost.traced_s), (1, 4, 0.356));
+    }
+}
+
+#[test]
+fn a_lock_that_inherits_is_not_told_to_and_a_rival_that_outranks_the_waiter_is_no_inversion() {
+    for wait in [Wait::PiFutex, Wait::Futex] {
+        let spike = Machine::new().with(HOG, fifo(90)).trace(44, 1).invert(wait).spike();
+        assert!(!spike.text.contains("inversion") && !spike.fix.unwrap().contains("PRIO_INHERIT"));
+        let expected = if wait == Wait::PiFutex { "chrt -f -p 91 10" } else { "taskset -p -c 0,2 33" };
+        assert_eq!(spike.command.as_deref(), Some(expected));
+    }
+}
+
+#[test]
+fn a_trail_goes_through_several_wakers_and_cpus() {
+    let mut machine = Machine::new();
+    machine.trace(42, 0).trace(42, 1).switch(43, MIDDLE, Blocked, IDLE);
+    machine.on(0).switch(44, LOW, Blocked, HOG).lock(Wait::Futex).on(0).wake(60, LOW, 0, Waker::Timer { delay: 0 });
+    machine.switch(200, HOG, Blocked, LOW).wake_by(201, MIDDLE, 1, LOW).switch(202, IDLE, Preempted, MIDDLE);
+    let spike = machine.unlock(205, MIDDLE).spike();
+    let trail = spike.trail.unwrap();
+    let times =
+        |step: &StepReport| [step.wait_us, step.running_us, step.runnable_us, step.blocked_us].map(|us| us.0 / MS);
+    let steps: Vec<_> = trail.steps.iter().map(|step| (step.tid, step.cpu, times(step))).collect();
+    assert_eq!(steps, [(MIDDLE, 1, [154, 3, 1, 150]), (LOW, 0, [150, 1, 140, 9])]);
+    // Nothing says that the second wait is for a lock, through which a priority would pass.
+    assert!(trail.inversion && spike.command.as_deref() == Some("chrt -f -p 51 31"));
+}
+
+#[test]
+fn a_trail_says_where_it_is_lost_and_blames_nobody() {
+    let mut unseen = Machine::new();
+    let mut hands_off = Machine::new();
+    hands_off.scene.setup.system.hands_off = CpuSet::one(1);
+    let mut lossy = Machine::new();
+    let mut silent = Machine::new();
+    unseen.lock(Wait::Futex).on(1).unlock(203, LOW);
+    hands_off.lock(Wait::Futex).on(1).unlock(203, LOW);
+    lossy.trace(44, 1).switch(48, LOW, Preempted, HOG).lock(Wait::Futex);
+    lossy.on(1).note(200, EventKind::Lost { records: 9 }).switch(201, HOG, Blocked, LOW).unlock(203, LOW);
+    // The holder may have slept for all the time that the hog ran.
+    silent.trace(44, 1).switch(48, LOW, Blocked, HOG).lock(Wait::Futex);
+    silent.on(1).switch(201, HOG, Blocked, LOW).unlock(203, LOW);
+    for (machine, end) in [(&unseen, "untraced"), (&hands_off, "hands_off"), (&lossy, "lost"), (&silent, "no_waking")] {
+        let spike = machine.spike();
+        assert!(spike.text.contains("The trail is lost there") && !spike.text.contains("hog"), "{}", spike.text);
+        assert_eq!((&*spike.trail.unwrap().end, spike.command), (end, None));
+    }
+    let report = lossy.scene.watch(400).report();
+    assert_eq!((report.traced_cpus[0].losses.len(), report.cpus[0].lost_records), (1, 0));
+}
+
+#[test]
+fn a_holder_that_works_or_sleeps_is_the_end_of_the_trail() {
+    let mut works = Machine::new();
+    works.trace(44, 1).switch(46, IDLE, Preempted, LOW).lock(Wait::Futex).on(1).unlock(203, LOW);
+    assert!(works.spike().text.ends_with("low itself ran for 152 ms.") && works.fix().0.starts_with("Shorten"));
+    let mut sleeps = Machine::new();
+    sleeps.trace(44, 1).switch(46, LOW, Blocked, HOG).lock(Wait::Futex).on(1);
+    sleeps.wake(200, LOW, 1, Waker::Timer { delay: 0 }).switch(201, HOG, Blocked, LOW).unlock(203, LOW);
+    assert!(sleeps.spike().text.ends_with("until its own timer fired.") && sleeps.fix().0.contains("release the lock"));
+}
+
+#[test]
+fn a_timer_whose_thread_starves_on_another_cpu_is_not_the_timers_fault() {
+    let mut machine = Machine::new();
+    let spike = machine.trace(44, 0).starve_timer(0).spike();
+    let parts: Vec<_> = spike.parts.iter().map(|part| (part.cause, &*part.name, part.us.0 / MS)).collect();
+    assert_eq!(parts, [(Cause::Timer, "timer", 1), (Cause::Task, "hog on cpu0", 100)]);
+    assert_eq!(spike.command.as_deref(), Some("chrt -f -p 51 34"));
+    machine.scene.setup.system.migrates_timers = true;
+    assert_eq!(machine.command().as_deref(), Some("sysctl kernel.timer_migration=0"));
+}
+
+#[test]
+fn a_loop_that_outranks_the_intruder_is_told_to_raise_its_timers_thread() {
+    let mut machine = Machine::new();
+    machine.scene.setup.system.migrates_timers = true;
+    let (text, command) = machine.starve_timer(3).fix();
+    assert!(text.starts_with("Let ktimers/N run ahead of hog") && command.as_deref() == Some("chrt -f -p 51 34"));
+}
+
+#[test]
+fn a_thread_is_due_from_the_interrupt_whose_thread_wakes_it() {
+    let mut machine = Machine::new().with(HOG, fifo(60));
+    machine
+        .trace(42, 0)
+        .switch(43, IRQ, Blocked, HOG)
+        .wake(44, IRQ, 0, Waker::Interrupt)
+        .switch(144, HOG, Blocked, IRQ);
+    machine.wake_by(145, LOOP, 3, IRQ).switch(145, IDLE, Preempted, LOOP).scene.block(146, Wait::Clock, None);
+    // The same activation of that thread wakes the loop again, for an interrupt that came at an unknown time.
+    machine.on(0).wake_by(300, LOOP, 3, IRQ).switch(300, IDLE, Preempted, LOOP).scene.block(301, Wait::Clock, None);
+    let spike = machine.spike();
+    assert!(spike.text.starts_with("loop woke 101 ms late") && spike.text.contains("hog on cpu0 ran for 100 ms"));
+    assert!(!spike.text.contains("timer") && spike.command.as_deref() == Some("chrt -f -p 61 35"), "{}", spike.text);
+    assert_eq!(ms(&machine.scene.until(400).latency.unwrap()).1, 101);
+}
+
+#[test]
+fn the_advice_on_an_intruder_follows_from_both_policies() {
+    let deadline = || under(Policy::Deadline { runtime: MS, period: 2 * MS }, 6);
+    let pinned = |cpus: &[CpuId]| Scheduling { affinity: Some(cpus.to_vec().into()), ..ordinary() };
+    for (own, intruder, theirs, command) in [
+        (fifo(40), HOG, fifo(50), Some("chrt -f -p 51 10")),
+        (fifo(50), HOG, fifo(50), Some("chrt -f -p 51 10")),
+        (under(Policy::RealTime { priority: 5 }, 2), HOG, fifo(50), Some("chrt -r -p 51 10")),
+        (fifo(40), HOG, fifo(98), Some("taskset -p -c 0-2 33")),
+        (fifo(80), HOG, ordinary(), Some("taskset -p -c 0-2 33")),
+        (ordinary(), HOG, pinned(&[1, 3]), Some("taskset -p -c 1 33")),
+        (deadline(), HOG, deadline(), None),
+        (fifo(80), HOG, Scheduling::default(), None),
+        (ordinary(), KWORKER, of_kernel(ordinary()), Some("chrt -f -p 1 10")),
+        (fifo(80), KWORKER, of_kernel(ordinary()), None),
+        (fifo(80), IRQ, of_kernel(fifo(90)), Some("chrt -f -p 91 10")),
+        (fifo(80), IRQ, of_kernel(fifo(99)), Some("echo 0-2 > /proc/irq/41/smp_affinity_list")),
+    ] {
+        let (may_rise, is_movable) = (!own.outranks(&theirs), !theirs.is_kernel_thread);
+        let (text, given) = Machine::new().with(LOOP, own).with(intruder, theirs).intrude(intruder).fix();
+        assert_eq!(given.as_deref(), command, "{text}");
+        assert!((may_rise || !text.contains("chrt")) && (is_movable || !text.contains("taskset")), "{text}");
+    }
+}
+
+#[test]
+fn no_command_names_a_task_that_has_exited_or_an_interrupt_that_cannot_move() {
+    let mut exited = Machine::new().with(HOG, ordinary());
+    exited.intrude(HOG).scene.exit(300, HOG);
+    assert!(exited.command().is_none() && exited.fix().0.contains("taskset -c 0-2 PROGRAM"));
+    let mut fixed = Machine::new().with(IRQ, of_kernel(fifo(99)));
+    fixed.scene.setup.cpus[0].fixed_irqs = vec![41];
+    assert_eq!(fixed.intrude(IRQ).command(), None);
+}
+
+#[test]
+fn a_thread_that_spins_gets_no_priority_with_which_to_starve_the_kernel() {
+    let mut machine = Machine::new().with(LOOP, ordinary());
+    machine.scene.tick(50);
+    let (text, command) = machine.switch(100, LOOP, Preempted, KWORKER).switch(110, KWORKER, Blocked, LOOP).fix();
+    assert!(command.is_none() && !text.contains("chrt") && text.contains("starve"), "{text}");
+}

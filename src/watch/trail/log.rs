@@ -1,0 +1,346 @@
+//! The latest switches, wakings and moves on each CPU that is watched or traced. Its times include the warm-up.
+
+use crate::{
+    base::units::Nanos,
+    machine::{CpuId, CpuSet},
+    sample::{
+        Pid,
+        trace::{Departure, Event, EventKind, RemoteTracing, Task, Wait, Waker, WatchSetup},
+    },
+};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashSet, VecDeque},
+    ops::Range,
+    sync::Arc,
+};
+
+/// The entries that outlast their trace: on all CPUs together, and at least and at most on each.
+const KEPT_IN_ALL: usize = 65_536;
+const KEPT_OF_CPU: (usize, usize) = (256, 8192);
+/// A search for what came before a time goes back by no more entries of a CPU.
+const MOST_SEARCHED: usize = 2048;
+const MOST_COVERED: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lock {
+    Plain,
+    /// Its holder runs with the priority of its highest waiter.
+    Inheriting,
+}
+
+#[derive(Debug, Clone)]
+pub enum WokenBy {
+    Interrupt,
+    Timer,
+    Task(Arc<Task>),
+    /// The task's own timer, which fired in this kernel thread.
+    TimerThread(Arc<Task>),
+}
+
+#[derive(Debug, Clone)]
+pub enum Change {
+    /// `lock` is what `from` blocks on. Only a watched CPU tells.
+    Switch {
+        from: Arc<Task>,
+        to: Arc<Task>,
+        departure: Departure,
+        lock: Option<Lock>,
+    },
+    Woken {
+        tid: Pid,
+        on: CpuId,
+        by: WokenBy,
+    },
+    Migrated {
+        tid: Pid,
+        to: CpuId,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub at: Nanos,
+    /// Its place among the entries of all CPUs, since two can have the same time.
+    pub order: u64,
+    pub cpu: CpuId,
+    pub change: Change,
+}
+
+impl Entry {
+    fn is_about(&self, task: Pid) -> bool {
+        match &self.change {
+            Change::Switch { from, to, .. } => from.tid == task || to.tid == task,
+            Change::Woken { tid, .. } | Change::Migrated { tid, .. } => *tid == task,
+        }
+    }
+}
+
+/// A task that had a CPU which another wanted.
+#[derive(Debug, Clone)]
+pub struct Rival {
+    pub task: Arc<Task>,
+    pub cpu: CpuId,
+    pub time: Nanos,
+}
+
+impl Rival {
+    /// One for each task, the longest first.
+    pub fn totals(runs: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut by_task: BTreeMap<Pid, Self> = BTreeMap::new();
+        for run in runs {
+            let earlier = by_task.get(&run.task.tid).map_or(0, |known| known.time);
+            by_task.insert(run.task.tid, Self { time: run.time.saturating_add(earlier), ..run });
+        }
+        let mut totals: Vec<Self> = by_task.into_values().collect();
+        totals.sort_by_key(|rival| Reverse(rival.time));
+        totals
+    }
+}
+
+/// Why the log does not have some time of a CPU.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Untraced {
+    HandsOff,
+    NotYet,
+    TooManyCpus,
+    Refused,
+    Lost,
+    Forgotten,
+}
+
+#[derive(Debug, Clone, Default)]
+struct CpuLog {
+    entries: VecDeque<Entry>,
+    /// The times of which it has every switch, oldest first. While it is traced, the last has no end.
+    covered: VecDeque<Range<Nanos>>,
+    /// The time of the latest entry that was dropped for room, and of the latest loss of records.
+    forgotten_until: Nanos,
+    lost_until: Nanos,
+    refusal: Option<Untraced>,
+    /// What the task that has the CPU is about to block on.
+    lock: Option<Lock>,
+}
+
+impl CpuLog {
+    fn cover_from(&mut self, at: Nanos) {
+        if self.covered.len() == MOST_COVERED {
+            self.covered.pop_front();
+        }
+        self.covered.push_back(at..Nanos::MAX);
+    }
+
+    /// Returns whether it was traced.
+    fn cover_until(&mut self, at: Nanos) -> bool {
+        let open = self.covered.back_mut().filter(|time| time.end == Nanos::MAX);
+        open.map(|time| time.end = at).is_some()
+    }
+
+    fn lose(&mut self, at: Nanos) {
+        let is_switch = |entry: &&Entry| matches!(entry.change, Change::Switch { .. });
+        if self.cover_until(self.entries.iter().rev().find(is_switch).map_or(0, |entry| entry.at)) {
+            self.cover_from(at);
+            self.lost_until = at;
+        }
+        self.lock = None;
+    }
+
+    /// The number of entries before a time.
+    fn count_before(&self, at: Nanos) -> usize {
+        self.entries.partition_point(|entry| entry.at < at)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct SchedulerLog {
+    cpus: BTreeMap<CpuId, CpuLog>,
+    hands_off: CpuSet,
+    next_order: u64,
+    /// Those of the latest trace.
+    exits: HashSet<Pid>,
+}
+
+impl SchedulerLog {
+    pub fn new(setup: &WatchSetup) -> Self {
+        let mut log = Self { hands_off: setup.system.hands_off.clone(), ..Self::default() };
+        for watched in &setup.cpus {
+            log.cpus.entry(watched.cpu).or_default().cover_from(0);
+        }
+        log
+    }
+
+    /// `None` if the event adds no entry.
+    pub fn add(&mut self, Event { at, cpu, what }: Event, tasks: &[Arc<Task>]) -> Option<()> {
+        let task_at = |index: u32| tasks.get(index as usize);
+        let change = match what {
+            EventKind::Switch { from, to, departure } => {
+                let lock = self.cpus.get_mut(&cpu)?.lock.take();
+                Change::Switch { from: task_at(from)?.clone(), to: task_at(to)?.clone(), departure, lock }
+            }
+            EventKind::Woken { task, on, waker } => {
+                let by = match waker {
+                    Waker::Interrupt => WokenBy::Interrupt,
+                    Waker::Task { task } => WokenBy::Task(task_at(task)?.clone()),
+                    Waker::SoftTimer { thread: Some(thread), .. } => WokenBy::TimerThread(task_at(thread)?.clone()),
+                    Waker::Timer { .. } | Waker::SoftTimer { .. } => WokenBy::Timer,
+                };
+                Change::Woken { tid: task_at(task)?.tid, on, by }
+            }
+            EventKind::Migrated { task, to } => Change::Migrated { tid: task_at(task)?.tid, to },
+            EventKind::Exit { task } => {
+                self.exits.insert(task_at(task)?.tid);
+                return None;
+            }
+            _ => {
+                self.note(at, cpu, what);
+                return None;
+            }
+        };
+        self.next_order += 1;
+        self.cpus.entry(cpu).or_default().entries.push_back(Entry { at, order: self.next_order, cpu, change });
+        Some(())
+    }
+
+    fn note(&mut self, at: Nanos, cpu: CpuId, what: EventKind) {
+        let log = self.cpus.entry(cpu).or_default();
+        match what {
+            EventKind::Blocking { wait: Wait::PiFutex, .. } => log.lock = Some(Lock::Inheriting),
+            EventKind::Blocking { call, .. } => log.lock = call.filter(|call| call.is_like_lock).map(|_| Lock::Plain),
+            EventKind::Lost { .. } | EventKind::TracepointsLost { .. } | EventKind::Offline => log.lose(at),
+            EventKind::Remote { tracing, .. } => {
+                log.cover_until(at);
+                match tracing {
+                    RemoteTracing::Begun => {
+                        log.cover_from(at);
+                        log.refusal = None;
+                    }
+                    RemoteTracing::Ended => log.refusal = None,
+                    RemoteTracing::TooManyCpus => log.refusal = Some(Untraced::TooManyCpus),
+                    RemoteTracing::Refused => log.refusal = Some(Untraced::Refused),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A trace is missing, and the next begins at `at`.
+    pub fn lose_all(&mut self, at: Nanos) {
+        for log in self.cpus.values_mut() {
+            log.lose(at);
+        }
+    }
+
+    /// Call once the spikes of a trace have been followed.
+    pub fn end_trace(&mut self) {
+        self.exits.clear();
+        let kept = (KEPT_IN_ALL / self.cpus.len().max(1)).clamp(KEPT_OF_CPU.0, KEPT_OF_CPU.1);
+        for log in self.cpus.values_mut() {
+            if let Some(last) = log.entries.drain(..log.entries.len().saturating_sub(kept)).next_back() {
+                log.forgotten_until = last.at;
+            }
+        }
+    }
+
+    pub fn has_just_exited(&self, tid: Pid) -> bool {
+        self.exits.contains(&tid)
+    }
+
+    /// The time around `at` of which the log has every switch of a CPU.
+    pub fn covered_around(&self, cpu: CpuId, at: Nanos) -> Option<Range<Nanos>> {
+        let log = self.cpus.get(&cpu).filter(|log| log.forgotten_until <= at)?;
+        let time = log.covered.iter().find(|time| time.start <= at && at <= time.end)?;
+        Some(time.start.max(log.forgotten_until)..time.end)
+    }
+
+    /// Of a time that begins at `since`, and is not covered.
+    pub fn why_untraced(&self, cpu: CpuId, since: Nanos) -> Untraced {
+        match self.cpus.get(&cpu) {
+            Some(log) if log.lost_until > since => Untraced::Lost,
+            Some(log) if log.forgotten_until > since && !log.covered.is_empty() => Untraced::Forgotten,
+            _ if self.hands_off.contains(cpu) => Untraced::HandsOff,
+            log => log.and_then(|log| log.refusal).unwrap_or(Untraced::NotYet),
+        }
+    }
+
+    /// The entries about a task in a time, in order, after the last one that each CPU has from before.
+    pub fn about(&self, tid: Pid, time: &Range<Nanos>) -> Vec<&Entry> {
+        let mut found = Vec::new();
+        for log in self.cpus.values() {
+            let first = log.count_before(time.start);
+            found.extend(log.entries.range(..first).rev().take(MOST_SEARCHED).find(|entry| entry.is_about(tid)));
+            let within = log.entries.range(first..).take_while(|entry| entry.at <= time.end);
+            found.extend(within.filter(|entry| entry.is_about(tid)));
+        }
+        found.sort_by_key(|entry| entry.order);
+        found
+    }
+
+    /// Whether the log has seen a task block on a CPU.
+    pub fn has_blocked(&self, tid: Pid, cpu: CpuId) -> bool {
+        let is_block = |entry: &Entry| matches!(&entry.change, Change::Switch { from, departure: Departure::Blocked, .. } if from.tid == tid);
+        self.cpus.get(&cpu).is_some_and(|log| log.entries.iter().rev().any(is_block))
+    }
+
+    /// Each run of a task in a time, as far as the log has it.
+    pub fn runs(&self, cpu: CpuId, time: &Range<Nanos>) -> Vec<Rival> {
+        let Some((log, covered)) = self.cpus.get(&cpu).zip(self.covered_around(cpu, time.end)) else {
+            return Vec::new();
+        };
+        let mut since = time.start.max(covered.start);
+        let first = log.count_before(since);
+        let before = log.entries.range(..first).rev().take_while(|entry| entry.at >= covered.start);
+        let mut occupant = before.take(MOST_SEARCHED).find_map(|entry| match &entry.change {
+            Change::Switch { to, .. } => Some(to),
+            _ => None,
+        });
+        let mut runs = Vec::new();
+        let mut add = |task: Option<&Arc<Task>>, time: Nanos| {
+            runs.extend(task.filter(|task| task.tid != 0 && time > 0).map(|task| Rival {
+                task: task.clone(),
+                cpu,
+                time,
+            }));
+        };
+        for entry in log.entries.range(first..).take_while(|entry| entry.at <= covered.end) {
+            let Change::Switch { from, to, .. } = &entry.change else { continue };
+            // The record that ends a run has the later name and policy, unless the task has lost its id.
+            add(
+                if from.tid == Task::EXITING { occupant } else { Some(from) },
+                entry.at.min(time.end).saturating_sub(since),
+            );
+            (occupant, since) = (Some(to), entry.at);
+            if since >= time.end {
+                break;
+            }
+        }
+        add(occupant, time.end.saturating_sub(since));
+        runs
+    }
+
+    /// The latest entry is a waking, of a thread on `cpu` by the thread of an interrupt. This gives the time since the
+    /// interrupt came, or since the woken thread blocked if that is later.
+    pub fn interrupt_delay(&self, cpu: CpuId) -> Option<Nanos> {
+        let mut of_woken = self.cpus.get(&cpu)?.entries.iter().rev().take(MOST_SEARCHED);
+        let latest = of_woken.next()?;
+        let Change::Woken { tid, on, by: WokenBy::Task(handler) } = &latest.change else { return None };
+        handler.irq()?;
+        let covered = self.covered_around(*on, latest.at)?;
+        let entries = self.cpus.get(on)?.entries.iter().rev().take(MOST_SEARCHED);
+        // Its own block ends the search, as it shows that the waking after it is not in the log.
+        let interrupt = entries.take_while(|entry| entry.at >= covered.start).find(|entry| match &entry.change {
+            Change::Switch { from, departure, .. } => from.tid == handler.tid && *departure == Departure::Blocked,
+            Change::Woken { tid, .. } => *tid == handler.tid,
+            Change::Migrated { .. } => false,
+        })?;
+        let Change::Woken { by: WokenBy::Interrupt, .. } = interrupt.change else { return None };
+        let mut since = interrupt.at;
+        for entry in of_woken.take_while(|entry| entry.order > interrupt.order).filter(|entry| entry.is_about(*tid)) {
+            // It has had its waking from that interrupt, and no record tells when the next came.
+            if matches!(entry.change, Change::Woken { .. }) {
+                return None;
+            }
+            since = since.max(entry.at);
+        }
+        Some(latest.at.saturating_sub(since))
+    }
+}
