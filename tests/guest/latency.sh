@@ -1,8 +1,3 @@
-mark() {
-    awk -v label="$1" '/^ *(CAL|IWI):/ { sub(":", "", $1); counts = counts comma "\"" $1 "\":" $5; comma = "," }
-        END { print label, "{" counts "}" }' /proc/interrupts
-}
-
 # watched LABEL WATCH_ARGS...: prints the report, and what the command said of itself.
 watched() {
     name=$1; shift
@@ -50,7 +45,7 @@ watched visits --record r --trace-irqs -- /bin/chrt -i 0 load 3 4
 
 # The kernel patches its code for a while after the events of the last watch are closed.
 sleep 3; rm -f r
-(until [ -s r ]; do sleep 0.1; done; sleep 2; mark from; sleep 5; mark to) &
+(until [ -s r ]; do sleep 0.1; done; sleep 2; interrupts_of_cpu3 from; sleep 5; interrupts_of_cpu3 to) &
 watched load --record r --counters -- /bin/chrt -f 50 load 3 12 period=40 work=5 spike=20 ipc=2
 wait
 echo "tracefs-mounts $(grep -c tracefs /proc/mounts)"

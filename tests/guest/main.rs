@@ -2,6 +2,7 @@
 //! own drivers run a PMU. Each module runs a script from this folder, which prints lines of a label and some JSON.
 #![cfg(test)]
 
+mod advice;
 mod arm;
 mod cgroups;
 mod chips;

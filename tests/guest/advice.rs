@@ -1,0 +1,63 @@
+//! A watch follows a delay to the task behind it, and the fix that it prints makes the same gate pass.
+
+use crate::{
+    common::*,
+    harness::{Guest, Results},
+};
+use serde_json::Value;
+
+/// The spikes that the planted faults caused, the worst first.
+fn long_spikes<'a>(results: &'a Results, label: &str) -> impl Iterator<Item = &'a Value> {
+    let spikes = results.last(label)["cpus"][0]["spikes"].as_array().unwrap();
+    spikes.iter().filter(|spike| number(&spike["duration_us"]) > 300_000.0)
+}
+
+#[track_caller]
+fn spike_that_says<'a>(results: &'a Results, label: &str, words: &[&str]) -> &'a Value {
+    let says = |spike: &&Value| words.iter().all(|word| spike["text"].as_str().unwrap().contains(word));
+    long_spikes(results, label).find(says).unwrap_or_else(|| panic!("{label}: {}", results.last(label)))
+}
+
+fn check_commands(results: &Results) {
+    for (label, start) in [
+        ("priority", "chrt -f -p 61 "),
+        ("move", "taskset -p -c 0-1 "),
+        ("timer-elsewhere", "sysctl kernel.timer_migration=0"),
+        ("timer-here", "chrt -f -p 51 "),
+        ("quota", "echo max > /sys/fs/cgroup/job/cpu.max"),
+        ("irq", "echo 0-1 > /proc/irq/4/smp_affinity_list"),
+        ("workqueue", "echo 3 > /sys/devices/virtual/workqueue/cpumask"),
+    ] {
+        let result = |what| results.last(&format!("{label}-{what}"));
+        assert!(result("command").as_str().unwrap().starts_with(start), "{label}: {}", result("command"));
+        assert_eq!([result("status"), result("mended-status")], [1, 0], "{label}");
+    }
+    spike_that_says(results, "timer-here", &["ktimers/3", "preempted by hog"]);
+}
+
+fn check_locks(results: &Results) {
+    let words = ["a lock that low", "preempted by medium (SCHED_FIFO 50) on cpu1", "priority inversion"];
+    assert!(spike_that_says(results, "lock", &words)["fix"].as_str().unwrap().contains("PTHREAD_PRIO_INHERIT"));
+    assert_eq!([results.last("lock-status"), results.last("lock-mended-status")], [1, 0]);
+    assert_eq!(results.last("lock-replayed"), results.last("lock"));
+
+    assert_eq!(spike_that_says(results, "hands-off", &["a lock that low"])["trail"]["end"], "hands_off");
+    assert!(results.last("hands-off")["traced_cpus"].as_array().unwrap().iter().all(|traced| traced["cpu"] != 2));
+}
+
+fn check_cost(results: &Results) {
+    assert_eq!(results.last("from"), results.last("to"));
+    let report = results.last("lapse");
+    let traced = find(&report["traced_cpus"], "cpu", 1);
+    assert!(number(&traced["records"]) > 0.0 && number(&traced["traced_s"]) < number(&report["duration_s"]) - 2.0);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn each_fix_makes_its_gate_pass() {
+    let options = "--smp 4 --append 'isolcpus=2,3 nohz_full=2,3 rcu_nocbs=2,3'";
+    let results = Guest::new("x86").with(options).with_program("programs").run("advice");
+    check_commands(&results);
+    check_locks(&results);
+    check_cost(&results);
+}
