@@ -412,8 +412,7 @@ impl Collector {
     /// However long the delay, a watch's trace is handed out each second, so that its recording is written. A flush
     /// is left out if the refresh at `refresh_due` follows within a tenth of a second.
     fn flush_due(&self, refresh_due: Nanos) -> Option<Nanos> {
-        let due = self.flushed + SECOND;
-        if self.watcher.is_some() && due + SECOND / 10 < refresh_due { Some(due) } else { None }
+        Some(self.watcher.as_ref()?.next_flush(self.flushed)).filter(|due| due + SECOND / 10 < refresh_due)
     }
 
     /// The next record, or `None` if the poller was woken or the stream has ended.

@@ -16,7 +16,7 @@ use super::{
     workload::{process::WorkloadProcess, sleepers},
 };
 use crate::{
-    base::units::Nanos,
+    base::units::{Nanos, SECOND},
     collect::{
         clock,
         counters::planning::planner::Planner,
@@ -241,6 +241,12 @@ impl Watcher {
                 }
             }
         }
+    }
+
+    /// When the flush after the one at `flushed` is due. The first ones come sooner, to find the workload's wakers.
+    pub fn next_flush(&self, flushed: Nanos) -> Nanos {
+        let follows_wakers = self.wakeups.as_ref().is_some_and(WakeupTracer::may_follow_wakers);
+        flushed + if follows_wakers { flushed.saturating_sub(self.start).clamp(SECOND / 20, SECOND) } else { SECOND }
     }
 
     /// The switches alone, between refreshes.

@@ -103,6 +103,10 @@ impl WakeupTracer {
         self.remote.plan(now, &self.tracepoints, rings, held_back);
     }
 
+    pub fn may_follow_wakers(&self) -> bool {
+        self.remote.may_trace_any()
+    }
+
     /// A task that comes onto a watched CPU is in the filters of two rings.
     fn is_duplicate(&self, source: Source, hit: &Hit<Kind>) -> bool {
         let [_, task_cpu, _] = hit.values;

@@ -37,7 +37,8 @@ const MOST_PROCESSES: usize = 16;
 /// Half of this is 8,192 switches.
 const SWITCH_RING: usize = 1 << 20;
 /// A plan reads `/proc` and may open a ring on each CPU, so a storm of records must not bring one with each drain.
-const SHORTEST_PLAN: Nanos = SECOND / 2;
+/// The pause between two doubles from the first length to the second.
+const PAUSES: (Nanos, Nanos) = (SECOND / 100, SECOND / 2);
 
 struct Change {
     at: Nanos,
@@ -60,6 +61,7 @@ pub struct RemoteTracer {
     /// Those that no trace has yet, oldest first.
     changes: VecDeque<Change>,
     planned_at: Nanos,
+    pause: Nanos,
 }
 
 /// The nearest dependencies that may be traced, as far as the limit on tasks allows.
@@ -80,7 +82,12 @@ impl RemoteTracer {
             tasks: BTreeSet::new(),
             changes: VecDeque::new(),
             planned_at: 0,
+            pause: PAUSES.0,
         }
+    }
+
+    pub fn may_trace_any(&self) -> bool {
+        !self.roles.online.without(&self.roles.watched).without(&self.roles.hands_off).is_empty()
     }
 
     pub fn is_watched(&self, cpu: CpuId) -> bool {
@@ -131,10 +138,10 @@ impl RemoteTracer {
         rings: &mut Vec<CpuRing>,
         records: &mut Vec<TimedRecord>,
     ) {
-        if now < self.planned_at + SHORTEST_PLAN {
+        if now < self.planned_at + self.pause {
             return;
         }
-        self.planned_at = now;
+        (self.planned_at, self.pause) = (now, PAUSES.1.min(2 * self.pause));
         self.note_lower_threads(now);
         let wanted = traceable(self.dependencies.current(now, |tid| task_files::exists(&self.root, tid)), &self.roles);
         let traced = self.plan_cpus(now, &wanted, rings);
