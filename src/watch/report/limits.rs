@@ -56,6 +56,7 @@ impl Limit {
             Self::Run => Some(SpikeKind::Run),
             Self::IrqTime => Some(SpikeKind::Interrupt),
             Self::Noise => Some(SpikeKind::Noise),
+            Self::Period => Some(SpikeKind::Wait),
             _ => None,
         }
     }

@@ -19,6 +19,8 @@ pub enum SpikeKind {
     Chain,
     Interrupt,
     Noise,
+    /// A wait for work, which was long because the thread's waker was preempted.
+    Wait,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

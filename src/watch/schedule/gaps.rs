@@ -52,6 +52,8 @@ pub struct Gap {
     pub since: Nanos,
     pub length: Nanos,
     pub cause: String,
+    /// The search for its waker has been made.
+    pub is_followed: bool,
 }
 
 /// The gaps of one kind that have ended.
@@ -69,7 +71,8 @@ impl ClosedGaps {
         self.lengths.record(length);
         let rank = self.worst.partition_point(|known| known.length >= length);
         if rank < WORST_KEPT {
-            self.worst.insert(rank, Gap { kind: gap.kind, since: gap.since, length, cause: cause() });
+            self.worst
+                .insert(rank, Gap { kind: gap.kind, since: gap.since, length, cause: cause(), is_followed: false });
             self.worst.truncate(WORST_KEPT);
         }
     }

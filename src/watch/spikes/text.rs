@@ -38,6 +38,7 @@ pub fn sentence(spike: &Spike, typical: Option<u64>) -> String {
         (SpikeKind::Preemption, true) => format!("{name} has been preempted for {length} so far"),
         (SpikeKind::Interrupt, _) if spike.task.tid == 0 => format!("the idle CPU was interrupted for {length}"),
         (SpikeKind::Interrupt, _) => format!("{name} was interrupted for {length}"),
+        (SpikeKind::Wait, _) => return format!("{name} had no work for {length}, as its waker was held up."),
         (SpikeKind::Noise, false) => format!("{name} lost {length}"),
         (SpikeKind::Noise, true) => format!("{name} has lost {length} so far"),
         (SpikeKind::Chain, _) => return of_chain(name, spike),

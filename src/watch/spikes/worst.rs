@@ -6,7 +6,7 @@ use crate::{
     machine::CpuId,
     sample::trace::{Task, selector},
     watch::{
-        report::{Part, RunCounters, SpikeEvent, SpikeKind},
+        report::{Cause, Length, Part, RunCounters, SpikeEvent, SpikeKind},
         trail::{Parties, SchedulerLog},
     },
 };
@@ -33,6 +33,17 @@ pub struct Spike {
 }
 
 impl Spike {
+    /// The spike that a sleep is, if the task that ended it was preempted for most of it. The log's times are `warmup`
+    /// ahead.
+    pub fn of_wait(log: &SchedulerLog, cpu: CpuId, time: Range<Nanos>, warmup: Nanos) -> Option<Self> {
+        let task = log.blocked_at(cpu, time.start.saturating_add(warmup))?.clone();
+        let mut spike = Self { kind: SpikeKind::Wait, task, time, ..Self::default() };
+        spike.parts.push(Part { cause: Cause::Blocked, name: "its waker".into(), us: Length(spike.length()) });
+        spike.follow(log, cpu, warmup);
+        let (waker, _) = spike.parties.as_ref()?.trail.as_ref()?.preemption()?;
+        (waker.runnable > spike.length() / 2).then_some(spike)
+    }
+
     pub fn length(&self) -> Nanos {
         self.time.end.saturating_sub(self.time.start)
     }

@@ -261,7 +261,7 @@ impl Cpus {
         for state in &mut self.states {
             state.probe.spikes.follow(&self.log, state.cpu, warmup);
             if let Some(workload) = state.occupancy.processes.workload_mut(progress.until) {
-                workload.spikes.follow(&self.log, state.cpu, warmup);
+                workload.follow_spikes(&self.log, state.cpu, warmup);
             }
         }
         for chain in &mut self.chains {

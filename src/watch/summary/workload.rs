@@ -112,7 +112,10 @@ pub fn worst_gaps(process: &Process, history: &History, latency: &LatencyView, p
             Some(block) => arrival::cause_of_sleep(Some(block).filter(|_| thread.is_held_up())),
             None => history.cause(&gap, until),
         };
-        worst.push(listed(Gap { kind: gap.kind, since: gap.since, length: gap.length(until), cause }, true));
+        worst.push(listed(
+            Gap { kind: gap.kind, since: gap.since, length: gap.length(until), cause, is_followed: false },
+            true,
+        ));
     }
     // Preemptions come first: a periodic workload's sleeps are longer, and meant.
     worst.sort_by_key(|gap| (gap.kind == GapKind::Sleep, Reverse(gap.length_us)));

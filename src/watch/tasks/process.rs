@@ -3,15 +3,17 @@
 use super::threads::Threads;
 use crate::{
     base::units::Nanos,
+    machine::CpuId,
     sample::{
         Pid,
         trace::{Policy, Quota, Task},
     },
     watch::{
         distribution::Distribution,
-        report::{GapKind, Throttle},
+        report::{GapKind, SpikeKind, Throttle},
         schedule::{ClosedGaps, OpenGap, RunsByName},
-        spikes::Spikes,
+        spikes::{Spike, Spikes},
+        trail::SchedulerLog,
     },
 };
 use std::collections::BTreeMap;
@@ -74,6 +76,20 @@ impl Process {
             Policy::Normal | Policy::Unknown => None,
         };
         self.real_time_rank = self.real_time_rank.max(rank);
+    }
+
+    /// Finds the parties to its new spikes, and makes spikes of the new long sleeps that a preempted waker caused.
+    pub fn follow_spikes(&mut self, log: &SchedulerLog, cpu: CpuId, warmup: Nanos) {
+        for gap in self.sleeps.worst.iter_mut().filter(|gap| !gap.is_followed) {
+            gap.is_followed = true;
+            let Some(spike) = Spike::of_wait(log, cpu, gap.since..gap.since + gap.length, warmup) else { continue };
+            let is_its_run = |run: &Spike| run.task.tid == spike.task.tid && run.time.contains(&gap.since);
+            if !self.spikes.iter().any(|known| known.kind == SpikeKind::Run && is_its_run(known)) {
+                gap.cause = "a waker that was preempted".into();
+                self.spikes.offer_of(&spike.task.clone(), SpikeKind::Wait, gap.length, || spike);
+            }
+        }
+        self.spikes.follow(log, cpu, warmup);
     }
 
     pub fn record_gap(&mut self, gap: &OpenGap, until: Nanos, cause: impl FnOnce() -> String) {

@@ -225,6 +225,23 @@ fn a_holder_that_works_or_sleeps_is_the_end_of_the_trail() {
 }
 
 #[test]
+fn a_long_wait_for_work_is_a_spike_only_if_the_waker_was_preempted() {
+    for (woken, spikes) in [(25, 1), (190, 0)] {
+        let mut machine =
+            Machine { scene: Scene { scheduling: Machine::new().scene.scheduling, ..Scene::traced() }, on: 3 };
+        machine.scene.tick(10).block(11, Wait::Other, None);
+        machine.trace(11, 1).switch(12, LOW, Blocked, HOG).wake(woken, LOW, 1, Waker::Timer { delay: 0 });
+        machine.switch(200, HOG, Blocked, LOW).wake_by(201, LOOP, 3, LOW).switch(201, IDLE, Preempted, LOOP);
+        let waits = machine.scene.block(202, Wait::Other, None).until(203).spikes;
+        assert_eq!(waits.len(), spikes);
+        for wait in waits {
+            assert!(wait.kind == SpikeKind::Wait && wait.text.contains("by hog (SCHED_FIFO 50) on cpu1 for 175 ms"));
+            assert_eq!(wait.command.as_deref(), Some("chrt -f -p 51 31"));
+        }
+    }
+}
+
+#[test]
 fn a_timer_whose_thread_starves_on_another_cpu_is_not_the_timers_fault() {
     let mut machine = Machine::new();
     let spike = machine.trace(44, 0).starve_timer(0).spike();

@@ -275,6 +275,16 @@ impl SchedulerLog {
         found
     }
 
+    /// The task that blocked on a CPU at this very time.
+    pub fn blocked_at(&self, cpu: CpuId, at: Nanos) -> Option<&Arc<Task>> {
+        let log = self.cpus.get(&cpu)?;
+        let mut entries = log.entries.range(log.count_before(at)..).take_while(|entry| entry.at == at);
+        entries.find_map(|entry| match &entry.change {
+            Change::Switch { from, departure: Departure::Blocked, .. } => Some(from),
+            _ => None,
+        })
+    }
+
     /// Whether the log has seen a task block on a CPU.
     pub fn has_blocked(&self, tid: Pid, cpu: CpuId) -> bool {
         let is_block = |entry: &Entry| matches!(&entry.change, Change::Switch { from, departure: Departure::Blocked, .. } if from.tid == tid);

@@ -28,7 +28,7 @@ impl Parties {
         rivals.retain(|rival| rival.task.tid != task.tid);
         rivals.truncate(MOST_RIVALS);
         let trail = match kind {
-            SpikeKind::Run => Trail::of(log, task, cpu, time),
+            SpikeKind::Run | SpikeKind::Wait => Trail::of(log, task, cpu, time),
             // Once it is due, a thread is blocked only until its timer or its interrupt has been handled.
             SpikeKind::Latency => Trail::of(log, task, cpu, time).filter(|trail| !trail.steps.is_empty()),
             _ => None,
