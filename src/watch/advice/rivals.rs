@@ -2,6 +2,7 @@
 
 use super::{case::Case, remedy::Remedy};
 use crate::{
+    base::units::{Nanos, SECOND},
     machine::{CpuId, CpuSet},
     sample::trace::{Policy, Probe, Task},
     watch::trail::Rival,
@@ -9,6 +10,9 @@ use crate::{
 
 /// The kernel's own most urgent threads have 99.
 const HIGHEST_PRIORITY: u32 = 98;
+
+/// A real-time task that runs for longer would starve the kernel's threads on a housekeeping CPU.
+const LONGEST_MOVABLE_RUN: Nanos = SECOND * 9 / 10;
 
 /// A task, and those that had its CPU.
 pub struct Contest<'a> {
@@ -41,12 +45,14 @@ impl Contest<'_> {
             ));
         }
         let (removal, promotion) = (self.removal(), self.promotion());
-        // A real-time rival would hold up the kernel's threads wherever it went, and a task that can follow it there
-        // gains nothing.
+        // A task that can follow its rival to the other CPUs gains nothing by a move.
         let could_follow = self.task.scheduling.affinity.as_ref().is_some_and(|cpus| cpus.len() > 1);
         let counts_intruders = self.case.setup.limits.intrusions.is_some() && cpu == self.case.cpu;
         let remedy = if counts_intruders || !(rival.scheduling.is_real_time() || could_follow) {
             Remedy::either(removal, promotion)
+        } else if rival.scheduling.is_real_time() && rival.irq().is_none() {
+            // It would hold up the kernel's threads wherever it went.
+            promotion.or(removal)
         } else {
             Remedy::either(promotion, removal)
         };
@@ -105,6 +111,9 @@ impl Contest<'_> {
         // The kernel refuses to narrow the affinity of a deadline task. The workload's own threads are to stay watched.
         let is_deadline = matches!(rival.scheduling.policy, Policy::Deadline { .. });
         if rival.is_bound_to_cpu() || is_deadline || (rival.chosen && self.case.all_watched().contains(*cpu)) {
+            return None;
+        }
+        if rival.scheduling.is_real_time() && self.worst.time > LONGEST_MOVABLE_RUN {
             return None;
         }
         let mut commands = Vec::new();

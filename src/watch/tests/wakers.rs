@@ -303,6 +303,15 @@ fn the_advice_on_an_intruder_follows_from_both_policies() {
 }
 
 #[test]
+fn a_real_time_rival_is_moved_only_if_nothing_else_helps_and_never_one_that_spins() {
+    assert!(!Machine::new().with(LOOP, fifo(40)).intrude(HOG).fix().0.contains("taskset"));
+    let mut machine = Machine::new().with(HOG, fifo(99));
+    machine.switch(45, IDLE, Preempted, HOG).wake(50, LOOP, 3, Waker::Timer { delay: 0 });
+    let [soon, later] = [500, 5000].map(|ms| machine.scene.until(ms).spikes.remove(0).command);
+    assert_eq!((soon.as_deref(), later), (Some("taskset -p -c 0-2 33"), None));
+}
+
+#[test]
 fn no_command_names_a_task_that_has_exited_or_an_interrupt_that_cannot_move() {
     let mut exited = Machine::new().with(HOG, ordinary());
     exited.intrude(HOG).scene.exit(300, HOG);
