@@ -177,7 +177,10 @@ impl Model {
         match &mut self.present {
             Some(present) => present.refresh(observed),
             None if self.is_paused => self.withheld = Some(observed),
-            None => self.refresh(observed),
+            None => {
+                self.refresh(observed);
+                self.refreshes += 1;
+            }
         }
     }
 
@@ -193,6 +196,8 @@ impl Model {
         self.stream.set_context(context)?;
         if let Some(observed) = self.stream.observe(sample) {
             self.refresh(observed);
+            // `-n` counts a live screen's own refreshes.
+            self.refreshes += u64::from(self.present.is_none());
         }
         Ok(crossed)
     }
@@ -201,7 +206,6 @@ impl Model {
         self.withheld = None;
         self.history.push(&observed.snapshot);
         self.show(observed);
-        self.refreshes += 1;
     }
 
     fn show(&mut self, Observation { snapshot, findings }: Observation) {
@@ -287,7 +291,6 @@ impl Model {
 
     /// After a jump in the past, takes over all that follows from samples.
     pub fn take_samples_of(&mut self, mut other: Self) {
-        self.refreshes += other.refreshes;
         // If the recording is damaged all around the target, there is nothing newer to show.
         if other.snapshot.is_some() {
             self.swap_samples(&mut other);

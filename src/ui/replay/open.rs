@@ -3,7 +3,7 @@
 use super::{
     past::{Excerpt, Past},
     player::{Player, Stop},
-    scan,
+    scan, targets,
     watch_seeker::Checkpoints,
 };
 use crate::{
@@ -45,7 +45,7 @@ fn first_shown(excerpt: &mut Excerpt, is_demo: bool) -> Option<Position> {
     }
     let mut reader = excerpt.clone();
     let is_whole = |position: &Position| reader.sample(*position).is_some();
-    if excerpt.timeline.is_folder() && *excerpt.times.start() == 0 {
+    if excerpt.timeline.is_folder() && excerpt.from().is_none() {
         successors(excerpt.last(), |&later| excerpt.previous(later)).find(is_whole)
     } else {
         successors(excerpt.first(), |&earlier| excerpt.next(earlier)).find(is_whole)
@@ -57,10 +57,13 @@ impl Replay {
     pub fn open(timeline: Timeline, times: RangeInclusive<Nanos>, demo: Option<Demo>) -> Result<(Self, Model)> {
         let mut model = Model::default();
         model.playback = Some(Playback { demo, scan_progress: Some(0.0), ..Playback::default() });
-        // Whoever gives a time wants to see that moment.
-        model.is_paused = *times.start() > 0;
         let mut excerpt = Excerpt::new(timeline, times)?;
         let first = first_shown(&mut excerpt, demo.is_some()).context("no sample can be read: -b says why")?;
+        // Whoever gives a time wants to see that moment.
+        if let Some(from) = excerpt.from() {
+            model.is_paused = true;
+            model.notice = targets::remark_on(&mut excerpt, first, from);
+        }
         let checkpoints = Arc::new(Checkpoints::new(excerpt.recording().map_or(0, |file| file.trace_count())));
         let mut player = Player::new(excerpt.clone(), checkpoints.clone());
         player.open_at(first, &mut model)?;

@@ -71,6 +71,11 @@ impl Excerpt {
         Ok(excerpt)
     }
 
+    /// What `--from` gave.
+    pub fn from(&self) -> Option<Nanos> {
+        Some(*self.times.start()).filter(|&from| from > 0)
+    }
+
     fn holds(&mut self, position: Position) -> bool {
         self.timeline.period(position).is_none_or(|period| self.times.contains(&period.to))
     }

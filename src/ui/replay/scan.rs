@@ -115,7 +115,7 @@ impl<'a> Scan<'a> {
 pub fn run(excerpt: Excerpt, checkpoints: &Checkpoints, shared: &Shared, growth: &Receiver<()>) -> Result<()> {
     let span = excerpt.span();
     let reads_latest_first =
-        excerpt.timeline.is_folder() && *excerpt.times.start() == 0 && span.length() > 2 * LATEST_PART;
+        excerpt.timeline.is_folder() && excerpt.from().is_none() && span.length() > 2 * LATEST_PART;
     if reads_latest_first {
         let latest = Excerpt { times: span.to - LATEST_PART..=span.to, ..excerpt.clone() };
         Scan::new(latest, checkpoints, shared)?.read_to_end(|scan, _| scan.show_marks())?;

@@ -70,25 +70,24 @@ fn seek<P: Past>(past: &mut P, here: P::Position, time: Nanos, by: Nanos, direct
     target.map_or_else(|| step(past, here, direction), Target::Sample)
 }
 
+/// Says so if the sample that was found for a time does not cover it.
+pub fn remark_on<P: Past>(past: &mut P, position: P::Position, time: Nanos) -> Option<String> {
+    let period = past.period(position)?;
+    let which = match time {
+        _ if time > period.to => "last",
+        _ if time >= period.from.saturating_sub(CLOCK_TOLERANCE) => return None,
+        _ if time < past.span().from => "first",
+        _ => "next",
+    };
+    Some(format!("There is no sample of {}. This is the {which} one.", Zone::local().date_time(time)))
+}
+
 fn at<P: Past>(past: &mut P, time: Nanos) -> Result<Target<P::Position>, String> {
-    let span = past.span();
-    if time > span.to && past.end() == End::Present {
+    if time > past.span().to && past.end() == End::Present {
         return Ok(Target::End);
     }
     let position = past.at(time).ok_or("There is no sample yet.")?;
-    let period = past.period(position).unwrap_or_default();
-    if (period.from.saturating_sub(CLOCK_TOLERANCE)..=period.to).contains(&time) {
-        return Ok(Target::Sample(position));
-    }
-    let which = match time {
-        _ if time > period.to => "last",
-        _ if time < span.from => "first",
-        _ => "next",
-    };
-    Ok(Target::Nearest(
-        position,
-        format!("There is no sample of {}. This is the {which} one.", Zone::local().date_time(time)),
-    ))
+    Ok(remark_on(past, position, time).map_or(Target::Sample(position), |why| Target::Nearest(position, why)))
 }
 
 fn typed_time(past: &impl Past, text: &str) -> Result<Nanos, String> {

@@ -157,6 +157,7 @@ fn a_quota_that_bit_for_seven_seconds_is_found_by_rewinding() {
     screen.shows("N", &["There is no earlier finding."]);
     assert!(!screen.shows("L", &["12:01:50 UTC"]).contains("PAST"));
     assert_eq!(screen.shared.model().history.count, 110);
+    assert_eq!(screen.shared.model().refreshes, 100);
     screen.shows("E", &["01-31 12:00:30   7.00 s  quota_throttle", "db (7)"]);
     screen.shows("\n", &["THE PAST", "12:00:35 UTC", HELD]);
 }
@@ -229,6 +230,8 @@ fn a_folder_shows_its_holes_and_is_followed_as_it_grows() {
     screen.shows("", &["12:00:33 UTC", "db.service, running db (7)"]);
     screen.shows("L", &["12:01:00 UTC", "paused"]);
     screen.shows("{", &["12:00:33 UTC"]);
+    let mut screen = Screen::replay(folder.path(), NOON + 70 * SECOND..=Nanos::MAX);
+    screen.wait_until(|_, text| text.contains("12:02:01 UTC") && text.contains("no sample of 2026-01-31 12:01:10"));
     let in_hole = Replay::open(Timeline::open(folder.path()).unwrap(), NOON + 70 * SECOND..=NOON + 90 * SECOND, None);
     assert!(in_hole.err().unwrap().to_string().starts_with("nothing was recorded at that time"));
 }
