@@ -114,7 +114,7 @@ fn a_terminal_that_stops_reading_costs_frames_not_samples() {
     terminal.press("r");
     terminal.expect("Record to ./pmctop-");
     terminal.press("xyr");
-    terminal.expect("y starts");
+    terminal.expect("y to start");
     assert_eq!(run_in(&folder, "ls").out, "");
     terminal.press("y");
     terminal.expect("recording");

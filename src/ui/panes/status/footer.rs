@@ -74,8 +74,8 @@ pub fn lines(theme: Theme, model: &Model, state: &State, width: usize) -> Vec<Li
         );
         labelled(Span::raw(" "), &text, Theme::BOLD, width)
     } else if let Some(name) = &state.offered_recording {
-        let with_past = if model.past_bytes.is_some() { " a also saves the past that is in memory," } else { "" };
-        let text = format!("Record to ./{name}? y starts,{with_past} any other key cancels.");
+        let with_past = if model.past_bytes.is_some() { ", or a to begin with the past in memory" } else { "" };
+        let text = format!("Record to ./{name}? Press y to start now{with_past}. Any other key cancels.");
         labelled(Span::raw(" "), &text, Theme::BOLD, width)
     } else if let Some(notice) = &model.notice {
         labelled(Span::raw(" "), notice, Theme::BOLD, width)
