@@ -26,6 +26,8 @@ const WAITS_FOR_CHILDREN: [&str; 3] = ["do_wait", "sigsuspend", "sigtimedwait"];
 const MOST_STALLS: usize = 256;
 /// A thread still switches for a moment after its exit record.
 const EXIT_GRACE: Nanos = 100_000_000;
+/// An exit frees the memory before it is recorded, which for most programs takes less than this.
+const QUICK_EXIT: Nanos = 20_000_000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Thread {
@@ -261,6 +263,13 @@ impl Thread {
         Some(missed)
     }
 
+    /// Whether its last run took long enough to miss a cycle, unless the time went to its exit.
+    fn may_have_missed_last_cycle(&self) -> Option<bool> {
+        let cycles = self.places.cycles()?;
+        let length = self.exited?.saturating_sub(cycles.last_due?);
+        Some((QUICK_EXIT..=EXIT_GRACE).contains(&length) && length as f64 > cycles.period()?)
+    }
+
     pub fn extremes(&self, peers: Peers, now: Nanos) -> Extremes {
         let is_left_out = !peers.are_named && self.only_supervises(peers);
         let open_run = self.active_since().map(|since| now.saturating_sub(since));
@@ -279,7 +288,8 @@ impl Thread {
         let silence = |length| Silence { length, task: self.task.clone() };
         let missed = self.missed_cycles(now).filter(|_| !is_left_out);
         let only_passed_by = !had_woken && (self.exited.is_some() || self.was_lost) && !self.is_established();
-        let is_uncounted = (missed.is_none() || self.was_lost) && !is_left_out && !only_passed_by;
+        let is_partial = self.was_lost || self.may_have_missed_last_cycle() == Some(true);
+        let is_uncounted = (missed.is_none() || is_partial) && !is_left_out && !only_passed_by;
         let waiting = self.gap.filter(|gap| gap.kind == GapKind::Preemption);
         let first_wait = self.first_wait.max(waiting.filter(|gap| gap.is_from_before).map(|gap| gap.length(now)));
         let latencies = self.latencies.as_ref().filter(|latencies| latencies.whole.count > 0);

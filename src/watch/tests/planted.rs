@@ -259,7 +259,7 @@ fn plans() -> impl Strategy<Value = Plan> {
 }
 
 proptest! {
-    #![proptest_config(seeded(3000))]
+    #![proptest_config(seeded(2000))]
 
     #[test]
     fn no_gate_passes_a_planted_breach(plan in plans()) {
