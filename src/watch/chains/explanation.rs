@@ -9,7 +9,6 @@ use crate::{
     machine::CpuId,
     watch::{
         report::{Cause, Length, Part, SpikeEvent, SpikeKind},
-        schedule::Wakeup,
         spikes::{Spike, add_part, explanation},
     },
 };
