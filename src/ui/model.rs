@@ -91,7 +91,9 @@ impl WatchSummary {
     }
 
     pub fn of(watch: &Watch) -> Self {
-        Self::new(watch.report(), watch.timelines())
+        let report = watch.report();
+        let timelines = watch.timelines(&report);
+        Self::new(report, timelines)
     }
 }
 

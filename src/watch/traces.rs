@@ -164,9 +164,10 @@ impl Watch {
         latest.map(|slice| slice.worst_delay).max().unwrap_or(0)
     }
 
-    /// The timeline of each watched CPU, oldest slice first.
-    pub fn timelines(&self) -> Vec<Vec<Slice>> {
-        self.cpus.states.iter().map(|state| state.occupancy.timeline.slices.iter().copied().collect()).collect()
+    /// The timeline of each CPU of a report, oldest slice first.
+    pub fn timelines(&self, report: &Report) -> Vec<Vec<Slice>> {
+        let reported = self.cpus.states.iter().filter(|state| report.cpus.iter().any(|cpu| cpu.cpu == state.cpu));
+        reported.map(|state| state.occupancy.timeline.slices.iter().copied().collect()).collect()
     }
 
     pub fn report(&self) -> Report {

@@ -21,7 +21,7 @@ fn an_intruder_has_its_runs_and_its_period_despite_late_starts() {
     assert_eq!((cpu.intruders[0].tasks, cpu.intruders[0].runs, cpu.worst_gaps[0].cause.as_str()), (1, 20, "other"));
     assert!(cpu.intruders[0].period_us.unwrap().0.abs_diff(100 * MS) < MS / 4);
     assert_eq!(
-        scene.watch(2100).timelines()[0],
+        scene.watch(2100).timelines(&scene.watch(2100).report())[0],
         [Slice { length: 2100 * MS, workload: 2060 * MS, intruders: 40 * MS, idle: 0, worst_delay: 2 * MS }]
     );
 }
