@@ -38,6 +38,18 @@ fn a_gate_whose_probe_is_killed_does_not_pass() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_probe_that_is_moved_loads_no_other_cpu() {
+    for probe in ["spin", "tick --probe-priority 0"] {
+        let line = format!(
+            "$P watch -C 1 --probe {probe} --record r --format json & until [ -s r ] || ! kill -0 $!; do sleep 0.05; done
+             for child in $(cat /proc/$!/task/$!/children); do taskset -p -c 0 $child > /dev/null; done; wait $!"
+        );
+        assert_eq!(run_in(&folder(), &line).json()["ended"], "the workload exited");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_tick_is_a_gate_without_tracing() {
     let line =
         "$P watch -C 1 --probe tick --probe-priority 0 --no-latency --max-latency 0 --stop-on-breach --format json";

@@ -3,7 +3,8 @@
 use super::log::{Log, Measurement};
 use crate::{
     base::units::{Nanos, nanos},
-    collect::clock,
+    collect::{clock, process},
+    machine::CpuId,
     sample::trace::Probe,
 };
 use nix::{
@@ -46,7 +47,11 @@ fn own_cpu_time() -> io::Result<Nanos> {
     Ok(nanos(clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID)?.into()))
 }
 
-fn tick(period: Nanos, start: Nanos, log: &mut Log) -> io::Result<()> {
+fn has_left(cpu: CpuId) -> bool {
+    process::current_cpu().is_some_and(|current| current != cpu)
+}
+
+fn tick(cpu: CpuId, period: Nanos, start: Nanos, log: &mut Log) -> io::Result<()> {
     let mut cpu_time = own_cpu_time()?;
     let mut due = start + period;
     loop {
@@ -56,6 +61,9 @@ fn tick(period: Nanos, start: Nanos, log: &mut Log) -> io::Result<()> {
             slept => slept?,
         };
         let at = clock::now();
+        if has_left(cpu) {
+            return Ok(());
+        }
         let delay = at.saturating_sub(due);
         let earlier = std::mem::replace(&mut cpu_time, own_cpu_time()?);
         due = next_due(due, period, at, cpu_time - earlier);
@@ -63,7 +71,7 @@ fn tick(period: Nanos, start: Nanos, log: &mut Log) -> io::Result<()> {
     }
 }
 
-fn spin(threshold: Nanos, log: &mut Log) -> ! {
+fn spin(cpu: CpuId, threshold: Nanos, log: &mut Log) -> io::Result<()> {
     let mut before = clock::now();
     let mut was_noise = false;
     loop {
@@ -72,19 +80,23 @@ fn spin(threshold: Nanos, log: &mut Log) -> ! {
         // The write can miss the cache, and that step must not cause the next write, and so on for ever.
         was_noise = delay >= if was_noise { 2 * threshold } else { threshold };
         if was_noise {
+            if has_left(cpu) {
+                return Ok(());
+            }
             log.write(Measurement { at, delay, due_in: 0 });
         }
         before = at;
     }
 }
 
-/// Returns only if it cannot measure. It ends by SIGKILL, from pmctop or from the kernel when pmctop is gone.
+/// Returns if it cannot measure, or is moved to a CPU that nobody asked it to load, as when its own goes offline.
+/// Otherwise it ends by SIGKILL, from pmctop or from the kernel when pmctop is gone.
 pub fn serve() -> io::Result<()> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     prctl::set_name(NAME)?;
     // This fails if the limit is lower already.
     let _ = setrlimit(Resource::RLIMIT_RTTIME, LONGEST_REAL_TIME_RUN_US, LONGEST_REAL_TIME_RUN_US);
-    let probe: Probe = serde_json::from_str(&std::env::args().nth(1).unwrap_or_default())?;
+    let (probe, cpu): (Probe, CpuId) = serde_json::from_str(&std::env::args().nth(1).unwrap_or_default())?;
     let mut log = Log::map(io::stdout())?;
     log.touch_every_page();
     // SAFETY: it takes flags only. Without the right to lock memory, the probe measures all the same.
@@ -96,8 +108,8 @@ pub fn serve() -> io::Result<()> {
     let mut start = [0; 8];
     socket.read_exact(&mut start)?;
     match probe {
-        Probe::Tick { period, .. } => tick(period, Nanos::from_ne_bytes(start), &mut log),
-        Probe::Spin { threshold } => spin(threshold, &mut log),
+        Probe::Tick { period, .. } => tick(cpu, period, Nanos::from_ne_bytes(start), &mut log),
+        Probe::Spin { threshold } => spin(cpu, threshold, &mut log),
     }
 }
 

@@ -57,7 +57,7 @@ impl ProbeProcess {
         let log = Log::map(&file)?;
         let child = Command::new("/proc/self/exe")
             .arg0(OsStr::from_bytes(measuring::NAME.to_bytes()))
-            .arg(serde_json::to_string(&probe)?)
+            .arg(serde_json::to_string(&(probe, cpu))?)
             .stdin(OwnedFd::from(theirs))
             .stdout(file)
             .stderr(Stdio::null())
