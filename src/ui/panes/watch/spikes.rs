@@ -48,7 +48,8 @@ pub fn timeline(theme: Theme, spike: Option<&SpikeReport>, columns: usize) -> Ve
     if let Some(fix) = &spike.fix {
         lines.extend(labelled(Span::styled("Fix: ", theme.key()), fix, Theme::PLAIN, columns));
     }
-    for table in spike_timeline(spike).into_iter().chain(spike_stacks(spike)) {
+    let [parts, events] = spike_timeline(spike);
+    for table in [parts].into_iter().chain(spike_stacks(spike)).chain([events]) {
         lines.push(Line::default());
         for (row, line) in table.into_iter().enumerate() {
             lines.push(Line::from(Span::styled(line, if row == 0 { Theme::BOLD } else { Theme::PLAIN })));
