@@ -18,17 +18,19 @@ from programs import BUILT
 LAB = Path(__file__).resolve().parent.parent / "lab"
 ROUNDS = 5
 SECONDS = 3
-# The hogs are shorter than a second, after which the kernel would let an ordinary task in.
+# Without the fair server, no ordinary task gets in during a hog. rtla does not measure between its periods, so it has only one.
 GUEST_SCRIPT = """
-hogged() {
-    rm -f r; pmctop watch -C 3 --probe $1 --record r --format json 2> /dev/null & watch=$!
-    until [ -s r ]; do sleep 0.1; done; sleep 1; workload hog 3 0.8 > /dev/null; sleep 1
-    kill -INT $peer; wait $peer; kill $(pidof pmctop-probe); wait $watch
-}
+echo 0 > /sys/kernel/debug/sched/fair_server/cpu3/runtime
+probe() { rm -f r; pmctop watch -C 3 --probe $1 --record r --format json 2> /dev/null & until [ -s r ]; do sleep 0.1; done; }
+hog() { sleep 2; workload hog 3 3 > /dev/null; }
+finish() { wait $peer; kill $(pidof pmctop-probe); wait; }
+probe tick:2ms
 cyclictest -q -m -p 81 -a 3 -i 2000 > peer & peer=$!
-hogged tick:2ms; awk '/Max:/ { print $NF }' peer
-rtla osnoise top -q -c 3 -d 1m > peer & peer=$!
-hogged spin; awk '$1 == 3 { print $7 }' peer
+hog; sleep 1; kill -INT $peer; finish; awk '/Max:/ { print $NF }' peer
+probe spin
+rtla osnoise top -q -c 3 -p 10000000 -r 10000000 -d 13s > peer & peer=$!
+until grep -qs osnoise/3 /proc/*/comm; do sleep 0.1; done
+hog; finish; awk '$1 == 3 { print $7 }' peer
 """
 
 
