@@ -14,11 +14,14 @@ pub use tables::{
 use super::{document::Document, text::hanging};
 use crate::{
     base::{
-        text::counted,
+        text::{counted, listed},
         units::{Nanos, span},
         zone::{DATE_TIME_MILLIS, Zone},
     },
-    watch::{Report, report::CpuReport},
+    watch::{
+        Report,
+        report::{CpuReport, TracedCpu},
+    },
 };
 use serde::Serialize;
 
@@ -66,6 +69,24 @@ pub(super) fn length(report: &Report) -> String {
     format!("Watched for {duration} from {started}{}. {ending}.", warmup.unwrap_or_default())
 }
 
+fn tracing_cost(traced: &TracedCpu) -> String {
+    let mut text = format!(
+        "To follow {}, cpu{} was traced for {}. It wrote {}, which take it about a microsecond each.",
+        listed(&traced.tasks, "and"),
+        traced.cpu,
+        span((traced.traced_s * 1e9) as Nanos),
+        counted(traced.records, "record")
+    );
+    if !traced.losses.is_empty() {
+        let times = traced.losses.iter().map(|time| Zone::local().restate(time, DATE_TIME_MILLIS));
+        text += &format!(" The trail was lost there at {}, as records came too fast.", listed(times, "and"));
+    }
+    if traced.left_out {
+        text += " At times it was wanted and could not be traced.";
+    }
+    text
+}
+
 fn circumstances(report: &Report) -> Vec<String> {
     let mut lines = hanging("", &length(report));
     if let Some(count @ 1..) = report.migrations {
@@ -96,6 +117,9 @@ impl Document for Report {
             let title = (self.cpus.len() > 1).then(|| format!("Figures of cpu{}", cpu.cpu));
             blocks.push(title.into_iter().chain(figures(cpu, self.duration_s)).collect());
         }
+        if !self.traced_cpus.is_empty() {
+            blocks.push(self.traced_cpus.iter().flat_map(|traced| hanging("", &tracing_cost(traced))).collect());
+        }
         if !self.audit.is_empty() {
             let findings = self.audit.iter().flat_map(|finding| hanging("  ! ", &finding.text));
             blocks.push(["Isolation audit".into()].into_iter().chain(findings).collect());
@@ -110,5 +134,20 @@ impl Document for Report {
 
     fn json(&self) -> impl Serialize {
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_traced_cpu_has_its_cost_and_its_losses() {
+        let tasks = vec!["low".into()];
+        let mut traced = TracedCpu { cpu: 1, tasks, traced_s: 2.5, records: 142, losses: Vec::new(), left_out: false };
+        assert!(tracing_cost(&traced).starts_with("To follow low, cpu1 was traced for 2.50 s. It wrote 142 records"));
+        assert!(!tracing_cost(&traced).contains("lost"));
+        traced.losses.push("2026-01-15T12:00:01.250Z".into());
+        assert!(tracing_cost(&traced).contains("The trail was lost there at 2026-01-1"));
     }
 }
