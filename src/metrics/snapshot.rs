@@ -20,7 +20,7 @@ use crate::{
     base::units::Nanos,
     sample::{AccessLevel, Context, Reason, Sample, Value},
 };
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// With less than this, one tick of the kernel's accounting is too large a share to judge by.
 const SHORTEST_SECONDS: f64 = 0.09;
@@ -39,8 +39,10 @@ pub struct Snapshot {
     pub cpus: Vec<Values>,
     /// Row by row, one for each of `Binding::channels`.
     channels: Vec<Figure>,
-    /// Row by row, one for each metric.
-    figures: Vec<Figure>,
+    /// CPU by CPU, one for each metric.
+    cpu_figures: Vec<Figure>,
+    /// The same for every row. The findings seldom need the others, so they are worked out when first asked for.
+    all_figures: OnceLock<Vec<Figure>>,
 }
 
 /// A counter's count on one CPU.
@@ -67,7 +69,8 @@ impl Snapshot {
             interval: sample.interval,
             channel_values: sample.channels.clone(),
             tasks,
-            figures: row_figures::row_figures(evaluator, &cpus, &channels, sample),
+            cpu_figures: row_figures::row_figures(evaluator, &cpus, &channels, &sample.channels, &[], 0..cpus.len()),
+            all_figures: OnceLock::new(),
             cpus,
             channels,
         }
@@ -80,7 +83,15 @@ impl Snapshot {
     /// A row's figures, one for each of `Evaluator::metrics`.
     pub fn row(&self, row: usize) -> &[Figure] {
         let width = self.evaluator.metrics.len();
-        &self.figures[row * width..][..width]
+        let figures = if row < self.cpus.len() { &self.cpu_figures } else { self.all_figures() };
+        &figures[row * width..][..width]
+    }
+
+    fn all_figures(&self) -> &[Figure] {
+        let Self { evaluator, cpus, channels, channel_values, cpu_figures, .. } = self;
+        let others = cpus.len()..evaluator.rows.len();
+        self.all_figures
+            .get_or_init(|| row_figures::row_figures(evaluator, cpus, channels, channel_values, cpu_figures, others))
     }
 
     /// What a row's figures were worked out over.

@@ -19,6 +19,7 @@ use crate::{
     },
     sample::{Reason, Sample, Value},
 };
+use std::ops::Range;
 
 /// Everything that formulas can name, for each CPU.
 pub fn cpu_values(evaluator: &Evaluator, sample: &Sample, dead_slots: &[usize]) -> Vec<Values> {
@@ -73,14 +74,24 @@ pub fn channel_figures(evaluator: &Evaluator, values: &[Vec<Value>]) -> Vec<Figu
     figures
 }
 
-/// Row by row, one figure for each metric. The CPUs' rows come first, so the others can use their figures.
-pub fn row_figures(evaluator: &Evaluator, cpus: &[Values], channels: &[Figure], sample: &Sample) -> Vec<Figure> {
+/// Row by row, one figure for each metric: `known`, and then those of `rows`. The CPUs' rows come first, so the others can
+/// use their figures. `values` are a sample's channels.
+pub fn row_figures(
+    evaluator: &Evaluator,
+    cpus: &[Values],
+    channels: &[Figure],
+    values: &[Vec<Value>],
+    known: &[Figure],
+    rows: Range<usize>,
+) -> Vec<Figure> {
     let width = evaluator.metrics.len();
     let by_place: Vec<_> =
-        (0..width).map(|metric| place_rollup::place_figures(evaluator, metric, cpus, &sample.channels)).collect();
+        (0..width).map(|metric| place_rollup::place_figures(evaluator, metric, cpus, values)).collect();
     let is_of_system = Vec::from_iter(evaluator.metrics.iter().map(Metric::is_of_system));
-    let mut figures = vec![Figure::absent(Reason::NotCounted); evaluator.rows.len() * width];
-    for (index, row) in evaluator.rows.iter().enumerate() {
+    let mut figures = vec![Figure::absent(Reason::NotCounted); rows.end * width];
+    figures[..known.len()].copy_from_slice(known);
+    for index in rows {
+        let row = &evaluator.rows[index];
         let channels = &channels[index * evaluator.binding.channels.len()..][..evaluator.binding.channels.len()];
         let (rows_above, own) = figures.split_at_mut(index * width);
         for (metric, by_place) in by_place.iter().enumerate() {
