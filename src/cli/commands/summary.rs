@@ -7,24 +7,50 @@ use crate::{
     findings::{Episodes, Stream, WARM_UP_SAMPLES},
     output::Summary,
     recording::Timeline,
-    sample::Period,
+    sample::{Context, Period, Sample},
 };
 use anyhow::{Result, ensure};
-use std::ops::RangeInclusive;
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, mpsc},
+    thread,
+};
+
+const READ_AHEAD: usize = 16;
+
+/// Decoding a sample takes as long as judging it, so a second thread reads ahead.
+fn for_each_sample(
+    timeline: &mut Timeline,
+    times: &RangeInclusive<Nanos>,
+    mut take: impl FnMut(Arc<Context>, Sample) -> Result<()>,
+) -> Result<()> {
+    let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
+    thread::scope(|scope| {
+        thread::Builder::new().name("pmctop-read".into()).spawn_scoped(scope, move || {
+            let mut position = None;
+            while let Some(next) = timeline.next_within(position, times) {
+                position = Some(next);
+                if timeline.sample(next).is_some_and(|read| sender.send(read).is_err()) {
+                    break;
+                }
+            }
+        })?;
+        receiver.into_iter().try_for_each(|(context, sample)| take(context, sample))
+    })
+}
 
 pub fn run(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &ReplayArgs) -> Result<Status> {
     let mut summary =
         Summary { zone: Zone::local(), period: None, samples: 0, episodes: Vec::new(), breaks: Vec::new() };
     let mut stream = Stream::default();
     let mut episodes = Episodes::default();
-    let mut position = timeline.next_within(None, times);
-    for (context, sample) in position.map(|first| timeline.samples_before(first, WARM_UP_SAMPLES)).unwrap_or_default() {
-        stream.set_context(&context)?;
-        stream.observe(&sample);
+    if let Some(first) = timeline.next_within(None, times) {
+        for (context, sample) in timeline.samples_before(first, WARM_UP_SAMPLES) {
+            stream.set_context(&context)?;
+            stream.observe(&sample);
+        }
     }
-    while let Some(here) = position {
-        position = timeline.next_within(position, times);
-        let Some((context, sample)) = timeline.sample(here) else { continue };
+    for_each_sample(timeline, times, |context, sample| {
         if summary.samples == 0 {
             warn_if_reduced(&context);
         }
@@ -35,7 +61,8 @@ pub fn run(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &Replay
         let period = Period::ending(sample.unix_time, sample.interval);
         summary.period = Some(summary.period.map_or(period, |all| all.spanning(period)));
         summary.samples += 1;
-    }
+        Ok(())
+    })?;
     summary.episodes = episodes.list();
     // The samples do not show a break in which the chosen time begins or ends, and the files do not show one within them.
     summary.breaks = timeline.breaks();
