@@ -113,24 +113,12 @@ impl Timeline {
         self.file(file).map_or(0, |recording| recording.len())
     }
 
-    fn first_of(&mut self, files: Vec<FileKey>) -> Option<Position> {
-        files.into_iter().find(|&file| self.len_of(file) > 0).map(|file| Position { file, index: 0 })
-    }
-
     fn last_of(&mut self, files: Vec<FileKey>) -> Option<Position> {
         files.into_iter().rev().find_map(|file| Some(Position { file, index: self.len_of(file).checked_sub(1)? }))
     }
 
-    pub fn first(&mut self) -> Option<Position> {
-        self.first_of(self.keys(|_| true))
-    }
-
     pub fn last(&mut self) -> Option<Position> {
         self.last_of(self.keys(|_| true))
-    }
-
-    pub fn next(&mut self, from: Position) -> Option<Position> {
-        self.next_within(Some(from), &(0..=Nanos::MAX))
     }
 
     pub fn previous(&mut self, Position { file, index }: Position) -> Option<Position> {

@@ -2,7 +2,7 @@ use super::{boot::Boot, folder::Bounds, recorder::SeriesRecorder};
 use crate::{
     base::units::{Nanos, SECOND},
     recording::{
-        Timeline,
+        Position, Timeline,
         format::{frame::pack, v2::Packed},
     },
     sample::{
@@ -65,8 +65,13 @@ impl Machine {
     }
 }
 
+fn next(timeline: &mut Timeline, after: Option<Position>) -> Option<Position> {
+    timeline.next_within(after, &(0..=Nanos::MAX))
+}
+
 fn samples_of(timeline: &mut Timeline) -> Vec<Sample> {
-    let positions = Vec::from_iter(std::iter::successors(timeline.first(), |&earlier| timeline.next(earlier)));
+    let positions =
+        Vec::from_iter(std::iter::successors(next(timeline, None), |&earlier| next(timeline, Some(earlier))));
     positions.into_iter().map(|position| timeline.sample(position).unwrap().1).collect()
 }
 
@@ -157,17 +162,17 @@ fn a_timeline_follows_a_folder_while_its_oldest_files_go() {
     let mut recorder = machine.start(Bounds { keep: 48 * SECOND, ..ROOMY });
     machine.record(&mut recorder, 1);
     let mut timeline = machine.timeline();
-    let first = timeline.first().unwrap();
+    let first = next(&mut timeline, None).unwrap();
     let mut position = first;
     for _ in 0..60 {
-        assert!(!timeline.refresh() && timeline.next(position).is_none());
+        assert!(!timeline.refresh() && next(&mut timeline, Some(position)).is_none());
         machine.record(&mut recorder, 1);
         assert!(timeline.refresh());
-        position = timeline.next(position).unwrap();
+        position = next(&mut timeline, Some(position)).unwrap();
         assert_eq!(timeline.sample(position).unwrap().1.unix_time, *machine.times.last().unwrap());
     }
     assert!(timeline.sample(first).is_none() && timeline.previous(first).is_none());
-    assert_eq!(timeline.next(first), timeline.first());
+    assert_eq!(next(&mut timeline, Some(first)), next(&mut timeline, None));
     assert_eq!((timeline.breaks(), timeline.warnings()), (Vec::new(), Vec::new()));
 }
 
