@@ -70,7 +70,7 @@ fn a_stored_comparison_reads_as_it_was_printed() {
     let diff = format!("$P diff {} slower --max-change elapsed_s=+3", fixture("schema1-stat.json"));
     let printed = run_in(&folder, &diff).with_status(1).out;
     let text = run_in(&folder, &format!("{diff} --format json > both; $P report both")).with_status(0).out;
-    assert!(text.ends_with(&printed) && text.contains("Verdict: fail. elapsed_s within +3%."), "{text}");
+    assert!(text.ends_with(&printed) && text.contains("Verdict: fail. The limit on elapsed_s is +3%."), "{text}");
     let page = run_in(&folder, "$P report both --format html").out;
     assert!(page.contains("elapsed_s (+200.0%)"), "{page}");
     assert_inert(&page);

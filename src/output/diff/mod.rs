@@ -5,6 +5,6 @@ mod stored;
 mod survey;
 
 pub use pair::Difference;
-pub(super) use pair::{limit_sentence, title};
+pub(super) use pair::title;
 pub use stored::StoredDifference;
 pub use survey::SurveyReport;

@@ -109,14 +109,11 @@ pub fn title(side: &Side) -> String {
     title
 }
 
-pub fn limit_sentence(LimitVerdict { limit, text, .. }: &LimitVerdict) -> String {
-    format!("{} within {limit}. {text}", limit.key)
-}
-
 pub(super) fn verdict_lines(verdicts: &[LimitVerdict]) -> Vec<String> {
     let mut lines = Vec::from_iter((!verdicts.is_empty()).then(String::new));
-    for verdict in verdicts {
-        lines.extend(hanging(&format!("{:<8} ", verdict.status.into_str()), &limit_sentence(verdict)));
+    for LimitVerdict { limit, status, text } in verdicts {
+        let word = status.into_str();
+        lines.extend(hanging(&format!("{word:<8} "), &format!("{} within {limit}. {text}", limit.key)));
     }
     lines
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::{error::Status, text::some_of},
-    compare,
+    compare::{self, LimitVerdict},
     output::{
         diff::{self, Difference},
         document::Document,
@@ -21,7 +21,8 @@ fn verdict(difference: &Difference) -> Verdict {
         Some(change) => format!("{} ({change:+.1}%)", line.key),
         None => line.key.clone(),
     });
-    let mut sentences = Vec::from_iter(verdicts.iter().map(diff::limit_sentence));
+    let of_limit = |own: &LimitVerdict| format!("The limit on {} is {}. {}", own.limit.key, own.limit, own.text);
+    let mut sentences = Vec::from_iter(verdicts.iter().map(of_limit));
     sentences.push(match some_of(changes) {
         Some(changes) => format!("From A to B, the significant changes are in {changes}."),
         None if comparisons.iter().any(|line| line.confidence.is_some()) => {

@@ -31,7 +31,7 @@ fn tone(outcome: Outcome) -> Tone {
 /// The gate's, or without limits that of the worst CPU.
 fn verdict(report: &Report) -> Verdict {
     if let Some(gate) = &report.gate {
-        let mut text = format!("The gate gives {}, as {}.", gate.status.into_str(), gate.text);
+        let mut text = format!("In this watch, {}.", gate.text);
         if let Some(first) =
             report.limits.iter().find(|limit| limit.status == gate.status && gate.status != Outcome::Pass)
         {

@@ -144,7 +144,7 @@ pub fn bars(title: &str, bars: &[Bar]) -> Markup {
         @for (row, bar) in bars.iter().enumerate() {
             @let (top, width) = (row as f64 * ROW, ((WIDTH - START - 90.0) * bar.length / longest).round().max(1.0));
             text x=(START - 8.0) y=(top + 12.0) text-anchor="end" { (shortened(&bar.label, 36)) }
-            rect x=(START) y=(top + 2.0) width=(width) height="12" {}
+            @if bar.length > 0.0 { rect x=(START) y=(top + 2.0) width=(width) height="12" {} }
             text x=(START + width + 6.0) y=(top + 12.0) { (bar.text) }
         }
     };
