@@ -94,7 +94,11 @@ impl Watcher {
         setup.searched_until = clock::now() - start;
 
         if !request.command.is_empty() {
-            workload.push(WorkloadProcess::spawn(root, &request.command, &request.cpus, request.capture.as_ref())?);
+            let command = WorkloadProcess::spawn(root, &request.command, &request.cpus, request.capture.as_ref())?;
+            if let Some(stacks) = &stacks {
+                stacks.follow_start(command.pid);
+            }
+            workload.push(command);
         }
         let pids: Vec<_> = workload.iter().map(|process| process.pid).collect();
         let mut builder = TraceBuilder::new(root, start, &tasks, &request.limits.threads);

@@ -20,7 +20,10 @@ use crate::{
         user_state::UserState,
     },
     machine::{CpuId, CpuSet, SysDir},
-    sample::trace::{Departure, Event, EventKind, Task, Trace},
+    sample::{
+        Pid,
+        trace::{Departure, Event, EventKind, Task, Trace},
+    },
 };
 use anyhow::Result;
 use kernel::KernelStacks;
@@ -82,6 +85,11 @@ impl StackTracer {
             user: UserStacks::start()?,
             any_cpu: cpus.last().unwrap_or(0),
         })
+    }
+
+    /// Call it as soon as the watch has started a command.
+    pub fn follow_start(&self, command: Pid) {
+        self.user.follow_start(command);
     }
 
     /// A lost record costs its stack and no figure, so losses are not reported.

@@ -14,9 +14,10 @@ use crate::{
     },
     sample::Pid,
 };
-use std::collections::HashMap;
+use std::{collections::HashMap, thread, time::Duration};
 
 const MOST_PROCESSES: usize = 1024;
+const PAUSES_AT_START_MS: [u64; 3] = [10, 40, 150];
 
 pub struct UnnamedStack {
     pub id: u32,
@@ -71,25 +72,38 @@ pub struct Namer {
 }
 
 impl Namer {
-    pub fn name(&mut self, UnnamedStack { id, at, task, state }: UnnamedStack) -> NamedStack {
+    fn read_mappings(&mut self, owner: Owner) {
         if self.processes.len() > MOST_PROCESSES {
             self.processes.clear();
         }
-        let owner = Owner { pid: task.pid, tid: task.tid, parent: None };
-        let process = self.processes.entry(task.pid).or_default();
-        if process.read_at < at {
-            let read_at = clock::now();
-            let mut mappings = self.symbolizer.mappings(owner);
-            // The thread may have exited, and left the others to go on.
-            if mappings.is_empty() {
-                mappings = self.symbolizer.mappings(Owner { tid: task.pid, ..owner });
-            }
-            if mappings.is_empty() {
-                process.read_at = read_at;
-            } else {
-                *process = Process { mappings, read_at, places: HashMap::new() };
-            }
+        let read_at = clock::now();
+        let mut mappings = self.symbolizer.mappings(owner);
+        // The thread may have exited, and left the others to go on.
+        if mappings.is_empty() {
+            mappings = self.symbolizer.mappings(Owner { tid: owner.pid, ..owner });
         }
+        let process = self.processes.entry(owner.pid).or_default();
+        if mappings.is_empty() {
+            process.read_at = read_at;
+        } else {
+            *process = Process { mappings, read_at, places: HashMap::new() };
+        }
+    }
+
+    /// A command may be gone before its first stack is read, so this looks at it a few times as it starts.
+    pub fn follow_start(&mut self, pid: Pid) {
+        for pause in PAUSES_AT_START_MS {
+            thread::sleep(Duration::from_millis(pause));
+            self.read_mappings(Owner { pid, tid: pid, parent: None });
+        }
+    }
+
+    pub fn name(&mut self, UnnamedStack { id, at, task, state }: UnnamedStack) -> NamedStack {
+        let owner = Owner { pid: task.pid, tid: task.tid, parent: None };
+        if self.processes.get(&task.pid).is_none_or(|process| process.read_at < at) {
+            self.read_mappings(owner);
+        }
+        let process = self.processes.entry(task.pid).or_default();
         let (mut names, mut rules) = (Vec::new(), Vec::new());
         unwind::addresses(&state, |address| {
             let Place { name, rule } = process.place(owner, address, &mut self.symbolizer).clone();

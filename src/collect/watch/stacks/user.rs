@@ -25,13 +25,18 @@ const MOST_STACKS: u32 = 250_000;
 const MOST_WAITING: usize = 8192;
 const PATIENCE_AT_END: Duration = Duration::from_secs(10);
 
+enum Request {
+    FollowStart(Pid),
+    Name(UnnamedStack),
+}
+
 pub struct UserStacks {
     /// What the namer has learnt. With these, a stack that recurs is recognised without it.
     rules: HashMap<(Pid, u64), CallerRule>,
     ids: HashMap<(Pid, Vec<u64>), u32>,
     sent: u32,
     answered: u32,
-    unnamed: SyncSender<UnnamedStack>,
+    unnamed: SyncSender<Request>,
     named: Receiver<NamedStack>,
 }
 
@@ -41,9 +46,18 @@ impl UserStacks {
         let (outgoing, named) = mpsc::channel();
         thread::Builder::new().name("pmctop-stacks".into()).spawn(move || {
             let mut namer = Namer::default();
-            incoming.iter().try_for_each(|stack| outgoing.send(namer.name(stack)))
+            for request in incoming {
+                match request {
+                    Request::FollowStart(pid) => namer.follow_start(pid),
+                    Request::Name(stack) => _ = outgoing.send(namer.name(stack)),
+                }
+            }
         })?;
         Ok(Self { rules: HashMap::new(), ids: HashMap::new(), sent: 0, answered: 0, unnamed, named })
+    }
+
+    pub fn follow_start(&self, command: Pid) {
+        let _ = self.unnamed.try_send(Request::FollowStart(command));
     }
 
     pub fn id_of(&mut self, at: Nanos, task: TaskId, state: UserState) -> Option<u32> {
@@ -53,7 +67,7 @@ impl UserStacks {
             return Some(id);
         }
         let id = Some(self.sent).filter(|&id| id < MOST_STACKS)?;
-        self.unnamed.try_send(UnnamedStack { id, at, task, state }).ok()?;
+        self.unnamed.try_send(Request::Name(UnnamedStack { id, at, task, state })).ok()?;
         self.sent += 1;
         self.ids.extend(key.map(|key| (key, id)));
         Some(id)
