@@ -34,4 +34,5 @@ kill $hog; wait $hog; probed
 throttle=/proc/sys/kernel/sched_rt_runtime_us; runtime=$(cat $throttle); echo -1 > $throttle
 pmctop watch -C all --probe tick:50us --probe-priority 99 --no-latency --for 1s --format json | label probe-everywhere
 echo "$runtime" > $throttle
+for _ in $(seq 600); do pidof pmctop-probe > /dev/null || break; sleep 0.1; done
 echo "probes-left $(pidof pmctop-probe | wc -w)"
