@@ -159,17 +159,21 @@ fn people_get_local_time_and_programs_get_utc() {
 #[test]
 fn a_live_screen_shows_a_process_that_is_gone_and_saves_its_past() {
     let (spinner, folder) = (Job::start("sh -c 'while :; do :; done' gone=since"), folder());
-    let mut terminal = Terminal::start(&format!("cd {}; exec $P -d 0.1 --view tasks", folder.path().display()));
+    let mut terminal = Terminal::start(&format!("cd {}; TZ=UTC exec $P -d 0.1 --view tasks", folder.path().display()));
     terminal.expect("Processes on");
     terminal.press("/gone=since\r");
     let row = format!(" {} ", spinner.pid());
-    terminal.expect(&row);
+    // The first sample of the next second has the process too.
+    let mut clock = || terminal.expect(&row).split_once(" UTC").unwrap().0.rsplit(' ').next().unwrap().to_owned();
+    let first_seen = clock();
+    let later = eventually("the next second", || {
+        let time = clock();
+        (time != first_seen && time == clock()).then_some(time)
+    });
     let recorded_row = format!(",{},", spinner.pid());
     drop(spinner);
     terminal.expect("No task matches");
-    terminal.press("@-1h\r");
-    terminal.expect("This is the first one");
-    terminal.press("\x0c");
+    terminal.press(&format!("@{later}\r"));
     terminal.expect("THE PAST");
     terminal.expect(&row);
     terminal.press("K");
