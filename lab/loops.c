@@ -61,7 +61,7 @@ static void become(const char *name, const char *cpu) {
 
 static void overrun(void) {
     const long period = 200 * MS;
-    long missed = 0;
+    long missed = 0, overruns = 0;
     become("loop", args[2]);
     start = now();
     int timer = timerfd_create(CLOCK_MONOTONIC, 0);
@@ -75,7 +75,7 @@ static void overrun(void) {
         if (!is(3, "timerfd")) sleep_until(start + cycle * period);
         else if (read(timer, &expiries, sizeof expiries) < 0) exit(2);
         missed += expiries - 1, cycle += expiries - 1;
-        work(cycle == 5 ? 700 * MS : MS);
+        work(cycle >= 5 && !overruns++ ? 700 * MS : MS);
     }
     printf("{\"missed\": %ld}\n", missed);
 }

@@ -11,7 +11,7 @@ done
 
 cycled threads -C 2,3 --chain sensor,motor --max-chain 200ms --record chain.pmc -- loops pipeline semaphore threads 2 3
 pmctop replay chain.pmc --format json | label threads-replayed
-cycled processes -C 1-3 --chain sensor,filter,motor --max-chain 1min -- loops pipeline pipe processes 1 2 3
+cycled processes -C 1-3 --chain sensor,filter,motor --max-chain 200ms -- loops pipeline pipe processes 1 2 3
 
 loops hop 1 2 & first=$!
 loops hop 2 1 & second=$!
