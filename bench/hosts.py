@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """Measures what the screen costs with 200 hosts of 64 CPUs at one sample a second, as a Markdown table.
 
-    sudo bench/hosts.py PMCTOP [--hosts 200] [--running 200]
+    sudo bench/hosts.py PMCTOP [--hosts 200] [--seconds 20] [--running N]
 
 Each host is a real ssh connection to an sshd on loopback. Behind it, one recording stands in for the host: that of a
-simulated machine, made while RUNNING real processes wake each second among 1000 that sleep. It takes about 100 s.
+simulated machine, with the flags that --host gives. It takes about 90 s.
+
+With --running, every host sends its processes, as otherwise only the open one does. N real ones then wake each second.
 """
 
 import argparse
@@ -38,7 +40,7 @@ package_watts = 120
 pmu = [{ design = "skylake", cores = 16, threads = 2, base_frequency_ghz = 2.1 }]
 """
 SLEEPING = 1000
-SAMPLES = 30
+SAMPLES = 20
 MEASURED_SECONDS = 20
 FILE_HEADER_BYTES, FRAME_HEADER_BYTES, SAMPLE_FRAME = 10, 13, 6
 
@@ -69,6 +71,7 @@ def record(pmctop: str, folder: Path, processes: int) -> bytes:
         assert crowd.stdout is not None
         crowd.stdout.readline()
         command = [str(SIMULATE), str(machine), "--vary", "--", pmctop, "record", "-o", "-", "--sensors", "-n", str(SAMPLES)]
+        command += [] if processes else ["--no-tasks"]
         return subprocess.run(command, check=True, capture_output=True).stdout
 
 
@@ -176,7 +179,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pmctop", type=os.path.abspath)
     parser.add_argument("--hosts", type=int, default=200)
-    parser.add_argument("--running", type=int, default=200, help="processes that run in each interval")
+    parser.add_argument("--running", type=int, default=0)
     parser.add_argument("--seconds", type=int, default=MEASURED_SECONDS, help="the charts are full after 120")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, sshd(Path(name)):
