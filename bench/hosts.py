@@ -72,7 +72,9 @@ def record(pmctop: str, folder: Path, processes: int) -> bytes:
         crowd.stdout.readline()
         command = [str(SIMULATE), str(machine), "--vary", "--", pmctop, "record", "-o", "-", "--sensors", "-n", str(SAMPLES)]
         command += [] if processes else ["--no-tasks"]
-        return subprocess.run(command, check=True, capture_output=True).stdout
+        recorded = subprocess.run(command, check=True, capture_output=True)
+    assert recorded.stderr.count(b"\n") == 1, f"the simulator needs a dynamically linked pmctop: {recorded.stderr!r}"
+    return recorded.stdout
 
 
 def split_after_samples(recording: bytes) -> list[bytes]:
@@ -165,14 +167,17 @@ def measure(pmctop: str, names: list[str], seconds: int) -> None:
         rate = Usage(*((late - early) / seconds for early, late in zip(before, usage(program.pid, clients), strict=True)))
         own_mb, ssh_mb = memory_mb([program.pid]), memory_mb(clients)
         assert children(program.pid) == clients, "a host was dropped"
-    own_pct, ssh_pct, kb = rate.own_ms / 10, rate.ssh_ms / 10, rate.network_bytes / len(names) / 1000
-    print(f"| {len(names)} hosts of 64 CPUs | pmctop | Its ssh processes | Target for both | Met |\n|---|---|---|---|---|")
-    for name, own, ssh, target, holds in [
-        ("Share of one CPU", f"{own_pct:.1f} %", f"{ssh_pct:.1f} %", "25 %", own_pct + ssh_pct < 25),
-        ("Memory", f"{own_mb:.0f} MB", f"{ssh_mb:.0f} MB", "500 MB", own_mb + ssh_mb < 500),
-        ("A host's bytes a second", f"{rate.stream_bytes / len(names) / 1000:.1f} kB unpacked", f"{kb:.1f} kB received", "10 kB", kb < 10),
+    kb_for_each = 1000 * len(names)
+    print(f"| {len(names)} hosts of 64 CPUs | pmctop | Target | Met |\n|---|---|---|---|")
+    for name, value, target, unit in [
+        ("Share of one CPU", rate.own_ms / 10, 25, "%"),
+        ("The same with its ssh processes", (rate.own_ms + rate.ssh_ms) / 10, 25, "%"),
+        ("Memory", own_mb, 500, "MB"),
+        ("The same with its ssh processes", own_mb + ssh_mb, 500, "MB"),
+        ("A host's stream in a second", rate.stream_bytes / kb_for_each, 10, "kB"),
+        ("The same as ssh receives it", rate.network_bytes / kb_for_each, 10, "kB"),
     ]:
-        print(f"| {name} | {own} | {ssh} | under {target} | {'yes' if holds else 'NO'} |")
+        print(f"| {name} | {value:.1f} {unit} | under {target} {unit} | {'yes' if value < target else 'NO'} |")
 
 
 def main() -> None:
