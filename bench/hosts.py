@@ -48,8 +48,8 @@ FILE_HEADER_BYTES, FRAME_HEADER_BYTES, SAMPLE_FRAME = 10, 13, 6
 class Usage(NamedTuple):
     own_ms: float
     ssh_ms: float
-    network_bytes: int
-    stream_bytes: int
+    network_bytes: float
+    stream_bytes: float
 
 
 @contextmanager

@@ -216,7 +216,11 @@ fn a_copy_is_private_and_a_local_kill_leaves_nothing_behind() {
         sshd.host(host, "rm -f $BIN/pmctop");
     }
     sshd.program("arm", "uname", "echo Linux aarch64");
-    sshd.program("full", "cat", "[ /proc/$$/fd/1 -ef /dev/null ] && exec /bin/cat; head -c 100; echo 'No space left on device' >&2");
+    sshd.program(
+        "full",
+        "cat",
+        "[ /proc/$$/fd/1 -ef /dev/null ] && exec /bin/cat; head -c 100; echo 'No space left on device' >&2",
+    );
     let pmctop = static_pmctop();
     let lines =
         sshd.run(&format!("{pmctop} --copy --host bare,arm,full -n 1 -d 0.1 --format json")).with_status(3).lines();

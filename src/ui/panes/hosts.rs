@@ -37,7 +37,7 @@ fn columns(theme: Theme, table: &HostTable, room: usize) -> Vec<Column<Content>>
     let spare = 2 * usize::from(room >= ROOM_FOR_WIDE_FIGURES);
     let mut columns = vec![
         Column::new(Content::Mark, "", KEPT, 2..=2),
-        Column::new(Content::Name, "host", KEPT, longest.min(NARROWEST_NAME).max(5)..=longest.max(5)),
+        Column::new(Content::Name, "host", KEPT, longest.clamp(5, NARROWEST_NAME)..=longest.max(5)),
         Column::new(Content::Cpus, "CPUs", 1, 5..=5).right_aligned(),
     ];
     let headings: [&str; KEYS.len()] = ["busy", "IPC", "GHz", if theme.is_ascii { "C" } else { "°C" }, "watts"];
