@@ -45,9 +45,10 @@ impl Case<'_> {
     pub fn is_gone(&self, task: &Task) -> bool {
         let is_of_command =
             matches!(self.setup.workload, Workload::Command { .. }) && (task.chosen || task.pid == self.thread().pid);
+        let is_ours = task.name.starts_with("pmctop");
         task.scheduling.policy == Policy::Unknown
             || self.parties.exited.contains(&task.tid)
-            || (self.has_ended && is_of_command)
+            || (self.has_ended && (is_of_command || is_ours))
     }
 
     /// The boot parameters that would keep the kernel off the CPU, and are not in effect.

@@ -2,7 +2,10 @@
 
 use super::{case::Case, remedy::Remedy};
 use crate::{
-    base::units::{Nanos, SECOND},
+    base::{
+        text::listed,
+        units::{Nanos, SECOND},
+    },
     machine::{CpuId, CpuSet},
     sample::trace::{Policy, Probe, Task},
     watch::trail::Rival,
@@ -45,10 +48,11 @@ impl Contest<'_> {
             ));
         }
         let (removal, promotion) = (self.removal(), self.promotion());
-        // A task that can follow its rival to the other CPUs gains nothing by a move.
+        // A move gains little if the task can follow its rival, or if a crowd has more rivals in store.
+        let is_crowd = self.notable().count() > 1;
         let could_follow = self.task.scheduling.affinity.as_ref().is_some_and(|cpus| cpus.len() > 1);
         let counts_intruders = self.case.setup.limits.intrusions.is_some() && cpu == self.case.cpu;
-        let remedy = if counts_intruders || !(rival.scheduling.is_real_time() || could_follow) {
+        let remedy = if counts_intruders || !(rival.scheduling.is_real_time() || could_follow || is_crowd) {
             Remedy::either(removal, promotion)
         } else if rival.scheduling.is_real_time() && rival.irq().is_none() {
             // It would hold up the kernel's threads wherever it went.
@@ -64,8 +68,8 @@ impl Contest<'_> {
     }
 
     /// The rivals that took a tenth of the worst one's time, or more.
-    fn notable(&self) -> impl Iterator<Item = &Task> {
-        self.rivals.iter().filter(|rival| rival.time >= self.worst.time / 10).map(|rival| &*rival.task)
+    fn notable(&self) -> impl Iterator<Item = &Rival> {
+        self.rivals.iter().filter(|rival| rival.time >= self.worst.time / 10)
     }
 
     fn promotion(&self) -> Option<Remedy> {
@@ -80,7 +84,13 @@ impl Contest<'_> {
         if !can_rise || !can_be_outranked(&&**rival) || scheduling.outranks(&rival.scheduling) {
             return None;
         }
-        let priority = self.notable().filter(can_be_outranked).filter_map(|task| task.scheduling.priority()).max()? + 1;
+        let priority = self
+            .notable()
+            .map(|own| &*own.task)
+            .filter(can_be_outranked)
+            .filter_map(|task| task.scheduling.priority())
+            .max()?
+            + 1;
         let (flag, policy) = if scheduling.policy_name() == Some("rr") { ('r', "RR") } else { ('f', "FIFO") };
         let action = format!("Let {name} run ahead of {}", rival.name);
         if let Some(probe) = self.case.setup.probe.filter(|_| self.task.chosen) {
@@ -108,25 +118,34 @@ impl Contest<'_> {
                 format!("echo {} > /sys/devices/virtual/workqueue/cpumask", within(allowed, others).to_mask());
             return Some(Remedy::run(&format!("Keep unbound kernel work off cpu{cpu}"), command));
         }
-        // The kernel refuses to narrow the affinity of a deadline task. The workload's own threads are to stay watched.
-        let is_deadline = matches!(rival.scheduling.policy, Policy::Deadline { .. });
-        if rival.is_bound_to_cpu() || is_deadline || (rival.chosen && self.case.all_watched().contains(*cpu)) {
+        if !self.is_movable(self.worst) {
             return None;
         }
-        if rival.scheduling.is_real_time() && self.worst.time > LONGEST_MOVABLE_RUN {
-            return None;
-        }
-        let mut commands = Vec::new();
-        for task in self.notable().filter(|task| task.name == rival.name && !self.case.is_gone(task)) {
+        let (mut names, mut commands) = (Vec::new(), Vec::new());
+        for Rival { task, .. } in self.notable().filter(|own| self.is_movable(own) && !self.case.is_gone(&own.task)) {
             let cpus = task.scheduling.affinity.as_ref().map_or(others.clone(), |own| within(own, others.clone()));
             commands.push(format!("taskset -p -c {cpus} {}", task.tid));
+            if !names.contains(&&task.name) {
+                names.push(&task.name);
+            }
         }
         let name = &rival.name;
-        Some(if commands.is_empty() {
-            Remedy::new(format!("Start {name} on other CPUs than cpu{cpu}, as 'taskset -c {others} PROGRAM' does."))
+        Some(if names.contains(&name) {
+            Remedy::run(&format!("Move {} off cpu{cpu}", listed(names, "and")), commands.join("; "))
         } else {
-            Remedy::run(&format!("Move {name} off cpu{cpu}"), commands.join("; "))
+            Remedy::new(format!("Start {name} on other CPUs than cpu{cpu}, as 'taskset -c {others} PROGRAM' does."))
         })
+    }
+
+    fn is_movable(&self, Rival { task, cpu, time }: &Rival) -> bool {
+        let is_allowed = match task.scheduling.policy {
+            // The kernel refuses to narrow its affinity.
+            Policy::Deadline { .. } => false,
+            Policy::RealTime { .. } => *time <= LONGEST_MOVABLE_RUN,
+            Policy::Normal | Policy::Unknown => true,
+        };
+        let must_stay_watched = task.chosen && self.case.all_watched().contains(*cpu);
+        is_allowed && !task.is_bound_to_cpu() && !must_stay_watched && *cpu == self.worst.cpu
     }
 
     /// Neither a move nor a priority is to be had.

@@ -5,7 +5,6 @@ use crate::{
     machine::CpuId,
     watch::{
         advice::{self, Case},
-        chains::Schedule,
         report::SpikeReport,
         spikes::Spike,
         state::{Cpus, Progress},
@@ -17,14 +16,14 @@ use crate::{
 const BUSY_SHARE: f64 = 0.8;
 
 fn leaves_room(progress: &Progress, cpus: &Cpus, cpu: CpuId, spike: &Spike) -> bool {
-    let held_at = |cpu| {
-        let state = cpus.states.iter().find(|state| state.cpu == cpu)?;
-        Some(state.occupancy.processes.workload(progress.until)?.held)
-    };
     // A thread that moves spreads its time over the CPUs that it may use.
     let allowed = spike.task.scheduling.affinity.clone().unwrap_or_else(|| vec![cpu].into());
-    let held = allowed.iter().filter_map(held_at).fold(0, Nanos::saturating_add);
-    let sleeps = cpus.states.thread(&spike.task).is_some_and(|thread| thread.wakeups > 1);
+    let (mut held, mut sleeps): (Nanos, _) = (0, false);
+    for state in cpus.states.iter().filter(|state| allowed.contains(state.cpu)) {
+        let Some(workload) = state.occupancy.processes.workload(progress.until) else { continue };
+        held = held.saturating_add(workload.held);
+        sleeps |= workload.threads.iter().any(|thread| thread.task.tid == spike.task.tid && thread.wakeups > 1);
+    }
     sleeps && held as f64 <= BUSY_SHARE * progress.until as f64
 }
 

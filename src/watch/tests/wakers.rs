@@ -312,6 +312,19 @@ fn a_real_time_rival_is_moved_only_if_nothing_else_helps_and_never_one_that_spin
 }
 
 #[test]
+fn against_a_crowd_the_priority_comes_first_and_a_move_takes_every_rival() {
+    let mut machine = Machine::new().with(LOOP, ordinary()).with(LOW, ordinary()).with(HOG, ordinary());
+    machine.switch(45, IDLE, Preempted, HOG).wake(50, LOOP, 3, Waker::Timer { delay: 0 });
+    machine.switch(120, HOG, Preempted, LOW).switch(150, LOW, Blocked, LOOP).scene.block(151, Wait::Clock, None);
+    let expected = "Let loop run ahead of hog: run 'chrt -f -p 1 10'. Or move hog and low off cpu3: run \
+                    'taskset -p -c 0-2 33; taskset -p -c 0-2 31'.";
+    assert_eq!(machine.fix().0, expected);
+    // What the thread did still counts once it has exited.
+    machine.scene.exit(200, LOOP);
+    assert!(machine.fix().0.contains("'chrt -f 1 PROGRAM'"));
+}
+
+#[test]
 fn no_command_names_a_task_that_has_exited_or_an_interrupt_that_cannot_move() {
     let mut exited = Machine::new().with(HOG, ordinary());
     exited.intrude(HOG).scene.exit(300, HOG);
