@@ -9,13 +9,18 @@ gate() {
 # A stall of the emulator can break any gate once. The fault recurs in each try, so a fix that does nothing fails all.
 passes() { gate "$@" || gate "$@" || gate "$@"; }
 
-# The kernel may keep a timer away from the fault that was planted for it.
-fails() { for try in 1 2 3 4 5 6; do gate "$@" || break; done; }
+# fails PATTERN LABEL WATCH_ARGS...: a short watch can miss its fault, as when the kernel keeps a timer away from the hog.
+fails() {
+    sign=$1; shift
+    for try in 1 2 3 4 5 6; do
+        if ! gate "$@" && grep -q "$sign" report; then break; fi
+    done
+}
 
 # mend LABEL PATTERN WATCH_ARGS...: runs the command of the worst spike whose command matches, between two gates.
 mend() {
     case=$1 pattern=$2; shift 2
-    fails "$case" "$@"
+    fails "\"command\":\"[^\"]*$pattern" "$case" "$@"
     fix=$(grep -o '"command":"[^"]*"' report | cut -d '"' -f 4 | grep -m 1 "$pattern")
     echo "$case-command \"$fix\""; sh -c "$fix" > /dev/null
     passes "$case-mended" "$@"
@@ -26,7 +31,7 @@ start() { "$@" > /dev/null & last=$!; started="$started $last"; }
 stop() { kill -9 $started; wait; started=; }
 pinned() { until grep -q "list:.$2\$" /proc/$1/status; do sleep 0.1; done; }
 named() { until grep -qx "$2" /proc/$1/task/*/comm; do sleep 0.1; done; grep -lx "$2" /proc/$1/task/*/comm | cut -d / -f 5; }
-repeat() { while sleep 0.05; do sh -c "$1"; done; }
+repeat() { while sleep 0.2; do eval "$1"; done; }
 
 for pid in $(pidof kcompactd0 kcompactd1); do taskset -p -c 0 "$pid" > /dev/null; done
 
@@ -37,47 +42,53 @@ pmctop watch -C 3 -p $last --thread ctl --max-latency 10s --record r --format js
 watch=$!
 descriptors() { ls /proc/$watch/fd | wc -l; }
 until [ -s r ]; do sleep 0.1; done
-sleep 2; usual=$(descriptors); interrupts_of_cpu3 from
-/bin/chrt -f -p 10 $io
-until [ "$(descriptors)" -gt $((usual + 3)) ]; do sleep 0.2; done
-/bin/chrt -f -p 50 $io
-until [ "$(descriptors)" -le "$usual" ]; do sleep 0.2; done
-sleep 1; interrupts_of_cpu3 to
+sleep 2
+# The kernel has business of its own there now and then. An interrupt of pmctop's would come in each try.
+for try in 1 2 3; do
+    usual=$(descriptors); before=$(interrupts_of_cpu3 '')
+    /bin/chrt -f -p 10 $io
+    until [ "$(descriptors)" -gt $((usual + 2)) ]; do sleep 0.2; done
+    /bin/chrt -f -p 50 $io
+    until [ "$(descriptors)" -le "$usual" ]; do sleep 0.2; done
+    sleep 1; after=$(interrupts_of_cpu3 '')
+    [ "$before" != "$after" ] || break
+done
+echo "from$before"; echo "to$after"
 kill $watch; wait $watch; label lapse < report; stop
 
 # Each hog takes 600 ms of every 1,400.
 late='--for 2.2s --max-latency 300ms'
 start /bin/chrt -f 50 workload tick 3 600; loop=$last; pinned $loop 3
 start programs hog 3 60 0.6
-mend priority . -p $loop $late
+mend priority chrt -p $loop $late
 start programs hog 3 99 0.6
-mend move . -p $loop $late
+mend move taskset -p $loop $late
 stop
 
 # The kernel gives a timer only to a CPU whose own next one is due sooner.
 start /bin/chrt -f 60 workload tick 0 600; start programs hog 0 50 0.6
-mend timer-elsewhere . $late -- programs timerfd 3 600
+mend timer-elsewhere sysctl $late -- programs timerfd 3 600
 stop
 start programs hog 3 50 0.6
-mend timer-here . $late -- programs timerfd 3 600
+mend timer-here chrt $late -- programs timerfd 3 600
 stop
 
 slow='--thread high --for 3s --max-run 300ms'
 start programs holder 3 1 none; named $last high > /dev/null
-gate lock -p $last $slow --record r --force; stop
+fails 'priority inversion' lock -p $last $slow --record r --force; stop
 pmctop replay r --format json | label lock-replayed
 start programs holder 3 1 inherit; named $last high > /dev/null
 passes lock-mended -p $last $slow; stop
 start programs holder 3 2 none; named $last high > /dev/null
-gate hands-off -p $last $slow --stop-on-breach; stop
+fails 'is hands-off' hands-off -p $last $slow --stop-on-breach; stop
 
-start workload spin 3 600; spinner=$last; pinned $spinner 3
+start programs hog 3 0 600; spinner=$last; pinned $spinner 3; sleep 1
 echo +cpu > /sys/fs/cgroup/cgroup.subtree_control; mkdir /sys/fs/cgroup/job
 echo 200000 1000000 > /sys/fs/cgroup/job/cpu.max; echo $spinner > /sys/fs/cgroup/job/cgroup.procs
-mend quota . -p $spinner --for 2s --max-preemption 300ms
+mend quota cpu.max -p $spinner --for 2s --max-preemption 300ms
 
 set -f
-alone='--for 1s --max-intrusions 0 --allow kworker/3* --allow ks* --allow kt* --allow rcu* --allow irq_work --allow migration'
+alone='--for 1.5s --max-intrusions 0 --allow kworker/3* --allow ks* --allow kt* --allow rcu* --allow irq_work --allow migration'
 echo 3 > /proc/irq/4/smp_affinity_list
 start repeat 'echo > /dev/ttyS0'
 mend irq /proc/irq -p $spinner $alone
