@@ -4,7 +4,7 @@
     sudo bench/probes.py PMCTOP [PART...]
 
 The parts are median and guest; both by default, in under two minutes. median needs Debian's rt-tests, and a quiet machine with
-at least two CPUs; it uses no real-time policy. guest boots an emulated machine, in which each pair waits behind one hog.
+at least two CPUs; it uses no real-time policy. guest boots an emulated machine, in which each waits behind a hog of 3 s.
 """
 
 import argparse
@@ -18,19 +18,21 @@ from programs import BUILT
 LAB = Path(__file__).resolve().parent.parent / "lab"
 ROUNDS = 5
 SECONDS = 3
-# Without the fair server, no ordinary task gets in during a hog. rtla does not measure between its periods, so it has only one.
+# Without the fair server, no ordinary task gets in during a hog. Two spinners would be each other's noise, so each has a hog
+# of its own. rtla does not measure between its periods, so they are long.
 GUEST_SCRIPT = """
 echo 0 > /sys/kernel/debug/sched/fair_server/cpu3/runtime
-probe() { rm -f r; pmctop watch -C 3 --probe $1 --record r --format json 2> /dev/null & until [ -s r ]; do sleep 0.1; done; }
-hog() { sleep 2; workload hog 3 3 > /dev/null; }
-finish() { wait $peer; kill $(pidof pmctop-probe); wait; }
-probe tick:2ms
+hog() { sleep 1; workload hog 3 3 > /dev/null; sleep 1; }
+probe() {
+    rm -f r; pmctop watch -C 3 --probe $1 --record r --format json 2> /dev/null & watch=$!
+    until [ -s r ]; do sleep 0.1; done; hog; kill $(pidof pmctop-probe); wait $watch
+}
 cyclictest -q -m -p 81 -a 3 -i 2000 > peer & peer=$!
-hog; sleep 1; kill -INT $peer; finish; awk '/Max:/ { print $NF }' peer
+probe tick:2ms; kill -INT $peer; wait $peer; awk '/Max:/ { print $NF }' peer
 probe spin
-rtla osnoise top -q -c 3 -p 10000000 -r 10000000 -d 13s > peer & peer=$!
-until grep -qs osnoise/3 /proc/*/comm; do sleep 0.1; done
-hog; finish; awk '$1 == 3 { print $7 }' peer
+rtla osnoise top -q -c 3 -p 5000000 -r 5000000 > peer & peer=$!
+until [ -n "$(grep -ls osnoise/3 /proc/[0-9]*/comm)" ]; do sleep 0.5; done
+hog; sleep 5; kill -INT $peer; wait $peer; awk '$1 == 3 { print $7 }' peer
 """
 
 
