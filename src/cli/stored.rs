@@ -2,6 +2,7 @@
 
 use crate::{
     base::{SCHEMA, file::read_bytes},
+    compare::ChangeLimit,
     output::{
         check::CheckResult,
         diff::{Difference, StoredDifference},
@@ -32,11 +33,12 @@ pub enum Stored {
 
 pub enum StoredResult {
     Watch(Box<Report>),
-    Check(Box<CheckResult>),
+    /// With the limits of the `check --hosts` that it was a part of.
+    Check(Box<CheckResult>, Vec<ChangeLimit>),
     Stat(Box<StatResult>),
     Difference(Box<Difference>),
     /// All of a `check --hosts`, or the file of one host that gave nothing.
-    Hosts(Vec<HostResult>),
+    Hosts(Vec<HostResult>, Vec<ChangeLimit>),
 }
 
 #[derive(Deserialize)]
@@ -82,16 +84,17 @@ pub fn require_known_schema(result: &Json, name: &str) -> Result<()> {
 
 fn of_json(result: &Json) -> Result<StoredResult> {
     let has = |field| result.get(field).is_some();
+    let limits = || Option::<Vec<ChangeLimit>>::deserialize(&result["limits"]).map(Option::unwrap_or_default);
     Ok(if has("audit") {
         StoredResult::Watch(Deserialize::deserialize(result)?)
     } else if has("checks") {
-        StoredResult::Check(Deserialize::deserialize(result)?)
+        StoredResult::Check(Deserialize::deserialize(result)?, limits()?)
     } else if has("hosts") {
         let hosts = Vec::<StoredHost>::deserialize(&result["hosts"])?;
         ensure!(!hosts.is_empty(), "it lists no host");
-        StoredResult::Hosts(hosts.into_iter().map(HostResult::from).collect())
+        StoredResult::Hosts(hosts.into_iter().map(HostResult::from).collect(), limits()?)
     } else if has("error") {
-        StoredResult::Hosts(vec![StoredHost::deserialize(result)?.into()])
+        StoredResult::Hosts(vec![StoredHost::deserialize(result)?.into()], Vec::new())
     } else if has("a") {
         StoredResult::Difference(Box::new(StoredDifference::deserialize(result)?.into()))
     } else {

@@ -104,6 +104,25 @@ fn a_rack_gets_one_verdict_and_a_file_that_cannot_be_read_keeps_it_from_passing(
 }
 
 #[test]
+fn a_rack_that_broke_a_limit_fails_in_its_report_too() {
+    let folder = rack();
+    let limits = json!([{"key": "ghz", "limit_pct": 5.0, "direction": "either"}]);
+    let mut hosts = Vec::new();
+    for name in ["h1", "h2", "h3", "h4", "h5"] {
+        let path = folder.path().join(format!("rack/{name}.json"));
+        let mut soak: Value = fs::read_to_string(&path).unwrap().trim_start_matches('\u{feff}').parse().unwrap();
+        hosts.push(json!({"host": name, "result": soak}));
+        soak["limits"] = limits.clone();
+        fs::write(path, soak.to_string()).unwrap();
+    }
+    fs::write(folder.path().join("whole"), json!({"schema": 2, "hosts": hosts, "limits": limits}).to_string()).unwrap();
+    for name in ["rack", "whole"] {
+        let text = words(&run_in(&folder, &format!("$P report {name}")).with_status(0).out);
+        assert!(text.contains("Verdict: fail. 1 of 5 hosts failed: h2."), "{text}");
+    }
+}
+
+#[test]
 fn a_loop_that_other_tasks_slowed_does_not_blame_its_host() {
     let folder = rack();
     let mut soak = stored("soak");

@@ -97,14 +97,14 @@ fn read(path: &Path) -> Result<Contents> {
     let file = path.display();
     let (sort, summary) = match result {
         StoredResult::Watch(report) => (Sort::Recording, of_watch(&report)),
-        StoredResult::Check(result) => {
+        StoredResult::Check(result, _) => {
             (if result.soak.is_some() { Sort::Soak } else { Sort::Check }, check::summary(&result))
         }
         StoredResult::Stat(result) => {
             (if result.about.cpus.is_some() { Sort::StatOfCpus } else { Sort::Stat }, result.summary())
         }
         StoredResult::Difference(_) => bail!("{file} holds a comparison already: give it to 'pmctop report'"),
-        StoredResult::Hosts(hosts) => match &hosts[..] {
+        StoredResult::Hosts(hosts, _) => match &hosts[..] {
             [HostResult { name, result: Err(error) }] => bail!("{file} says that {name} gave no result: {error}"),
             _ => bail!("{file} holds a whole check --hosts: give it to 'pmctop report', or compare the files of --dir"),
         },

@@ -8,7 +8,7 @@ use crate::{
         output_file::OutputFile,
         stored::{self, Stored, StoredResult},
     },
-    compare::Stretches,
+    compare::{ChangeLimit, Stretches},
     findings::Stream,
     output::{
         rack::{HostResult, RackReport},
@@ -27,6 +27,8 @@ use std::{
 struct FiledHost {
     host: HostResult,
     file: String,
+    /// Those that it was judged by.
+    limits: Vec<ChangeLimit>,
 }
 
 #[derive(Default)]
@@ -52,10 +54,16 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
 /// The hosts of one sort of check. A single one is no rack.
 fn of_hosts(noun: &str, mut filed: Vec<FiledHost>) -> Vec<Section> {
     let mut uses = HashMap::<String, usize>::new();
-    for FiledHost { host, .. } in &filed {
+    let mut all_limits = Vec::new();
+    for FiledHost { host, limits, .. } in &filed {
         *uses.entry(host.name.clone()).or_default() += 1;
+        for limit in limits {
+            if !all_limits.contains(limit) {
+                all_limits.push(limit.clone());
+            }
+        }
     }
-    for FiledHost { host, file } in &mut filed {
+    for FiledHost { host, file, .. } in &mut filed {
         if host.name.is_empty() {
             host.name.clone_from(file);
         } else if uses[&host.name] > 1 {
@@ -70,7 +78,7 @@ fn of_hosts(noun: &str, mut filed: Vec<FiledHost>) -> Vec<Section> {
     match &hosts[..] {
         [] => Vec::new(),
         [HostResult { name, result: Ok(result) }] => vec![report::of_check(name, result, &[])],
-        _ => report::of_rack(noun, &RackReport::new(hosts, &[])),
+        _ => report::of_rack(noun, &RackReport::new(hosts, &all_limits)),
     }
 }
 
@@ -115,16 +123,18 @@ impl Gathered {
             }
             Stored::Result { result, .. } => result,
         };
-        let filed = |host| FiledHost { host, file: file.clone() };
+        let filed = |host, limits| FiledHost { host, file: file.clone(), limits };
         match result {
             StoredResult::Watch(watch) => self.sections.push(report::of_watch(&file, &watch)),
             StoredResult::Stat(stat) => self.sections.push(report::of_stat(&file, &stat)),
             StoredResult::Difference(both) => self.sections.push(report::of_difference(&file, &both)),
-            StoredResult::Check(check) => {
+            StoredResult::Check(check, limits) => {
                 let name = check.asked_as.clone().unwrap_or_else(|| check.host.name.clone());
-                self.hosts.push(filed(HostResult { name, result: Ok(*check) }));
+                self.hosts.push(filed(HostResult { name, result: Ok(*check) }, limits));
             }
-            StoredResult::Hosts(hosts) => self.hosts.extend(hosts.into_iter().map(filed)),
+            StoredResult::Hosts(hosts, limits) => {
+                self.hosts.extend(hosts.into_iter().map(|host| filed(host, limits.clone())))
+            }
         }
         Ok(())
     }
@@ -136,7 +146,8 @@ impl Gathered {
             match self.hosts.is_empty() {
                 true => self.sections.push(Section::unread(&file, error)),
                 false => {
-                    self.hosts.push(FiledHost { host: HostResult { name: String::new(), result: Err(error) }, file })
+                    let host = HostResult { name: String::new(), result: Err(error) };
+                    self.hosts.push(FiledHost { host, file, limits: Vec::new() });
                 }
             }
         }

@@ -48,13 +48,14 @@ fn remote_args(args: &CheckArgs) -> Vec<String> {
 }
 
 /// The result as the host wrote it, which keeps any fields of a newer pmctop, and as we read it.
-fn result_in(host: &Host, output: &Output) -> Result<(Json, Box<CheckResult>)> {
+fn result_in(host: &Host, output: &Output, args: &CheckArgs) -> Result<(Json, Box<CheckResult>)> {
     let mut json = find_result(&String::from_utf8_lossy(&output.stdout)).map_err(|error| match &*output.complaint {
         "" => error.context(format!("pmctop ended with status {}, and its output is no result", output.status)),
         complaint => anyhow!("{complaint}"),
     })?;
     require_known_schema(&json, "its result")?;
     json["asked_as"] = host.name().into();
+    json["limits"] = serde_json::to_value(&args.limits)?;
     let result = Deserialize::deserialize(&json).context("its output is no result of check")?;
     Ok((json, result))
 }
@@ -75,7 +76,8 @@ impl Run<'_> {
         let output = self.rack.ssh.run(host, &remote_args(self.args), limits, || {
             let _ = news.send((index, Stage::Running(Instant::now())));
         });
-        let outcome = output.and_then(|output| result_in(host, &output)).map_err(|error| format!("{error:#}"));
+        let outcome =
+            output.and_then(|output| result_in(host, &output, self.args)).map_err(|error| format!("{error:#}"));
         let stored = self.folder.as_ref().map(|folder| folder.keep(host, outcome.as_ref().map(|(json, _)| json)));
         let _ = news.send((index, Stage::Done(outcome.map(|(_, result)| result))));
         stored.transpose().inspect_err(|error| warn(&format!("{error:#}"))).is_ok()
