@@ -60,10 +60,15 @@ pub fn find_result(mut text: &str) -> Result<Json> {
     let mut first_error = None;
     while let Some(start) = text.find('{') {
         let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Json>();
-        let value = values.next().transpose().unwrap_or_else(|error| {
-            first_error.get_or_insert(error);
-            None
-        });
+        let value = match values.next().transpose() {
+            Ok(value) => value,
+            // What is whole within it, such as the first host of a rack, must not stand for all of it.
+            Err(error) if error.is_eof() && result.is_none() => return Err(error).context("it is cut short"),
+            Err(error) => {
+                first_error.get_or_insert(error);
+                None
+            }
+        };
         text = &text[start + values.byte_offset().max(1)..];
         if let Some(value) = value.filter(|value| value["schema"].is_u64()) {
             ensure!(result.replace(value).is_none(), "it holds more than one report");
@@ -119,4 +124,18 @@ pub fn read(path: &Path) -> Result<Stored> {
     let mut hasher = DefaultHasher::new();
     result.hash(&mut hasher);
     Ok(Stored::Result { result: of_json(&result).with_context(neither)?, digest: hasher.finish() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_of_a_cut_result_is_no_result() {
+        let whole = r#"{"hosts": [{"result": {"schema": 2}}, {"error": "down"}], "schema": 2}"#;
+        assert_eq!(find_result(&format!("a banner {{\n{whole}\n{{")).unwrap()["hosts"][1]["error"], "down");
+        for length in 1..whole.len() {
+            assert_eq!(find_result(&whole[..length]).unwrap_err().to_string(), "it is cut short");
+        }
+    }
 }
