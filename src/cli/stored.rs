@@ -103,9 +103,18 @@ fn of_json(result: &Json) -> Result<StoredResult> {
     } else if has("a") {
         StoredResult::Difference(Box::new(StoredDifference::deserialize(result)?.into()))
     } else {
-        ensure!(!has("outliers"), "it holds a diff of many files, which cannot be read back");
         StoredResult::Stat(Deserialize::deserialize(result)?)
     })
+}
+
+/// Whether it is a recording or has any JSON of pmctop, even one that `read` cannot use.
+pub fn is_stored(path: &Path) -> bool {
+    match Input::open(path) {
+        Ok(Input::Recording(_)) => true,
+        Ok(Input::Other(stream)) => read_bytes(stream, path, LARGEST_RESULT_KIB)
+            .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("\"schema\":")),
+        Err(_) => false,
+    }
 }
 
 pub fn read(path: &Path) -> Result<Stored> {
@@ -121,6 +130,9 @@ pub fn read(path: &Path) -> Result<Stored> {
     ensure!(!text.trim().is_empty(), "{file} is empty, so it is neither a recording nor a result");
     let result = find_result(&text).with_context(neither)?;
     require_known_schema(&result, &file)?;
+    let has = |field| result.get(field).is_some();
+    ensure!(!has("files") || has("hosts"), "{file} holds only the outcome of a diff of many files: name those files");
+    ensure!(!has("episodes"), "{file} holds only the summary of a recording: name that recording");
     let mut hasher = DefaultHasher::new();
     result.hash(&mut hasher);
     Ok(Stored::Result { result: of_json(&result).with_context(neither)?, digest: hasher.finish() })

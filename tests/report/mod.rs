@@ -141,6 +141,10 @@ fn bad_input_is_named_and_no_result_is_overwritten() {
     assert!(run_in(&folder, "$P report absent -o page.html").with_status(2).err.contains("absent"));
     assert!(!folder.path().join("page.html").exists());
     assert!(run_in(&folder, "$P report -o rack/*.json").with_status(2).err.contains("is a recording or a result"));
+    let many = run_in(&folder, "$P diff rack/* --format json > many; $P report many").with_status(2);
+    assert!(many.err.contains("a diff of many files: name those files"), "{many:?}");
+    assert!(run_in(&folder, "$P report rack -o many").with_status(2).err.contains("is a recording or a result"));
+    run_in(&folder, "$P report rack -o page.html && $P report rack -o page.html").with_status(0);
     let cut = format!("head -c -40 {} > cut; $P report cut", fixture("v2-watch.pmc"));
     let text = run_in(&folder, &cut).out;
     assert!(!text.contains("Verdict: pass") && !text.contains("Verdict: exclusive"), "{text}");

@@ -163,7 +163,7 @@ pub fn run(args: &ReportArgs) -> Result<Status> {
     if let Some(output) = args.output.as_deref().filter(|path| path.is_file() && !args.force) {
         let name = output.display();
         ensure!(
-            stored::read(output).is_err(),
+            !stored::is_stored(output),
             "{name} is a recording or a result: choose another name, or add --force to overwrite it"
         );
     }
