@@ -11,6 +11,6 @@ mod write;
 
 pub use demo::Demo;
 pub use memory::{Backlog, RecentSamples};
-pub use read::{Entry, Input, Position, Reader, Recording, Source, Timeline};
+pub use read::{Entry, Input, Position, Reader, Recording, Source, Timeline, is_named_as_recording};
 pub use series::{Bounds, SeriesRecorder};
 pub use write::{DEFAULT_MAX_SIZE, Recorder, SMALLEST_MAX_SIZE};

@@ -62,6 +62,17 @@ fn a_new_soak_is_drawn_over_time_and_reads_as_it_was_printed() {
 }
 
 #[test]
+fn a_folder_of_recordings_is_one_result_whose_verdict_owns_up_to_holes_and_unread_files() {
+    let folder = folder();
+    let make = format!("$P record --dir d -n 2 -d 0.05 && cp {} d", fixture("v2-sensors.pmc"));
+    let text = words(&run_in(&folder, &format!("{make} && $P report d")).with_status(0).out);
+    let (verdict, _) = text.split_once(" in between.").expect(&text);
+    assert!(verdict.starts_with("== Recording in d Verdict: critical.") && text.contains(": 4 samples"), "{text}");
+    let text = words(&run_in(&folder, "echo junk > d/bad.pmc; $P report d").with_status(3).out);
+    assert!(text.contains("some of the folder could not be read") && text.contains("bad.pmc"), "{text}");
+}
+
+#[test]
 fn a_stored_comparison_reads_as_it_was_printed() {
     let folder = folder();
     let mut slower = stored("stat");

@@ -12,7 +12,7 @@ pub enum ReportFormat {
 
 #[derive(Debug, Args)]
 pub struct ReportArgs {
-    /// Recordings, the JSON of check, stat or watch, or a folder of check --dir
+    /// Recordings, the JSON of check, stat or watch, or a folder of record --dir or check --dir
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The form of the output [default: html if the name of -o ends in .html, otherwise table]

@@ -1,7 +1,10 @@
 //! `pmctop report`.
 
 use crate::{
-    base::error::{Status, is_closed_pipe, with_status},
+    base::{
+        error::{Status, is_closed_pipe, with_status},
+        units::Nanos,
+    },
     cli::{
         args::{ReportArgs, ReportFormat},
         console::warn,
@@ -14,13 +17,15 @@ use crate::{
         rack::{HostResult, RackReport},
         report::{self, Course, Page, Section},
     },
-    recording::{Entry, Reader},
+    recording::{Entry, Reader, Timeline, is_named_as_recording},
+    sample::{Context, Sample},
 };
 use anyhow::{Context as _, Result, ensure};
 use std::{
     collections::{HashMap, HashSet},
     io::{self, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 /// A host, and the file that it came from, which names it if another host has its name.
@@ -41,13 +46,44 @@ struct Gathered {
     is_damaged: bool,
 }
 
-/// The results in a folder, or else the path itself.
+/// What the monitor's samples add up to.
+#[derive(Default)]
+struct Samples {
+    stream: Stream,
+    course: Course,
+    stretches: Stretches,
+}
+
+impl Samples {
+    fn add(&mut self, context: Arc<Context>, sample: Sample) -> Result<()> {
+        self.stream.set_context(&context)?;
+        if let Some(observation) = self.stream.observe(&sample) {
+            self.course.add(&observation);
+        }
+        self.stretches.add(context, sample);
+        Ok(())
+    }
+
+    /// `None` without a sample.
+    fn section(self, name: &str, flaw: Option<&str>) -> Result<Option<Section>> {
+        let Some(mut figures) = self.stretches.summary()? else { return Ok(None) };
+        figures.flaw = flaw.map(String::from).or(figures.flaw);
+        Ok(Some(report::of_recording(name, &self.course, &figures)))
+    }
+}
+
+/// The results in a folder, and the folder itself for its recordings; or else the path itself.
 fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
-    let Ok(entries) = path.read_dir() else { return Ok(vec![path.into()]) };
-    let paths = entries.filter_map(|entry| Some(entry.ok()?.path()));
-    let mut files = Vec::from_iter(paths.filter(|path| path.extension().is_some_and(|own| own == "json")));
-    ensure!(!files.is_empty(), "{} is a folder with no .json file: name the files to show", path.display());
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = path.read_dir().with_context(|| format!("cannot read {}", path.display()))?;
+    let mut files = Vec::from_iter(entries.filter_map(|entry| Some(entry.ok()?.path())));
+    let has_recordings = files.iter().any(|file| is_named_as_recording(file));
+    files.retain(|file| file.extension().is_some_and(|own| own == "json"));
     files.sort();
+    files.extend(has_recordings.then(|| path.into()));
+    ensure!(!files.is_empty(), "{} is a folder with no .json or .pmc file: name the files to show", path.display());
     Ok(files)
 }
 
@@ -84,29 +120,43 @@ fn of_hosts(noun: &str, mut filed: Vec<FiledHost>) -> Vec<Section> {
 
 impl Gathered {
     fn add_recording(&mut self, file: &str, mut reader: Reader) -> Result<()> {
-        let (mut stream, mut course, mut stretches) = (Stream::default(), Course::default(), Stretches::default());
+        let mut samples = Samples::default();
         let mut sections = Vec::new();
         while let Some(entry) = reader.next()? {
             match entry {
-                Entry::Sample(context, sample) => {
-                    stream.set_context(&context)?;
-                    stream.observe(&sample).inspect(|observation| course.add(observation));
-                    stretches.add(context, sample);
-                }
+                Entry::Sample(context, sample) => samples.add(context, sample)?,
                 Entry::Trace(..) => {}
                 Entry::Report(watch) => sections.push(report::of_watch(file, &watch)),
             }
         }
         let damage = reader.warnings();
-        if let Some(mut figures) = stretches.summary()? {
-            if reader.has_partial_watch {
-                figures.flaw = Some("the file holds the samples of only a part of its watch".into());
-            } else if !damage.is_empty() {
-                figures.flaw = Some("some of the file could not be read".into());
-            }
-            sections.push(Section { is_detail: !sections.is_empty(), ..report::of_recording(file, &course, &figures) });
+        let flaw = match reader.has_partial_watch {
+            true => Some("the file holds the samples of only a part of its watch"),
+            false => (!damage.is_empty()).then_some("some of the file could not be read"),
+        };
+        if let Some(section) = samples.section(file, flaw)? {
+            sections.push(Section { is_detail: !sections.is_empty(), ..section });
         }
-        sections.first_mut().with_context(|| format!("{file} holds no sample"))?.doubt(&damage);
+        self.add_sections(file, sections, &damage)
+    }
+
+    /// Its recordings are one timeline, as in a replay.
+    fn add_folder(&mut self, name: &str, mut timeline: Timeline) -> Result<()> {
+        let mut samples = Samples::default();
+        let mut position = None;
+        while let Some(next) = timeline.next_within(position, &(0..=Nanos::MAX)) {
+            position = Some(next);
+            if let Some((context, sample)) = timeline.sample(next) {
+                samples.add(context, sample)?;
+            }
+        }
+        let damage = timeline.warnings();
+        let flaw = (!damage.is_empty()).then_some("some of the folder could not be read");
+        self.add_sections(name, Vec::from_iter(samples.section(name, flaw)?), &damage)
+    }
+
+    fn add_sections(&mut self, name: &str, mut sections: Vec<Section>, damage: &[String]) -> Result<()> {
+        sections.first_mut().with_context(|| format!("{name} holds no sample"))?.doubt(damage);
         self.is_damaged |= !damage.is_empty();
         self.sections.extend(sections);
         Ok(())
@@ -114,6 +164,9 @@ impl Gathered {
 
     fn add(&mut self, path: &Path) -> Result<()> {
         let file = path.display().to_string();
+        if path.is_dir() {
+            return self.add_folder(&file, Timeline::open(path)?);
+        }
         let result = match stored::read(path)? {
             Stored::Recording(reader) => return self.add_recording(&file, *reader),
             // Copies of one result would outvote the other hosts.

@@ -20,7 +20,7 @@ use crate::{
         history::{HistoryBuilder, SeriesName},
     },
     output::{document::Document, grid::Grid, summary, text::hanging},
-    sample::Period,
+    sample::{CLOCK_TOLERANCE, Period},
 };
 use indexmap::IndexSet;
 use maud::html;
@@ -70,6 +70,10 @@ impl Course {
                 format!("{count} of {} in {length}. At the worst: {}", listed(ids, "and"), worst.text)
             }
         };
+        let unrecorded = self.episodes.breaks().iter().map(|found| found.unrecorded()).fold(0, Nanos::saturating_add);
+        if unrecorded > CLOCK_TOLERANCE {
+            text += &format!(" Nothing is known of {} in between.", span(unrecorded));
+        }
         text.extend(flaw.map(|flaw| format!(" The figures are not whole, as {flaw}.")));
         text.extend(self.shortcomings.iter().map(|shortcoming| format!(" {shortcoming}")));
         let (tone, word) = match worst.map(|worst| worst.severity) {

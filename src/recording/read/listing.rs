@@ -39,7 +39,7 @@ pub struct Listing {
     examined: BTreeMap<PathBuf, Examined>,
 }
 
-fn is_named_as_recording(path: &Path) -> bool {
+pub fn is_named_as_recording(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_bytes();
     !name.starts_with(b".") && (name.ends_with(b".pmc") || name.ends_with(b".pmc.gz"))
 }

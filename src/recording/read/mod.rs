@@ -20,6 +20,7 @@ mod timeline;
 
 pub use indexed::Recording;
 pub use input::{Input, Source};
+pub use listing::is_named_as_recording;
 pub use outline::Outline;
 pub use reader::{Entry, Reader};
 pub use timeline::{Position, Timeline};
