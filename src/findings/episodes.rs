@@ -194,6 +194,12 @@ impl Episodes {
         &self.breaks
     }
 
+    /// Bounds their number where the times cannot be trusted.
+    pub fn keep_latest(&mut self, count: usize) {
+        self.ended.drain(..self.ended.len().saturating_sub(count));
+        self.breaks.drain(..self.breaks.len().saturating_sub(count));
+    }
+
     /// Drops what had ended by then.
     pub fn forget_before(&mut self, unix_time: Nanos) {
         self.ended.retain(|episode| episode.to >= unix_time);
@@ -247,6 +253,13 @@ mod tests {
         assert_eq!(episodes.breaks()[0].text(), "Nothing was recorded for 11.0 s.");
         episodes.forget_before(5 * SECOND);
         assert_eq!((episodes.list().len(), episodes.breaks().len()), (2, 1));
+    }
+
+    #[test]
+    fn a_clock_that_keeps_going_back_cannot_pile_them_up() {
+        let mut episodes = episodes((1..100).rev().map(|second| (second, Some(finding(1, 1)))));
+        episodes.keep_latest(2);
+        assert_eq!((times(&episodes), episodes.breaks().len()), (vec![[0, 1, 1], [1, 2, 2], [2, 3, 3]], 2));
     }
 
     #[test]

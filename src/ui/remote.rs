@@ -29,6 +29,8 @@ use std::{
 /// However many hosts there are, their table is drawn this often.
 const REVIEW_EVERY: Nanos = SECOND / 2;
 const EPISODES_KEPT: Nanos = 3600 * SECOND;
+/// That time is by the host's clock, which may stand still.
+const MOST_EPISODES: usize = 500;
 
 struct Followed {
     /// So that the host opens with its charts and findings. That of the open host is on the screen, and `None` here. It
@@ -82,6 +84,7 @@ impl Hosts<'_> {
         let model = own.as_mut().unwrap_or(&mut shown);
         let episodes = model.episodes.get_or_insert_default();
         episodes.forget_before(unix_time.saturating_sub(EPISODES_KEPT));
+        episodes.keep_latest(MOST_EPISODES);
         if let Some(snapshot) = &model.snapshot {
             let worst = model.findings().min_by_key(|finding| Reverse(finding.severity));
             table.rows[host].update(snapshot, worst.cloned(), measured_at);
