@@ -32,6 +32,8 @@ pub struct Summary<'a> {
     pub samples: u64,
     pub episodes: Vec<Episode>,
     pub breaks: Vec<Break>,
+    /// What the recording has and the episodes do not cover, such as a file that cannot be read.
+    pub left_out: Vec<String>,
 }
 
 /// An episode or a break, for scripts.
@@ -154,8 +156,9 @@ impl Summary<'_> {
     pub(super) fn headline(&self) -> String {
         let found =
             if self.episodes.is_empty() { "no finding".into() } else { counted(self.episodes.len() as u64, "episode") };
+        let doubt = if self.left_out.is_empty() { "" } else { " in what was read" };
         match self.period {
-            Some(period) => format!("{}: {}, {found}", self.times(period), counted(self.samples, "sample")),
+            Some(period) => format!("{}: {}, {found}{doubt}", self.times(period), counted(self.samples, "sample")),
             None => "No sample ends at these times.".into(),
         }
     }
@@ -209,6 +212,7 @@ impl Document for Summary<'_> {
             "to": self.period.map(|period| timestamp(period.to)),
             "samples": self.samples,
             "episodes": self.rows(),
+            "left_out": self.left_out,
         })
     }
 }
@@ -238,6 +242,15 @@ mod tests {
     }
 
     #[test]
+    fn it_claims_no_calm_for_what_it_could_not_read() {
+        let (zone, period) = (&Zone::central_europe(), Some(Period::ending(EVENING, SECOND)));
+        let left_out = vec!["a.pmc is damaged".into()];
+        let summary = Summary { zone, period, samples: 1, episodes: Vec::new(), breaks: Vec::new(), left_out };
+        assert!(summary.headline().ends_with("no finding in what was read"));
+        assert_eq!(serde_json::to_value(summary.json()).unwrap()["left_out"][0], "a.pmc is damaged");
+    }
+
+    #[test]
     fn a_restless_night_fits_on_a_page_and_what_happened_once_stands_apart() {
         let mut episodes = Vec::from_iter((0..400).map(|minute| episode("quota_throttle", minute, "/often")));
         episodes.push(episode("quota_throttle", 300, "/once"));
@@ -247,7 +260,8 @@ mod tests {
         };
         let breaks = (10..40).map(|minute| gap(BreakKind::Hole, minute)).chain([gap(BreakKind::Reboot, 100)]).collect();
         let period = Some(Period { from: EVENING, to: EVENING + 8 * 3600 * SECOND });
-        let summary = Summary { zone: &Zone::central_europe(), period, samples: 2880, episodes, breaks };
+        let summary =
+            Summary { zone: &Zone::central_europe(), period, samples: 2880, episodes, breaks, left_out: Vec::new() };
         let expected = "\
 2026-12-29 22:00:00 CET to 2026-12-30 06:00:00 CET: 2880 samples, 401 episodes
 

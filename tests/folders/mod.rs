@@ -54,6 +54,9 @@ fn a_folder_opens_with_files_of_both_formats_and_of_a_newer_release() {
     let summary = run_in(&folder, "$P replay d --summary --format json").with_status(0).json();
     assert_eq!(summary["samples"], reports.len());
     assert_eq!(find(&summary["episodes"], "id", "thermal_throttle")["tasks"][0]["name"], "hot");
+    assert!(summary["left_out"].to_string().contains("format-3.pmc"), "{summary}");
+    let of_watch = run(&format!("$P replay {FIXTURES}/v2-latency.pmc --summary")).with_status(0);
+    assert!(of_watch.out.contains("in what was read") && of_watch.err.contains("holds a watch"), "{of_watch:?}");
     // A time within a hole has only that.
     let hole = find(&summary["episodes"], "id", "hole");
     let within = "$P replay d --from '2026-12-27 03:00' --to 03:20";

@@ -3,7 +3,10 @@
 use super::monitor::warn_if_reduced;
 use crate::{
     base::{error::Status, units::Nanos, zone::Zone},
-    cli::{args::ReplayArgs, console::print},
+    cli::{
+        args::ReplayArgs,
+        console::{print, warn},
+    },
     findings::{Episodes, Stream, WARM_UP_SAMPLES},
     output::Summary,
     recording::Timeline,
@@ -40,8 +43,14 @@ fn for_each_sample(
 }
 
 pub fn run(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &ReplayArgs) -> Result<Status> {
-    let mut summary =
-        Summary { zone: Zone::local(), period: None, samples: 0, episodes: Vec::new(), breaks: Vec::new() };
+    let mut summary = Summary {
+        zone: Zone::local(),
+        period: None,
+        samples: 0,
+        episodes: Vec::new(),
+        breaks: Vec::new(),
+        left_out: Vec::new(),
+    };
     let mut stream = Stream::default();
     let mut episodes = Episodes::default();
     if let Some(first) = timeline.next_within(None, times) {
@@ -70,5 +79,12 @@ pub fn run(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &Replay
     summary.breaks.extend(episodes.breaks());
     summary.breaks.sort_by_key(|found| found.from);
     ensure!(summary.samples > 0 || !summary.breaks.is_empty(), args.why_no_sample(timeline));
+    summary.left_out = timeline.warnings();
+    if timeline.recording().is_some_and(|recording| recording.is_of_watch() || recording.trace_count() > 0) {
+        let text =
+            format!("{} holds a watch, which a summary leaves out: 'pmctop report' shows it", args.path().display());
+        warn(&text);
+        summary.left_out.push(text);
+    }
     print(&summary, &args.display.format)
 }

@@ -111,7 +111,7 @@ fn cores(cores: &[Part]) -> Grid {
 pub fn section(name: &str, course: &Course, figures: &Summary) -> Section {
     let Course { period, samples, .. } = *course;
     let (episodes, breaks) = (course.episodes.list(), course.episodes.breaks().into());
-    let events = summary::Summary { zone: Zone::local(), period, samples, episodes, breaks };
+    let events = summary::Summary { zone: Zone::local(), period, samples, episodes, breaks, left_out: Vec::new() };
     let (totals, cores) = (totals(figures), cores(&figures.cores));
     let history = course.history.history();
     let page = html! {
