@@ -130,6 +130,7 @@ fn a_rack_that_broke_a_limit_fails_in_its_report_too() {
     for name in ["rack", "whole"] {
         let text = words(&run_in(&folder, &format!("$P report {name}")).with_status(0).out);
         assert!(text.contains("Verdict: fail. 1 of 5 hosts failed: h2."), "{text}");
+        assert!(text.contains("Soak of h2 Verdict: fail."), "{text}");
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     section::{Section, Tone, Verdict},
 };
 use crate::{
-    base::{error::Status, text::listed, units::size},
+    base::{text::listed, units::size},
     check::{CheckId, Grade, PartFigures},
     compare::Outlier,
     machine::{CpuSet, Inventory, MemoryModule},
@@ -35,8 +35,7 @@ fn verdict(result: &CheckResult, outliers: &[&Outlier]) -> Verdict {
         sentences.extend((!ids.is_empty()).then(|| format!("{opening} {}.", listed(ids, "and"))));
     }
     sentences.splice(..0, outliers.iter().map(|outlier| outlier.text.clone()));
-    let lacks_hardware = outliers.iter().any(|outlier| outlier.lacks_hardware);
-    Verdict::of_status(if lacks_hardware { Status::FAILED } else { result.status() }, sentences.join(" "))
+    Verdict::of_status(result.status(), sentences.join(" "))
 }
 
 fn checks_table(result: &CheckResult) -> Markup {

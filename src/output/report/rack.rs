@@ -9,7 +9,7 @@ use super::{
     section::{Section, Tone, Verdict},
 };
 use crate::{
-    base::{text::counted, units::size},
+    base::{error::Status, text::counted, units::size},
     compare::{Range, Survey},
     machine::MemoryModule,
     output::rack::{HostResult, RackReport, Standing},
@@ -98,7 +98,12 @@ pub fn sections(noun: &str, rack: &RackReport) -> Vec<Section> {
         if let Ok(result) = &host.result
             && (rack.hosts.len() <= MOST_IN_FULL || rack.stands_out(host))
         {
-            sections.push(Section { is_detail: true, ..check::section(&host.name, result, &rack.outliers_of(host)) });
+            let mut section = check::section(&host.name, result, &rack.outliers_of(host));
+            // Only the rack knows of a limit, or of hardware that its like have.
+            if rack.standing(host) == Standing::Fail {
+                section.verdict = Verdict::of_status(Status::FAILED, section.verdict.text);
+            }
+            sections.push(Section { is_detail: true, ..section });
         }
     }
     sections
