@@ -32,12 +32,19 @@ impl Case<'_> {
         self.setup.cpus.iter().map(|watched| watched.cpu).collect()
     }
 
-    /// The CPUs that can take work off `cpu`, if there are any. A watch of every CPU sets none of them aside.
+    /// The CPUs that can take work off `cpu`, if there are any. A watch of every CPU, or one that follows its workload,
+    /// sets none of them aside.
     pub fn housekeeping_without(&self, cpu: CpuId) -> Option<CpuSet> {
         let system = &self.setup.system;
         let ordinary = system.online.without(&system.isolated).without(&system.nohz_full).without(&CpuSet::one(cpu));
         let watched = self.all_watched();
-        let cpus = if watched == system.online { ordinary } else { ordinary.without(&watched) };
+        let is_everywhere = watched == system.online || self.setup.limits.follows_workload;
+        let mut cpus = if is_everywhere { ordinary.intersection(&watched) } else { ordinary.without(&watched) };
+        for spared in [&system.hands_off.without(&watched), &system.real_time] {
+            if !cpus.without(spared).is_empty() {
+                cpus = cpus.without(spared);
+            }
+        }
         Some(cpus).filter(|cpus| !cpus.is_empty())
     }
 

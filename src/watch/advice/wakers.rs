@@ -1,7 +1,10 @@
 //! What to do about a delay that a trail has followed to a waker.
 
 use super::{case::Case, remedy::Remedy, rivals::Contest};
-use crate::watch::trail::{End, Link, Lock, Rival, Step, Trail, Untraced};
+use crate::{
+    machine::CpuSet,
+    watch::trail::{End, Link, Lock, Rival, Step, Trail, Untraced},
+};
 
 /// `None` if the trail adds nothing to what the spike's parts say.
 pub fn remedy(case: &Case, trail: &Trail) -> Option<Remedy> {
@@ -17,7 +20,11 @@ pub fn remedy(case: &Case, trail: &Trail) -> Option<Remedy> {
     let holds_lock = matches!(last.link, Link::Lock(_));
     let text = match trail.end {
         End::Untraced { why: Untraced::HandsOff, cpu } => {
-            format!("To see what {waker} did on cpu{cpu}, watch with --hands-off {}.", case.all_watched())
+            // A workload is not followed onto the CPUs that the flag names.
+            let left_out = if case.setup.limits.follows_workload { case.all_watched() } else { CpuSet::default() };
+            let others = case.setup.system.hands_off.without(&left_out).without(&CpuSet::one(cpu));
+            let others = if others.is_empty() { "none".into() } else { others.to_string() };
+            format!("To see what {waker} did on cpu{cpu}, watch with --hands-off {others}.")
         }
         End::Untraced { why: Untraced::NotYet, .. }
             if local_timer.is_some() || case.parties.exited.contains(&last.task.tid) =>

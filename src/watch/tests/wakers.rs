@@ -134,7 +134,8 @@ impl Machine {
     }
 
     fn spike(&self) -> SpikeReport {
-        self.scene.until(400).spikes.into_iter().find(|spike| !spike.open).unwrap()
+        let cpus = self.scene.watch(400).report().cpus;
+        cpus.into_iter().flat_map(|cpu| cpu.spikes).find(|spike| !spike.open).unwrap()
     }
 
     fn fix(&self) -> (String, Option<String>) {
@@ -340,4 +341,24 @@ fn a_thread_that_spins_gets_no_priority_with_which_to_starve_the_kernel() {
     machine.scene.tick(50);
     let (text, command) = machine.switch(100, LOOP, Preempted, KWORKER).switch(110, KWORKER, Blocked, LOOP).fix();
     assert!(command.is_none() && !text.contains("chrt") && text.contains("starve"), "{text}");
+}
+
+#[test]
+fn advice_spares_hands_off_cpus_and_suits_a_watch_that_follows_its_workload() {
+    let machine = |follows: bool| {
+        let mut machine = Machine::new().with(HOG, ordinary());
+        let setup = &mut machine.scene.setup;
+        setup.limits.follows_workload = follows;
+        setup.system.hands_off = vec![1, 2, 3].into();
+        if follows {
+            setup.cpus.push(WatchedCpu { cpu: 0, ..WatchedCpu::default() });
+            setup.system.hands_off = (0..4).collect();
+        }
+        machine
+    };
+    for (follows, hands_off) in [(false, "2-3"), (true, "2")] {
+        assert_eq!(machine(follows).intrude(HOG).command().as_deref(), Some("taskset -p -c 0 33"));
+        let (text, _) = machine(follows).lock(Wait::Futex).on(1).unlock(203, LOW).fix();
+        assert!(text.ends_with(&format!("--hands-off {hands_off}.")), "{text}");
+    }
 }
