@@ -7,7 +7,7 @@ use crate::{
         units::{Nanos, SECOND},
     },
     machine::{CpuId, CpuSet},
-    sample::trace::{Policy, Probe, Task},
+    sample::trace::{Policy, Probe, Scheduling, Task},
     watch::trail::Rival,
 };
 
@@ -131,10 +131,27 @@ impl Contest<'_> {
         }
         let name = &rival.name;
         Some(if names.contains(&name) {
-            Remedy::run(&format!("Move {} off cpu{cpu}", listed(names, "and")), commands.join("; "))
+            let mut action = format!("Move {} off cpu{cpu}", listed(names, "and"));
+            if let Some(cpus) = self.cpus_apart_from(&others) {
+                action += &format!(", and keep {} on {}", self.task.name, cpus.phrase());
+                if !self.case.is_gone(self.task) {
+                    commands.push(format!("taskset -p -c {cpus} {}", self.task.tid));
+                }
+            }
+            Remedy::run(&action, commands.join("; "))
         } else {
             Remedy::new(format!("Start {name} on other CPUs than cpu{cpu}, as 'taskset -c {others} PROGRAM' does."))
         })
+    }
+
+    /// Where the task must stay, if it could otherwise meet its rivals again on the CPUs that they go to.
+    fn cpus_apart_from(&self, others: &CpuSet) -> Option<CpuSet> {
+        let Scheduling { affinity, policy, .. } = &self.task.scheduling;
+        let can_be_bound = !self.task.is_bound_to_cpu() && !matches!(policy, Policy::Deadline { .. });
+        let allowed = affinity.as_ref().filter(|cpus| can_be_bound && cpus.overlaps(others))?;
+        // Through a lock that inherits, the spike's thread competes on a CPU that is its holder's.
+        let waited_there = self.task.tid != self.case.thread().tid || self.worst.cpu == self.case.cpu;
+        (waited_there && allowed.contains(self.worst.cpu)).then(|| CpuSet::one(self.worst.cpu))
     }
 
     fn is_movable(&self, Rival { task, cpu, time }: &Rival) -> bool {

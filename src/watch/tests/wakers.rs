@@ -362,3 +362,13 @@ fn advice_spares_hands_off_cpus_and_suits_a_watch_that_follows_its_workload() {
         assert!(text.ends_with(&format!("--hands-off {hands_off}.")), "{text}");
     }
 }
+
+#[test]
+fn a_thread_that_could_follow_its_rival_is_kept_behind() {
+    for (cpus, command) in [(0..4, "taskset -p -c 0-2 33; taskset -p -c 3 10"), (3..4, "taskset -p -c 0-2 33")] {
+        let own = Scheduling { affinity: Some(cpus.collect()), ..fifo(80) };
+        let machine = || Machine::new().with(LOOP, own.clone()).with(HOG, ordinary());
+        assert_eq!(machine().intrude(HOG).command().as_deref(), Some(command));
+        assert_eq!(machine().trace(44, 1).invert(Wait::PiFutex).command().as_deref(), Some("taskset -p -c 0,2 33"));
+    }
+}
