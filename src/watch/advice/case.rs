@@ -48,6 +48,18 @@ impl Case<'_> {
         Some(cpus).filter(|cpus| !cpus.is_empty())
     }
 
+    /// Whether it is another thread of the workload, which the user has ranked above the spike's.
+    pub fn is_meant_to_come_first(&self, task: &Task) -> bool {
+        let is_sibling = task.pid == self.thread().pid;
+        let is_workload = match self.setup.workload {
+            Workload::Longest => is_sibling,
+            // A script may start a load beside its program.
+            Workload::Command { .. } => is_sibling && task.chosen,
+            _ => task.chosen,
+        };
+        is_workload && task.scheduling.outranks(&self.thread().scheduling)
+    }
+
     /// Whether its id can no longer be given to a command.
     pub fn is_gone(&self, task: &Task) -> bool {
         let is_of_command =

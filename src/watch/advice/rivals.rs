@@ -78,7 +78,7 @@ impl Contest<'_> {
         let can_rise = self.leaves_room && matches!(scheduling.policy, Policy::Normal | Policy::RealTime { .. });
         let can_be_outranked = |task: &&Task| match task.scheduling.policy {
             Policy::Normal => true,
-            Policy::RealTime { priority } => priority < HIGHEST_PRIORITY,
+            Policy::RealTime { priority } => priority < HIGHEST_PRIORITY && !self.case.is_meant_to_come_first(task),
             Policy::Deadline { .. } | Policy::Unknown => false,
         };
         if !can_rise || !can_be_outranked(&&**rival) || scheduling.outranks(&rival.scheduling) {

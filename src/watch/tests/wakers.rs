@@ -372,3 +372,9 @@ fn a_thread_that_could_follow_its_rival_is_kept_behind() {
         assert_eq!(machine().trace(44, 1).invert(Wait::PiFutex).command().as_deref(), Some("taskset -p -c 0,2 33"));
     }
 }
+
+#[test]
+fn no_thread_is_raised_above_a_more_urgent_one_of_its_own_workload() {
+    let (text, command) = Machine::new().with(LOOP_THREAD, fifo(90)).intrude(LOOP_THREAD).fix();
+    assert!(command.is_none() && text.contains("a CPU each"), "{text}");
+}
