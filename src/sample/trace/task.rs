@@ -37,6 +37,15 @@ impl Task {
         number.parse().ok().filter(|_| self.scheduling.is_kernel_thread)
     }
 
+    pub fn is_kworker(&self) -> bool {
+        self.name.starts_with("kworker/")
+    }
+
+    /// `Scheduling` does not know that of an unbound kworker.
+    pub fn is_kernel_thread(&self) -> bool {
+        self.scheduling.is_kernel_thread || self.is_kworker()
+    }
+
     pub fn is_unbound_kworker(&self) -> bool {
         self.name.starts_with("kworker/u")
     }

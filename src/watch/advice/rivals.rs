@@ -75,7 +75,10 @@ impl Contest<'_> {
     fn promotion(&self) -> Option<Remedy> {
         let Task { name, tid, scheduling, .. } = self.task;
         let rival = &self.worst.task;
-        let can_rise = self.leaves_room && matches!(scheduling.policy, Policy::Normal | Policy::RealTime { .. });
+        // The next such work may go to another kworker, and any other work to this one.
+        let can_rise = self.leaves_room
+            && !self.task.is_kworker()
+            && matches!(scheduling.policy, Policy::Normal | Policy::RealTime { .. });
         let can_be_outranked = |task: &&Task| match task.scheduling.policy {
             Policy::Normal => true,
             Policy::RealTime { priority } => priority < HIGHEST_PRIORITY && !self.case.is_meant_to_come_first(task),

@@ -40,7 +40,7 @@ pub fn remedy(case: &Case, trail: &Trail) -> Option<Remedy> {
             "Watch for longer: cpu{cpu} is traced once {waker} has woken a task from there, so the next such delay is \
              followed."
         ),
-        _ if last.task.scheduling.is_kernel_thread => return local_timer,
+        _ if last.task.is_kernel_thread() => return local_timer,
         End::Running if holds_lock => format!("Shorten the work that {waker} does while it holds the lock."),
         End::Running => {
             format!("Make {waker} do less before it wakes the next task, or let {thread} go on without it.")
@@ -78,6 +78,6 @@ fn for_preempted(case: &Case, trail: &Trail, last: &Step, rival: &Rival) -> Reme
     if is_inversion && trail.steps.iter().all(|step| matches!(step.link, Link::Lock(_))) {
         return Remedy::new(format!("Give {inheritance}"));
     }
-    let remedy = contest(waker, last.is_known_to_sleep || waker.scheduling.is_kernel_thread);
+    let remedy = contest(waker, last.is_known_to_sleep || waker.is_kernel_thread());
     if is_inversion && !holders.is_empty() { remedy.and(&format!("Also give {inheritance}")) } else { remedy }
 }

@@ -378,3 +378,12 @@ fn no_thread_is_raised_above_a_more_urgent_one_of_its_own_workload() {
     let (text, command) = Machine::new().with(LOOP_THREAD, fifo(90)).intrude(LOOP_THREAD).fix();
     assert!(command.is_none() && text.contains("a CPU each"), "{text}");
 }
+
+#[test]
+fn a_kworker_that_wakes_the_thread_gets_no_priority() {
+    let mut machine = Machine::new().with(KWORKER, ordinary()).with(HOG, ordinary());
+    machine.trace(44, 1).switch(45, KWORKER, Blocked, HOG).lock(Wait::Other).on(1);
+    machine.wake(52, KWORKER, 1, Waker::Interrupt).switch(201, HOG, Blocked, KWORKER).unlock(203, KWORKER);
+    assert_eq!(machine.fix().0, "Move hog off cpu1: run 'taskset -p -c 0,2 33'.");
+    assert!(!machine.spike().trail.unwrap().inversion);
+}

@@ -140,7 +140,7 @@ impl Trail {
     /// Whether a task that ranks below the thread held it up, by way of another of the user's tasks.
     pub fn is_inversion(&self, thread: &Task) -> bool {
         self.preemption().is_some_and(|(last, rival)| {
-            !last.task.scheduling.is_kernel_thread
+            !last.task.is_kernel_thread()
                 && !self.passes_priority_on()
                 && thread.scheduling.outranks(&rival.task.scheduling)
                 && thread.scheduling.outranks(&last.task.scheduling)
