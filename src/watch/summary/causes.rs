@@ -8,12 +8,21 @@ use crate::{
         report::SpikeReport,
         spikes::Spike,
         state::{Cpus, Progress},
+        tasks::Thread,
         trail::{self, Parties},
     },
 };
 
 /// A workload that holds more of its CPU may, with a real-time priority, starve the kernel's threads there.
 const BUSY_SHARE: f64 = 0.8;
+
+/// A thread that its rivals hold to a small share may still take all that it can get. The kernel keeps a twentieth.
+fn sleeps_enough(thread: &Thread, held: Nanos, until: Nanos) -> bool {
+    let since = |start: Option<Nanos>| start.map_or(0, |start| thread.exited.unwrap_or(until).saturating_sub(start));
+    let awake = thread.run_lengths.total.saturating_add(since(thread.active_since()));
+    let whole = thread.activations.intervals.total.saturating_add(since(thread.activations.last));
+    thread.wakeups > 1 && whole.saturating_sub(awake) >= held.min(awake) / 20
+}
 
 fn leaves_room(progress: &Progress, cpus: &Cpus, cpu: CpuId, spike: &Spike) -> bool {
     // A thread that moves spreads its time over the CPUs that it may use.
@@ -22,7 +31,8 @@ fn leaves_room(progress: &Progress, cpus: &Cpus, cpu: CpuId, spike: &Spike) -> b
     for state in cpus.states.iter().filter(|state| allowed.contains(state.cpu)) {
         let Some(workload) = state.occupancy.processes.workload(progress.until) else { continue };
         held = held.saturating_add(workload.held);
-        sleeps |= workload.threads.iter().any(|thread| thread.task.tid == spike.task.tid && thread.wakeups > 1);
+        let mut own = workload.threads.iter().filter(|thread| thread.task.tid == spike.task.tid);
+        sleeps |= own.any(|thread| sleeps_enough(thread, workload.held, progress.until));
     }
     sleeps && held as f64 <= BUSY_SHARE * progress.until as f64
 }

@@ -387,3 +387,17 @@ fn a_kworker_that_wakes_the_thread_gets_no_priority() {
     assert_eq!(machine.fix().0, "Move hog off cpu1: run 'taskset -p -c 0,2 33'.");
     assert!(!machine.spike().trail.unwrap().inversion);
 }
+
+#[test]
+fn a_brief_sleep_now_and_then_earns_a_busy_thread_or_waker_no_priority() {
+    let mut own = Machine::new().with(LOOP, ordinary()).with(HOG, ordinary());
+    own.scene.tick(50);
+    own.switch(100, LOOP, Preempted, HOG).switch(5000, HOG, Preempted, LOOP);
+    let fixes = |ms| Vec::from_iter(own.scene.until(ms).spikes.into_iter().filter_map(|spike| spike.fix)).concat();
+    assert!(fixes(5010).contains("chrt") && !fixes(9000).contains("chrt"));
+
+    let mut waker = Machine::new().with(LOW, ordinary());
+    waker.trace(42, 1).switch(43, LOW, Blocked, IDLE).switch(44, IDLE, Preempted, LOW).lock(Wait::Other).on(1);
+    waker.switch(60, LOW, Preempted, HOG).switch(201, HOG, Blocked, LOW).unlock(203, LOW);
+    assert_eq!(waker.command().as_deref(), Some("taskset -p -c 0,2 33"));
+}

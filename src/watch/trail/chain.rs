@@ -97,7 +97,7 @@ impl Step {
             blocked: total(|state| matches!(state, State::Blocked { .. })),
             untraced: total(|state| matches!(state, State::Untraced)),
             rivals,
-            is_known_to_sleep: log.has_blocked(task.tid, cpu),
+            is_known_to_sleep: log.is_known_to_sleep(task.tid, cpu),
         }
     }
 

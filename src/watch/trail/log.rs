@@ -285,10 +285,21 @@ impl SchedulerLog {
         })
     }
 
-    /// Whether the log has seen a task block on a CPU.
-    pub fn has_blocked(&self, tid: Pid, cpu: CpuId) -> bool {
-        let is_block = |entry: &Entry| matches!(&entry.change, Change::Switch { from, departure: Departure::Blocked, .. } if from.tid == tid);
-        self.cpus.get(&cpu).is_some_and(|log| log.entries.iter().rev().any(is_block))
+    /// Whether the log has seen a task blocked on a CPU, for a quarter of the time that it ran there or more.
+    pub fn is_known_to_sleep(&self, tid: Pid, cpu: CpuId) -> bool {
+        let (mut running, mut blocked): (Nanos, Nanos) = (0, 0);
+        let mut previous: Option<&Entry> = None;
+        for entry in self.cpus.get(&cpu).into_iter().flat_map(|log| &log.entries).filter(|entry| entry.is_about(tid)) {
+            if let Some(Entry { at, change: Change::Switch { to, departure, .. }, .. }) = previous.replace(entry) {
+                let time = entry.at.saturating_sub(*at);
+                if to.tid == tid {
+                    running = running.saturating_add(time);
+                } else if *departure == Departure::Blocked {
+                    blocked = blocked.saturating_add(time);
+                }
+            }
+        }
+        blocked > 0 && blocked >= running / 4
     }
 
     /// Each run of a task in a time, as far as the log has it.
