@@ -401,3 +401,15 @@ fn a_brief_sleep_now_and_then_earns_a_busy_thread_or_waker_no_priority() {
     waker.switch(60, LOW, Preempted, HOG).switch(201, HOG, Blocked, LOW).unlock(203, LOW);
     assert_eq!(waker.command().as_deref(), Some("taskset -p -c 0,2 33"));
 }
+
+#[test]
+fn a_timers_thread_that_starved_before_the_timer_was_due_delayed_nothing() {
+    let mut machine = Machine::new();
+    machine.scene.tick(50).block(51, Wait::Clock, Some(149 * MS));
+    machine.switch(52, IDLE, Preempted, HOG).wake(53, KTIMERS, 3, Waker::Interrupt);
+    machine.switch(160, HOG, Blocked, KTIMERS).switch(161, KTIMERS, Blocked, IDLE);
+    let waker = Waker::SoftTimer { delay: 0, thread: Some(machine.index(KTIMERS)) };
+    machine.wake(200, KTIMERS, 3, Waker::Interrupt).switch(200, IDLE, Preempted, KTIMERS).wake(200, LOOP, 3, waker);
+    let spikes = machine.switch(200, KTIMERS, Preempted, LOOP).scene.block(201, Wait::Clock, None).until(202).spikes;
+    assert!(spikes.is_empty(), "{}", spikes[0].text);
+}

@@ -172,10 +172,11 @@ fn follow(log: &SchedulerLog, block: &Stretch, steps: &mut Vec<Step>) -> End {
     let mut step = Step::new(log, waker, *on, link, &stretches);
     let end = step.end(log, &stretches);
     // The task before it slept for as long as it meant to. Only a timer's thread that is held up adds to that.
-    if link == Link::Timer
-        && end.is_none()
-        && longest(stretches.iter().filter(is_blocked)).is_some_and(ends_by_interrupt)
-    {
+    // What held it up before it last blocked did not delay this timer, which was not yet due.
+    let middle = block.time.start + block.length() / 2;
+    let was_called_later = stretches.iter().any(|own| own.time.end > middle && ends_by_interrupt(own));
+    let mostly_slept = end.is_none() && longest(stretches.iter().filter(is_blocked)).is_some_and(ends_by_interrupt);
+    if link == Link::Timer && (was_called_later || mostly_slept) {
         return End::Timer;
     }
     step.rivals.truncate(MOST_RIVALS);
