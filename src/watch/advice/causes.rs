@@ -7,7 +7,7 @@ use super::{
     wakers,
 };
 use crate::{
-    base::text::listed,
+    base::{text::listed, units::Nanos},
     sample::trace::Policy,
     watch::{
         report::{Cause, Part, SpikeKind},
@@ -18,7 +18,13 @@ use crate::{
 /// Of the thread's own work, only what goes beyond its typical run counts.
 pub fn of(case: &Case) -> Option<Remedy> {
     let usual = |part: &Part| if part.cause == Cause::Own { case.typical.unwrap_or(0) } else { 0 };
-    let part = case.spike.parts.iter().max_by_key(|part| part.us.0.saturating_sub(usual(part)))?;
+    // In a run, the firmware's time passes for the thread's own. What is unknown had too many switches to be kept.
+    let parts =
+        case.spike.parts.iter().filter(|part| part.cause != Cause::Unknown || case.spike.kind != SpikeKind::Run);
+    if parts.clone().map(|part| part.us.0).fold(0, Nanos::saturating_add) < case.spike.length() / 10 {
+        return None;
+    }
+    let part = parts.max_by_key(|part| part.us.0.saturating_sub(usual(part)))?;
     if let Some(trail) = &case.parties.trail {
         let is_most_of_latency = case.spike.kind == SpikeKind::Latency
             && trail.steps.first().is_some_and(|first| first.wait > case.spike.length() / 2);

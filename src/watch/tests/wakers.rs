@@ -413,3 +413,15 @@ fn a_timers_thread_that_starved_before_the_timer_was_due_delayed_nothing() {
     let spikes = machine.switch(200, KTIMERS, Preempted, LOOP).scene.block(201, Wait::Clock, None).until(202).spikes;
     assert!(spikes.is_empty(), "{}", spikes[0].text);
 }
+
+#[test]
+fn a_run_with_more_switches_than_are_kept_is_not_the_firmwares_fault() {
+    let mut machine = Machine::new().with(LOOP, ordinary()).with(HOG, ordinary());
+    machine.scene.tick(50);
+    for ms in (51..3051).step_by(3) {
+        machine.switch(ms, LOOP, Preempted, HOG).switch(ms + 2, HOG, Preempted, LOOP);
+    }
+    let run = machine.scene.block(3051, Wait::Clock, None).until(3052).spikes.remove(0);
+    assert!(run.kind == SpikeKind::Run && run.text.contains("is unknown"), "{}", run.text);
+    assert_eq!(run.command.as_deref(), Some("taskset -p -c 0-2 33"));
+}
