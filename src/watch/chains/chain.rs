@@ -140,8 +140,8 @@ impl Chain {
 
     /// The log's times are `warmup` ahead.
     pub fn follow_spikes(&mut self, log: &SchedulerLog, warmup: Nanos) {
-        for (cpu, longest) in self.worst.iter_mut().filter_map(|spike| spike.longest.as_mut()) {
-            longest.follow(log, *cpu, warmup);
+        for spike in self.worst.iter_mut().chain(&mut self.unfinished) {
+            spike.follow(log, warmup);
         }
     }
 

@@ -10,14 +10,38 @@ use crate::{
     watch::{
         report::{Cause, Length, Part, SpikeEvent, SpikeKind},
         spikes::{Spike, add_part, explanation},
+        trail::SchedulerLog,
     },
 };
 
 #[derive(Debug, Clone)]
 pub struct ChainSpike {
     pub whole: Spike,
-    /// The latency or run in it that took longest and its CPU, unless a stop or the time between two stages explains more.
-    pub longest: Option<(CpuId, Spike)>,
+    /// The one that delayed it most, unless a stop or the time between two stages explains more.
+    pub worst: Option<Segment>,
+}
+
+/// A latency or a run within a cycle.
+#[derive(Debug, Clone)]
+pub struct Segment {
+    pub cpu: CpuId,
+    pub spike: Spike,
+    /// The length of the thread's median run, if it is a run.
+    pub typical: Option<Nanos>,
+}
+
+impl Segment {
+    fn excess(&self) -> Nanos {
+        self.spike.length().saturating_sub(self.typical.unwrap_or(0))
+    }
+
+    /// A stage's usual work is to blame only if nothing added a twentieth to the cycle.
+    fn worst(segments: Vec<Self>, cycle: Nanos) -> Option<Self> {
+        if segments.iter().any(|own| own.excess() > cycle / 20) {
+            return segments.into_iter().max_by_key(Self::excess);
+        }
+        segments.into_iter().max_by_key(|own| own.spike.length()).map(|own| Self { typical: None, ..own })
+    }
 }
 
 impl ChainSpike {
@@ -25,7 +49,8 @@ impl ChainSpike {
     pub fn of(cycle: &Cycle, until: Nanos, schedule: &dyn Schedule) -> Option<Self> {
         let task = cycle.legs.first()?.task.clone();
         let whole = Spike { kind: SpikeKind::Chain, task, time: cycle.due..cycle.due, ..Spike::default() };
-        let mut spike = Self { whole, longest: None };
+        let mut spike = Self { whole, worst: None };
+        let mut segments = Vec::new();
         for (stage, leg) in cycle.legs.iter().enumerate() {
             let ready = leg.wakeup.as_ref().map_or(leg.time.start, |wakeup| wakeup.due.min(leg.time.start));
             let what = if stage == 0 { "the earlier cycles" } else { "the next run" };
@@ -35,22 +60,37 @@ impl ChainSpike {
             {
                 let mut wakeup = wakeup.clone();
                 wakeup.due = spike.whole.time.end;
-                spike.add(wakeup.cpu, explanation::of_latency(history, &wakeup, leg.time.start));
+                let latency = explanation::of_latency(history, &wakeup, leg.time.start);
+                spike.add(&latency);
+                segments.push(Segment { cpu: wakeup.cpu, spike: latency, typical: None });
             }
             let run = spike.whole.time.end..leg.time.end;
             if let Some(history) = schedule.history(leg.cpu).filter(|_| !run.is_empty()) {
                 spike.note(run.start, format!("{} has the cycle, on cpu{}", leg.task.name, leg.cpu));
-                spike.add(leg.cpu, explanation::of_run(history, &leg.task, run, &leg.stalls));
+                let run = explanation::of_run(history, &leg.task, run, &leg.stalls);
+                spike.add(&run);
+                let typical = schedule.thread(&leg.task).map(|thread| thread.run_lengths.quantile(0.5));
+                segments.push(Segment { cpu: leg.cpu, spike: run, typical });
             }
         }
         spike.add_wait(until, "the next stage to run");
-        let Self { whole, longest } = &mut spike;
-        if let Some(largest) = whole.parts.iter().max_by_key(|part| part.us) {
-            longest.take_if(|(_, longest)| {
-                largest.name == STOP || (largest.cause == Cause::Blocked && largest.us.0 > longest.length())
-            });
+        let longest = segments.iter().map(|own| own.spike.length()).max().unwrap_or(0);
+        let largest = spike.whole.parts.iter().max_by_key(|part| part.us);
+        if !largest.is_some_and(|part| part.name == STOP || (part.cause == Cause::Blocked && part.us.0 > longest)) {
+            spike.worst = Segment::worst(segments, spike.whole.length());
+            spike.whole.stacks = spike.worst.as_ref().and_then(|worst| worst.spike.stacks.clone());
         }
         Some(spike)
+    }
+
+    /// Finds the parties of its worst segment. The log's times are `warmup` ahead.
+    pub fn follow(&mut self, log: &SchedulerLog, warmup: Nanos) {
+        let Some(Segment { cpu, spike, .. }) = &mut self.worst else { return };
+        let is_new_latency = spike.parties.is_none() && spike.kind == SpikeKind::Latency;
+        spike.follow(log, *cpu, warmup);
+        if let Some(parties) = spike.parties.as_ref().filter(|_| is_new_latency) {
+            parties.reassign_delay(*cpu, &mut self.whole.parts);
+        }
     }
 
     fn note(&mut self, at: Nanos, text: String) {
@@ -70,7 +110,7 @@ impl ChainSpike {
     }
 
     /// Takes the latency or run that comes next.
-    fn add(&mut self, cpu: CpuId, next: Spike) {
+    fn add(&mut self, next: &Spike) {
         for event in &next.events {
             self.note(next.time.start + event.at_us.0, event.text.clone());
         }
@@ -78,8 +118,5 @@ impl ChainSpike {
             add_part(&mut self.whole.parts, part.clone());
         }
         self.whole.time.end = next.time.end;
-        if self.longest.as_ref().is_none_or(|(_, longest)| longest.length() < next.length()) {
-            self.longest = Some((cpu, next));
-        }
     }
 }

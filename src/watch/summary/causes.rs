@@ -37,7 +37,7 @@ fn leaves_room(progress: &Progress, cpus: &Cpus, cpu: CpuId, spike: &Spike) -> b
     sleeps && held as f64 <= BUSY_SHARE * progress.until as f64
 }
 
-/// `spike` is the one that is reported, or of a chain the longest leg. `typical` is the median run, if it is a run.
+/// `spike` is the one that is reported, or of a chain the worst segment. `typical` is the median run, if it is a run.
 pub fn add(
     report: &mut SpikeReport,
     progress: &Progress,

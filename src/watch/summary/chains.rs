@@ -37,15 +37,10 @@ fn why_missing(progress: &Progress, chain: &Chain, figures: &ChainFigures) -> Op
     (figures.lengths.count == 0).then(|| "no cycle went through every stage".into())
 }
 
-fn spike_report(
-    progress: &Progress,
-    cpus: &Cpus,
-    name: &str,
-    ChainSpike { whole, longest }: &ChainSpike,
-) -> SpikeReport {
+fn spike_report(progress: &Progress, cpus: &Cpus, name: &str, ChainSpike { whole, worst }: &ChainSpike) -> SpikeReport {
     let mut report = SpikeReport { text: text::of_chain(name, whole), ..spike_list::bare(progress, whole) };
-    if let Some((cpu, longest)) = longest {
-        causes::add(&mut report, progress, cpus, *cpu, longest, None);
+    if let Some(worst) = worst {
+        causes::add(&mut report, progress, cpus, worst.cpu, &worst.spike, worst.typical);
     }
     report
 }

@@ -178,3 +178,23 @@ fn a_cycle_that_is_open_when_the_warm_up_ends_counts_from_there() {
         assert_eq!(pipeline.result(790), (6, longest, status));
     }
 }
+
+#[test]
+fn the_fix_and_the_stack_are_those_of_the_delay_and_not_of_a_longer_stages_usual_work() {
+    let mut pipeline = Pipeline::of(&[MOTOR, SENSOR], 25);
+    for ms in (0..500).step_by(50) {
+        pipeline.run(MOTOR, ms..ms + 20, None).run(SENSOR, ms + 20..ms + 21, Some(MOTOR));
+    }
+    let scene = &mut pipeline.run(MOTOR, 500..520, None).0;
+    let (task, kernel) = (scene.index(OTHER), scene.name("clear_page"));
+    let waker = Waker::Task { task: scene.index(MOTOR) };
+    scene.switch(519, IDLE, Preempted, OTHER).wake(520, SENSOR, waker);
+    scene.note(525, EventKind::Stack { task, departure: None, kernel, user: None }).switch(530, OTHER, Blocked, SENSOR);
+    let (function, call) = (scene.name("Futex"), Some(WaitCall::default()));
+    scene.note(531, EventKind::Blocking { wait: Wait::Futex, function, due_in: None, call });
+    scene.switch(531, SENSOR, Blocked, IDLE);
+    let mut spikes = pipeline.report(540).cpus.into_iter().flat_map(|cpu| cpu.spikes);
+    let spike = spikes.find(|spike| spike.kind == SpikeKind::Chain).unwrap();
+    assert!(spike.fix.as_ref().unwrap().contains("other"), "{:?}", spike.fix);
+    assert_eq!(spike.stack.unwrap().holder.unwrap().kernel, ["clear_page"]);
+}

@@ -425,3 +425,12 @@ fn a_run_with_more_switches_than_are_kept_is_not_the_firmwares_fault() {
     assert!(run.kind == SpikeKind::Run && run.text.contains("is unknown"), "{}", run.text);
     assert_eq!(run.command.as_deref(), Some("taskset -p -c 0-2 33"));
 }
+
+#[test]
+fn a_chain_whose_timer_starves_on_another_cpu_names_the_hog_too() {
+    let mut machine = Machine::new();
+    machine.scene.setup.limits.chains = vec![vec![LOOP.to_string()]];
+    let spikes = machine.trace(44, 0).starve_timer(0).scene.until(160).spikes;
+    let chain = spikes.iter().find(|spike| spike.kind == SpikeKind::Chain).unwrap();
+    assert!(chain.text.contains("hog on cpu0 ran for 100 ms"), "{}", chain.text);
+}
