@@ -22,7 +22,7 @@ pub struct Members<'a> {
     key: Key<'a>,
     /// Into `Sample::tasks`.
     places: Places,
-    pub run_time: Nanos,
+    run_time: Nanos,
 }
 
 pub fn parts<'a>(sample: &'a Sample, places: &Places) -> Vec<&'a TaskSample> {
@@ -61,12 +61,8 @@ impl<'a> Members<'a> {
         rows
     }
 
-    pub fn first(&self, sample: &'a Sample) -> &'a TaskSample {
-        &sample.tasks[self.places.indices[0]]
-    }
-
     pub fn into_entry(self, sample: &'a Sample) -> TaskEntry<'a> {
-        let first = self.first(sample);
+        let first = &sample.tasks[self.places.indices[0]];
         let Self { grouping, key, places, run_time } = self;
         let owner = match key.pid {
             Some(pid) => sample.process(pid).cloned().unwrap_or_default(),

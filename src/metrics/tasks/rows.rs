@@ -35,6 +35,8 @@ pub struct Tasks {
     unattributed_seconds: Figure,
     /// The memory of each group's processes that did not run, added up when first asked for.
     sleeping_bytes: OnceLock<BTreeMap<(Grouping, String), u64>>,
+    /// The processes that ran and exited in the interval, ascending. Likewise found when first asked for.
+    exited_ids: OnceLock<Vec<Pid>>,
 }
 
 impl Tasks {
@@ -63,7 +65,14 @@ impl Tasks {
             channels,
             ..Sample::default()
         };
-        Self { evaluator: evaluator.clone(), sample, dead_slots, unattributed_seconds, sleeping_bytes: OnceLock::new() }
+        Self {
+            evaluator: evaluator.clone(),
+            sample,
+            dead_slots,
+            unattributed_seconds,
+            sleeping_bytes: OnceLock::new(),
+            exited_ids: OnceLock::new(),
+        }
     }
 
     /// For each shown CPU, its even part of the busy time that no task holds.
@@ -272,7 +281,11 @@ impl Tasks {
     }
 
     fn has_exited(&self, pid: Pid) -> bool {
-        self.sample.process(pid).is_some_and(|process| process.state == Some(ProcessInfo::EXITED))
+        let exited_ids = self.exited_ids.get_or_init(|| {
+            let exited = self.sample.processes.iter().filter(|process| process.state == Some(ProcessInfo::EXITED));
+            exited.map(|process| process.pid).collect()
+        });
+        exited_ids.binary_search(&pid).is_ok()
     }
 
     /// The busiest names among the processes that have exited.
@@ -288,12 +301,15 @@ impl Tasks {
 
     /// The processes of the wanted tasks, the busiest first.
     pub fn occupants(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Occupant<'_>> {
+        let mut wanted = Vec::from_iter(self.sample.tasks.iter().filter(|task| is_wanted(task)));
+        wanted.sort_by_key(|task| task.pid);
         let mut occupants = Vec::new();
-        for members in Members::of_each_row(&self.sample, Grouping::Process, is_wanted) {
-            let first = members.first(&self.sample);
-            let share_pct = self.percent_of_interval(members.run_time);
-            occupants.push(Occupant { pid: first.pid, name: &first.process_name, share_pct });
+        for parts in wanted.chunk_by(|a, b| a.pid == b.pid) {
+            let run_time = parts.iter().map(|part| part.run_time).fold(0, Nanos::saturating_add);
+            let share_pct = self.percent_of_interval(run_time);
+            occupants.push(Occupant { pid: parts[0].pid, name: &parts[0].process_name, share_pct });
         }
+        occupants.sort_by(|a, b| b.share_pct.total_cmp(&a.share_pct));
         occupants
     }
 
