@@ -12,8 +12,8 @@ use std::collections::HashMap;
 /// A task can be renamed, or exit and leave its id to another, where we have no ring. So a name is read again after
 /// this long.
 const NAME_LIFETIME: Nanos = SECOND;
-/// How often the tasks that exited unseen are looked for.
-const SWEEP_EVERY: Nanos = 5 * SECOND;
+/// How often the tasks that exited unseen are looked for. That takes a system call for each that lives.
+const SWEEP_EVERY: Nanos = 30 * SECOND;
 pub const NAMELESS: &str = "(exited)";
 /// A task that lives, and that `hidepid` keeps out of `/proc`.
 const HIDDEN: &str = "(hidden)";
@@ -143,8 +143,8 @@ mod tests {
         }
         std::fs::remove_dir_all(root.dir().join("proc/7").path()).unwrap();
         assert_eq!(names.name(TASK), "second");
-        names.forget_exited(6 * SECOND);
-        names.forget_exited(8 * SECOND);
+        names.forget_exited(SWEEP_EVERY + SECOND);
+        names.forget_exited(SWEEP_EVERY + 3 * SECOND);
         assert_eq!(names.name(TASK), NAMELESS);
     }
 

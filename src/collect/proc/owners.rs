@@ -55,7 +55,6 @@ struct Known {
     lifetime: Nanos,
     /// The accounting has read it, and has not found it gone.
     is_listed: bool,
-    lacks_user_name: bool,
 }
 
 /// What a read has found. That of a blocked read comes in a later refresh.
@@ -70,6 +69,8 @@ pub struct Owners {
     known: BTreeMap<Pid, Known>,
     /// Those that `learn` has added since the last sample.
     new: Vec<Pid>,
+    /// Those whose user is new, or is still known only by number.
+    lacking_user_name: BTreeSet<Pid>,
     user_names: HashMap<u32, String>,
     sender: Sender<Answer>,
     answers: Receiver<Answer>,
@@ -126,7 +127,6 @@ impl Known {
             cpu_time_when_asked: 0,
             lifetime: 0,
             is_listed: false,
-            lacks_user_name: false,
         }
     }
 
@@ -150,6 +150,7 @@ impl Owners {
             root: root.clone(),
             known: BTreeMap::new(),
             new: Vec::new(),
+            lacking_user_name: BTreeSet::new(),
             user_names: HashMap::new(),
             sender,
             answers,
@@ -194,7 +195,9 @@ impl Owners {
                     let Some(known) = self.known.get_mut(&of.pid).filter(|known| known.identity == of) else {
                         continue;
                     };
-                    known.lacks_user_name |= known.uid.replace(uid) != Some(uid);
+                    if known.uid.replace(uid) != Some(uid) {
+                        self.lacking_user_name.insert(of.pid);
+                    }
                     known.update(ProcessInfo { cgroup, ..ProcessInfo::clone(&known.info) });
                 }
                 Answer::Command { of, command } => {
@@ -259,7 +262,7 @@ impl Owners {
 
     /// A user whose name has not come is known by number.
     fn name_users(&mut self) {
-        let uids = self.known.values().filter(|known| known.lacks_user_name).filter_map(|known| known.uid);
+        let uids = self.lacking_user_name.iter().filter_map(|pid| self.known.get(pid)?.uid);
         let unnamed = BTreeSet::from_iter(uids.filter(|uid| !self.user_names.contains_key(uid)));
         blocking::read_each(unnamed.into_iter().map(|uid| {
             let sender = self.sender.clone();
@@ -270,13 +273,14 @@ impl Owners {
             (Resource::UserName(uid), read)
         }));
         self.take_answers();
-        for known in self.known.values_mut().filter(|known| known.lacks_user_name) {
-            let Some(uid) = known.uid else { continue };
+        self.lacking_user_name.retain(|pid| {
+            let Some(known) = self.known.get_mut(pid) else { return false };
+            let Some(uid) = known.uid else { return false };
             let name = self.user_names.get(&uid);
-            known.lacks_user_name = name.is_none();
             let user = Some(name.cloned().unwrap_or_else(|| uid.to_string()));
             known.update(ProcessInfo { user, ..ProcessInfo::clone(&known.info) });
-        }
+            name.is_none()
+        });
     }
 
     fn info(&self, pid: Pid) -> Option<&Arc<ProcessInfo>> {
