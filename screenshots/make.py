@@ -3,7 +3,8 @@
 
     sudo screenshots/make.py PMCTOP [NAME...]
 
-The Watch, Functions and no-PMU pictures show this machine, which needs two CPUs. animation.py makes the README's animation.
+The Watch, Tasks, Functions and no-PMU pictures show this machine, which needs two idle CPUs. That of the Hosts view needs
+OpenSSH, and that of the report Chromium. animation.py makes the README's animation.
 """
 
 import shlex
@@ -14,17 +15,21 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from picture import DARK, LIGHT, Terminal
+from picture import DARK, LIGHT, Terminal, with_caption
+from PIL import Image
+from rack import HOSTS, rack
 
 HERE = Path(__file__).resolve().parent
 LAB = HERE.parent / "lab"
 PMCTOP = Path(sys.argv[1]).resolve()
 WIDE, SMALL = (120, 34), (80, 24)
+# Keeps this machine's own processes out of a picture.
+APART = "unshare --pid --fork --mount-proc"
 
 
 def simulated(machine, flags, keys=(), size=WIDE, seconds=12, colours=DARK):
     def take(path):
-        with Terminal(f"{LAB}/simulate {machine} --vary -- {PMCTOP} {flags}", size) as terminal:
+        with Terminal(f"{APART} {LAB}/simulate {machine} --vary -- {PMCTOP} {flags}", size) as terminal:
             time.sleep(seconds)
             terminal.press(*keys)
             time.sleep(0.4)
@@ -48,17 +53,18 @@ def workloads(seconds):
             job.wait()
 
 
-def without_pmu(path):
-    """In a namespace of its own, so that the picture has none of this machine's command lines."""
-    with tempfile.TemporaryDirectory() as folder:
-        build_workload(folder)
-        Path(folder, "pmctop").symlink_to(PMCTOP)
-        jobs = "workload nap 1 60 encoder & workload tick 0 60 control-loop & workload intrude 0 60 log-flusher &"
-        command = f"PATH={folder}:$PATH unshare --pid --fork --mount-proc sh -c '{jobs} exec pmctop -d 0.2'"
-        with Terminal(f"sh -c {shlex.quote(command)}", SMALL) as terminal:
-            time.sleep(10)
-            terminal.save(path, "a virtual machine without a PMU")
-            terminal.press("q")
+def without_pmu(flags, size):
+    def take(path):
+        with tempfile.TemporaryDirectory() as folder:
+            build_workload(folder)
+            Path(folder, "pmctop").symlink_to(PMCTOP)
+            jobs = "workload nap 1 60 encoder & workload tick 0 60 control-loop & workload intrude 0 60 log-flusher & sleep 60 &"
+            command = f"PATH={folder}:$PATH {APART} sh -c '{jobs} exec pmctop {flags}'"
+            with Terminal(f"sh -c {shlex.quote(command)}", size) as terminal:
+                time.sleep(10)
+                terminal.save(path, "a virtual machine without a PMU")
+                terminal.press("q")
+    return take
 
 
 def real(flags, seconds, size=WIDE):
@@ -93,11 +99,32 @@ def demo(name, keys=(), size=WIDE):
 def replay(path):
     with tempfile.TemporaryDirectory() as folder:
         record = [PMCTOP, "record", "-o", f"{folder}/r.pmc", "-d", "0.1", "-n", "90"]
-        subprocess.run([LAB / "simulate", "xeon-w5580", "--vary", "--", *record], check=True, capture_output=True)
+        subprocess.run([*APART.split(), LAB / "simulate", "xeon-w5580", "--vary", "--", *record], check=True, capture_output=True)
         with Terminal(f"{PMCTOP} replay {folder}/r.pmc --view cores", WIDE) as terminal:
             time.sleep(0.5)
             terminal.press("Space", *["]"] * 14, *["j"] * 4)
             terminal.save(path, "a recording of a simulated machine: xeon-w5580")
+
+
+def hosts(path):
+    with rack(PMCTOP) as programs, Terminal(f"PATH={programs}:/usr/bin pmctop --host {','.join(HOSTS)}", (120, 24)) as terminal:
+        time.sleep(20)
+        terminal.press("!")
+        time.sleep(0.4)
+        terminal.save(path, "simulated hosts, through an sshd on loopback")
+        terminal.press("q")
+
+
+def report(path):
+    with tempfile.TemporaryDirectory() as folder:
+        page, shot = f"{folder}/report.html", f"{folder}/report.png"
+        subprocess.run([PMCTOP, "report", "hot-core.pmc.gz", "-o", page], cwd=HERE.parent / "assets/demos", check=True)
+        # Chromium has no sandbox for root.
+        subprocess.run(["chromium", "--headless", "--no-sandbox", "--disable-background-networking", "--hide-scrollbars",
+                        f"--user-data-dir={folder}/profile", "--window-size=860,820", f"--screenshot={shot}", page],
+                       check=True, capture_output=True)
+        picture = with_caption(Image.open(shot), "the top of the page; emulated machine: pmctop demo hot-core")
+        picture.quantize(128).save(path, optimize=True)
 
 
 PICTURES = {
@@ -110,10 +137,13 @@ PICTURES = {
     "topdown": simulated("core-i7-12700k", "-d 0.25 --view cores -m topdown -C 0-9,16-17", ["j"] * 3, colours=LIGHT),
     "events": simulated("core2-q9550", "", ["6", "/", "l2_lines"], seconds=2),
     "watch": real("watch -C 1 -d 0.2", 18),
-    "tasks": demo("healthy", ["5"], (120, 20)),
+    "tasks": without_pmu("--view tasks", (120, 14)),
     "functions": functions,
-    "no-pmu": without_pmu,
+    "no-pmu": without_pmu("-d 0.2", SMALL),
     "replay": replay,
+    "episodes": demo("hot-core", ["E"], (120, 24)),
+    "hosts": hosts,
+    "report": report,
 }
 
 for name in sys.argv[2:] or PICTURES:

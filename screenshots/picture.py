@@ -88,9 +88,17 @@ def draw_glyph(pen, x, y, glyph, colour, bold):
         pen.text((x, y), glyph, colour, FONTS[bold])
 
 
+def with_caption(image, caption):
+    """Adds a line below the image, in the colour of its first pixel."""
+    whole = Image.new("RGB", (image.width, image.height + CELL_H * bool(caption)), image.getpixel((0, 0)))
+    whole.paste(image)
+    ImageDraw.Draw(whole).text((whole.width - MARGIN, whole.height - 5), caption, "#8a8f98", FONTS[0], anchor="rd")
+    return whole
+
+
 def draw_screen(screen, caption, colours):
     paper, ink = colours
-    height = (screen.lines + bool(caption)) * CELL_H + 2 * MARGIN
+    height = screen.lines * CELL_H + 2 * MARGIN
     image = Image.new("RGB", (screen.columns * CELL_W + 2 * MARGIN, height), paper)
     pen = ImageDraw.Draw(image)
     for row in range(screen.lines):
@@ -106,5 +114,4 @@ def draw_screen(screen, caption, colours):
                 draw_glyph(pen, x, y, cell.data, colour, cell.bold)
             if cell.underscore:
                 pen.line([(x, y + CELL_H - 2), (x + CELL_W, y + CELL_H - 2)], colour)
-    pen.text((image.width - MARGIN, height - 5), caption, "#8a8f98", FONTS[0], anchor="rd")
-    return image
+    return with_caption(image, caption)
