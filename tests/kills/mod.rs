@@ -48,7 +48,7 @@ fn files_in(folder: &Path) -> BTreeMap<PathBuf, [i64; 3]> {
 fn run_and_kill(series: &Path, random: &mut Seeded) -> (Option<SystemTime>, bool) {
     // With one process, the size of a sample does not depend on the machine.
     let flags =
-        format!("--dir {} -d 0.002 --max-size {MAX_SIZE} --keep {} --format csv", series.display(), KEEP.as_secs());
+        format!("--dir {} -d 0.002 --max-size {MAX_SIZE}B --keep {}s --format csv", series.display(), KEEP.as_secs());
     let mut job = Job::start(&format!("$P record -p {} {flags}", std::process::id()));
     let mut printed = BufReader::new(job.0.stdout.take().unwrap());
     // Some kills hit it while it starts.

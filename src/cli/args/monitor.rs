@@ -25,6 +25,26 @@ const SERVICE_FOLDER: &str = "/var/lib/pmctop";
 const DEFAULT_KEEP: Duration = Duration::from_secs(7 * 86_400);
 const DEFAULT_FOLDER_SIZE: u64 = 2_000_000_000;
 
+/// A bound that is read as less than was meant deletes a history at once, so no unit is guessed.
+fn parse_keep(text: &str) -> Result<Duration, String> {
+    let length = parse_length(text)?;
+    let text = text.trim();
+    if text.parse::<f64>().is_ok() {
+        return Err(format!("it needs a unit, such as {text}d for days or {text}h for hours"));
+    }
+    match text.strip_suffix(['m', 'M']).map(str::trim_end).filter(|number| number.parse::<f64>().is_ok()) {
+        Some(number) => Err(format!("m may mean minutes or months: write {number}min, or days such as 30d")),
+        None => Ok(length),
+    }
+}
+
+fn parse_size_with_unit(text: &str) -> Result<u64, String> {
+    match text.trim().parse::<f64>() {
+        Ok(_) => Err("it needs a unit, such as 500M or 8G, or B for bytes".into()),
+        Err(_) => parse_size(text.trim()),
+    }
+}
+
 #[derive(Debug, Clone, Default, Args)]
 pub struct SharingArgs {
     /// Keep N general counters free for other programs, such as perf, and drop the least important columns [default: 0,
@@ -78,10 +98,10 @@ pub struct RecordArgs {
     #[arg(long, value_name = "DIR", group = "destination")]
     pub dir: Option<PathBuf>,
     /// How far back that series reaches, such as 12h or 30d [default: 7d]
-    #[arg(long, value_name = "DURATION", conflicts_with = "output", value_parser = parse_length, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", conflicts_with = "output", value_parser = parse_keep, allow_hyphen_values = true)]
     pub keep: Option<Duration>,
     /// Keep the series within this size, such as 500M [default: 2G]; or stop when the file reaches it
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size_with_unit)]
     pub max_size: Option<u64>,
     /// Also record each package's temperature and power, though a read may interrupt one of its CPUs
     #[arg(long)]
@@ -164,5 +184,26 @@ impl ReplayArgs {
             }
             None => format!("{name} holds no sample that can be read"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bound_that_deletes_needs_a_unit_with_one_meaning() {
+        for text in ["30", " 7 ", "0.5", "1e2"] {
+            assert!(parse_keep(text).unwrap_err().contains("needs a unit"), "{text}");
+        }
+        for text in ["1m", "1M", "6 m ", "1.5m"] {
+            assert!(parse_keep(text).unwrap_err().contains("minutes or months"), "{text}");
+        }
+        let seconds = ["1s", "1min", "1h 30m", "30d", "1month"].map(|text| parse_keep(text).unwrap().as_secs());
+        assert_eq!(seconds, [1, 60, 5400, 2_592_000, 2_630_016]);
+        for text in ["8", "50000", "50000 "] {
+            assert!(parse_size_with_unit(text).unwrap_err().contains("needs a unit"), "{text}");
+        }
+        assert_eq!(["48000B", "500M "].map(parse_size_with_unit), [Ok(48_000), Ok(500_000_000)]);
     }
 }
