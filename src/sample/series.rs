@@ -18,6 +18,8 @@ pub struct SeriesFile {
     pub boot_id: String,
     /// The wall clock less the time since the boot. Only setting the clock moves it, and that begins another file.
     pub booted_at: i64,
+    /// The bytes of the series when this file began.
+    pub size_before: u64,
 }
 
 impl SeriesFile {

@@ -99,7 +99,10 @@ impl Folder {
         let entries = fs::read_dir(path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut files = Vec::from_iter(entries.flatten().filter_map(|entry| OwnFile::read(&entry.path())));
         files.sort_by_key(|file| file.series.order);
-        Ok(Self { path: path.into(), bounds, lock, files: files.into(), peak_size: 0, file_limit: 0 })
+        // What an earlier run gave up to a full disk still counts, or each restart would give up half of the rest.
+        let sizes = files.iter().map(|file| file.series.size_before.saturating_add(file.size));
+        let peak_size = sizes.max().unwrap_or(0).min(bounds.max_size);
+        Ok(Self { path: path.into(), bounds, lock, files: files.into(), peak_size, file_limit: 0 })
     }
 
     /// Follows what someone else has done to the folder, up to deleting it.
@@ -139,7 +142,7 @@ impl Folder {
             name = format!("pmctop-{stem}-{namesakes}.pmc");
         }
         let order = self.newest().map_or(0, |newest| newest.series.order.saturating_add(1)).max(unix_time);
-        SeriesFile { name, order, boot_id: boot_id.into(), booted_at }
+        SeriesFile { name, order, boot_id: boot_id.into(), booted_at, size_before: self.size() }
     }
 
     /// At no moment is there a file of the series without a whole sample, not even after a crash.

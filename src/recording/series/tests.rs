@@ -1,4 +1,8 @@
-use super::{boot::Boot, folder::Bounds, recorder::SeriesRecorder};
+use super::{
+    boot::Boot,
+    folder::{Bounds, Folder},
+    recorder::SeriesRecorder,
+};
 use crate::{
     base::units::{Nanos, SECOND},
     recording::{
@@ -142,6 +146,21 @@ fn the_size_holds_at_every_sample_and_only_its_own_files_go() {
     // The two copies show once.
     let times = times_of(&mut machine.timeline());
     assert!(times[0] == machine.times[0] && times.len() > 20 && machine.times.ends_with(&times[1..]));
+}
+
+#[test]
+fn a_full_disk_takes_half_of_the_series_however_often_the_recorder_starts() {
+    let mut machine = Machine::new();
+    machine.record(&mut machine.start(ROOMY), 100);
+    let size = |machine: &Machine| machine.files().iter().map(|file| file.metadata().unwrap().len()).sum::<u64>();
+    let whole = size(&machine);
+    for _ in 0..3 {
+        let mut folder = Folder::open(machine.path(), ROOMY).unwrap();
+        while folder.yield_to_full_disk().unwrap() {}
+        assert!((whole / 2..whole * 3 / 4).contains(&size(&machine)));
+        drop(folder);
+        machine.record(&mut machine.start(ROOMY), 1);
+    }
 }
 
 #[test]
