@@ -20,6 +20,27 @@ pub struct SeriesFile {
     pub booted_at: i64,
     /// The bytes of the series when this file began.
     pub size_before: u64,
+    pub origin: SeriesOrigin,
+}
+
+/// Where a file of a series was recorded.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SeriesOrigin {
+    /// A checksum, since the id itself is confidential.
+    pub machine_id: u32,
+    pub host: String,
+    pub folder_inode: u64,
+}
+
+impl SeriesOrigin {
+    /// Two of the three must agree, since none will do alone. A host is renamed, a folder is moved, and a machine id is
+    /// shared by clones, or made anew at each boot.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let agreements =
+            [self.machine_id == other.machine_id, self.host == other.host, self.folder_inode == other.folder_inode];
+        agreements.into_iter().filter(|&agrees| agrees).count() >= 2
+    }
 }
 
 impl SeriesFile {

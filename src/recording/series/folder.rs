@@ -3,8 +3,9 @@
 use super::boot::{Boot, uptime_at};
 use crate::{
     base::units::{Nanos, SECOND, size, timestamp},
+    machine::SysDir,
     recording::{read::Outline, write::destination},
-    sample::{Period, SeriesFile},
+    sample::{Period, SeriesFile, SeriesOrigin},
 };
 use anyhow::{Context, Result, bail};
 use nix::{
@@ -64,6 +65,7 @@ pub struct Folder {
     bounds: Bounds,
     /// The kernel releases it however the process ends.
     lock: Flock<File>,
+    origin: SeriesOrigin,
     /// The oldest first.
     files: VecDeque<OwnFile>,
     /// The most that they have taken together.
@@ -86,6 +88,15 @@ fn lock(path: &Path) -> Result<Flock<File>> {
     bail!("another pmctop is already recording into {name}: stop it, or choose another folder")
 }
 
+fn origin_of(folder: &File) -> io::Result<SeriesOrigin> {
+    let text = |name: &str| SysDir::live().text(name).unwrap_or_default();
+    Ok(SeriesOrigin {
+        machine_id: crc32fast::hash(text("etc/machine-id").as_bytes()),
+        host: text("proc/sys/kernel/hostname"),
+        folder_inode: folder.metadata()?.ino(),
+    })
+}
+
 fn remove_if_there(path: &Path) -> io::Result<()> {
     fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
@@ -98,11 +109,13 @@ impl Folder {
         let lock = lock(path)?;
         let entries = fs::read_dir(path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut files = Vec::from_iter(entries.flatten().filter_map(|entry| OwnFile::read(&entry.path())));
+        let origin = origin_of(&lock).with_context(cannot_record)?;
+        files.retain(|file| file.series.origin.is_same_as(&origin));
         files.sort_by_key(|file| file.series.order);
         // What an earlier run gave up to a full disk still counts, or each restart would give up half of the rest.
         let sizes = files.iter().map(|file| file.series.size_before.saturating_add(file.size));
         let peak_size = sizes.max().unwrap_or(0).min(bounds.max_size);
-        Ok(Self { path: path.into(), bounds, lock, files: files.into(), peak_size, file_limit: 0 })
+        Ok(Self { path: path.into(), bounds, lock, origin, files: files.into(), peak_size, file_limit: 0 })
     }
 
     /// Follows what someone else has done to the folder, up to deleting it.
@@ -142,7 +155,14 @@ impl Folder {
             name = format!("pmctop-{stem}-{namesakes}.pmc");
         }
         let order = self.newest().map_or(0, |newest| newest.series.order.saturating_add(1)).max(unix_time);
-        SeriesFile { name, order, boot_id: boot_id.into(), booted_at, size_before: self.size() }
+        SeriesFile {
+            name,
+            order,
+            boot_id: boot_id.into(),
+            booted_at,
+            size_before: self.size(),
+            origin: self.origin.clone(),
+        }
     }
 
     /// At no moment is there a file of the series without a whole sample, not even after a crash.

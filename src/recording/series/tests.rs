@@ -1,5 +1,6 @@
 use super::{
     boot::Boot,
+    file::FileEncoder,
     folder::{Bounds, Folder},
     recorder::SeriesRecorder,
 };
@@ -10,7 +11,8 @@ use crate::{
         format::{frame::pack, v2::Packed},
     },
     sample::{
-        BreakKind, Context, Counts, ProcessInfo, ProcessTable, Record, Sample, TaskAccount, TaskSample, WHOLE_PROCESS,
+        BreakKind, Context, Counts, ProcessInfo, ProcessTable, Record, Sample, SeriesOrigin, TaskAccount, TaskSample,
+        WHOLE_PROCESS,
     },
     testing::{FakeRoot, ScriptedPmu, sample, uneven},
 };
@@ -160,6 +162,31 @@ fn a_full_disk_takes_half_of_the_series_however_often_the_recorder_starts() {
         assert!((whole / 2..whole * 3 / 4).contains(&size(&machine)));
         drop(folder);
         machine.record(&mut machine.start(ROOMY), 1);
+    }
+}
+
+#[test]
+fn the_files_of_another_machine_stay_and_those_from_before_a_change_of_this_one_go() {
+    let mut machine = Machine::new();
+    let folder = Folder::open(machine.path(), ROOMY).unwrap();
+    let mut expected = Vec::new();
+    // Each bit is one part of the origin that differs.
+    for changes in 0..8_u32 {
+        let unix_time = u64::from(changes + 1) * SECOND;
+        let mut series = folder.next_file(unix_time, "first", 0);
+        let SeriesOrigin { machine_id, host, folder_inode } = &mut series.origin;
+        *machine_id ^= changes & 1;
+        *folder_inode ^= u64::from(changes & 2);
+        host.push_str(if changes & 4 == 0 { "" } else { "-2" });
+        let path = machine.path().join(&series.name);
+        let old = Sample { unix_time, interval: SECOND, ..sample(&machine.context, uneven) };
+        fs::write(&path, FileEncoder::new(series).encode(&machine.context, &old, true).unwrap()).unwrap();
+        expected.push((path, changes.count_ones() > 1));
+    }
+    drop(folder);
+    machine.record(&mut machine.start(ROOMY), 1);
+    for (path, stays) in expected {
+        assert_eq!(path.exists(), stays, "{path:?}");
     }
 }
 
