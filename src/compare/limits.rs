@@ -1,6 +1,10 @@
 //! `--max-change`, which makes `diff` a gate.
 
-use super::{pair::Comparison, statistics::noise::Interval, summaries::summary::Side};
+use super::{
+    pair::Comparison,
+    statistics::{noise::Interval, pairs::Pairs},
+    summaries::summary::Side,
+};
 use crate::{
     base::{
         error::Status,
@@ -90,8 +94,17 @@ impl ChangeLimit {
         LimitVerdict { limit: self.clone(), status, text: text.into() }
     }
 
-    /// It passes only if the whole interval of the change is within the limit.
-    pub fn judge(&self, a: &Side, b: &Side, comparisons: &[Comparison]) -> LimitVerdict {
+    /// Whether a change that is beyond the limit is so by more than its noise.
+    fn is_beyond_noise(&self, line: &Comparison, change: f64, pairs: &Pairs) -> bool {
+        match line.confidence.and_then(|confidence| confidence.interval) {
+            Some(Interval { low, high }) => self.is_broken_by(low) && self.is_broken_by(high) && low * high > 0.0,
+            None => pairs.rule_out(&line.key, self.percent.copysign(change)),
+        }
+    }
+
+    /// It passes only if the whole interval of the change is within the limit. Runs in `pairs` fail only if all of it
+    /// is beyond.
+    pub fn judge(&self, a: &Side, b: &Side, comparisons: &[Comparison], pairs: Option<&Pairs>) -> LimitVerdict {
         let cannot_tell = |why: &str| self.verdict(Outcome::Unknown, format!("Cannot tell: {why}"));
         let exact = comparisons.iter().find(|line| line.key == self.key);
         let Some(line) = exact.or_else(|| comparisons.iter().find(|line| self.names(&line.key))) else {
@@ -106,6 +119,10 @@ impl ChangeLimit {
             false => "It changed from 0".into(),
         };
         if self.is_broken_by(change) {
+            if pairs.is_some_and(|pairs| !self.is_beyond_noise(line, change, pairs)) {
+                let text = format!("{changed}, but noise may have taken it beyond the limit. Use more runs.");
+                return self.verdict(Outcome::Unknown, text);
+            }
             let is_significant = line.confidence.is_some_and(|confidence| confidence.is_significant);
             let doubt = if is_significant { "" } else { ", though that may be noise" };
             return self.verdict(Outcome::Fail, format!("{changed}{doubt}."));

@@ -195,6 +195,26 @@ fn a_gate_passes_only_when_the_noise_is_within_it_too() {
 }
 
 #[test]
+fn runs_in_turn_fail_a_gate_only_when_the_noise_is_beyond_it_too() {
+    let gate = |runs: &[[f64; 2]]| {
+        let mut pairs = Pairs::default();
+        for &pair in runs {
+            pairs.add([("ipc", pair)].into_iter());
+        }
+        let [a, b] = [0, 1].map(|side| of_runs(&Vec::from_iter(runs.iter().map(|pair| pair[side]))));
+        status(&Difference::with_pairs(&a, &b, Some(&pairs), &limits(&["ipc=3"])).verdicts)
+    };
+    let around = |mean: f64, noise: f64| gate(&[[100.0, mean - noise], [100.0, mean + noise]].repeat(3));
+    assert_eq!(around(101.0, 0.1), Status::FINE);
+    assert_eq!([around(110.0, 1.0), around(90.0, 1.0)], [Status::FAILED; 2]);
+    // The last is significant, and may still be within the limit.
+    assert_eq!([gate(&[[100.0, 150.0]]), around(105.0, 30.0), around(103.5, 1.0)], [Status::UNMEASURABLE; 3]);
+    let from_zero = [gate(&[[0.0, 50.0]; 3]), gate(&[[0.0, 50.0], [1.0, 50.0], [0.0, 51.0]])];
+    assert_eq!(from_zero, [Status::FAILED; 2]);
+    assert_eq!(gate(&[[0.0, 0.0], [0.0, 1.0], [0.0, 0.0]]), Status::UNMEASURABLE);
+}
+
+#[test]
 fn a_limit_needs_a_key_and_a_number() {
     for text in ["ipc", "=3", "ipc=", "ipc=nan", "ipc=inf", "ipc=3,5"] {
         assert!(text.parse::<ChangeLimit>().is_err(), "{text}");

@@ -95,12 +95,16 @@ fn ctrl_c_ends_an_open_count_well_and_a_timed_one_badly() {
 fn two_commands_take_turns_in_mixed_order_and_are_compared() {
     let folder = folder();
     let flags = r#"--warmup 1 --vs 'echo b >> log; sleep 0.2' --max-change elapsed_s=+3 -- sh -c 'echo a >> log'"#;
-    let difference = stat(&folder, flags).with_status(1).json();
+    let outcome = stat(&folder, flags);
+    let (status, difference) = (outcome.status, outcome.json());
     let log = run_in(&folder, "tail -n +3 log | paste -d '' - - | sort | uniq -c | xargs").out;
     assert_eq!(log.trim(), "5 ab 5 ba");
     let elapsed = find(&difference["metrics"], "key", "elapsed_s");
     assert!(number(&elapsed["b"]) >= 0.2 && elapsed["significant"].is_boolean(), "{elapsed}");
-    assert_eq!(difference["limits"][0]["status"], "fail");
+    // A long stall of the machine leaves the change in doubt, and the interval then says so.
+    let is_shown = elapsed["low_pct"].as_f64().map_or(status == 1, |low| low > 3.0);
+    let verdict = difference["limits"][0]["status"].as_str().unwrap();
+    assert_eq!((status, verdict), if is_shown { (1, "fail") } else { (3, "unknown") }, "{elapsed}");
 }
 
 #[test]

@@ -29,6 +29,17 @@ impl Pairs {
 
     /// `None` if some run lacks the figure, since its means are then not those of the pairs.
     pub fn confidence(&self, key: &str) -> Option<Confidence> {
-        Confidence::of_pairs(self.values.get(key).filter(|values| values.len() == self.count)?)
+        Confidence::of_pairs(self.of_every_run(key)?)
+    }
+
+    /// Whether the change differs significantly from this one. It needs no interval, so A's mean may be 0.
+    pub fn rule_out(&self, key: &str, change_pct: f64) -> bool {
+        let Some(values) = self.of_every_run(key) else { return false };
+        let changed = Vec::from_iter(values.iter().map(|&[a, b]| [a + a.abs() * change_pct / 100.0, b]));
+        Confidence::of_pairs(&changed).is_some_and(|confidence| confidence.is_significant)
+    }
+
+    fn of_every_run(&self, key: &str) -> Option<&[[f64; 2]]> {
+        self.values.get(key).map(Vec::as_slice).filter(|values| values.len() == self.count)
     }
 }

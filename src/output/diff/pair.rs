@@ -140,7 +140,7 @@ impl Difference {
     pub fn with_pairs(a: &Side, b: &Side, pairs: Option<&Pairs>, limits: &[ChangeLimit]) -> Self {
         let comparisons = compare(&a.summary, &b.summary, pairs);
         Self {
-            verdicts: limits.iter().map(|limit| limit.judge(a, b, &comparisons)).collect(),
+            verdicts: limits.iter().map(|limit| limit.judge(a, b, &comparisons, pairs)).collect(),
             outliers: Survey::of(&[a.clone(), b.clone()], &[]).outliers,
             settings: changed_settings(&a.summary, &b.summary),
             comparisons,
