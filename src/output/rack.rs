@@ -18,6 +18,7 @@ use crate::{
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;
+use std::collections::HashMap;
 
 pub struct HostResult {
     pub name: String,
@@ -56,8 +57,26 @@ pub struct RackReport {
     pub survey: Survey,
 }
 
+/// Of several names that led to one machine, one keeps its result. The machines that the others stand for were not checked.
+fn count_each_machine_once(hosts: &mut [HostResult]) {
+    let mut hosts = Vec::from_iter(hosts);
+    // No failure may be lost.
+    hosts.sort_by_key(|host| !host.result.as_ref().is_ok_and(|result| result.status() == Status::FAILED));
+    let mut names = HashMap::new();
+    for host in hosts {
+        let Ok(result) = &host.result else { continue };
+        let instance = result.host.inventory.as_ref().and_then(|inventory| inventory.instance());
+        let (Some((boot_id, address)), Some(name)) = (instance, &result.asked_as) else { continue };
+        let first = names.entry((boot_id.to_owned(), address.to_owned())).or_insert_with(|| name.clone());
+        if first != name {
+            host.result = Err(format!("it is the same machine as {first}"));
+        }
+    }
+}
+
 impl RackReport {
-    pub fn new(hosts: Vec<HostResult>, limits: &[ChangeLimit]) -> Self {
+    pub fn new(mut hosts: Vec<HostResult>, limits: &[ChangeLimit]) -> Self {
+        count_each_machine_once(&mut hosts);
         let side = |host: &HostResult| {
             Some(Side { file: host.name.clone(), summary: super::check::summary(host.result.as_ref().ok()?) })
         };
@@ -222,5 +241,39 @@ impl Document for RackReport {
         whole["verdict"] = json!({"status": self.outcome(), "text": self.verdict()});
         whole["hosts"] = self.hosts.iter().map(host).collect();
         whole
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::Inventory;
+
+    /// Four sound machines, of which the last is changed.
+    fn rack(change: impl Fn(&mut String, &mut Inventory)) -> RackReport {
+        let host = |name: &str| {
+            let soak = include_str!("../../tests/fixtures/schema1-soak.json");
+            let mut result: CheckResult = serde_json::from_str(soak).unwrap();
+            let [boot_id, mac_address, product] = [name, name, "R1"].map(|text| Some(text.to_owned()));
+            let mut inventory = Inventory { boot_id, mac_address, product, ..Inventory::default() };
+            if name == "d" {
+                change(&mut result.processor, &mut inventory);
+            }
+            (result.asked_as, result.host.inventory) = (Some(name.into()), Some(inventory));
+            HostResult { name: name.into(), result: Ok(result) }
+        };
+        RackReport::new(["a", "b", "c", "d"].map(host).into(), &[])
+    }
+
+    #[test]
+    fn two_names_for_one_machine_are_one_host_and_do_not_pass() {
+        let twice = rack(|_, own| (own.boot_id, own.mac_address) = (Some("b".into()), Some("b".into())));
+        assert_eq!(twice.verdict(), "1 of 4 hosts gave no result: d. 3 passed.");
+        assert_eq!(twice.hosts[3].result.as_ref().unwrap_err(), "it is the same machine as b");
+        assert_eq!(twice.status(), Status::UNMEASURABLE);
+        for apart in [rack(|_, own| own.boot_id = Some("b".into())), rack(|_, own| own.mac_address = Some("b".into()))]
+        {
+            assert_eq!(apart.verdict(), "4 of 4 hosts passed.");
+        }
     }
 }

@@ -10,6 +10,9 @@ pub struct Inventory {
     pub product: Option<String>,
     /// Only root may read it.
     pub serial: Option<String>,
+    pub boot_id: Option<String>,
+    /// That of the first network interface.
+    pub mac_address: Option<String>,
     /// These two count what is online.
     pub sockets: usize,
     pub cores: usize,
@@ -34,6 +37,17 @@ fn total_memory(dir: &SysDir) -> Option<u64> {
     kib.checked_mul(1024)
 }
 
+fn first_mac_address(interfaces: &SysDir) -> Option<String> {
+    let numbered = |name: String| {
+        let interface = interfaces.join(name);
+        // The loopback's is all zeros.
+        let address =
+            interface.text("address").filter(|address| address.contains(|digit| !matches!(digit, '0' | ':')))?;
+        Some((interface.value::<u32>("ifindex")?, address))
+    };
+    interfaces.names().into_iter().filter_map(numbered).min().map(|(_, address)| address)
+}
+
 impl Inventory {
     /// None of these files interrupts a CPU.
     pub fn read(root: &SysDir, machine: &Machine) -> Self {
@@ -52,6 +66,8 @@ impl Inventory {
         Self {
             product,
             serial: dmi("product_serial"),
+            boot_id: root.text("proc/sys/kernel/random/boot_id"),
+            mac_address: first_mac_address(&root.join("sys/class/net")),
             sockets: machine.packages.len(),
             cores: machine.cores.len(),
             memory_bytes: total_memory(&root.join("proc")),
@@ -60,6 +76,12 @@ impl Inventory {
             empty_slots: slots.empty,
             edac_modules: Some(modules::of_edac(root)).filter(|modules| !modules.is_empty()),
         }
+    }
+
+    /// Tells a running machine from all others, without root. Guests that were restored from one snapshot share a boot
+    /// id, and those on separate networks may share an address.
+    pub fn instance(&self) -> Option<(&str, &str)> {
+        self.boot_id.as_deref().zip(self.mac_address.as_deref())
     }
 
     /// The firmware's list, which has their speed, or else EDAC's.
@@ -82,7 +104,14 @@ mod tests {
         root.set("proc/meminfo", "MemTotal:        3000 kB\nMemFree: 1 kB");
         root.set("sys/devices/system/node/node0/meminfo", "\nNode 0 MemTotal:  3000 kB\nNode 0 MemFree: 1 kB");
         root.set("sys/devices/system/node/node33/meminfo", "Node 33 MemTotal:  0 kB");
+        root.set("proc/sys/kernel/random/boot_id", "b1");
+        for (name, index, address) in [("lo", "1", "00:00"), ("eth0", "2", "52:54"), ("docker0", "10", "02:42")] {
+            root.set(&format!("sys/class/net/{name}/ifindex"), index);
+            root.set(&format!("sys/class/net/{name}/address"), address);
+        }
         let expected = Inventory {
+            boot_id: Some("b1".into()),
+            mac_address: Some("52:54".into()),
             product: Some("Acme R1".into()),
             sockets: 1,
             cores: 4,
