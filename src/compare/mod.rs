@@ -4,6 +4,7 @@ mod hardware;
 mod left_out;
 mod likes;
 mod limits;
+mod models;
 mod outliers;
 mod pair;
 mod settings;

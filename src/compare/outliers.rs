@@ -5,6 +5,7 @@ use super::{
     left_out::LeftOut,
     likes::{Reading, readings},
     limits::{ChangeLimit, LimitVerdict},
+    models::{OddModel, odd_models},
     settings::{OddSetting, odd_settings},
     summaries::summary::Side,
 };
@@ -153,6 +154,18 @@ impl Survey {
                 key: key.into(),
                 value: value as f64,
                 median: usual as f64,
+                text: format!("{}: {text}", survey.names[side]),
+            });
+        }
+        for OddModel { side, key, count, usual_count, text } in odd_models(sides) {
+            survey.outliers.push(Outlier {
+                side,
+                lacks_hardware: false,
+                file: sides[side].file.clone(),
+                cpus: CpuSet::default(),
+                key: key.into(),
+                value: count as f64,
+                median: usual_count as f64,
                 text: format!("{}: {text}", survey.names[side]),
             });
         }

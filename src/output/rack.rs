@@ -266,6 +266,16 @@ mod tests {
     }
 
     #[test]
+    fn the_verdict_names_a_host_of_another_processor_or_product() {
+        let product = rack(|_, own| own.product = Some("R2".into()));
+        assert_eq!(product.survey.outliers[0].text, "d: its product is R2, where 3 others have R1.");
+        for odd in [product, rack(|processor, _| *processor = "Other".into())] {
+            assert_eq!(odd.verdict(), "4 of 4 hosts passed. Unlike the rest: d.");
+        }
+        assert_eq!(rack(|_, own| own.product = None).verdict(), "4 of 4 hosts passed.");
+    }
+
+    #[test]
     fn two_names_for_one_machine_are_one_host_and_do_not_pass() {
         let twice = rack(|_, own| (own.boot_id, own.mac_address) = (Some("b".into()), Some("b".into())));
         assert_eq!(twice.verdict(), "1 of 4 hosts gave no result: d. 3 passed.");
