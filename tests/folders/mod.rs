@@ -62,6 +62,8 @@ fn a_folder_opens_with_files_of_both_formats_and_of_a_newer_release() {
     let within = "$P replay d --from '2026-12-27 03:00' --to 03:20";
     let chosen = run_in(&folder, &format!("{within} --summary --format json")).with_status(0).json();
     assert_eq!(chosen["episodes"], Value::from([hole.clone()]));
+    let before = run_in(&folder, "$P replay d --from 2001-01-01T00:00:00Z --summary --format json").json();
+    assert_eq!(find(&before["episodes"], "from", "2001-01-01T00:00:00.000Z")["to"], summary["from"]);
     assert!(run_in(&folder, &format!("{within} -b")).with_status(2).err.contains("no sample that ends at these times"));
 }
 

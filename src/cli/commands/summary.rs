@@ -7,6 +7,7 @@ use crate::{
         args::ReplayArgs,
         console::{print, warn},
     },
+    collect::clock,
     findings::{Episodes, Stream, WARM_UP_SAMPLES},
     output::Summary,
     recording::Timeline,
@@ -42,7 +43,18 @@ fn for_each_sample(
     })
 }
 
+/// The time that should have samples. `--from` alone asks a folder for all up to now, and a file for all up to its end.
+fn asked_period(timeline: &Timeline, times: &RangeInclusive<Nanos>, args: &ReplayArgs) -> Period {
+    let span = timeline.span().unwrap_or_default();
+    let has_end = args.to.is_some() || (args.from.is_some() && timeline.is_folder());
+    Period {
+        from: if args.from.is_some() { *times.start() } else { span.from },
+        to: if has_end { clock::unix_time().min(*times.end()) } else { span.to },
+    }
+}
+
 pub fn run(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &ReplayArgs) -> Result<Status> {
+    let asked = asked_period(timeline, times, args);
     let mut summary = Summary {
         zone: Zone::local(),
         period: None,
@@ -75,6 +87,7 @@ pub fn run(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &Replay
     summary.episodes = episodes.list();
     // The samples do not show a break in which the chosen time begins or ends, and the files do not show one within them.
     summary.breaks = timeline.breaks();
+    summary.breaks.extend(timeline.holes_at_ends(asked, summary.period));
     summary.breaks.retain(|found| found.touches(times) && !episodes.breaks().contains(found));
     summary.breaks.extend(episodes.breaks());
     summary.breaks.sort_by_key(|found| found.from);

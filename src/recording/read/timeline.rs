@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::{text::counted, units::Nanos},
-    sample::{Break, Context, Period, Sample},
+    sample::{Break, BreakKind, CLOCK_TOLERANCE, Context, Period, Sample},
 };
 use anyhow::{Result, bail};
 use std::{
@@ -199,6 +199,23 @@ impl Timeline {
             Break::find(gap, earlier.series.as_ref(), later.series.as_ref())
         };
         self.files.windows(2).filter_map(|pair| between(&pair[0].outline, &pair[1].outline)).collect()
+    }
+
+    /// The time within `asked` that lies before the first sample or after the last. The ends of joined recordings need
+    /// not be their earliest and latest, so the period of those that were `read` counts too.
+    pub fn holes_at_ends(&self, asked: Period, read: Option<Period>) -> Vec<Break> {
+        let (Some(span), Some(newest)) = (self.span(), self.files.last()) else { return Vec::new() };
+        let recorded = read.map_or(span, |read| read.spanning(span));
+        // A running recorder is in the middle of an interval, and may have ended another since the files were listed.
+        let pending = newest.outline.last.length().saturating_mul(2).saturating_add(CLOCK_TOLERANCE);
+        let mut holes = Vec::new();
+        if recorded.from.saturating_sub(asked.from) > CLOCK_TOLERANCE {
+            holes.push(Break { kind: BreakKind::Hole, from: asked.from, to: recorded.from });
+        }
+        if asked.to.saturating_sub(recorded.to) > pending {
+            holes.push(Break { kind: BreakKind::Hole, from: recorded.to, to: asked.to });
+        }
+        holes
     }
 
     /// What the user should know of the files, and of the samples read so far.

@@ -11,8 +11,8 @@ use crate::{
         format::{frame::pack, v2::Packed},
     },
     sample::{
-        BreakKind, Context, Counts, ProcessInfo, ProcessTable, Record, Sample, SeriesOrigin, TaskAccount, TaskSample,
-        WHOLE_PROCESS,
+        BreakKind, Context, Counts, Period, ProcessInfo, ProcessTable, Record, Sample, SeriesOrigin, TaskAccount,
+        TaskSample, WHOLE_PROCESS,
     },
     testing::{FakeRoot, ScriptedPmu, sample, uneven},
 };
@@ -188,6 +188,21 @@ fn the_files_of_another_machine_stay_and_those_from_before_a_change_of_this_one_
     for (path, stays) in expected {
         assert_eq!(path.exists(), stays, "{path:?}");
     }
+}
+
+#[test]
+fn asked_time_before_the_first_sample_or_after_the_last_is_a_hole() {
+    let mut machine = Machine::new();
+    machine.record(&mut machine.start(ROOMY), 30);
+    let (first, last) = (machine.times[0] - SECOND, machine.times[29]);
+    let holes = |from, to| {
+        let found = machine.timeline().holes_at_ends(Period { from, to }, None);
+        Vec::from_iter(found.iter().map(|hole| (hole.from, hole.to)))
+    };
+    let (early, late) = (first - 60 * SECOND, last + 60 * SECOND);
+    assert_eq!(holes(early, late), [(early, first), (last, late)]);
+    assert!(holes(first + 5 * SECOND, last - 5 * SECOND).is_empty());
+    assert!(holes(first, last + 2 * SECOND).is_empty(), "the next sample is not overdue");
 }
 
 #[test]
