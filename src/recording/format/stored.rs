@@ -125,7 +125,7 @@ impl StoredWatch {
     pub fn trace(frame: &Frame) -> Option<Trace> {
         let trace = match frame.header.format {
             Format::One => v1::trace(&frame.body)?,
-            Format::Two => Trace::take(&mut &frame.body[..])?,
+            Format::Two => v2::within_budget(|| Trace::take(&mut &frame.body[..]))?,
         };
         (trace.until < LONGEST_WATCH && trace.events.iter().all(|event| event.at < LONGEST_WATCH)).then_some(trace)
     }

@@ -4,6 +4,7 @@
 //!   a renamed one `#[serde(rename)]` with its old name.
 //! - Samples and traces are bytes, in the order that `layout` lists.
 
+mod budget;
 mod events;
 mod layout;
 mod packed;
@@ -11,6 +12,7 @@ mod samples;
 mod wire;
 
 use crate::sample::trace::WatchSetup;
+pub use budget::within_budget;
 pub use samples::Packed;
 use serde_json::Value as Json;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The readings and values of a sample, packed so that a CPU takes a few dozen bytes.
 
 use super::{
+    budget::{reserve, within_budget},
     packed::{pack_tasks, unpack_tasks},
     wire::{FieldReader, FieldWriter, Wire, put_bytes, take_counted_bytes, unzigzag, zigzag},
 };
@@ -26,12 +27,14 @@ impl Wire for Sample {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        let Packed { rest: mut sample, tasks } = Packed::take(input)?;
-        // If they cannot be unpacked, the sample says that its tasks are incomplete.
-        if !tasks.is_empty() {
-            unpack_tasks(&tasks, &mut sample);
-        }
-        Some(sample)
+        within_budget(|| {
+            let Packed { rest: mut sample, tasks } = Packed::take(input)?;
+            // If they cannot be unpacked, the sample says that its tasks are incomplete.
+            if !tasks.is_empty() {
+                unpack_tasks(&tasks, &mut sample);
+            }
+            Some(sample)
+        })
     }
 }
 
@@ -148,7 +151,7 @@ fn put_readings(readings: &[Reading], interval: Nanos, out: &mut Vec<u8>) {
 fn take_readings(input: &mut &[u8], interval: Nanos) -> Option<Vec<Reading>> {
     let mut readings = Vec::new();
     let mut previous: Vec<u64> = Vec::new();
-    for _ in 0..usize::take(input)? {
+    for _ in 0..reserve::<Reading>(usize::take(input)?)? {
         let head = usize::take(input)?;
         if head % 2 == 1 {
             readings.push(Err(Reason::numbered(head as u64 / 2)));
@@ -157,7 +160,7 @@ fn take_readings(input: &mut &[u8], interval: Nanos) -> Option<Vec<Reading>> {
         let enabled = take_near(input, interval)?;
         let running = take_near(input, enabled)?;
         let mut values = Vec::new();
-        for index in 0..head / 2 {
+        for index in 0..reserve::<u64>(head / 2)? {
             values.push(take_near(input, previous.get(index).copied().unwrap_or(0))?);
         }
         previous.clone_from(&values);
@@ -182,9 +185,9 @@ fn put_channels(channels: &[Vec<Value>], out: &mut Vec<u8>) {
 fn take_channels(input: &mut &[u8]) -> Option<Vec<Vec<Value>>> {
     let mut channels = Vec::new();
     let mut room = MOST_VALUES;
-    for _ in 0..usize::take(input)? {
+    for _ in 0..reserve::<Vec<Value>>(usize::take(input)?)? {
         let head = usize::take(input)?;
-        let length = head / 2;
+        let length = reserve::<Value>(head / 2)?;
         room = room.checked_sub(length.max(1))?;
         if head % 2 == 1 {
             channels.push(vec![take_value(input)?; length]);

@@ -1,14 +1,12 @@
 //! The compact encoding of samples and traces. Every struct and variant carries its length, so that a reader skips
 //! the fields that a later release added, and takes as zero the fields that an earlier one lacked.
 
+use super::budget::reserve;
 use crate::{
     machine::CpuSet,
     sample::{Reason, TaskName},
 };
 use std::{borrow::Borrow, sync::Arc};
-
-/// The most bytes of memory that one list may take.
-const LARGEST_LIST: usize = 256 << 20;
 
 /// A type that can be stored. Zero, false, `None`, an empty string or list, a struct of these and the first variant
 /// of an enum are each the single byte 0.
@@ -117,7 +115,9 @@ impl Wire for String {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        Self::from_utf8(take_counted_bytes(input)?.to_vec()).ok()
+        let bytes = take_counted_bytes(input)?;
+        reserve::<u8>(bytes.len())?;
+        Self::from_utf8(bytes.to_vec()).ok()
     }
 }
 
@@ -130,9 +130,8 @@ impl<T: Wire> Wire for Vec<T> {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        // An item can be one byte in the file and hundreds in memory.
-        let length = usize::take(input).filter(|length| length.saturating_mul(size_of::<T>()) <= LARGEST_LIST)?;
-        let mut items = Self::new();
+        let length = reserve::<T>(usize::take(input)?)?;
+        let mut items = Self::with_capacity(length.min(input.len()));
         for _ in 0..length {
             items.push(T::take(input)?);
         }
@@ -146,6 +145,7 @@ impl<T: Wire> Wire for Arc<T> {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
+        reserve::<T>(1)?;
         T::take(input).map(Self::new)
     }
 }
@@ -284,7 +284,7 @@ impl<'a> FieldReader<'a> {
 
     /// The number of rows of a table. Its columns may be left out, so the bytes do not bound it.
     pub fn take_rows<T>(&mut self) -> Option<usize> {
-        self.take().filter(|rows: &usize| rows.saturating_mul(size_of::<T>()) <= LARGEST_LIST)
+        reserve::<T>(self.take()?)
     }
 
     pub fn take<T: Wire>(&mut self) -> Option<T> {
