@@ -126,6 +126,7 @@ pub fn section(name: &str, report: &Report) -> Section {
         p { (watch::length(report)) }
         @if !report.chains.is_empty() { (chains(&report.chains)) }
         @for cpu in &report.cpus { (cpu_page(report, cpu)) }
+        (parts::list("Other CPUs that were traced", &Vec::from_iter(report.traced_cpus.iter().map(watch::tracing_cost))))
         (parts::list("Isolation audit", &audit))
         @if let Some(host) = &report.host { (parts::machine(&host.processor, Some(host))) }
     };
@@ -135,4 +136,21 @@ pub fn section(name: &str, report: &Report) -> Section {
         lines.extend(grid.lines());
     }
     Section::new(format!("Watch in {name}"), verdict(report), lines, page)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn the_page_says_which_other_cpus_were_traced() {
+        let traced =
+            json!({"cpu": 1, "tasks": ["low"], "traced_s": 0.5, "records": 4, "losses": [], "left_out": false});
+        let report = json!({
+            "started": "2026-12-30T02:00:00Z", "duration_s": 1.0, "cpus": [], "limits": [], "audit": [], "traced_cpus": [traced]
+        });
+        let page = section("w", &serde_json::from_value(report).unwrap()).html.into_string();
+        assert!(page.contains("To follow low, cpu1 was traced for 500 ms."), "{page}");
+    }
 }

@@ -69,7 +69,7 @@ pub(super) fn length(report: &Report) -> String {
     format!("Watched for {duration} from {started}{}. {ending}.", warmup.unwrap_or_default())
 }
 
-fn tracing_cost(traced: &TracedCpu) -> String {
+pub fn tracing_cost(traced: &TracedCpu) -> String {
     let mut text = format!(
         "To follow {}, cpu{} was traced for {}. It wrote {}, which take it about a microsecond each.",
         listed(&traced.tasks, "and"),
