@@ -6,6 +6,8 @@ use crate::{
 };
 use serde_json::Value;
 
+const OPTIONS: &str = "--smp 4 --append 'isolcpus=2,3 nohz_full=2,3 rcu_nocbs=2,3'";
+
 /// The spikes that the planted faults caused, the worst first.
 fn long_spikes<'a>(results: &'a Results, label: &str) -> impl Iterator<Item = &'a Value> {
     let spikes = results.last(label)["cpus"][0]["spikes"].as_array().unwrap();
@@ -18,6 +20,12 @@ fn spike_that_says<'a>(results: &'a Results, label: &str, words: &[&str]) -> &'a
     long_spikes(results, label).find(says).unwrap_or_else(|| panic!("{label}: {}", results.last(label)))
 }
 
+fn check_command(results: &Results, label: &str, start: &str) {
+    let result = |what| results.last(&format!("{label}-{what}"));
+    assert!(result("command").as_str().unwrap().starts_with(start), "{label}: {}", result("command"));
+    assert_eq!([result("status"), result("mended-status")], [1, 0], "{label}");
+}
+
 fn check_commands(results: &Results) {
     for (label, start) in [
         ("priority", "chrt -f -p 61 "),
@@ -28,9 +36,7 @@ fn check_commands(results: &Results) {
         ("irq", "echo 0-1 > /proc/irq/4/smp_affinity_list"),
         ("workqueue", "echo 3 > /sys/devices/virtual/workqueue/cpumask"),
     ] {
-        let result = |what| results.last(&format!("{label}-{what}"));
-        assert!(result("command").as_str().unwrap().starts_with(start), "{label}: {}", result("command"));
-        assert_eq!([result("status"), result("mended-status")], [1, 0], "{label}");
+        check_command(results, label, start);
     }
     spike_that_says(results, "timer-here", &["ktimers/3", "preempted by hog"]);
 }
@@ -55,9 +61,16 @@ fn check_cost(results: &Results) {
 #[test]
 #[ignore = "boots a guest"]
 fn each_fix_makes_its_gate_pass() {
-    let options = "--smp 4 --append 'isolcpus=2,3 nohz_full=2,3 rcu_nocbs=2,3'";
-    let results = Guest::new("x86").with(options).with_program("programs").run("advice");
+    let results = Guest::new("x86").with(OPTIONS).with_program("programs").run("mend advice");
     check_commands(&results);
     check_locks(&results);
     check_cost(&results);
+}
+
+/// Later kernels let a real-time task run on unless an ordinary one waits.
+#[test]
+#[ignore = "boots a guest"]
+fn lifting_the_limit_on_real_time_tasks_makes_the_gate_pass() {
+    let results = Guest::new("x86").with(OPTIONS).on_linux_6_1().run("mend rt-limit");
+    check_command(&results, "rt-limit", "sysctl kernel.sched_rt_runtime_us=-1");
 }
