@@ -113,6 +113,7 @@ fn meaning(arg: &Arg) -> String {
     }
     if let Some(default) = arg.get_default_values().first()
         && arg.get_action().takes_values()
+        && !arg.is_hide_default_value_set()
     {
         text += &format!(" [default: {}]", default.display());
     }
@@ -125,7 +126,7 @@ fn flags(out: &mut Vec<u8>, command: &Command, monitor: Option<&Command>) -> io:
     writeln!(out, "\n## {name}\n\n{}.\n", command.get_about().unwrap_or_default())?;
     writeln!(out, "| Flag | Meaning |\n|---|---|")?;
     let mut shared = Vec::new();
-    for arg in command.get_arguments().filter(|arg| arg.get_id() != "help") {
+    for arg in command.get_arguments().filter(|arg| arg.get_id() != "help" && !arg.is_hide_set()) {
         let is_same = |other: &Arg| other.get_id() == arg.get_id() && other.get_help() == arg.get_help();
         if !monitor.is_some_and(|monitor| monitor.get_arguments().any(is_same)) {
             writeln!(out, "| `{}` | {} |", spelling(arg), meaning(arg))?;
