@@ -134,7 +134,7 @@ impl CommandFigures {
         if let Some(share) = self.coverage.filter(|&share| share < FULL_COVERAGE) {
             notes.push(format!(
                 "A group ran for only {:.0}% of the time, so counts marked ~ are scaled up.",
-                100.0 * share
+                (100.0 * share).min(99.0)
             ));
         }
         let has_joules =

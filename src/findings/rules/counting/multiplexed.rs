@@ -23,7 +23,7 @@ pub fn check(facts: &Facts) -> Option<Finding> {
     let text = format!(
         "On {} a group ran for only {:.0}% of the interval, so its counts are scaled up: {cause}.",
         waiting.cpus.phrase(),
-        100.0 * (1.0 - waiting.degree)
+        (100.0 * (1.0 - waiting.degree)).min(99.0)
     );
     Some(Finding::new("multiplexed", Severity::Notice, waiting.cpus, text))
 }
