@@ -82,11 +82,12 @@ pub fn all_lines(theme: Theme, model: &Model, snapshot: &Snapshot, width: usize)
     if lines.is_empty() { paragraph("Nothing to report.", theme.dim(), width) } else { lines }
 }
 
-pub fn render(canvas: &mut Canvas, lines: Vec<Line>) {
-    let has_more = lines.len() > canvas.height();
+pub fn render(canvas: &mut Canvas, mut lines: Vec<Line<'static>>) {
+    if lines.len() > canvas.height()
+        && let Some(last) = lines[..canvas.height()].last_mut()
+    {
+        cut_short(canvas.theme, last, canvas.width());
+    }
     canvas.paragraph(lines);
     canvas.on_click(Target::Findings);
-    if has_more && canvas.height() > 0 {
-        canvas.text_right(canvas.width(), canvas.height() - 1, &format!(" {MORE}"), canvas.theme.accent());
-    }
 }
