@@ -185,11 +185,11 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Live "p" "Profile the selected row, task or event, or else the machine" hint "p" "profile" Overview Cores Cpus Map Tasks; Char('p') => Profile),
     bind!(Live "F" "In Functions: the flame graph" hint "F" "flame graph" Functions; Char('F') => Flame),
     bind!(Live "x" "Profile the cache misses of the memory-bound CPUs, or else of the selection; in Functions, the next event" hint "x" "event" Functions; Char('x') => Misses),
-    bind!(Live ", { [ N" "Look back, as these keys do in a replay. Measuring goes on" hint "[" "rewind";
+    bind!(Live ", { [ N" "Look back, as these keys do in a replay. Measuring goes on" hint "[" "rewind" Overview Cores Cpus Map Tasks;
         Char(',') => Seek(Stride::Sample, Backward), Char('{') => Seek(Stride::Minute, Backward), Char('[') => Seek(Stride::Twentieth, Backward), Char('N') => NextFinding(Backward)),
     bind!(Always "Space" "Pause; in the past, play on too" hint "Space" "pause"; Char(' ') => Pause),
     bind!(Always "E" "List the episodes: what happened, and when. Enter goes there"; Char('E') => Episodes),
-    bind!(Local "@" "Go to a time, such as 03:00 or -5m" hint "@" "time"; Char('@') => GoToTime),
+    bind!(Local "@" "Go to a time, such as 03:00 or -5m" hint "@" "time" Overview Cores Cpus Map Tasks; Char('@') => GoToTime),
     bind!(Local "L" "Return to now; in a replay, go to the newest sample and follow the recording"; Char('L') => Now),
     bind!(Replay "W" "Jump to the worst gap of a watch" hint "W" "worst gap" Watch; Char('W') => WorstGap),
     bind!(Replay "d" "In a demo, go on to the next one"; Char('d') => NextDemo),
