@@ -237,7 +237,7 @@ mod tests {
             ("\ndelai = 1", "c.toml, line 2, key delai"),
             ("delay\u{a0}= 1", "no-break"),
             ("delay = -1", "line 1, key delay"),
-            ("view = \"top\"", "the views are overview, cores, cpus, map, watch, tasks, events and functions"),
+            ("view = \"top\"", "the views are overview, cores, cpus, map, watch, tasks, events, functions and hosts"),
             ("theme = dark", "line 1, key theme"),
             ("columns = [\n\"ipc\",\n\"ipx\"]", "line 3, key columns: unknown metric 'ipx'; did you mean ipc"),
             ("[metrics]\na = \"1\"\nb = \"1 +\"", "line 3, key metrics.b"),
