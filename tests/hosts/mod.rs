@@ -270,7 +270,9 @@ fn the_screen_has_a_row_for_each_host_and_opens_one_in_every_view() {
     let remote = remote_pmctop(&sshd, "xeon");
     terminal.press("5/sshd_config\r");
     terminal.expect(" sshd ");
-    terminal.press("6/r01c2\r2");
+    terminal.press("6/r01c2");
+    terminal.expect("Events with 'r01c2'");
+    terminal.press("\r2");
     terminal.expect("Event count  r01c2");
     terminal.press("-");
     terminal.expect("500 ms");
