@@ -1,19 +1,20 @@
 //! What each process is, whether it ran or not.
 
-use super::task::Pid;
+use super::task::{Pid, TaskName};
 use crate::base::units::Nanos;
 use std::sync::Arc;
 
-/// Each part is missing if this user may not read it, or the process was gone.
+/// Each part is missing if this user may not read it, or the process was gone. The texts are shared, since a copy is
+/// made of each process that ran at each refresh.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ProcessInfo {
     pub pid: Pid,
     /// The name, or the number if it has none.
-    pub user: Option<String>,
+    pub user: Option<Arc<str>>,
     /// The arguments, with spaces between them. A kernel thread has none.
-    pub command: Option<String>,
-    pub cgroup: Option<String>,
-    pub name: String,
+    pub command: Option<Arc<str>>,
+    pub cgroup: Option<Arc<str>>,
+    pub name: TaskName,
     /// The letter of proc(5), or `EXITED`.
     pub state: Option<char>,
     pub ppid: Option<Pid>,

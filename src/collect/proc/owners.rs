@@ -59,8 +59,8 @@ struct Known {
 
 /// What a read has found. That of a blocked read comes in a later refresh.
 enum Answer {
-    Owner { of: Identity, uid: u32, cgroup: Option<String> },
-    Command { of: Identity, command: Option<String> },
+    Owner { of: Identity, uid: u32, cgroup: Option<Arc<str>> },
+    Command { of: Identity, command: Option<Arc<str>> },
     UserName { uid: u32, name: String },
 }
 
@@ -71,7 +71,7 @@ pub struct Owners {
     new: Vec<Pid>,
     /// Those whose user is new, or is still known only by number.
     lacking_user_name: BTreeSet<Pid>,
-    user_names: HashMap<u32, String>,
+    user_names: HashMap<u32, Arc<str>>,
     sender: Sender<Answer>,
     answers: Receiver<Answer>,
 }
@@ -97,7 +97,7 @@ fn read_process(root: &SysDir, of: Identity, reads_command: bool, answers: &Send
     let folder = root.join(format!("proc/{pid}"));
     // The folder belongs to the process's effective user.
     let uid = folder.path().metadata().ok()?.uid();
-    let cgroup = folder.text("cgroup").and_then(|file| cgroup::of_task(&file).map(str::to_owned));
+    let cgroup = folder.text("cgroup").and_then(|file| cgroup::of_task(&file).map(Arc::from));
     let main = TaskStat::read_blocking(root, TaskId { pid, tid: pid }).filter(|main| main.started == of.started)?;
     // The kernel does not say which cgroup a zombie was in.
     if main.has_exited && task_files::thread_ids(root, pid).len() <= 1 {
@@ -108,15 +108,14 @@ fn read_process(root: &SysDir, of: Identity, reads_command: bool, answers: &Send
         let mut bytes = Vec::with_capacity(LONGEST_COMMAND + 1);
         let file = File::open(folder.path().join("cmdline")).ok()?;
         file.take(LONGEST_COMMAND as u64 + 1).read_to_end(&mut bytes).ok()?;
-        answers.send(Answer::Command { of, command: command_line(&bytes) }).ok()?;
+        answers.send(Answer::Command { of, command: command_line(&bytes).map(Arc::from) }).ok()?;
     }
     Some(())
 }
 
 impl Known {
     fn new(identity: Identity, now: Nanos) -> Self {
-        let info =
-            Arc::new(ProcessInfo { pid: identity.pid, name: identity.name.to_string(), ..ProcessInfo::default() });
+        let info = Arc::new(ProcessInfo { pid: identity.pid, name: identity.name.clone(), ..ProcessInfo::default() });
         Self {
             identity,
             since: now,
@@ -210,7 +209,7 @@ impl Owners {
                         known.update(ProcessInfo { command, ..ProcessInfo::clone(&known.info) });
                     }
                 }
-                Answer::UserName { uid, name } => _ = self.user_names.insert(uid, name),
+                Answer::UserName { uid, name } => _ = self.user_names.insert(uid, name.into()),
             }
         }
     }
@@ -277,7 +276,7 @@ impl Owners {
             let Some(known) = self.known.get_mut(pid) else { return false };
             let Some(uid) = known.uid else { return false };
             let name = self.user_names.get(&uid);
-            let user = Some(name.cloned().unwrap_or_else(|| uid.to_string()));
+            let user = Some(name.cloned().unwrap_or_else(|| uid.to_string().into()));
             known.update(ProcessInfo { user, ..ProcessInfo::clone(&known.info) });
             name.is_none()
         });
@@ -294,7 +293,7 @@ impl Owners {
             pid,
             user: ancestor.user.clone(),
             cgroup: ancestor.cgroup.clone(),
-            name: name.to_owned(),
+            name: name.into(),
             state: Some(ProcessInfo::EXITED),
             ppid: ancestors.first().copied(),
             ..ProcessInfo::default()
@@ -390,7 +389,7 @@ mod tests {
             let mut sample = Sample { tasks: pids.iter().map(task).collect(), ..Sample::default() };
             self.owners.describe(&mut sample, &mut self.names, &CpuSet::default(), second * SECOND);
             assert!(sample.processes.iter().all(|info| info.user.is_some()));
-            let text = |part: &Option<String>| part.clone().unwrap_or("?".into());
+            let text = |part: &Option<Arc<str>>| part.clone().unwrap_or("?".into());
             sample.processes.iter().map(|info| format!("{} in {}", text(&info.command), text(&info.cgroup))).collect()
         }
     }

@@ -31,7 +31,7 @@ pub fn parts<'a>(sample: &'a Sample, places: &Places) -> Vec<&'a TaskSample> {
 
 /// The user, the cgroup and the parent of some tasks, each if they all have the same.
 fn common_owner(sample: &Sample, parts: &[&TaskSample]) -> ProcessInfo {
-    let common = |field: fn(&ProcessInfo) -> Option<&String>| {
+    let common = |field: fn(&ProcessInfo) -> Option<&Arc<str>>| {
         let mut values = parts.iter().map(|part| field(sample.process(part.pid)?));
         let first = values.next()??;
         values.all(|value| value == Some(first)).then(|| first.clone())

@@ -360,7 +360,7 @@ mod tests {
             TaskSample { pid, tid: pid, process_name: name.into(), cpu, run_time, readings, ..TaskSample::default() }
         };
         let process = |pid| {
-            let text = |text: &str| Some(text.to_owned());
+            let text = |text: &str| Some(text.into());
             let (user, command, cgroup) = (text("dev"), text("worker -x"), text("/db.service"));
             Arc::new(ProcessInfo { pid, user, command, cgroup, rss_bytes: Some(3 << 20), ..ProcessInfo::default() })
         };

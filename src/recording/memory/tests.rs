@@ -17,8 +17,10 @@ fn process(pid: Pid, second: u64) -> Arc<ProcessInfo> {
     Arc::new(ProcessInfo {
         pid,
         user: Some("postgres".into()),
-        command: Some(format!("/usr/lib/postgresql/15/bin/postgres -D /var/lib/postgresql/15/main --port {pid}")),
-        cgroup: Some(format!("/system.slice/docker-{:064x}.scope", pid % 20)),
+        command: Some(
+            format!("/usr/lib/postgresql/15/bin/postgres -D /var/lib/postgresql/15/main --port {pid}").into(),
+        ),
+        cgroup: Some(format!("/system.slice/docker-{:064x}.scope", pid % 20).into()),
         name: "postgres".into(),
         state: Some(if noise(pid, second).is_multiple_of(8) { 'R' } else { 'S' }),
         ppid: Some(1),

@@ -243,7 +243,8 @@ fn packed_tasks_come_back_exactly_from_a_third_of_the_bytes() {
     let mut busy = sample(&machine.context, uneven);
     for pid in 1000..1300_u32 {
         let noise = u64::from(crc32fast::hash(&pid.to_le_bytes()));
-        let (name, cgroup) = (format!("worker-{}", pid % 7), Some(format!("/system.slice/w{}.service", pid % 7)));
+        let (name, cgroup) =
+            (format!("worker-{}", pid % 7), Some(format!("/system.slice/w{}.service", pid % 7).into()));
         let readings =
             vec![(0, Ok(Counts { enabled: noise >> 9, running: noise >> 9, values: vec![noise, noise / 3] }))];
         let process_name = name.as_str().into();
@@ -257,7 +258,7 @@ fn packed_tasks_come_back_exactly_from_a_third_of_the_bytes() {
         });
         busy.processes.push(Arc::new(ProcessInfo {
             pid,
-            name,
+            name: name.into(),
             cgroup,
             cpu_time: Some(noise),
             ..ProcessInfo::default()

@@ -56,7 +56,7 @@ fn describe(facts: &Facts, _: &Affected) -> Option<Finding> {
     let (worst, others) = all.split_first()?;
     let tasks_in = |cgroup: &Throttled| {
         culprits::among(facts, |task| {
-            let own = facts.tasks.sample.process(task.pid).and_then(|process| process.cgroup.as_ref());
+            let own = facts.tasks.sample.process(task.pid).and_then(|process| process.cgroup.as_deref());
             own.is_some_and(|own| Path::new(own).starts_with(cgroup.path))
         })
     };

@@ -121,6 +121,18 @@ impl Wire for String {
     }
 }
 
+impl Wire for Arc<str> {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_bytes(self.as_bytes(), out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        let bytes = take_counted_bytes(input)?;
+        reserve::<u8>(bytes.len())?;
+        str::from_utf8(bytes).ok().map(Self::from)
+    }
+}
+
 impl<T: Wire> Wire for Vec<T> {
     fn put(&self, out: &mut Vec<u8>) {
         self.len().put(out);
