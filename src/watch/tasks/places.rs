@@ -91,7 +91,7 @@ impl Place {
             self.longest.period = self.longest.period.max(period);
             self.cycled = self.cycled.saturating_add(period);
             // A timer that is set for a point in time paces the thread, so it outweighs any other wait in a period.
-            if is_by_timer && !block.is_delay() {
+            if is_by_timer && !block.is_delay() && !self.is_timeout(block) {
                 length = period.saturating_mul(2);
             }
         }
@@ -100,6 +100,11 @@ impl Place {
         self.wakeups += 1;
         self.timer_wakeups += u64::from(is_by_timer);
         self.weight += (length as f64).sqrt() * if matches!(self.key, Key::Object(_)) { OBJECT_WEIGHT } else { 1.0 };
+    }
+
+    /// Whether its timer only bounds a wait for another thread, as that for Python's interpreter lock does.
+    fn is_timeout(&self, block: &Block) -> bool {
+        block.wait == Wait::Futex && self.wakeups - self.timer_wakeups > self.wakeups / 10
     }
 
     fn is_learnt(&self) -> bool {

@@ -72,6 +72,15 @@ fn a_mutex_that_is_contended_in_every_cycle_is_never_the_usual_place() {
 }
 
 #[test]
+fn a_futex_paces_the_thread_only_if_its_timer_nearly_always_ends_the_wait() {
+    let timed_out = Place { waker: TIMER.waker, ..CONDITION };
+    // A Python loop sleeps, and then asks a busy thread for the interpreter lock.
+    let python = [(TIMER, 20), (timed_out, 5), (timed_out, 5), (CONDITION, 1)];
+    assert_eq!(longest_run(&python.repeat(20)), (15, Status::FINE));
+    assert_eq!(longest_run(&[(timed_out, 5), (DELAY, 20)].repeat(20)), (22, Status::FINE));
+}
+
+#[test]
 fn short_waits_in_every_run_do_not_outweigh_the_sleep_between_runs() {
     for short in [DELAY, OTHER_SEMAPHORE, EVENTFD] {
         let cycle = [(short, 1), (short, 1), (short, 1), (short, 1), (SEMAPHORE, 300)];
