@@ -1,7 +1,7 @@
 //! Takes the terminal over, and gives it back whatever happens.
 
 use anyhow::{Context, Result};
-use crossterm::terminal::{disable_raw_mode, enable_raw_mode, window_size};
+use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, PollTimeout, poll},
@@ -13,6 +13,7 @@ use std::{
     os::fd::AsFd,
     sync::atomic::{AtomicBool, Ordering},
 };
+use terminal_size::{Height, Width, terminal_size_of};
 
 /// The alternate screen, no cursor, no wrapping, and reports of the mouse's buttons and wheel.
 /// Last comes bracketed paste, with which the terminal marks pasted text so that it is not taken for keys.
@@ -48,11 +49,9 @@ impl Write for Output {
 
 /// A serial line reports no size.
 pub fn size() -> Size {
-    match window_size() {
-        Ok(size) if size.columns > 0 && size.rows > 0 => {
-            Size::new(size.columns.min(LARGEST.width), size.rows.min(LARGEST.height))
-        }
-        _ => Size::new(80, 24),
+    match terminal_size_of(io::stdout()) {
+        Some((Width(columns), Height(rows))) => Size::new(columns.min(LARGEST.width), rows.min(LARGEST.height)),
+        None => Size::new(80, 24),
     }
 }
 
