@@ -5,6 +5,7 @@ use super::{
     core_pmu::CorePmu,
     encoding::EventScope,
     info::{EventInfo, same_name},
+    listing::{LastSearch, ListedEvent},
     sources::{
         builtin, libpfm,
         sysfs::{self, OtherPmu},
@@ -33,6 +34,7 @@ pub struct Catalog {
     others: OtherPmus,
     /// Where tracefs is looked for; `None` for a processor that need not be this one.
     root: Option<SysDir>,
+    last_search: LastSearch,
 }
 
 /// The PMUs that belong to no core.
@@ -77,7 +79,7 @@ impl Catalog {
             events.extend(vendor.events(&core, kind == 0));
             tables.push(EventTable::new(core, events, others.uncore.clone()));
         }
-        Self { tables, others, root }
+        Self { tables, others, root, last_search: LastSearch::default() }
     }
 
     pub fn for_machine(machine: &Machine, vendor: &VendorEvents) -> Self {
@@ -102,6 +104,11 @@ impl Catalog {
     /// Fails if one of the event files was written for another processor.
     pub fn require_fit(&self, vendor: &VendorEvents) -> Result<()> {
         vendor.require_fit(&self.tables.iter().map(|table| &table.core).collect::<Vec<_>>())
+    }
+
+    /// An event that several kinds of core have is listed once.
+    pub fn search(&self, query: &str) -> Vec<ListedEvent<'_>> {
+        self.last_search.list(&self.tables, query)
     }
 
     /// The designs whose own events include this name, or else the products whose vendor documents it.

@@ -159,11 +159,20 @@ impl EventTable {
 
     /// The events that have every word of the query, those with it in their name first.
     pub fn search(&self, query: &str) -> Vec<&EventInfo> {
+        self.find(query).into_iter().map(|(_, info)| info).collect()
+    }
+
+    pub(super) fn event_at(&self, place: usize) -> Option<&EventInfo> {
+        self.all_events().nth(place)
+    }
+
+    /// As `search`, with the place of each event.
+    pub(super) fn find(&self, query: &str) -> Vec<(usize, &EventInfo)> {
         let query = Query::new(query);
         let mut listed = HashSet::new();
         let mut by_name = Vec::new();
         let mut by_description = Vec::new();
-        for info in self.all_events().filter(|info| info.exists_on_core()) {
+        for (place, info) in self.all_events().enumerate().filter(|(_, info)| info.exists_on_core()) {
             let found = if query.is_in_names(info) {
                 &mut by_name
             } else if query.is_anywhere_in(info) {
@@ -173,7 +182,7 @@ impl EventTable {
             };
             // A name that several sources have is listed once, from the first.
             if listed.insert(folded(&info.event.mnemonic)) {
-                found.push(info);
+                found.push((place, info));
             }
         }
         by_name.extend(by_description);

@@ -247,3 +247,14 @@ fn only_the_servers_of_an_intel_design_have_remote_fills() {
     assert_eq!(on_intel, [None, Some(0x04d3), None, Some(0x02d3)]);
     assert_eq!([0x01, 0x31].map(|model| code("AuthenticAMD", 0x17, model)), [None, Some(0x4043)]);
 }
+
+#[test]
+fn the_list_follows_each_change_of_the_search() {
+    let catalog = catalog("skylake");
+    for query in ["", "", "l2 miss", "no such event", "l2 miss", "l2 miss", ""] {
+        let listed = Vec::from_iter(catalog.search(query).into_iter().map(|listed| &listed.info.event.mnemonic));
+        let found = Vec::from_iter(catalog.tables[0].search(query).into_iter().map(|info| &info.event.mnemonic));
+        assert_eq!(listed, found, "{query}");
+        assert_eq!(listed.is_empty(), query == "no such event");
+    }
+}

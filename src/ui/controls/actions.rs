@@ -295,7 +295,7 @@ fn toggle_only_core(state: &mut State, snapshot: &Snapshot) {
 }
 
 fn toggle_event_column(state: &mut State, model: &Model) -> Option<Request> {
-    let events = state.events(model.catalog.as_ref()?);
+    let events = model.catalog.as_ref()?.search(&state.search);
     let name = match events.get(state.cursor).or(events.last()) {
         Some(listed) => listed.info.event.mnemonic.clone(),
         // What matches no name may still be a raw code.

@@ -36,7 +36,8 @@ fn chosen(state: &State, model: &Model, snapshot: &Snapshot) -> Option<Chosen> {
 
 pub fn wish_for_selection(state: &State, model: &Model, snapshot: &Snapshot) -> Wish {
     let catalog = model.catalog.as_ref().filter(|_| state.view == View::Events);
-    let event = catalog.and_then(|catalog| Some(state.events(catalog).get(state.cursor)?.info.event.mnemonic.clone()));
+    let event =
+        catalog.and_then(|catalog| Some(catalog.search(&state.search).get(state.cursor)?.info.event.mnemonic.clone()));
     Wish { chosen: chosen(state, model, snapshot), event, insists: false }
 }
 

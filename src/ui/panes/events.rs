@@ -1,13 +1,13 @@
 //! The list of events that match the search, and the description of one.
 
 use crate::{
-    events::EventInfo,
+    events::{EventInfo, ListedEvent},
     output::explain::{Fact, code, event_facts},
     sample::Context,
     ui::{
         draw::{Canvas, Column, FRAME_COLUMNS, FRAME_ROWS, KEPT, Target, Theme, fit, labelled, render_table},
         model::Model,
-        state::{ListedEvent, State},
+        state::State,
     },
 };
 use ratatui::{
@@ -51,7 +51,7 @@ fn describe(theme: Theme, ListedEvent { table, info }: ListedEvent, width: usize
 
 pub fn selected_lines(theme: Theme, model: &Model, state: &State, width: usize) -> Vec<Line<'static>> {
     let Some(catalog) = &model.catalog else { return Vec::new() };
-    match state.events(catalog).get(state.cursor) {
+    match catalog.search(&state.search).get(state.cursor) {
         Some(&selected) => describe(theme, selected, width),
         None => Vec::new(),
     }

@@ -28,7 +28,6 @@ pub use trouble::{MARK, Trouble, evidence};
 use crate::{
     collect::ThreadDetail,
     config::View,
-    events::{Catalog, EventInfo, EventTable},
     machine::CpuSet,
     metrics::{Grouping, Scope, Snapshot, TaskEntry, TaskRow},
     output::tree::{self, Branch},
@@ -42,7 +41,6 @@ use functions::Selection;
 use host_list::HostList;
 use process_tree::Node;
 use ranking::Ranking;
-use std::collections::HashSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Overlay {
@@ -80,12 +78,6 @@ pub struct RowList {
     /// Indices into the snapshot's rows and metrics.
     pub selected_row: usize,
     pub selected_metric: usize,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct ListedEvent<'a> {
-    pub table: &'a EventTable,
-    pub info: &'a EventInfo,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -334,19 +326,5 @@ impl State {
         if self.typing != Some(Prompt::Time) {
             self.select_first();
         }
-    }
-
-    /// An event that several kinds of core have is listed once.
-    pub fn events<'a>(&self, catalog: &'a Catalog) -> Vec<ListedEvent<'a>> {
-        let mut seen = HashSet::new();
-        let mut events = Vec::new();
-        for table in &catalog.tables {
-            for info in table.search(&self.search) {
-                if seen.insert(&info.event.mnemonic) {
-                    events.push(ListedEvent { table, info });
-                }
-            }
-        }
-        events
     }
 }

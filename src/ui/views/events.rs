@@ -15,7 +15,7 @@ const DESCRIPTION_ROWS: usize = 14;
 
 pub fn draw(canvas: &mut Canvas, model: &Model, snapshot: &Snapshot, state: &mut State) {
     let Some(catalog) = &model.catalog else { return };
-    let found = state.events(catalog);
+    let found = catalog.search(&state.search);
     let height = canvas.height();
     let description_rows = if height >= DESCRIPTION_ROWS { DESCRIPTION_ROWS.min(height / 2) } else { 0 };
     let [list_area, description_area] = canvas.split_rows([REST, length(description_rows)]);
