@@ -12,7 +12,7 @@ use ratatui::{
     layout::{Constraint, Layout, Rect},
     style::Style,
     text::{Line, Span},
-    widgets::{Block, Borders, Clear, Fill, Padding, Paragraph, Widget},
+    widgets::{Block, Borders, Clear, Fill, Padding, Widget},
 };
 
 /// What a frame takes: its border, and at the sides a column of padding.
@@ -148,8 +148,9 @@ impl<'a> Canvas<'a> {
     /// Shows the lines from `first` on, which is moved back if that leaves room unused.
     pub fn scrolled_paragraph(&mut self, lines: Vec<Line>, first: &mut usize) {
         *first = (*first).min(lines.len().saturating_sub(self.height()));
-        let visible = lines.into_iter().skip(*first).take(self.height());
-        self.render(Paragraph::new(Vec::from_iter(visible.map(|line| drawable(self.theme, line)))));
+        for (y, line) in lines.into_iter().skip(*first).take(self.height()).enumerate() {
+            self.line(0, y, line);
+        }
     }
 
     pub fn frame_rows(&self) -> usize {

@@ -4,7 +4,7 @@
 use super::{
     canvas::{Canvas, length},
     targets::Target,
-    text::{cut, drawable},
+    text::{cut, drawable, line_width},
     theme::Theme,
 };
 use crate::{base::text::width, ui::state::Sorting};
@@ -64,8 +64,11 @@ impl<T> Column<T> {
     /// Text that is too long is cut, and a figure is left out.
     pub fn cell<'a>(&self, theme: Theme, content: impl Into<Line<'a>>) -> Cell<'a> {
         let mut line = drawable(theme, content);
+        if line.spans.is_empty() {
+            return Cell::default();
+        }
         if self.is_right_aligned {
-            let fits = line.width() <= self.gap() + self.width;
+            let fits = line_width(&line) <= self.gap() + self.width;
             return if fits { line } else { cut(theme, line, 1) }.right_aligned().into();
         }
         line = cut(theme, line, self.width);

@@ -14,6 +14,7 @@ pub fn drawable<'a>(theme: Theme, line: impl Into<Line<'a>>) -> Line<'a> {
     let mut line = line.into();
     let is_ours = |glyph| matches!(glyph, ' '..='~') || !theme.is_ascii && matches!(glyph, '·' | '─'..='□');
     let is_safe = |span: &Span| span.content.chars().all(is_ours);
+    line.spans.retain(|span| !span.content.is_empty());
     for span in &mut line.spans {
         span.style = Style::reset().patch(line.style).patch(span.style);
     }
@@ -39,9 +40,14 @@ pub fn drawable<'a>(theme: Theme, line: impl Into<Line<'a>>) -> Line<'a> {
     Line::from(spans)
 }
 
+/// `Line::width` looks every character up in a table, and most text is ASCII.
+pub fn line_width(line: &Line) -> usize {
+    line.spans.iter().map(|span| width(&span.content)).sum()
+}
+
 /// Cut to `columns`, with a mark if it was. `line` is `drawable` already.
 pub fn cut(theme: Theme, mut line: Line<'_>, columns: usize) -> Line<'_> {
-    if line.width() <= columns {
+    if line_width(&line) <= columns {
         return line;
     }
     let mut room = columns.saturating_sub(1);
@@ -64,7 +70,7 @@ pub fn cut(theme: Theme, mut line: Line<'_>, columns: usize) -> Line<'_> {
 pub fn fitting<'a>(parts: impl IntoIterator<Item = Span<'a>>, gap: usize, mut room: usize) -> Vec<Span<'a>> {
     let mut spans = Vec::new();
     for part in parts {
-        if let Some(left) = room.checked_sub(gap + part.width()) {
+        if let Some(left) = room.checked_sub(gap + width(&part.content)) {
             room = left;
             spans.extend([Span::raw(" ".repeat(gap)), part]);
         }
