@@ -1,6 +1,6 @@
 //! Reads one process that has run: its own `stat`, and its threads' files if they are wanted.
 
-use super::thread_times::{AccountedThread, LONGEST_TICK, ThreadTimes};
+use super::thread_times::{AccountedThread, LONGEST_TICK, ThreadTimes, WholeProcess};
 use crate::{
     base::units::{Nanos, SECOND},
     collect::{
@@ -120,7 +120,8 @@ impl ProcessTimes {
     }
 
     fn divide(&mut self, root: &SysDir, visit: &Visit, run_time: Nanos, scale: f64, process: &mut AccountedProcess) {
-        let (mut threads, exited_time) = self.threads.refresh(root, visit.pid, visit.cpu_time);
+        let (mut threads, exited_time) =
+            self.threads.refresh(root, WholeProcess { stat: &process.stat, cpu_time: visit.cpu_time });
         let skipped_time = std::mem::take(&mut self.skipped_time);
         // The threads' totals then hold too much of earlier intervals, and serve only as the next one's start.
         if skipped_time > run_time / 20 || scale == 0.0 {

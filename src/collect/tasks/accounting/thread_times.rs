@@ -28,6 +28,21 @@ pub struct AccountedThread {
     pub account: TaskAccount,
 }
 
+/// What has just been read of a whole process.
+#[derive(Clone, Copy)]
+pub struct WholeProcess<'a> {
+    pub stat: &'a TaskStat,
+    /// Its clock, which was read before its `stat`.
+    pub cpu_time: Nanos,
+}
+
+impl WholeProcess<'_> {
+    /// A main thread that has all of the process's time is all that the process has ever been.
+    fn stat_of_only_thread(&self, id: TaskId, total: CpuUsage) -> Option<TaskStat> {
+        (self.stat.id == id && self.stat.threads == 1 && total.run_time == self.cpu_time).then(|| self.stat.clone())
+    }
+}
+
 #[derive(Default)]
 struct KnownThread {
     total: Option<CpuUsage>,
@@ -60,14 +75,18 @@ pub struct ThreadTimes {
 
 impl KnownThread {
     /// `None` if it has slept since the last refresh, or is gone.
-    fn refresh(&mut self, root: &SysDir, id: TaskId) -> Option<AccountedThread> {
+    fn refresh(&mut self, root: &SysDir, id: TaskId, process: WholeProcess) -> Option<AccountedThread> {
         // Reading `stat` makes the kernel bring up to date the time of a thread that runs without a tick.
         let may_be_running = std::mem::take(&mut self.is_runnable) || self.total.is_none();
         let early_stat = if may_be_running { self.files.stat(root, id) } else { None };
         let (total, waited) = self.files.usage(root, id)?;
         let earlier = self.total.replace(total);
         let has_run = earlier.unwrap_or(CpuUsage::NONE).run_time != total.run_time;
-        let stat = early_stat.or_else(|| has_run.then(|| self.files.stat(root, id))?)?;
+        let stat = match early_stat {
+            Some(stat) => stat,
+            None if has_run => process.stat_of_only_thread(id, total).or_else(|| self.files.stat(root, id))?,
+            None => return None,
+        };
         // A total can go back when `exec` gives the main thread's id to another.
         let has_gone_back = earlier.is_some_and(|earlier| earlier.run_time > total.run_time);
         let earlier_stat = self.stat.replace(stat.clone()).filter(|old| old.is_same_task(&stat) && !has_gone_back);
@@ -81,7 +100,9 @@ impl KnownThread {
         self.is_runnable = stat.is_runnable;
         let earlier_stat = earlier_stat.unwrap_or_default();
         let is_starved = earlier_stat.is_runnable && usage.run_time == 0 && usage.switches == Some(0);
-        let preemptions = self.files.preemptions(root, id);
+        // `status` is the dearest of the files. A single run between two sleeps ended in the second of them.
+        let ran_once = usage.switches == Some(1) && !earlier_stat.is_runnable && !stat.is_runnable;
+        let preemptions = self.preemptions.filter(|_| ran_once).or_else(|| self.files.preemptions(root, id));
         let earlier_preemptions = std::mem::replace(&mut self.preemptions, preemptions);
         let account = TaskAccount {
             cpu_time: total.run_time,
@@ -103,13 +124,13 @@ impl KnownThread {
 }
 
 impl ThreadTimes {
-    fn read(&mut self, root: &SysDir, id: TaskId) -> Option<AccountedThread> {
-        let known = self.threads.entry(id.tid).or_default();
+    fn read(&mut self, root: &SysDir, tid: Pid, process: WholeProcess) -> Option<AccountedThread> {
+        let known = self.threads.entry(tid).or_default();
         if std::mem::replace(&mut known.read_in, self.refreshes) == self.refreshes {
             return None;
         }
         let is_first_read = known.total.is_none();
-        let thread = known.refresh(root, id);
+        let thread = known.refresh(root, TaskId { tid, ..process.stat.id }, process);
         // Most of the threads that are read for the first time have long been asleep.
         if is_first_read || (thread.is_none() && known.ran_in + LONGEST_OPEN < self.refreshes) {
             known.files = OpenFiles::default();
@@ -134,19 +155,19 @@ impl ThreadTimes {
         })
     }
 
-    /// The threads that ran since the last call, and the time of those that have exited. `cpu_time` is the process's
-    /// clock.
-    pub fn refresh(&mut self, root: &SysDir, pid: Pid, cpu_time: Nanos) -> (Vec<AccountedThread>, Nanos) {
+    /// The threads that ran since the last call, and the time of those that have exited.
+    pub fn refresh(&mut self, root: &SysDir, process: WholeProcess) -> (Vec<AccountedThread>, Nanos) {
+        let pid = process.stat.id.pid;
         let started = self.started(pid);
-        if cpu_time >= self.cpu_time {
-            let divided = self.divide(root, pid, cpu_time);
+        if process.cpu_time >= self.cpu_time {
+            let divided = self.divide(root, process);
             if started.is_none() || started == self.started(pid) {
                 return divided;
             }
         }
         // Another process has the id by now.
         *self = Self::default();
-        self.divide(root, pid, cpu_time)
+        self.divide(root, process)
     }
 
     /// Whether the threads have shown more time than the process's clock allows.
@@ -155,14 +176,15 @@ impl ThreadTimes {
     }
 
     /// Reads the threads that this refresh has not read yet, and forgets those that are gone.
-    fn read_rest(&mut self, root: &SysDir, pid: Pid, active: &mut Vec<AccountedThread>) {
+    fn read_rest(&mut self, root: &SysDir, process: WholeProcess, active: &mut Vec<AccountedThread>) {
+        let pid = process.stat.id.pid;
         let present = task_files::thread_ids(root, pid);
         let is_present = |tid: &Pid| present.binary_search(tid).is_ok();
         let gone =
             Vec::from_iter(self.threads.iter().filter_map(|(tid, known)| known.total.filter(|_| !is_present(tid))));
         self.threads.retain(|tid, _| is_present(tid));
         let only_main_is_left = self.threads.len() == 1;
-        active.extend(present.into_iter().filter_map(|tid| self.read(root, TaskId { pid, tid })));
+        active.extend(present.into_iter().filter_map(|tid| self.read(root, tid, process)));
         if only_main_is_left
             && self.is_overexplained()
             && let Some(main) = active.iter_mut().find(|thread| thread.stat.id.tid == pid)
@@ -177,7 +199,8 @@ impl ThreadTimes {
         }
     }
 
-    fn divide(&mut self, root: &SysDir, pid: Pid, cpu_time: Nanos) -> (Vec<AccountedThread>, Nanos) {
+    fn divide(&mut self, root: &SysDir, process: WholeProcess) -> (Vec<AccountedThread>, Nanos) {
+        let (pid, cpu_time) = (process.stat.id.pid, process.cpu_time);
         let run_time = cpu_time - std::mem::replace(&mut self.cpu_time, cpu_time);
         self.refreshes += 1;
         if self.refreshes.is_multiple_of(LONGEST_OPEN) {
@@ -196,11 +219,11 @@ impl ThreadTimes {
         while let Some((is_runnable, _, tid)) = likeliest.pop()
             && (is_runnable || self.unexplained > 0)
         {
-            active.extend(self.read(root, TaskId { pid, tid }));
+            active.extend(self.read(root, tid, process));
         }
         let only_main_ran = matches!(&active[..], [thread] if thread.stat.id.tid == pid);
         if self.unexplained > 0 || (only_main_ran && self.is_overexplained()) {
-            self.read_rest(root, pid, &mut active);
+            self.read_rest(root, process, &mut active);
         }
         let exited_time = self.unexplained.max(0);
         self.unexplained -= exited_time;
@@ -214,6 +237,35 @@ mod tests {
     use super::*;
     use crate::testing::FakeRoot;
 
+    /// Of process 7, whose own `stat` says that it has `threads`.
+    fn refreshed(
+        times: &mut ThreadTimes,
+        root: &FakeRoot,
+        threads: usize,
+        cpu_time: Nanos,
+    ) -> (Vec<AccountedThread>, Nanos) {
+        let stat = TaskStat { id: TaskId { pid: 7, tid: 7 }, name: "whole".into(), threads, ..TaskStat::default() };
+        times.refresh(&root.dir(), WholeProcess { stat: &stat, cpu_time })
+    }
+
+    #[test]
+    fn a_file_is_not_read_for_what_the_others_prove() {
+        let (mut times, root) = (ThreadTimes::default(), FakeRoot::empty());
+        root.set("proc/7/task/7/stat", &format!("7 (own) S {}", "0 ".repeat(49)));
+        let mut refresh = |cpu_time: Nanos, run_time: Nanos, runs: u64, preemptions: u64| {
+            root.set("proc/7/task/7/schedstat", &format!("{run_time} 0 {runs}"));
+            root.set("proc/7/task/7/status", &format!("nonvoluntary_ctxt_switches:\t{preemptions}"));
+            let thread = refreshed(&mut times, &root, 1, cpu_time).0.remove(0);
+            (thread.stat.name.to_string(), thread.account.preemptions.unwrap())
+        };
+        assert_eq!(refresh(100, 100, 5, 2), ("own".into(), 2));
+        assert_eq!(refresh(200, 200, 8, 4), ("whole".into(), 2));
+        // A preemption that comes after the state was read counts in the next interval.
+        assert_eq!(refresh(300, 300, 9, 5), ("whole".into(), 0));
+        // Another thread has come and gone.
+        assert_eq!(refresh(450, 400, 11, 5), ("own".into(), 1));
+    }
+
     #[test]
     fn the_clock_is_divided_among_threads_old_new_and_gone() {
         let root = FakeRoot::empty();
@@ -223,7 +275,7 @@ mod tests {
         };
         let mut times = ThreadTimes::default();
         let mut refresh = |cpu_time| {
-            let (threads, exited_time) = times.refresh(&root.dir(), 7, cpu_time);
+            let (threads, exited_time) = refreshed(&mut times, &root, 2, cpu_time);
             (Vec::from_iter(threads.iter().map(|thread| (thread.stat.id.tid, thread.usage.run_time))), exited_time)
         };
         set(7, 'S', 100);
@@ -248,7 +300,7 @@ mod tests {
             root.set("proc/7/task/7/stat", &format!("7 (t) R {}", "0 ".repeat(49)));
             root.set("proc/7/task/7/schedstat", &format!("{run_time} {waited} {runs}"));
             root.set("proc/7/task/7/status", &format!("nonvoluntary_ctxt_switches:\t{runs}"));
-            let account = times.refresh(&root.dir(), 7, run_time).0[0].account;
+            let account = refreshed(&mut times, &root, 1, run_time).0[0].account;
             (account.wait_time.unwrap(), account.preemptions.unwrap())
         };
         refresh(100, 50, 1);
@@ -274,7 +326,7 @@ mod tests {
             root.set(&format!("proc/7/task/{tid}/stat"), &stat);
             root.set(&format!("proc/7/task/{tid}/schedstat"), &format!("{} 0 1", run_time * MS));
         }
-        let (threads, exited_time) = times.refresh(&root.dir(), 7, clock * MS);
+        let (threads, exited_time) = refreshed(times, root, 2, clock * MS);
         (threads.iter().map(|thread| (thread.stat.id.tid, thread.usage.run_time / MS)).collect(), exited_time / MS)
     }
 
