@@ -77,8 +77,9 @@ fn of_twenty_hosts_it_names_the_slow_core_the_missing_module_and_the_one_that_is
             assert!(text.contains(part), "{part}: {text}");
         }
     }
-    let compared = sshd.run("$P diff rack/*.json --format json").with_status(3).json();
+    let compared = sshd.run("$P diff rack/*.json --format json").with_status(1).json();
     assert_eq!(compared["unread"][0]["file"], "rack/node15.json");
+    sshd.run("rm rack/node12.json; $P diff rack/*.json").with_status(3);
 }
 
 /// A host that answers the question for its version, and runs these lines in place of a check.

@@ -180,6 +180,9 @@ fn compare_many(args: &DiffArgs) -> Result<Status> {
         report.troubles().chain(report.left_out()).for_each(|sentence| warn(&sentence));
     }
     let lacks_evidence = !survey.left_out.unread.is_empty() || sides.iter().any(Side::has_flaw);
+    if survey.outliers.iter().any(|outlier| outlier.lacks_hardware) {
+        return Ok(Status::FAILED);
+    }
     Ok(status(&survey.verdicts, sides, lacks_evidence))
 }
 
