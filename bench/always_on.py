@@ -8,7 +8,6 @@ of 64 CPUs beside real processes, and repeats those samples to fill a week, for 
 compressed alone, so repeating them flatters nothing. The simulator gives tasks no counts.
 """
 
-import argparse
 import json
 import struct
 import subprocess
@@ -19,7 +18,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import table
 from programs import Program, compiled, cpu_ms, memory_mb
+from table import row
 
 SIMULATE = Path(__file__).resolve().parent.parent / "lab/simulate"
 MACHINE = Path(__file__).with_name("64-cpus.toml")
@@ -39,10 +40,6 @@ class Frame(NamedTuple):
     def encoded(self) -> bytes:
         header = struct.pack("<2sBII", b"\xf7\x9c", self.kind, len(self.payload), zlib.crc32(self.payload))
         return header + struct.pack("<H", zlib.crc32(header) & 0xFFFF) + self.payload
-
-
-def row(measure: str, ours: str, peer: str, target: str, holds: bool) -> None:
-    print(f"| {measure} | {ours} | {peer} | {target} | {'yes' if holds else 'NO'} |", flush=True)
 
 
 def busy_machine() -> Program:
@@ -137,14 +134,8 @@ def week(pmctop: str, scratch: Path) -> None:
 
 def main() -> None:
     parts = {"cost": cost, "week": week}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("pmctop", type=lambda path: str(Path(path).resolve()))
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    args = parser.parse_args()
-    if unknown := set(args.parts) - parts.keys():
-        parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    print("| Measure | pmctop | Peer | Target | Met |\n|---|---|---|---|---|")
-    for name in args.parts or parts:
+    args = table.start(__doc__, parts)
+    for name in args.parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](args.pmctop, Path(scratch))
 

@@ -7,7 +7,6 @@ The parts are batch, screen, crowd, switches, start, interrupts, storm, latency,
 and `replay` run on simulated machines. Run it on a quiet machine with at least two CPUs.
 """
 
-import argparse
 import json
 import re
 import statistics
@@ -16,7 +15,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import table
 from programs import Program, compiled, cpu_ms, interrupts, memory_mb, per_refresh, switch_count
+from table import row
 
 SIMULATE = Path(__file__).resolve().parent.parent / "lab/simulate"
 DELAY = 0.1
@@ -27,10 +28,6 @@ FILL = 125
 # perf's names for the counters that pmctop lists in its JSON.
 PERF_NAMES = {"tsc": "msr/tsc/", "smi": "msr/smi/", "aperf": "msr/aperf/", "mperf": "msr/mperf/", "uops": "rc1"}
 PERF_GENERIC = {"cycles", "instructions", "ref_cycles", "cache_misses", "branch_misses", "context_switches"}
-
-
-def row(measure, ours, peer, target, holds):
-    print(f"| {measure} | {ours} | {peer} | {target} | {'yes' if holds else 'NO'} |", flush=True)
 
 
 def ratio(measure, unit, ours, peer_name, peer, most):
@@ -249,10 +246,6 @@ def replay():
 
 PARTS = {"batch": batch, "screen": screen, "crowd": crowd, "switches": switches, "start": start, "interrupts": disturbance,
          "storm": storm, "latency": latency, "soak": soak, "large": large, "replay": replay}
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("pmctop", type=lambda path: str(Path(path).resolve()))
-parser.add_argument("parts", nargs="*", metavar="PART")
-args = parser.parse_intermixed_args()
-print("| Measure | pmctop | Peer | Ratio or target | Met |\n|---|---|---|---|---|")
-for name in args.parts or PARTS:
+args = table.start(__doc__, PARTS)
+for name in args.parts:
     PARTS[name]()

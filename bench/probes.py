@@ -7,12 +7,12 @@ The parts are median and guest; both by default, in under two minutes. median ne
 at least two CPUs; it uses no real-time policy. guest boots an emulated machine, in which each waits behind a hog of 3 s.
 """
 
-import argparse
 import json
 import statistics
 import subprocess
 from pathlib import Path
 
+import table
 from programs import BUILT
 
 LAB = Path(__file__).resolve().parent.parent / "lab"
@@ -41,7 +41,7 @@ def output(*command: str) -> str:
 
 
 def row(measure: str, ours: float, peer: str, theirs: float, target: str, holds: bool) -> None:
-    print(f"| {measure} | {ours:,.1f} us | {peer} {theirs:,.1f} us | {target} | {'yes' if holds else 'NO'} |", flush=True)
+    table.row(measure, f"{ours:,.1f} us", f"{peer} {theirs:,.1f} us", target, holds)
 
 
 def probe_median(pmctop: str) -> float:
@@ -78,14 +78,8 @@ def guest(pmctop: str) -> None:
 
 def main() -> None:
     parts = {"median": median, "guest": guest}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("pmctop")
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    args = parser.parse_args()
-    if unknown := set(args.parts) - set(parts):
-        parser.error(f"there is no part {min(unknown)}")
-    print("| Measure | pmctop | Peer | Target | Holds |\n|---|---|---|---|---|")
-    for name in args.parts or parts:
+    args = table.start(__doc__, parts)
+    for name in args.parts:
         parts[name](args.pmctop)
 
 

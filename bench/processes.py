@@ -7,7 +7,6 @@ The parts are processes, threads, growth, shares and throughput; all by default,
 redis-server, redis-benchmark, make and gcc. Run it on a quiet machine with at least two CPUs.
 """
 
-import argparse
 import json
 import os
 import resource
@@ -23,7 +22,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import table
 from programs import Program, compiled, cpu_ms, memory_mb
+from table import row
 
 LOOPBACK = "127.0.0.1"
 SOURCE_FILES = 400
@@ -49,12 +50,6 @@ class Cost(NamedTuple):
 
 MANY_PROCESSES = Crowd(5000, 1, 2000)
 MANY_THREADS = Crowd(40, 500, 4000)
-
-
-def row(measure: str, ours: str, peer: str, target: str, holds: bool | None) -> None:
-    """`holds` is None where the noise is too large to tell."""
-    met = {True: "yes", False: "NO", None: "cannot tell"}[holds]
-    print(f"| {measure} | {ours} | {peer} | {target} | {met} |", flush=True)
 
 
 def cost_beside_top(pmctop: str, crowd: Crowd, seconds: int) -> Cost:
@@ -219,14 +214,8 @@ PARTS: dict[str, Callable[[str], None]] = {part.__name__: part for part in (proc
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("pmctop", type=lambda path: str(Path(path).resolve()))
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    args = parser.parse_args()
-    if unknown := set(args.parts) - PARTS.keys():
-        parser.error(f"there is no part {unknown.pop()}")
-    print("| Measure | pmctop | Peer | Ratio or target | Met |\n|---|---|---|---|---|")
-    for name in args.parts or PARTS:
+    args = table.start(__doc__, PARTS)
+    for name in args.parts:
         PARTS[name](args.pmctop)
 
 

@@ -6,7 +6,6 @@
 The parts are top, slowdown and memory; all by default, in under two minutes. Run it on a quiet machine with at least two CPUs.
 """
 
-import argparse
 import json
 import signal
 import statistics
@@ -18,7 +17,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import table
 from programs import BUILT, Program, compiled, cpu_ms, memory_mb
+from table import row
 
 RATE = "397"
 ROUNDS = 3
@@ -29,10 +30,6 @@ class Cost(NamedTuple):
     first_name_s: float
     cpu_ms: float
     memory_mb: float
-
-
-def row(measure: str, ours: str, peer: str, target: str, holds: bool) -> None:
-    print(f"| {measure} | {ours} | {peer} | {target} | {'yes' if holds else 'NO'} |", flush=True)
 
 
 def family(pid: int) -> list[int]:
@@ -102,10 +99,6 @@ def memory(pmctop: str) -> None:
 
 
 PARTS = {"top": top, "slowdown": slowdown, "memory": memory}
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("pmctop", type=lambda path: str(Path(path).resolve()))
-parser.add_argument("parts", nargs="*", metavar="PART")
-args = parser.parse_intermixed_args()
-print("| Measure | pmctop | Peer | Ratio or target | Met |\n|---|---|---|---|---|")
-for name in args.parts or PARTS:
+args = table.start(__doc__, PARTS)
+for name in args.parts:
     PARTS[name](args.pmctop)
