@@ -10,7 +10,7 @@ use super::{
 use crate::{base::text::width, ui::state::Sorting};
 use ratatui::{
     style::Style,
-    text::{Line, Span},
+    text::{Line, Span, Text},
     widgets::{Cell, Row, Table},
 };
 use std::ops::RangeInclusive;
@@ -65,7 +65,8 @@ impl<T> Column<T> {
     pub fn cell<'a>(&self, theme: Theme, content: impl Into<Line<'a>>) -> Cell<'a> {
         let mut line = drawable(theme, content);
         if line.spans.is_empty() {
-            return Cell::default();
+            // `Cell::default` spans no column, and the next cell would take its place.
+            return Cell::new(Text::default());
         }
         if self.is_right_aligned {
             let fits = line_width(&line) <= self.gap() + self.width;
