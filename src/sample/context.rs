@@ -53,6 +53,9 @@ pub struct Settings {
     pub governors: Vec<(String, CpuSet)>,
     /// Booted with `idle=poll`.
     pub idle_polls: bool,
+    /// The CPU controller is mounted as cgroup version 1, whose files have other names.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_v1_quotas: bool,
 }
 
 impl Settings {

@@ -1,6 +1,6 @@
 //! The settings that bear on a CPU's quiet and its clock. Reading them interrupts nothing.
 
-use super::governors;
+use super::{governors, quota::Hierarchy};
 use crate::{
     base::units::Nanos,
     machine::{CpuId, CpuList, CpuSet, Machine, SysDir},
@@ -47,7 +47,8 @@ fn rcu_nocbs(root: &SysDir, machine: &Machine) -> CpuSet {
 
 pub fn settings(root: &SysDir, machine: &Machine, delay: Nanos) -> Settings {
     let idle_polls = boot_parameter(root, "idle").is_some_and(|idle| idle == "poll");
-    Settings { delay, governors: governors::all(root, machine), idle_polls }
+    let has_v1_quotas = Hierarchy::find(root).is_some_and(|hierarchy| hierarchy.is_version_1());
+    Settings { delay, governors: governors::all(root, machine), idle_polls, has_v1_quotas }
 }
 
 /// The major and minor number of a release such as `6.12.3-rt`.

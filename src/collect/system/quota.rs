@@ -35,6 +35,10 @@ impl Hierarchy {
         Some(Self { root: root.clone(), folder, version })
     }
 
+    pub fn is_version_1(&self) -> bool {
+        self.version.quota_file == V1.quota_file
+    }
+
     /// A task's cgroup, from its `cgroup` file. `None` if that lies outside our cgroup namespace.
     pub fn cgroup_in<'a>(&self, memberships: &'a str) -> Option<&'a str> {
         let is_ours = |own: &Membership| own.may_limit_cpu() && own.controllers.is_empty() == self.folder.is_empty();
@@ -101,6 +105,7 @@ mod tests {
         }
         let found = Hierarchy::find(&root.dir()).unwrap();
         let describe = |path: String| {
+            assert_eq!(found.is_version_1(), !found.quota(&path).unwrap().file.ends_with("cpu.max"));
             let cpus = found.quota(&path).as_ref().map(Quota::cpus);
             format!("{path} {cpus:?} {:?}", found.throttled(&path).map(|own| seconds(own.time)))
         };

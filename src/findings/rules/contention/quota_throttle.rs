@@ -63,8 +63,9 @@ fn describe(facts: &Facts, _: &Affected) -> Option<Finding> {
     let mut tasks = tasks_in(worst);
     let quota = worst.quota_cpus.map(|cpus| format!(" of {cpus:.2} CPUs"));
     let idle = machine_idle_pct(facts).map(|idle| format!(", while the machine is {idle:.0}% idle"));
+    let file = if facts.context().settings.has_v1_quotas { "cpu.cfs_quota_us" } else { "cpu.max" };
     let mut text = format!(
-        "{}{} is held at its quota{} and loses {:.0}% of a CPU to it{}. Raise its CPU limit (cpu.max), or run fewer threads.",
+        "{}{} is held at its quota{} and loses {:.0}% of a CPU to it{}. Raise its CPU limit ({file}), or run fewer threads.",
         culprits::cgroup_name(worst.path),
         culprits::aside(&tasks),
         quota.unwrap_or_default(),

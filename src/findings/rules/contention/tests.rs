@@ -87,6 +87,15 @@ fn a_throttled_cgroup_is_named_with_the_processes_inside_it() {
 }
 
 #[test]
+fn the_advice_on_a_quota_names_the_file_of_cgroup_version_1() {
+    let mut scene = Scene::new(1).with("throttled_seconds", &[0.8]);
+    scene.sample.cgroups = vec!["/db".into()];
+    Arc::make_mut(&mut scene.context).settings.has_v1_quotas = true;
+    let text = scene.finding("quota_throttle").unwrap().text;
+    assert!(text.contains("Raise its CPU limit (cpu.cfs_quota_us),"), "{text}");
+}
+
+#[test]
 fn a_saturated_cpu_names_only_those_that_wait_for_it() {
     let scene = Scene::new(1).with("runnable", &[4.0]).running(5, 0, 95, 5).running(6, 0, 1, 90).running(7, 2, 5, 60);
     let found = scene.finding("cpu_saturated").unwrap();
