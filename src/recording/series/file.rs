@@ -51,13 +51,13 @@ impl FileEncoder {
         if !keeps_commands {
             sample.remove_commands();
         }
-        let payload = frame::pack(described.id, &Packed::new(sample));
-        if payload.len() > LARGEST_PAYLOAD {
+        let payload = Packed::new(sample).map(|packed| frame::pack(described.id, &packed));
+        let Some(payload) = payload.filter(|payload| payload.len() <= LARGEST_PAYLOAD) else {
             return Err(io::Error::other(format!(
                 "one interval needs more than a frame's {} MiB",
                 LARGEST_PAYLOAD >> 20
             )));
-        }
+        };
         bytes.extend(frame::encode(FrameKind::Sample, &payload));
         self.samples += 1;
         if self.samples.is_multiple_of(REPEAT_EVERY) {

@@ -283,5 +283,5 @@ fn packed_tasks_come_back_exactly_from_a_third_of_the_bytes() {
     let last = timeline.last().unwrap();
     assert_eq!(timeline.sample(last).unwrap().1, samples[3]);
     let plain = pack(0, &busy).len();
-    assert!(pack(0, &Packed::new(busy)).len() < plain / 3);
+    assert!(pack(0, &Packed::new(busy).unwrap()).len() < plain / 3);
 }

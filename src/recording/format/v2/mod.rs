@@ -2,13 +2,15 @@
 //!
 //! - A context and a watch's set-up are JSON, by the names of their fields. A new field needs `#[serde(default)]`, and
 //!   a renamed one `#[serde(rename)]` with its old name.
-//! - Samples and traces are bytes, in the order that `layout` lists.
+//! - Samples and traces are bytes, in the order that `layout` and `task_tables` list.
 
 mod budget;
+mod differences;
 mod events;
 mod layout;
 mod packed;
 mod samples;
+mod task_tables;
 mod wire;
 
 use crate::sample::trace::WatchSetup;

@@ -1,56 +1,71 @@
-//! Packs a sample's tasks and processes. Stored field by field, like values lie together, and deflate finds them.
+//! Packs a sample's tasks and processes as deflated tables.
 
 use super::{
     budget::reserve,
-    wire::{Columns, FieldReader, FieldWriter},
+    differences::{TableReader, TableWriter},
+    task_tables::TaskTables,
+    wire::{Columns, FieldReader},
 };
-use crate::sample::{ProcessInfo, ProcessTable, Sample, TaskAccount, TaskSample, WHOLE_PROCESS};
+use crate::sample::{ProcessInfo, Sample, TaskAccount, TaskSample};
 use miniz_oxide::{deflate::compress_to_vec, inflate::decompress_to_vec_with_limit};
-use std::{mem::take, sync::Arc};
+use std::{mem::swap, sync::Arc};
 
 /// What is left is mostly counts, which higher levels shrink by only a hundredth or two.
 const LEVEL: u8 = 2;
 const LARGEST_UNPACKED: usize = 64 << 20;
 
-/// Moves them out of the sample, into the bytes that it returns.
-pub fn pack_tasks(sample: &mut Sample) -> Vec<u8> {
-    // A process with one thread has two accounts that are alike. Apart, the second half of a column repeats the first.
-    let mut accounts = take(&mut sample.accounts);
-    accounts.sort_by_key(|account| account.tid != WHOLE_PROCESS);
-    let ProcessTable { taken_at, processes, samples_back } = Arc::unwrap_or_clone(take(&mut sample.process_table));
-    sample.process_table = Arc::new(ProcessTable { taken_at, processes: Vec::new(), samples_back });
-    let mut bytes = Vec::new();
-    let mut fields = FieldWriter::new(&mut bytes);
-    // A reader that cannot unpack them must not take it that nothing ran.
-    fields.put(&std::mem::replace(&mut sample.tasks_incomplete, true));
-    fields.put_with(|out| TaskSample::put_columns(&take(&mut sample.tasks), out));
-    fields.put_with(|out| ProcessInfo::put_columns(&take(&mut sample.processes), out));
-    fields.put_with(|out| TaskAccount::put_columns(&accounts, out));
-    fields.put_with(|out| ProcessInfo::put_columns(&processes, out));
-    fields.finish_struct();
-    compress_to_vec(&bytes, LEVEL)
+fn exchange(tables: &mut TaskTables, sample: &mut Sample) {
+    swap(&mut tables.tasks_incomplete, &mut sample.tasks_incomplete);
+    swap(&mut tables.processes, &mut sample.processes);
+    swap(&mut tables.accounts, &mut sample.accounts);
+    swap(&mut tables.tasks, &mut sample.tasks);
+    swap(&mut tables.listed, &mut Arc::make_mut(&mut sample.process_table).processes);
 }
 
-/// `None`, with the sample as it was, if the bytes are not what `pack_tasks` gives.
-pub fn unpack_tasks(packed: &[u8], sample: &mut Sample) -> Option<()> {
+/// Moves them out of the sample, into the bytes that it returns. `None` if they are too many for any reader.
+pub fn pack_tasks(sample: &mut Sample) -> Option<Vec<u8>> {
+    // A reader that cannot unpack them must not take it that nothing ran.
+    let mut tables = TaskTables { tasks_incomplete: true, ..TaskTables::default() };
+    exchange(&mut tables, sample);
+    let mut writer = TableWriter::default();
+    tables.code(&mut writer)?;
+    Some(compress_to_vec(&writer.finish(), LEVEL))
+}
+
+/// `None`, with the sample as it was, if the bytes are not tables that `read` knows.
+pub fn unpack_tasks(packed: &[u8], read: fn(&[u8]) -> Option<TaskTables>, sample: &mut Sample) -> Option<()> {
     let bytes = decompress_to_vec_with_limit(packed, LARGEST_UNPACKED).ok()?;
     reserve::<u8>(bytes.len())?;
-    let mut fields = FieldReader::of_struct(&mut &bytes[..])?;
-    let shared = |processes: Vec<ProcessInfo>| processes.into_iter().map(Arc::new).collect();
-    let tasks_incomplete = fields.take()?;
-    let tasks = fields.take_with(TaskSample::take_columns)?;
-    let processes = shared(fields.take_with(ProcessInfo::take_columns)?);
-    let mut accounts = fields.take_with(TaskAccount::take_columns)?;
-    accounts.sort_by_key(|account| (account.pid, account.tid));
-    Arc::make_mut(&mut sample.process_table).processes = shared(fields.take_with(ProcessInfo::take_columns)?);
-    *sample = Sample { tasks_incomplete, tasks, processes, accounts, ..take(sample) };
+    exchange(&mut read(&bytes)?, sample);
     Some(())
+}
+
+/// As `pack_tasks` stores them.
+pub fn of_differences(bytes: &[u8]) -> Option<TaskTables> {
+    let mut tables = TaskTables::default();
+    tables.code(&mut TableReader::new(bytes)?)?;
+    Some(tables)
+}
+
+/// Stored files also have them with each value as it is, and with the accounts of processes before those of threads.
+pub fn of_plain_columns(mut bytes: &[u8]) -> Option<TaskTables> {
+    let mut fields = FieldReader::of_struct(&mut bytes)?;
+    let shared = |processes: Vec<ProcessInfo>| processes.into_iter().map(Arc::new).collect();
+    let mut tables = TaskTables {
+        tasks_incomplete: fields.take()?,
+        tasks: fields.take_with(TaskSample::take_columns)?,
+        processes: shared(fields.take_with(ProcessInfo::take_columns)?),
+        accounts: fields.take_with(TaskAccount::take_columns)?,
+        listed: shared(fields.take_with(ProcessInfo::take_columns)?),
+    };
+    tables.accounts.sort_by_key(|account| (account.pid, account.tid));
+    Some(tables)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recording::format::v2::budget::within_budget;
+    use crate::recording::format::v2::{budget::within_budget, wire::FieldWriter};
 
     #[test]
     fn the_tables_of_a_tiny_frame_share_one_bound() {
@@ -66,8 +81,18 @@ mod tests {
                 });
             }
             fields.finish_struct();
-            within_budget(|| unpack_tasks(&compress_to_vec(&bytes, LEVEL), &mut Sample::default())).is_some()
+            within_budget(|| of_plain_columns(&bytes)).is_some()
         };
         assert_eq!([1, 50].map(unpacks), [true, false]);
+    }
+
+    #[test]
+    fn a_text_that_is_stored_once_counts_in_each_row() {
+        let unpacks = |rows: usize| {
+            let process = Arc::new(ProcessInfo { cgroup: Some("x".repeat(1 << 20).into()), ..ProcessInfo::default() });
+            let packed = pack_tasks(&mut Sample { processes: vec![process; rows], ..Sample::default() }).unwrap();
+            within_budget(|| unpack_tasks(&packed, of_differences, &mut Sample::default())).is_some()
+        };
+        assert_eq!([100, 130].map(unpacks), [true, false]);
     }
 }

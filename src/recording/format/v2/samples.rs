@@ -2,7 +2,7 @@
 
 use super::{
     budget::{reserve, within_budget},
-    packed::{pack_tasks, unpack_tasks},
+    packed::{of_differences, of_plain_columns, pack_tasks, unpack_tasks},
     wire::{FieldReader, FieldWriter, Wire, put_bytes, take_counted_bytes, unzigzag, zigzag},
 };
 use crate::{
@@ -27,14 +27,7 @@ impl Wire for Sample {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        within_budget(|| {
-            let Packed { rest: mut sample, tasks } = Packed::take(input)?;
-            // If they cannot be unpacked, the sample says that its tasks are incomplete.
-            if !tasks.is_empty() {
-                unpack_tasks(&tasks, &mut sample);
-            }
-            Some(sample)
-        })
+        within_budget(|| take_sample(input))
     }
 }
 
@@ -45,8 +38,9 @@ pub struct Packed {
 }
 
 impl Packed {
-    pub fn new(mut sample: Sample) -> Self {
-        Self { tasks: pack_tasks(&mut sample), rest: sample }
+    /// `None` if its tasks are too many for any reader.
+    pub fn new(mut sample: Sample) -> Option<Self> {
+        Some(Self { tasks: pack_tasks(&mut sample)?, rest: sample })
     }
 }
 
@@ -56,24 +50,34 @@ impl Wire for Packed {
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        let mut fields = FieldReader::of_struct(input)?;
-        let unix_time = fields.take()?;
-        let interval = fields.take()?;
-        let rest = Sample {
-            unix_time,
-            interval,
-            readings: fields.take_with(|input| take_readings(input, interval))?,
-            channels: fields.take_with(take_channels)?,
-            tasks: fields.take()?,
-            tasks_incomplete: fields.take()?,
-            cgroups: fields.take()?,
-            processes: fields.take()?,
-            accounts: fields.take()?,
-            process_table: fields.take()?,
-            exited: fields.take()?,
-        };
-        Some(Self { rest, tasks: fields.take_with(take_counted_bytes).unwrap_or_default().into() })
+        Self::new(Sample::take(input)?)
     }
+}
+
+fn take_sample(input: &mut &[u8]) -> Option<Sample> {
+    let mut fields = FieldReader::of_struct(input)?;
+    let unix_time = fields.take()?;
+    let interval = fields.take()?;
+    let mut sample = Sample {
+        unix_time,
+        interval,
+        readings: fields.take_with(|input| take_readings(input, interval))?,
+        channels: fields.take_with(take_channels)?,
+        tasks: fields.take()?,
+        tasks_incomplete: fields.take()?,
+        cgroups: fields.take()?,
+        processes: fields.take()?,
+        accounts: fields.take()?,
+        process_table: fields.take()?,
+        exited: fields.take()?,
+    };
+    for read in [of_plain_columns, of_differences] {
+        // If they cannot be unpacked, the sample says that its tasks are incomplete.
+        if let Some(packed) = fields.take_with(take_counted_bytes).filter(|packed| !packed.is_empty()) {
+            unpack_tasks(packed, read, &mut sample);
+        }
+    }
+    Some(sample)
 }
 
 /// Fields are added only at the end, as in `layout`.
@@ -103,6 +107,8 @@ fn put_sample(sample: &Sample, packed_tasks: &[u8], out: &mut Vec<u8>) {
     fields.put(accounts);
     fields.put(process_table);
     fields.put(exited);
+    // The place of the plain columns.
+    fields.put_with(|out| put_bytes(&[], out));
     fields.put_with(|out| put_bytes(packed_tasks, out));
     fields.finish_struct();
 }
@@ -159,8 +165,9 @@ fn take_readings(input: &mut &[u8], interval: Nanos) -> Option<Vec<Reading>> {
         }
         let enabled = take_near(input, interval)?;
         let running = take_near(input, enabled)?;
-        let mut values = Vec::new();
-        for index in 0..reserve::<u64>(head / 2)? {
+        let length = reserve::<u64>(head / 2)?;
+        let mut values = Vec::with_capacity(length);
+        for index in 0..length {
             values.push(take_near(input, previous.get(index).copied().unwrap_or(0))?);
         }
         previous.clone_from(&values);
@@ -192,7 +199,11 @@ fn take_channels(input: &mut &[u8]) -> Option<Vec<Vec<Value>>> {
         if head % 2 == 1 {
             channels.push(vec![take_value(input)?; length]);
         } else {
-            channels.push((0..length).map(|_| take_value(input)).collect::<Option<_>>()?);
+            let mut values = Vec::with_capacity(length);
+            for _ in 0..length {
+                values.push(take_value(input)?);
+            }
+            channels.push(values);
         }
     }
     Some(channels)

@@ -6,7 +6,7 @@ use crate::{
     machine::CpuSet,
     sample::{Reason, TaskName},
 };
-use std::{borrow::Borrow, sync::Arc};
+use std::sync::Arc;
 
 /// A type that can be stored. Zero, false, `None`, an empty string or list, a struct of these and the first variant
 /// of an enum are each the single byte 0.
@@ -337,30 +337,18 @@ macro_rules! structs {
     )*};
 }
 
-/// A struct of which a list can also be stored as a table: a struct of the number of rows and a column for each field.
+/// A struct of which a list can also be read from a table: a struct of the number of rows and a column for each field.
 /// A column is a struct too, whose fields are its values.
 pub trait Columns: Sized {
-    fn put_columns(rows: &[impl Borrow<Self>], out: &mut Vec<u8>);
     fn take_columns(input: &mut &[u8]) -> Option<Vec<Self>>;
 }
 
-/// Like `structs`, for those that are also stored as tables.
+/// Like `structs`, for those that are also read from tables.
 macro_rules! tables {
     ($($type:ident { $($field:ident),* $(,)? })*) => {$(
         structs! { $type { $($field),* } }
 
         impl Columns for $type {
-            fn put_columns(rows: &[impl std::borrow::Borrow<Self>], out: &mut Vec<u8>) {
-                let mut columns = FieldWriter::new(out);
-                columns.put(&rows.len());
-                $(columns.put_with(|out| {
-                    let mut column = FieldWriter::new(out);
-                    rows.iter().for_each(|row| column.put(&row.borrow().$field));
-                    column.finish_struct();
-                });)*
-                columns.finish_struct();
-            }
-
             fn take_columns(input: &mut &[u8]) -> Option<Vec<Self>> {
                 let mut columns = FieldReader::of_struct(input)?;
                 let length = columns.take_rows::<Self>()?;
