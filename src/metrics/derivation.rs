@@ -85,10 +85,10 @@ pub fn of(snapshot: &Snapshot, row: usize, metric: usize) -> Derivation<'_> {
     let evaluator = &snapshot.evaluator;
     let figure = snapshot.row(row)[metric];
     let over = snapshot.aggregate(row);
-    let terms = over.terms(metric).ok();
+    let choice = over.choose(metric).ok();
     // A figure with no value still shows the formula that it would have had.
     let first = evaluator.metrics[metric].formulas_for(over.row_type).start;
-    let index = terms.as_ref().map_or(first, |terms| terms.formula);
+    let index = choice.as_ref().map_or(first, |choice| choice.index);
     let Some(formula) = evaluator.metrics[metric].formulas.get(index) else {
         return Derivation { caveats: caveats(figure, None), ..Derivation::default() };
     };
@@ -107,7 +107,7 @@ pub fn of(snapshot: &Snapshot, row: usize, metric: usize) -> Derivation<'_> {
         derivation.formula += &format!(" for each CPU, then {rollup}");
     }
     for (position, term) in formula.terms.iter().enumerate() {
-        let value = terms.as_ref().map_or(Figure::absent(Reason::NotCounted), |terms| terms.sums[position]);
+        let value = choice.as_ref().map_or(Figure::absent(Reason::NotCounted), |choice| over.term(choice, position));
         derivation.terms.push(TermValue {
             name: &formula.expression.names[position].text,
             value: if value.flags.intersects(Flags::MULTIPLEXED) { value.with_mark(Mark::Scaled) } else { value },

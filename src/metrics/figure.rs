@@ -43,19 +43,22 @@ bitflags::bitflags! {
     }
 }
 
+/// With a `Result` in place of the first two fields it would be half as large again, and a refresh makes thousands.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Figure {
-    number: Result<f64, Reason>,
+    /// 0 if it is missing.
+    number: f64,
+    missing: Option<Reason>,
     pub flags: Flags,
 }
 
 impl Figure {
     pub fn exact(number: f64) -> Self {
-        Self { number: Ok(number), flags: Flags::empty() }
+        Self { number, missing: None, flags: Flags::empty() }
     }
 
     pub fn absent(reason: Reason) -> Self {
-        Self { number: Err(reason), flags: Flags::empty() }
+        Self { number: 0.0, missing: Some(reason), flags: Flags::empty() }
     }
 
     pub fn or_absent(number: Option<f64>, reason: Reason) -> Self {
@@ -63,15 +66,15 @@ impl Figure {
     }
 
     pub fn value(self) -> Option<f64> {
-        self.number.ok()
+        self.missing.is_none().then_some(self.number)
     }
 
     pub fn missing(self) -> Option<Reason> {
-        self.number.err()
+        self.missing
     }
 
     pub fn has(self, mark: Mark) -> bool {
-        self.number.is_ok() && self.flags.intersects(mark.flags())
+        self.missing.is_none() && self.flags.intersects(mark.flags())
     }
 
     pub fn marks(self) -> Vec<Mark> {
@@ -102,13 +105,14 @@ impl Figure {
 
     /// The sum, with the marks of both. It is absent if either is.
     pub fn plus(self, other: Self) -> Self {
-        let number = self.number.and_then(|own| Ok(own + other.number?));
-        Self { number, flags: self.flags.union(other.flags) }
+        let missing = self.missing.or(other.missing);
+        let number = if missing.is_none() { self.number + other.number } else { 0.0 };
+        Self { number, missing, flags: self.flags.union(other.flags) }
     }
 
     /// Changes the number, and keeps the marks or the reason.
     pub fn map(self, change: impl FnOnce(f64) -> f64) -> Self {
-        Self { number: self.number.map(change), ..self }
+        Self { number: self.value().map_or(0.0, change), ..self }
     }
 
     /// As a table shows it: `~` marks a scaled or estimated figure, `*` a partial one, and `-` stands for none.

@@ -10,7 +10,11 @@ use super::{
 use crate::{
     events::EventScope,
     metrics::{
-        define::{formula::MOST_TERMS, registry::Quantity, set::RowType},
+        define::{
+            formula::MOST_TERMS,
+            registry::Quantity,
+            set::{ParsedFormula, RowType},
+        },
         figure::{Figure, Flags},
     },
     sample::Reason,
@@ -38,13 +42,14 @@ pub struct Aggregate<'a> {
     pub earlier: &'a [Figure],
 }
 
-/// The formula that was chosen, and each of its terms over the members.
-pub struct Terms {
-    pub formula: usize,
-    pub sums: [Figure; MOST_TERMS],
-    /// Some members could not follow the formula, and are left out.
+/// The formula that a row follows.
+pub struct Choice<'a> {
+    /// Into `Metric::formulas`.
+    pub index: usize,
+    formula: &'a ParsedFormula,
+    on_kinds: &'a [BoundFormula],
+    /// Some members cannot follow it, and are left out.
     partial: bool,
-    scale_cancels: bool,
 }
 
 impl<'a> Aggregate<'a> {
@@ -122,7 +127,7 @@ impl<'a> Aggregate<'a> {
     }
 
     /// By formula and kind of core.
-    fn formulas(&self, metric: usize) -> &[Vec<BoundFormula>] {
+    fn formulas(&self, metric: usize) -> &'a [Vec<BoundFormula>] {
         &self.evaluator.binding.formulas[metric]
     }
 
@@ -142,70 +147,71 @@ impl<'a> Aggregate<'a> {
             .unwrap_or(Reason::OtherScope)
     }
 
-    /// Chooses the first formula that the most members can follow, and adds up its terms over those members.
-    pub fn terms(&self, metric: usize) -> Result<Terms, Reason> {
-        let can_follow = |formula: usize, member: &Values| {
-            self.obstacle(&self.formulas(metric)[formula][member.kind], member).is_none()
-        };
-        let mut formula = 0;
-        let mut followers = 0;
-        for candidate in self.evaluator.metrics[metric].formulas_for(self.row_type) {
-            let count = self.iter().filter(|member| can_follow(candidate, member)).count();
-            if count > followers {
-                formula = candidate;
-                followers = count;
+    /// The first formula that the most members can follow.
+    pub fn choose(&self, metric: usize) -> Result<Choice<'a>, Reason> {
+        let mut best = None;
+        let mut most = 0;
+        for index in self.evaluator.metrics[metric].formulas_for(self.row_type) {
+            let on_kinds = &self.formulas(metric)[index];
+            let followers =
+                self.iter().filter(|member| self.obstacle(&on_kinds[member.kind], member).is_none()).count();
+            if followers > most {
+                let formula = &self.evaluator.metrics[metric].formulas[index];
+                best = Some(Choice { index, formula, on_kinds, partial: followers < self.members.len() });
+                most = followers;
             }
-            if followers == self.members.len() {
+            if most == self.members.len() {
                 break;
             }
         }
-        if followers == 0 {
-            return Err(self.why_none(metric));
-        }
+        best.ok_or_else(|| self.why_none(metric))
+    }
 
-        let partial = followers < self.members.len();
-        let mut terms = Terms { formula, sums: [Figure::exact(0.0); MOST_TERMS], partial, scale_cancels: true };
-        for (position, term) in self.evaluator.metrics[metric].formulas[formula].terms.iter().enumerate() {
-            // Metrics and channels have a value for the whole row, and are bound alike on every kind of core.
-            if let Some(figure) = self.of_whole_row(self.formulas(metric)[formula][0].operands[position]) {
-                terms.sums[position] = figure;
-                continue;
-            }
-            let mut sum = Figure::exact(0.0);
-            let mut added = 0.0;
-            let mut domains = BTreeSet::new();
-            for member in self.iter().filter(|member| !partial || can_follow(formula, member)) {
-                let bound = &self.formulas(metric)[formula][member.kind];
-                terms.scale_cancels &= bound.scale_cancels;
-                let Operand::Value { slot, event_scope, .. } = bound.operands[position] else { continue };
-                // Each CPU of a core, cache or package holds the count of the whole, which is added only once.
-                if bound.needs_whole_core && event_scope == EventScope::Core {
-                    sum = sum.plus(self.part_of_core(member, member.figures[slot]));
-                } else if member.domain(event_scope).is_none_or(|domain| domains.insert(domain)) {
-                    sum = sum.plus(member.figures[slot]);
-                    added += 1.0;
-                }
-            }
-            terms.sums[position] = if term.is_averaged() { sum.map(|sum| sum / added) } else { sum };
+    /// The members that can follow the chosen formula, each with that as its kind of core has it.
+    fn followers(&self, choice: &Choice<'a>) -> impl Iterator<Item = (&Values, &BoundFormula)> {
+        let all = self.iter().map(|member| (member, &choice.on_kinds[member.kind]));
+        all.filter(|(member, bound)| !choice.partial || self.obstacle(bound, member).is_none())
+    }
+
+    /// One term of the chosen formula, added up over its followers.
+    pub fn term(&self, choice: &Choice<'a>, position: usize) -> Figure {
+        // Metrics and channels have a value for the whole row, and are bound alike on every kind of core.
+        if let Some(figure) = self.of_whole_row(choice.on_kinds[0].operands[position]) {
+            return figure;
         }
-        Ok(terms)
+        let mut sum = Figure::exact(0.0);
+        let mut added = 0.0;
+        // Most rows have one member, and need no set.
+        let mut domains = (self.members.len() > 1).then(BTreeSet::new);
+        for (member, bound) in self.followers(choice) {
+            let Operand::Value { slot, event_scope, .. } = bound.operands[position] else { continue };
+            // Each CPU of a core, cache or package holds the count of the whole, which is added only once.
+            if bound.needs_whole_core && event_scope == EventScope::Core {
+                sum = sum.plus(self.part_of_core(member, member.figures[slot]));
+            } else if domains.as_mut().zip(member.domain(event_scope)).is_none_or(|(seen, own)| seen.insert(own)) {
+                sum = sum.plus(member.figures[slot]);
+                added += 1.0;
+            }
+        }
+        if choice.formula.terms[position].is_averaged() { sum.map(|sum| sum / added) } else { sum }
     }
 
     /// The metric's formula, applied to the sums of its terms over the members.
     pub fn figure(&self, metric: usize) -> Figure {
-        let terms = match self.terms(metric) {
-            Ok(terms) => terms,
+        let choice = match self.choose(metric) {
+            Ok(choice) => choice,
             Err(reason) => return Figure::absent(reason),
         };
         let definition = &self.evaluator.metrics[metric].definition;
         // One thread's instructions over the cycles of both would be a wrong number, not a partial one.
-        if terms.partial && self.row_type == RowType::Core && definition.core.is_some() {
+        if choice.partial && self.row_type == RowType::Core && definition.core.is_some() {
             return Figure::absent(Reason::NotCounted);
         }
-        let formula = &self.evaluator.metrics[metric].formulas[terms.formula];
+        let formula = choice.formula;
         let mut numbers = [0.0; MOST_TERMS];
-        let mut flags = if terms.partial { Flags::PARTIAL } else { Flags::empty() };
-        for (number, sum) in numbers.iter_mut().zip(&terms.sums[..formula.terms.len()]) {
+        let mut flags = if choice.partial { Flags::PARTIAL } else { Flags::empty() };
+        for (position, number) in numbers[..formula.terms.len()].iter_mut().enumerate() {
+            let sum = self.term(&choice, position);
             *number = sum.value().unwrap_or(f64::NAN);
             flags |= sum.flags;
         }
@@ -214,7 +220,8 @@ impl<'a> Aggregate<'a> {
         }
         let Some(value) = formula.expression.value(&numbers) else { return Figure::absent(Reason::Idle) };
 
-        if flags.intersects(Flags::MULTIPLEXED) && (!terms.scale_cancels || self.sums_unlike_scales()) {
+        let scale_cancels = || self.followers(&choice).all(|(_, bound)| bound.scale_cancels);
+        if flags.intersects(Flags::MULTIPLEXED) && (!scale_cancels() || self.sums_unlike_scales()) {
             flags |= Flags::SCALED;
         }
         if formula.estimated {

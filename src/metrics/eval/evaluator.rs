@@ -40,6 +40,8 @@ pub struct Evaluator {
     pub account_columns: Vec<usize>,
     /// The index of the built-in `share_pct`, if tasks are listed.
     pub task_share: Option<usize>,
+    /// That of the built-in `max_ghz`, which each row holds against its clock.
+    pub max_ghz: Option<usize>,
     pub binding: Binding,
     /// The slots of the events that a hypervisor may not be counting.
     pub doubtful_slots: Vec<usize>,
@@ -64,6 +66,10 @@ fn pipeline_width(kind: &Kind) -> Option<f64> {
     Some(kind.design()?.pipeline_width?.into())
 }
 
+fn find_builtin(metrics: &[Metric], key: &str) -> Option<usize> {
+    metrics.iter().position(|metric| metric.origin == Origin::Builtin && metric.key() == key)
+}
+
 impl Evaluator {
     pub fn new(context: Arc<Context>) -> Result<Self> {
         Self::with_unshown(context, &[])
@@ -82,6 +88,7 @@ impl Evaluator {
         Ok(Self {
             doubtful_slots: (0..binding.slots.len()).filter(is_doubtful).collect(),
             binding,
+            max_ghz: find_builtin(&set.metrics, "max_ghz"),
             metrics: set.metrics,
             shown: set.shown,
             extras: set.extras,
@@ -223,7 +230,7 @@ impl Evaluator {
 
     /// The index of the built-in metric with this key, shown or not.
     pub fn builtin(&self, key: &str) -> Option<usize> {
-        self.metrics.iter().position(|metric| metric.origin == Origin::Builtin && metric.key() == key)
+        find_builtin(&self.metrics, key)
     }
 
     /// The index of the shown metric with this key.

@@ -125,7 +125,7 @@ pub fn check_cap(evaluator: &Evaluator, row: &mut [Figure]) {
     /// Of a clock that is counted against the TSC.
     const CLOCK_ERROR: f64 = 1.01;
     if let Some(ghz) = row[GHZ].value().filter(|_| !row[GHZ].is_approximate())
-        && let Some(cap) = evaluator.builtin("max_ghz")
+        && let Some(cap) = evaluator.max_ghz
         && row[cap].value().is_some_and(|cap| ghz > CLOCK_ERROR * cap)
     {
         row[cap] = Figure::absent(Reason::Implausible);
