@@ -2,7 +2,7 @@
 
 use super::{
     facts::Facts,
-    rules::clock::{diagnosis::Cause, readings::sensor},
+    rules::clock::{diagnosis::Cause, readings::Sensor},
 };
 use crate::{
     machine::CpuSet,
@@ -35,9 +35,10 @@ impl Triage {
     /// The kernel counts an episode only when it begins, so one from before the start may still be going on.
     fn note_new_episodes(&mut self, sample: &Sample) {
         let context = &self.evaluator.context;
+        let Some(throttles) = Sensor::find(context, &sample.channels, "package_throttles_since_boot") else { return };
         for package in &context.machine.packages {
             if let Some(index) = package.cpus.first().and_then(|cpu| context.machine.index_of(cpu))
-                && let Some(total) = sensor(context, &sample.channels, "package_throttles_since_boot", index)
+                && let Some(total) = throttles.at(index)
                 && total > self.throttles.insert(package.id, total).unwrap_or(0.0)
             {
                 self.hot_packages.insert(package.id);

@@ -199,6 +199,7 @@ fn compare_peers(snapshot: &Snapshot, diagnoses: &mut [Option<Diagnosis>]) {
 pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
     let machine = &snapshot.context().machine;
     let bases = snapshot.bases_ghz();
+    let readings = Readings::of_cpus(snapshot.context(), &snapshot.channel_values, snapshot.interval);
     let of_busy_cpu = |index: usize| {
         let (cpu, ghz) = (&machine.cpus[index], snapshot.row(index)[GHZ]);
         let busy_pct = snapshot.busy(index).value().filter(|&pct| pct >= LEAST_BUSY_PCT && !snapshot.polls(index))?;
@@ -210,7 +211,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
             peers_ghz: None,
             ipc: snapshot.row(index)[IPC].value(),
             may_save_power: snapshot.context().settings.may_save_power(cpu.id, busy_pct),
-            readings: Readings::of(snapshot.context(), &snapshot.channel_values, snapshot.interval, index),
+            readings: readings(index),
             cause: None,
             may_be_vector_code: false,
         })

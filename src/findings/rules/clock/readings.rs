@@ -2,8 +2,8 @@
 
 use crate::{
     base::units::{Nanos, seconds},
-    machine::ENERGY_PREFERENCES,
-    sample::{ChannelScope, Context, Value},
+    machine::{ENERGY_PREFERENCES, Machine},
+    sample::{Channel, ChannelScope, Context, Value},
 };
 
 /// Each is `None` where the machine lacks it, or it was not read.
@@ -28,23 +28,31 @@ pub struct Readings {
 }
 
 impl Readings {
-    /// `channels` are a sample's, and `index` is the CPU's in `Machine::cpus`.
-    pub fn of(context: &Context, channels: &[Vec<Value>], interval: Nanos, index: usize) -> Self {
-        let read = |name| sensor(context, channels, name, index);
-        let per_second = |name| read(name).map(|total| total / seconds(interval));
-        Self {
-            celsius: read("temperature"),
-            thermal_limit: read("thermal_limit"),
-            throttles: read("core_throttles"),
-            watts: per_second("package_energy"),
-            power_limit: ["long_term_limit", "short_term_limit"].into_iter().filter_map(read).reduce(f64::min),
-            rated_watts: read("rated_power"),
-            power_limited_share: per_second("power_limited_seconds"),
-            limit_reasons: read("limit_reasons").map(|bits| bits as u64),
-            cap_ghz: read("scaling_max_khz").map(|khz| khz / 1e6),
-            top_ghz: read("cpuinfo_max_khz").map(|khz| khz / 1e6),
-            energy_preference: read("epp_rank").and_then(|rank| ENERGY_PREFERENCES.get(rank as usize).copied()),
-            is_turbo_off: read("turbo_allowed") == Some(0.0),
+    /// Gives those of any CPU. `channels` are a sample's, and are searched only once.
+    pub fn of_cpus<'a>(context: &'a Context, channels: &'a [Vec<Value>], interval: Nanos) -> impl Fn(usize) -> Self {
+        let find = |name| Sensor::find(context, channels, name);
+        let [celsius, thermal_limit, throttles] = ["temperature", "thermal_limit", "core_throttles"].map(find);
+        let [joules, rated_watts, limited] = ["package_energy", "rated_power", "power_limited_seconds"].map(find);
+        let power_limits = ["long_term_limit", "short_term_limit"].map(find);
+        let [limit_reasons, cap_khz, top_khz] = ["limit_reasons", "scaling_max_khz", "cpuinfo_max_khz"].map(find);
+        let [epp_rank, turbo_allowed] = ["epp_rank", "turbo_allowed"].map(find);
+        move |index| {
+            let read = |sensor: Option<Sensor>| sensor?.at(index);
+            let per_second = |sensor| read(sensor).map(|total| total / seconds(interval));
+            Self {
+                celsius: read(celsius),
+                thermal_limit: read(thermal_limit),
+                throttles: read(throttles),
+                watts: per_second(joules),
+                power_limit: power_limits.into_iter().filter_map(read).reduce(f64::min),
+                rated_watts: read(rated_watts),
+                power_limited_share: per_second(limited),
+                limit_reasons: read(limit_reasons).map(|bits| bits as u64),
+                cap_ghz: read(cap_khz).map(|khz| khz / 1e6),
+                top_ghz: read(top_khz).map(|khz| khz / 1e6),
+                energy_preference: read(epp_rank).and_then(|rank| ENERGY_PREFERENCES.get(rank as usize).copied()),
+                is_turbo_off: read(turbo_allowed) == Some(0.0),
+            }
         }
     }
 
@@ -53,13 +61,29 @@ impl Readings {
     }
 }
 
-/// A channel's value at the first place that covers the CPU at `index`.
-pub fn sensor(context: &Context, channels: &[Vec<Value>], name: &str, index: usize) -> Option<f64> {
-    let (channel, values) = context.channels.iter().zip(channels).find(|(channel, _)| channel.name == name)?;
-    let cpu = &context.machine.cpus[index];
-    let covers = |place: usize| channel.places.get(place).is_some_and(|cpus| cpus.contains(cpu.id));
-    // The places are nearly always in the machine's own order, which spares a large machine the search.
-    let usual = if channel.scope == ChannelScope::Cpu { index } else { cpu.core };
-    let place = if covers(usual) { usual } else { (0..values.len()).find(|&place| covers(place))? };
-    values.get(place)?.ok()
+/// One channel of one sample.
+#[derive(Clone, Copy)]
+pub struct Sensor<'a> {
+    machine: &'a Machine,
+    channel: &'a Channel,
+    values: &'a [Value],
+}
+
+impl<'a> Sensor<'a> {
+    /// `None` if it has no value anywhere, as is usual for one that is read on need.
+    pub fn find(context: &'a Context, channels: &'a [Vec<Value>], name: &str) -> Option<Self> {
+        let (channel, values) = context.channels.iter().zip(channels).find(|(channel, _)| channel.name == name)?;
+        values.iter().any(Value::is_ok).then_some(Self { machine: &context.machine, channel, values })
+    }
+
+    /// Its value at the first place that covers the CPU at `index` of `Machine::cpus`.
+    pub fn at(self, index: usize) -> Option<f64> {
+        let Self { machine, channel, values } = self;
+        let cpu = &machine.cpus[index];
+        let covers = |place: usize| channel.places.get(place).is_some_and(|cpus| cpus.contains(cpu.id));
+        // The places are nearly always in the machine's own order, which spares a large machine the search.
+        let usual = if channel.scope == ChannelScope::Cpu { index } else { cpu.core };
+        let place = if covers(usual) { usual } else { (0..values.len()).find(|&place| covers(place))? };
+        values.get(place)?.ok()
+    }
 }
