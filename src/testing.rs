@@ -313,7 +313,7 @@ pub fn uneven(cpu: CpuId) -> Load {
 pub fn snapshot(context: &Arc<Context>, sample: &Sample) -> Snapshot {
     let mut stream = Stream::default();
     stream.set_context(context).unwrap();
-    stream.observe(sample).unwrap().snapshot
+    stream.observe(sample.clone()).unwrap().snapshot
 }
 
 pub trait Findings {

@@ -31,7 +31,7 @@ impl Stream {
     pub fn apply(&mut self, record: &Record) -> Result<Option<Observation>> {
         match record {
             Record::Context(context) => self.set_context(context).map(|()| None),
-            Record::Sample(sample) => Ok(self.observe(sample)),
+            Record::Sample(sample) => Ok(self.observe(sample.clone())),
             _ => Ok(None),
         }
     }
@@ -46,7 +46,7 @@ impl Stream {
     }
 
     /// `None` before the first context.
-    pub fn observe(&mut self, sample: &Sample) -> Option<Observation> {
+    pub fn observe(&mut self, sample: Sample) -> Option<Observation> {
         let snapshot = Snapshot::new(self.evaluator.as_ref()?, sample);
         Some(Observation { findings: self.tracker.findings(&snapshot), snapshot })
     }

@@ -49,7 +49,7 @@ impl Triage {
     /// The busy CPUs that are slow, or whose package has throttled. `sample` has its counts and the kernel's accounting.
     pub fn cpus_to_explain(&mut self, sample: &Sample) -> CpuSet {
         self.note_new_episodes(sample);
-        let snapshot = Snapshot::new(&self.evaluator, sample);
+        let snapshot = Snapshot::new(&self.evaluator, sample.clone());
         let facts = Facts::of(&snapshot);
         let mut cpus = Vec::new();
         for (index, cpu) in snapshot.context().machine.cpus.iter().enumerate() {
@@ -65,7 +65,7 @@ impl Triage {
         if self.hot_packages.is_empty() {
             return;
         }
-        let snapshot = Snapshot::new(&self.evaluator, sample);
+        let snapshot = Snapshot::new(&self.evaluator, sample.clone());
         let facts = Facts::of(&snapshot);
         let cpus = &snapshot.context().machine.cpus;
         self.hot_packages =

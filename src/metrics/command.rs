@@ -98,7 +98,7 @@ pub fn run_figures(evaluator: &Arc<Evaluator>, run: &StatRun) -> Vec<Figure> {
             marked_for(evaluator, run, usage::figures(evaluator, run.readings.iter(), &usage(evaluator, run)))
         }
         Counted::Cpus(sample) => {
-            let snapshot = Snapshot::new(evaluator, sample);
+            let snapshot = Snapshot::new(evaluator, sample.clone());
             snapshot.row(snapshot.system_row()).to_vec()
         }
     };

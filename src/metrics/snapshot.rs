@@ -32,8 +32,6 @@ pub struct Snapshot {
     pub evaluator: Arc<Evaluator>,
     pub unix_time: Nanos,
     pub interval: Nanos,
-    /// The sample's channels, for rules that rest on one that no metric names.
-    pub channel_values: Vec<Vec<Value>>,
     pub tasks: Tasks,
     /// In the order of `Machine::cpus`.
     pub cpus: Vec<Values>,
@@ -53,24 +51,24 @@ pub struct Count<'a> {
 }
 
 impl Snapshot {
-    pub fn new(evaluator: &Arc<Evaluator>, sample: &Sample) -> Self {
+    pub fn new(evaluator: &Arc<Evaluator>, sample: Sample) -> Self {
         let of_cpus = evaluator.context.plan.placements().map(|(group, ..)| group).zip(&sample.readings);
         let of_tasks = sample.tasks.iter().flat_map(|task| &task.readings).map(|(group, reading)| (*group, reading));
         let dead_slots = plausibility::dead_slots(evaluator, of_cpus.chain(of_tasks));
-        let mut cpus = row_figures::cpu_values(evaluator, sample, &dead_slots);
+        let mut cpus = row_figures::cpu_values(evaluator, &sample, &dead_slots);
         let tasks = Tasks::new(evaluator, sample, dead_slots);
         for cpu in &mut cpus {
             cpu.set(Input::UnattributedSeconds, tasks.unattributed_seconds_per_cpu());
         }
+        let sample = &tasks.sample;
         let channels = row_figures::channel_figures(evaluator, &sample.channels);
         Self {
             evaluator: evaluator.clone(),
             unix_time: sample.unix_time,
             interval: sample.interval,
-            channel_values: sample.channels.clone(),
-            tasks,
             cpu_figures: row_figures::row_figures(evaluator, &cpus, &channels, &sample.channels, &[], 0..cpus.len()),
             all_figures: OnceLock::new(),
+            tasks,
             cpus,
             channels,
         }
@@ -78,6 +76,11 @@ impl Snapshot {
 
     pub fn context(&self) -> &Context {
         &self.evaluator.context
+    }
+
+    /// The sample's channels, for rules that rest on one that no metric names.
+    pub fn channel_values(&self) -> &[Vec<Value>] {
+        &self.tasks.sample.channels
     }
 
     /// A row's figures, one for each of `Evaluator::metrics`.
@@ -88,10 +91,11 @@ impl Snapshot {
     }
 
     fn all_figures(&self) -> &[Figure] {
-        let Self { evaluator, cpus, channels, channel_values, cpu_figures, .. } = self;
+        let Self { evaluator, cpus, channels, cpu_figures, .. } = self;
         let others = cpus.len()..evaluator.rows.len();
-        self.all_figures
-            .get_or_init(|| row_figures::row_figures(evaluator, cpus, channels, channel_values, cpu_figures, others))
+        self.all_figures.get_or_init(|| {
+            row_figures::row_figures(evaluator, cpus, channels, self.channel_values(), cpu_figures, others)
+        })
     }
 
     /// What a row's figures were worked out over.
@@ -106,7 +110,7 @@ impl Snapshot {
 
     /// A channel's value at each of its places. It has none if it is not read.
     pub fn channel(&self, name: &str) -> &[Value] {
-        let mut channels = self.context().channels.iter().zip(&self.channel_values);
+        let mut channels = self.context().channels.iter().zip(self.channel_values());
         channels.find(|(channel, _)| channel.name == name).map_or(&[], |(_, values)| values)
     }
 

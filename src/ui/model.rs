@@ -140,7 +140,7 @@ impl Model {
     pub fn apply(&mut self, record: Record) -> Result<()> {
         match record {
             Record::Context(context) => self.present().set_context(&context)?,
-            Record::Sample(sample) => self.observe(&sample),
+            Record::Sample(sample) => self.observe(sample),
             Record::WatchStart(setup) if self.watch.as_ref().is_some_and(|watch| watch.is_of(&setup)) => {}
             Record::WatchStart(setup) => self.watch = Some(Watch::new(setup)),
             Record::Trace(trace) => {
@@ -164,14 +164,14 @@ impl Model {
         self.stream.set_context(context)?;
         // Until the first sample, the screen shows the machine's rows without figures.
         if let Some(evaluator) = self.stream.evaluator().filter(|_| self.snapshot.is_none()) {
-            let snapshot = Snapshot::new(evaluator, &Sample::default());
+            let snapshot = Snapshot::new(evaluator, Sample::default());
             self.show(Observation { findings: shortcomings(context), snapshot });
         }
         Ok(())
     }
 
     /// A paused screen keeps its figures, and misses no episode.
-    fn observe(&mut self, sample: &Sample) {
+    fn observe(&mut self, sample: Sample) {
         let Some(observed) = self.present().stream.observe(sample) else { return };
         if let Some(episodes) = &mut self.episodes {
             episodes.add(&observed);
@@ -196,7 +196,7 @@ impl Model {
             self.history.forget();
         }
         self.stream.set_context(context)?;
-        if let Some(observed) = self.stream.observe(sample) {
+        if let Some(observed) = self.stream.observe(sample.clone()) {
             self.refresh(observed);
             // `-n` counts a live screen's own refreshes.
             self.refreshes += u64::from(self.present.is_none());

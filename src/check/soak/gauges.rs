@@ -75,7 +75,7 @@ impl Gauges {
     /// Takes all since the last reading as part of `stage`.
     pub fn read(&mut self, stage: Stage) -> Option<Snapshot> {
         let sample = self.collector.sample_now()?;
-        let snapshot = Snapshot::new(&self.evaluator, &sample);
+        let snapshot = Snapshot::new(&self.evaluator, sample.clone());
         match self.totals.last_mut() {
             Some((last, total)) if *last == stage => total.absorb(&sample, &self.evaluator.context),
             _ => self.totals.push((stage, sample)),
@@ -98,7 +98,10 @@ impl Gauges {
 
     /// Over the whole of a stage.
     pub fn total(&self, stage: Stage) -> Option<Snapshot> {
-        self.totals.iter().find(|(own, _)| *own == stage).map(|(_, total)| Snapshot::new(&self.evaluator, total))
+        self.totals
+            .iter()
+            .find(|(own, _)| *own == stage)
+            .map(|(_, total)| Snapshot::new(&self.evaluator, total.clone()))
     }
 
     pub fn heat(&self, scope: Scope) -> Option<Heat> {

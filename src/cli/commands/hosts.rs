@@ -74,7 +74,7 @@ impl Batch<'_> {
                     }
                     last_failure = None;
                     stream.set_context(&context)?;
-                    if let Some(observed) = stream.observe(&sample) {
+                    if let Some(observed) = stream.observe(*sample) {
                         self.print(|printer, out| printer.print_observation(Some(host.name()), &observed, out));
                     }
                 }

@@ -57,7 +57,7 @@ struct Samples {
 impl Samples {
     fn add(&mut self, context: Arc<Context>, sample: Sample) -> Result<()> {
         self.stream.set_context(&context)?;
-        if let Some(observation) = self.stream.observe(&sample) {
+        if let Some(observation) = self.stream.observe(sample.clone()) {
             self.course.add(&observation);
         }
         self.stretches.add(context, sample);

@@ -11,37 +11,10 @@ use crate::{
     findings::{Episodes, Stream, WARM_UP_SAMPLES},
     output::Summary,
     recording::Timeline,
-    sample::{Context, Period, Sample},
+    sample::Period,
 };
 use anyhow::{Result, ensure};
-use std::{
-    ops::RangeInclusive,
-    sync::{Arc, mpsc},
-    thread,
-};
-
-const READ_AHEAD: usize = 16;
-
-/// Decoding a sample takes as long as judging it, so a second thread reads ahead.
-fn for_each_sample(
-    timeline: &mut Timeline,
-    times: &RangeInclusive<Nanos>,
-    mut take: impl FnMut(Arc<Context>, Sample) -> Result<()>,
-) -> Result<()> {
-    let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
-    thread::scope(|scope| {
-        thread::Builder::new().name("pmctop-read".into()).spawn_scoped(scope, move || {
-            let mut position = None;
-            while let Some(next) = timeline.next_within(position, times) {
-                position = Some(next);
-                if timeline.sample(next).is_some_and(|read| sender.send(read).is_err()) {
-                    break;
-                }
-            }
-        })?;
-        receiver.into_iter().try_for_each(|(context, sample)| take(context, sample))
-    })
-}
+use std::ops::RangeInclusive;
 
 /// The time that should have samples. `--from` alone asks a folder for all up to now, and a file for all up to its end.
 fn asked_period(timeline: &Timeline, times: &RangeInclusive<Nanos>, args: &ReplayArgs) -> Period {
@@ -65,25 +38,27 @@ pub fn run(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &Replay
     };
     let mut stream = Stream::default();
     let mut episodes = Episodes::default();
-    if let Some(first) = timeline.next_within(None, times) {
-        for (context, sample) in timeline.samples_before(first, WARM_UP_SAMPLES) {
-            stream.set_context(&context)?;
-            stream.observe(&sample);
-        }
-    }
-    for_each_sample(timeline, times, |context, sample| {
-        if summary.samples == 0 {
-            warn_if_reduced(&context);
-        }
+    let first = timeline.next_within(None, times);
+    for (context, sample) in first.map(|first| timeline.samples_before(first, WARM_UP_SAMPLES)).unwrap_or_default() {
         stream.set_context(&context)?;
-        if let Some(observed) = stream.observe(&sample) {
-            episodes.add(&observed);
+        stream.observe(sample);
+    }
+    let mut next = first;
+    while let Some(position) = next {
+        if let Some((context, sample)) = timeline.sample(position) {
+            if summary.samples == 0 {
+                warn_if_reduced(&context);
+            }
+            let period = Period::ending(sample.unix_time, sample.interval);
+            summary.period = Some(summary.period.map_or(period, |all| all.spanning(period)));
+            summary.samples += 1;
+            stream.set_context(&context)?;
+            if let Some(observed) = stream.observe(sample) {
+                episodes.add(&observed);
+            }
         }
-        let period = Period::ending(sample.unix_time, sample.interval);
-        summary.period = Some(summary.period.map_or(period, |all| all.spanning(period)));
-        summary.samples += 1;
-        Ok(())
-    })?;
+        next = timeline.next_within(next, times);
+    }
     summary.episodes = episodes.list();
     // The samples do not show a break in which the chosen time begins or ends, and the files do not show one within them.
     summary.breaks = timeline.breaks();

@@ -72,7 +72,7 @@ impl Stretch {
         let evaluator = Arc::new(Evaluator::new(self.context.clone())?);
         let without = |left_out: Option<usize>| {
             let kept = self.batches.iter().enumerate().filter(|&(index, _)| Some(index) != left_out);
-            Summary::of_snapshot(&Snapshot::new(&evaluator, &sum(&self.context, kept.map(|(_, batch)| batch))))
+            Summary::of_snapshot(&Snapshot::new(&evaluator, sum(&self.context, kept.map(|(_, batch)| batch))))
         };
         let mut whole = without(None);
         let count = self.batches.len();

@@ -28,7 +28,6 @@ const LEAST_UNATTRIBUTED_PCT: f64 = 1.0;
 #[derive(Debug)]
 pub struct Tasks {
     evaluator: Arc<Evaluator>,
-    /// Without its CPUs.
     pub sample: Sample,
     /// See `plausibility::dead_slots`.
     dead_slots: Vec<usize>,
@@ -40,11 +39,7 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn new(evaluator: &Arc<Evaluator>, sample: &Sample, dead_slots: Vec<usize>) -> Self {
-        let mut channels = Vec::new();
-        for (channel, values) in evaluator.context.channels.iter().zip(&sample.channels) {
-            channels.push(if channel.has_changing_places() { values.clone() } else { Vec::new() });
-        }
+    pub fn new(evaluator: &Arc<Evaluator>, sample: Sample, dead_slots: Vec<usize>) -> Self {
         let mut unattributed_seconds =
             sample.unattributed_seconds(&evaluator.context).map_or_else(Figure::absent, Figure::exact);
         if sample.tasks.iter().any(|task| task.is_time_estimated) {
@@ -53,18 +48,6 @@ impl Tasks {
         if sample.tasks_incomplete {
             unattributed_seconds = unattributed_seconds.with_flags(Flags::PARTIAL);
         }
-        let sample = Sample {
-            interval: sample.interval,
-            tasks: sample.tasks.clone(),
-            tasks_incomplete: sample.tasks_incomplete,
-            cgroups: sample.cgroups.clone(),
-            processes: sample.processes.clone(),
-            accounts: sample.accounts.clone(),
-            process_table: sample.process_table.clone(),
-            exited: sample.exited.clone(),
-            channels,
-            ..Sample::default()
-        };
         Self {
             evaluator: evaluator.clone(),
             sample,
@@ -425,7 +408,7 @@ mod tests {
         let ipc_after = |slices: [u64; 2]| {
             let mut sample = workers.tasks.sample.clone();
             (sample.tasks[0].sampled_slices, sample.tasks[1].sampled_slices) = slices.into();
-            let group = &Tasks::new(&workers.evaluator, &sample, Vec::new()).grouped(None, Grouping::Name)[0];
+            let group = &Tasks::new(&workers.evaluator, sample, Vec::new()).grouped(None, Grouping::Name)[0];
             group.figures[workers.evaluator.column_of("ipc").unwrap()].marked(|ipc| ipc.to_string())
         };
         assert_eq!([[0, 0], [4, 4], [4, 3], [0, 3]].map(ipc_after), ["1.5", "~1.5", "-", "-"]);

@@ -39,7 +39,7 @@ impl<'a> Scan<'a> {
         let before = excerpt.first().map(|first| excerpt.timeline.samples_before(first, WARM_UP_SAMPLES));
         for (context, sample) in before.unwrap_or_default() {
             stream.set_context(&context)?;
-            stream.observe(&sample);
+            stream.observe(sample);
         }
         let (episodes, watch) = (Episodes::default(), WatchState::default());
         Ok(Self {
@@ -74,7 +74,7 @@ impl<'a> Scan<'a> {
         }
         if let Some((context, sample)) = self.excerpt.sample(position) {
             self.stream.set_context(&context)?;
-            if let Some(observed) = self.stream.observe(&sample) {
+            if let Some(observed) = self.stream.observe(sample) {
                 self.episodes.add(&observed);
             }
         }

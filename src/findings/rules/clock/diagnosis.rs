@@ -199,7 +199,7 @@ fn compare_peers(snapshot: &Snapshot, diagnoses: &mut [Option<Diagnosis>]) {
 pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
     let machine = &snapshot.context().machine;
     let bases = snapshot.bases_ghz();
-    let readings = Readings::of_cpus(snapshot.context(), &snapshot.channel_values, snapshot.interval);
+    let readings = Readings::of_cpus(snapshot.context(), snapshot.channel_values(), snapshot.interval);
     let of_busy_cpu = |index: usize| {
         let (cpu, ghz) = (&machine.cpus[index], snapshot.row(index)[GHZ]);
         let busy_pct = snapshot.busy(index).value().filter(|&pct| pct >= LEAST_BUSY_PCT && !snapshot.polls(index))?;

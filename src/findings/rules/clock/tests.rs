@@ -101,7 +101,7 @@ fn one_slow_interval_turns_no_notice_into_a_warning() {
     let evaluator = Arc::new(Evaluator::new(Arc::new(at_limit(ONE_SLOW).context)).unwrap());
     let mut tracker = Tracker::default();
     let mut heat = |ghz| {
-        let findings = tracker.findings(&Snapshot::new(&evaluator, &at_limit(ghz).sample));
+        let findings = tracker.findings(&Snapshot::new(&evaluator, at_limit(ghz).sample));
         let found = findings.iter().filter(|finding| finding.id == "thermal_throttle");
         found.map(|finding| format!("{:?} {}", finding.severity, finding.cpus)).collect::<String>()
     };

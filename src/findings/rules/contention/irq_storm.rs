@@ -22,7 +22,7 @@ const STORM_PER_SECOND: f64 = 50_000.0;
 /// The share of the interval in hard and soft interrupts.
 fn time_pct(facts: &Facts, accounting: &AccountingChannels, cpu: usize) -> Option<f64> {
     let system_pct = facts.accounted_pct(cpu, Input::SystemSeconds)?;
-    let ticks = accounting.of(&facts.channel_values, cpu).ticks.ok()?;
+    let ticks = accounting.of(facts.channel_values(), cpu).ticks.ok()?;
     // The system time includes the interrupts'.
     Some(system_pct * ticks.interrupt as f64 / (ticks.system as f64 + ticks.interrupt as f64).max(1.0))
 }
