@@ -5,6 +5,7 @@ mod brief_parts;
 mod file;
 mod folder;
 mod recorder;
+mod rounding;
 mod syncer;
 #[cfg(test)]
 mod tests;

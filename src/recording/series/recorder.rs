@@ -5,6 +5,7 @@ use super::{
     brief_parts::join_brief_parts,
     file::FileEncoder,
     folder::{Bounds, Folder},
+    rounding::round_times,
     syncer::Syncer,
 };
 use crate::{
@@ -68,6 +69,7 @@ impl SeriesRecorder {
             && context.channels.iter().all(|channel| channel.scope != ChannelScope::Task)
         {
             join_brief_parts(sample, &context.machine.reserved());
+            round_times(sample);
         }
     }
 
