@@ -36,10 +36,10 @@ impl Grouping {
     }
 
     pub(super) fn key<'a>(self, sample: &'a Sample, task: &'a TaskSample) -> Key<'a> {
-        let named = |name: Option<&'a str>| Key { pid: None, tid: None, name: name.unwrap_or(UNKNOWN) };
+        let named = |name: Option<&'a str>| Key { pid: None, tid: None, name: name.or(Some(UNKNOWN)) };
         match self {
-            Self::Thread => Key { pid: Some(task.pid), tid: Some(task.tid), name: "" },
-            Self::Process => Key { pid: Some(task.pid), tid: None, name: "" },
+            Self::Thread => Key { pid: Some(task.pid), tid: Some(task.tid), name: None },
+            Self::Process => Key { pid: Some(task.pid), tid: None, name: None },
             Self::Name => named(Some(&task.process_name)),
             Self::User => named(sample.process(task.pid).and_then(|process| process.user.as_deref())),
             Self::Cgroup => named(sample.process(task.pid).and_then(|process| process.cgroup.as_deref())),
@@ -52,5 +52,6 @@ impl Grouping {
 pub(super) struct Key<'a> {
     pub pid: Option<Pid>,
     pub tid: Option<Pid>,
-    pub name: &'a str,
+    /// Only of a group.
+    pub name: Option<&'a str>,
 }

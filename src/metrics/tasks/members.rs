@@ -12,12 +12,12 @@ use crate::{
 };
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, BinaryHeap},
     sync::Arc,
 };
 
 /// The tasks of one row, before any figure is worked out.
-pub struct Members<'a> {
+struct Members<'a> {
     grouping: Grouping,
     key: Key<'a>,
     /// Into `Sample::tasks`.
@@ -45,23 +45,34 @@ fn common_owner(sample: &Sample, parts: &[&TaskSample]) -> ProcessInfo {
     }
 }
 
-impl<'a> Members<'a> {
-    /// The busiest first.
-    pub fn of_each_row(sample: &'a Sample, grouping: Grouping, is_wanted: impl Fn(&TaskSample) -> bool) -> Vec<Self> {
-        let mut rows = BTreeMap::new();
-        for (index, task) in sample.tasks.iter().enumerate().filter(|(_, task)| is_wanted(task)) {
-            let key = grouping.key(sample, task);
-            let members =
-                rows.entry(key).or_insert_with(|| Self { grouping, key, places: Places::default(), run_time: 0 });
-            members.places.indices.push(index);
-            members.run_time = members.run_time.saturating_add(task.run_time);
-        }
-        let mut rows = Vec::from_iter(rows.into_values());
-        rows.sort_by_key(|members| Reverse(members.run_time));
-        rows
+/// The rows that some tasks make, the busiest first. Each is made only when it is taken, as most lists show only their top.
+pub fn entries<'a, F: Fn(&TaskSample) -> bool>(
+    sample: &'a Sample,
+    grouping: Grouping,
+    is_wanted: F,
+) -> impl Iterator<Item = TaskEntry<'a>> {
+    let wanted = sample.tasks.iter().enumerate().filter(|(_, task)| is_wanted(task));
+    let mut keyed = Vec::from_iter(wanted.map(|(index, task)| (grouping.key(sample, task), index)));
+    // Threads and processes come in their order, which this sort merely checks.
+    keyed.sort_by_key(|(key, _)| *key);
+    let mut rows = Vec::new();
+    let mut start = 0;
+    for members in keyed.chunk_by(|a, b| a.0 == b.0) {
+        let run_time = members.iter().map(|&(_, index)| sample.tasks[index].run_time).fold(0, Nanos::saturating_add);
+        rows.push(Reverse((Reverse(run_time), start, members.len())));
+        start += members.len();
     }
+    let mut rows = BinaryHeap::from(rows);
+    std::iter::from_fn(move || {
+        let Reverse((Reverse(run_time), start, length)) = rows.pop()?;
+        let indices = keyed[start..][..length].iter().map(|&(_, index)| index).collect();
+        let places = Places { indices, partial: false };
+        Some(Members { grouping, key: keyed[start].0, places, run_time }.into_entry(sample))
+    })
+}
 
-    pub fn into_entry(self, sample: &'a Sample) -> TaskEntry<'a> {
+impl<'a> Members<'a> {
+    fn into_entry(self, sample: &'a Sample) -> TaskEntry<'a> {
         let first = &sample.tasks[self.places.indices[0]];
         let Self { grouping, key, places, run_time } = self;
         let owner = match key.pid {
@@ -78,7 +89,7 @@ impl<'a> Members<'a> {
         let name = match key {
             Key { tid: Some(_), .. } => &first.name,
             Key { pid: Some(_), .. } => &first.process_name,
-            Key { name, .. } => name,
+            Key { name, .. } => name.unwrap_or_default(),
         };
         TaskEntry { grouping, pid: key.pid, tid: key.tid, name, state, started, cpu_time, owner, places, run_time }
     }

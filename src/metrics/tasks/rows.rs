@@ -3,9 +3,9 @@
 use super::{
     entry::TaskEntry,
     grouping::{Grouping, Key, UNKNOWN},
-    members::{self, Members},
+    members,
     row::{Breakdown, CgroupRow, Occupant, TaskRow},
-    usage::{self, TaskUsage},
+    usage::{self, TaskUsage, distinct},
 };
 use crate::{
     base::units::{Nanos, SECOND, seconds},
@@ -17,7 +17,7 @@ use crate::{
     sample::{ChannelScope, Pid, ProcessInfo, Reason, Sample, TaskSample, WHOLE_PROCESS},
 };
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{Arc, OnceLock},
 };
 
@@ -140,7 +140,7 @@ impl Tasks {
             pid: entry.pid,
             tid: entry.tid,
             name: entry.name.into(),
-            threads: BTreeSet::from_iter(parts.iter().map(|part| part.tid)).len(),
+            threads: distinct(parts.iter().map(|part| part.tid)).len(),
             cpus: parts.iter().filter_map(|part| part.known_cpu()).collect(),
             share_pct: evaluator.task_share.map_or(Figure::absent(Reason::NotSelected), |metric| figures[metric]),
             figures,
@@ -165,9 +165,12 @@ impl Tasks {
     /// The processes that did not run, ascending by id.
     fn sleepers(&self) -> impl Iterator<Item = TaskEntry<'_>> {
         let sample = &self.sample;
-        let running = BTreeSet::from_iter(sample.tasks.iter().map(|task| task.pid));
-        // One that has an account ran on CPUs that are not shown.
-        let has_slept = move |pid| !running.contains(&pid) && sample.account(pid, WHOLE_PROCESS).is_none();
+        // One that has an account and no task ran on CPUs that are not shown.
+        let accounted =
+            sample.accounts.iter().filter(|account| account.tid == WHOLE_PROCESS).map(|account| account.pid);
+        let mut running = Vec::from_iter(sample.tasks.iter().map(|task| task.pid).chain(accounted));
+        running.sort();
+        let has_slept = move |pid| running.binary_search(&pid).is_err();
         sample.all_processes().into_iter().filter(move |process| has_slept(process.pid)).map(TaskEntry::of_sleeper)
     }
 
@@ -178,9 +181,7 @@ impl Tasks {
 
     /// The busiest first, whatever the plan's filter says.
     pub fn processes_of(&self, is_wanted: impl Fn(&TaskSample) -> bool) -> impl Iterator<Item = TaskEntry<'_>> {
-        Members::of_each_row(&self.sample, Grouping::Process, is_wanted)
-            .into_iter()
-            .map(|members| members.into_entry(&self.sample))
+        members::entries(&self.sample, Grouping::Process, is_wanted)
     }
 
     /// The busiest first, and only what the plan's filter admits.
@@ -190,12 +191,10 @@ impl Tasks {
         is_wanted: impl Fn(&TaskSample) -> bool,
     ) -> impl Iterator<Item = TaskEntry<'_>> {
         let filter = &self.evaluator.context.plan.filter;
-        let user = |pid| self.sample.process(pid)?.user.as_deref();
+        let user = move |pid| self.sample.process(pid)?.user.as_deref();
         let admits =
-            |task: &TaskSample| filter.is_empty() || filter.admits(task.pid, &task.process_name, user(task.pid));
-        Members::of_each_row(&self.sample, grouping, |task| is_wanted(task) && admits(task))
-            .into_iter()
-            .map(|members| members.into_entry(&self.sample))
+            move |task: &TaskSample| filter.is_empty() || filter.admits(task.pid, &task.process_name, user(task.pid));
+        members::entries(&self.sample, grouping, move |task| is_wanted(task) && admits(task))
     }
 
     fn listed_sleepers(&self) -> impl Iterator<Item = TaskEntry<'_>> {
@@ -244,8 +243,8 @@ impl Tasks {
     /// What a row, which may be from an earlier snapshot, is made of in this one. A thread stands for its process.
     pub fn breakdown(&self, row: &TaskRow) -> Breakdown {
         let (of_whole, of_parts, name) = match row.pid {
-            Some(_) => (Grouping::Process, Grouping::Thread, ""),
-            None => (row.grouping, Grouping::Process, row.name.as_str()),
+            Some(_) => (Grouping::Process, Grouping::Thread, None),
+            None => (row.grouping, Grouping::Process, Some(row.name.as_str())),
         };
         let is_part = |task: &TaskSample| of_whole.key(&self.sample, task) == Key { pid: row.pid, tid: None, name };
         let mut cpu_shares = BTreeMap::new();

@@ -10,10 +10,17 @@ use crate::{
     },
     sample::{ChannelScope, Pid, Reading, Reason, Sample, TaskAccount, TaskSample, WHOLE_PROCESS, add_reading},
 };
-use std::collections::{BTreeMap, BTreeSet};
 
 /// Counts that were sampled in bursts need so many of a task's stays on a CPU.
 const FEWEST_SLICES: u64 = 8;
+
+/// Ascending. For the one or two items of most rows, this costs far less than a set.
+pub fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort_unstable();
+    items.dedup();
+    items
+}
 
 /// What a task's counts rest on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -103,12 +110,13 @@ pub fn channels_at(evaluator: &Evaluator, sample: &Sample, scope: ChannelScope, 
 /// A task's counts on each kind of core that it ran on. There is always at least one.
 fn task_values<'a>(evaluator: &Evaluator, readings: impl Iterator<Item = &'a (usize, Reading)>) -> Vec<Values> {
     let groups = &evaluator.context.plan.groups;
-    let mut totals = BTreeMap::<usize, Reading>::new();
+    let mut totals: Vec<Option<Reading>> = vec![None; groups.len()];
     for (group, reading) in readings.filter(|(group, _)| *group < groups.len()) {
-        add_reading(totals.entry(*group).or_insert(Err(Reason::NotCounted)), reading);
+        add_reading(totals[*group].get_or_insert(Err(Reason::NotCounted)), reading);
     }
     let mut kinds: Vec<Values> = Vec::new();
-    for (&group, reading) in &totals {
+    for (group, reading) in totals.iter().enumerate() {
+        let Some(reading) = reading else { continue };
         // A kind that the task never ran on has nothing to add, and nothing is missing.
         if matches!(reading, Ok(counts) if counts.enabled == 0) {
             continue;
@@ -121,7 +129,7 @@ fn task_values<'a>(evaluator: &Evaluator, readings: impl Iterator<Item = &'a (us
         kinds[index].load_group(evaluator, group, reading);
     }
     if kinds.is_empty() {
-        kinds.push(Values::blank(evaluator, 0, if totals.is_empty() { None } else { Some(Reason::Idle) }));
+        kinds.push(Values::blank(evaluator, 0, totals.iter().any(Option::is_some).then_some(Reason::Idle)));
     }
     kinds
 }
@@ -207,7 +215,7 @@ fn resident_bytes(sample: &Sample, pid: Pid) -> Figure {
 }
 
 /// The sums of the accounts of some processes, or of one thread.
-fn accounted(evaluator: &Evaluator, sample: &Sample, tasks: &BTreeSet<(Pid, Option<Pid>)>) -> TaskUsage {
+fn accounted(evaluator: &Evaluator, sample: &Sample, tasks: &[(Pid, Option<Pid>)]) -> TaskUsage {
     let accounts = Vec::from_iter(tasks.iter().map(|&(pid, tid)| account_of(sample, pid, tid)));
     let sum = |figure: &dyn Fn(&TaskAccount) -> Figure| {
         roll_up(Rollup::Sum, accounts.iter().map(|account| account.map_or_else(Figure::absent, figure)))
@@ -285,6 +293,6 @@ pub fn of_parts(evaluator: &Evaluator, sample: &Sample, parts: &[&TaskSample], i
         evidence: Evidence::of(parts),
         busy_seconds: figure(busy).with_flags(time_flags),
         switches,
-        ..accounted(evaluator, sample, &parts.iter().map(|part| (part.pid, id_of(part))).collect())
+        ..accounted(evaluator, sample, &distinct(parts.iter().map(|part| (part.pid, id_of(part)))))
     }
 }

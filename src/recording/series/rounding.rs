@@ -35,7 +35,12 @@ mod tests {
     fn times_go_to_the_nearest_microsecond_and_none_vanishes() {
         let with = |time| Sample {
             tasks: vec![TaskSample { run_time: time, switches: 7, ..TaskSample::default() }],
-            accounts: vec![TaskAccount { cpu_time: time, user_time: time, wait_time: Some(time), ..Default::default() }],
+            accounts: vec![TaskAccount {
+                cpu_time: time,
+                user_time: time,
+                wait_time: Some(time),
+                ..Default::default()
+            }],
             processes: vec![Arc::new(ProcessInfo { cpu_time: Some(time), ..ProcessInfo::default() })],
             ..Sample::default()
         };
