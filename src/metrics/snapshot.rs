@@ -37,9 +37,9 @@ pub struct Snapshot {
     pub cpus: Vec<Values>,
     /// Row by row, one for each of `Binding::channels`.
     channels: Vec<Figure>,
-    /// CPU by CPU, one for each metric.
-    cpu_figures: Vec<Figure>,
-    /// The same for every row. The findings seldom need the others, so they are worked out when first asked for.
+    /// CPU by CPU, one for each metric. Only those that `Evaluator::is_always_needed` are worked out.
+    needed_figures: Vec<Figure>,
+    /// All, for every row. The findings seldom need them, so they are worked out when first asked for.
     all_figures: OnceLock<Vec<Figure>>,
 }
 
@@ -66,7 +66,7 @@ impl Snapshot {
             evaluator: evaluator.clone(),
             unix_time: sample.unix_time,
             interval: sample.interval,
-            cpu_figures: row_figures::row_figures(evaluator, &cpus, &channels, &sample.channels, &[], 0..cpus.len()),
+            needed_figures: row_figures::row_figures(evaluator, &cpus, &channels, &sample.channels, None),
             all_figures: OnceLock::new(),
             tasks,
             cpus,
@@ -86,16 +86,19 @@ impl Snapshot {
     /// A row's figures, one for each of `Evaluator::metrics`.
     pub fn row(&self, row: usize) -> &[Figure] {
         let width = self.evaluator.metrics.len();
-        let figures = if row < self.cpus.len() { &self.cpu_figures } else { self.all_figures() };
-        &figures[row * width..][..width]
+        let Self { evaluator, cpus, channels, needed_figures, .. } = self;
+        let work_out =
+            || row_figures::row_figures(evaluator, cpus, channels, self.channel_values(), Some(needed_figures));
+        &self.all_figures.get_or_init(work_out)[row * width..][..width]
     }
 
-    fn all_figures(&self) -> &[Figure] {
-        let Self { evaluator, cpus, channels, cpu_figures, .. } = self;
-        let others = cpus.len()..evaluator.rows.len();
-        self.all_figures.get_or_init(|| {
-            row_figures::row_figures(evaluator, cpus, channels, self.channel_values(), cpu_figures, others)
-        })
+    /// One figure of `row`. It costs nothing for a CPU and a metric that the findings draw on.
+    pub fn figure(&self, row: usize, metric: usize) -> Figure {
+        if row < self.cpus.len() && self.evaluator.is_always_needed[metric] {
+            self.needed_figures[row * self.evaluator.metrics.len() + metric]
+        } else {
+            self.row(row)[metric]
+        }
     }
 
     /// What a row's figures were worked out over.
@@ -128,7 +131,7 @@ impl Snapshot {
     }
 
     pub fn busy(&self, row: usize) -> Figure {
-        self.row(row)[BUSY]
+        self.figure(row, BUSY)
     }
 
     /// One of the kernel's accounted times as a percentage of the interval, if that is long enough to judge by.

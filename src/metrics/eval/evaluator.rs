@@ -9,7 +9,7 @@ use crate::{
     machine::{Kind, Machine},
     metrics::define::{
         registry::Rollup,
-        set::{Metric, MetricSet, Origin},
+        set::{ESSENTIAL, Metric, MetricSet, Origin, Term},
     },
     sample::{ChannelScope, Context},
 };
@@ -42,6 +42,8 @@ pub struct Evaluator {
     pub task_share: Option<usize>,
     /// That of the built-in `max_ghz`, which each row holds against its clock.
     pub max_ghz: Option<usize>,
+    /// For each metric, whether every sample needs it for each CPU: the essential and the unshown, and those that they name.
+    pub is_always_needed: Vec<bool>,
     pub binding: Binding,
     /// The slots of the events that a hypervisor may not be counting.
     pub doubtful_slots: Vec<usize>,
@@ -70,6 +72,20 @@ fn find_builtin(metrics: &[Metric], key: &str) -> Option<usize> {
     metrics.iter().position(|metric| metric.origin == Origin::Builtin && metric.key() == key)
 }
 
+fn always_needed(metrics: &[Metric], unshown: &[&str]) -> Vec<bool> {
+    let mut is_needed = vec![false; metrics.len()];
+    let mut pending = Vec::from_iter(ESSENTIAL.iter().chain(unshown).filter_map(|key| find_builtin(metrics, key)));
+    while let Some(metric) = pending.pop() {
+        is_needed[metric] = true;
+        for term in metrics[metric].formulas.iter().flat_map(|formula| &formula.terms) {
+            if let Term::Metric(named) = term {
+                pending.push(*named);
+            }
+        }
+    }
+    is_needed
+}
+
 impl Evaluator {
     pub fn new(context: Arc<Context>) -> Result<Self> {
         Self::with_unshown(context, &[])
@@ -88,6 +104,7 @@ impl Evaluator {
         Ok(Self {
             doubtful_slots: (0..binding.slots.len()).filter(is_doubtful).collect(),
             binding,
+            is_always_needed: always_needed(&set.metrics, unshown),
             max_ghz: find_builtin(&set.metrics, "max_ghz"),
             metrics: set.metrics,
             shown: set.shown,

@@ -11,15 +11,11 @@ use super::{
 use crate::{
     events::EventScope,
     metrics::{
-        define::{
-            registry::Rollup,
-            set::{BUSY, Metric},
-        },
+        define::{registry::Rollup, set::BUSY},
         figure::{Figure, roll_up},
     },
     sample::{Reason, Sample, Value},
 };
-use std::ops::Range;
 
 /// Everything that formulas can name, for each CPU.
 pub fn cpu_values(evaluator: &Evaluator, sample: &Sample, dead_slots: &[usize]) -> Vec<Values> {
@@ -74,28 +70,37 @@ pub fn channel_figures(evaluator: &Evaluator, values: &[Vec<Value>]) -> Vec<Figu
     figures
 }
 
-/// Row by row, one figure for each metric: `known`, and then those of `rows`. The CPUs' rows come first, so the others can
-/// use their figures. `values` are a sample's channels.
+/// Row by row, one figure for each metric. The CPUs' rows come first, so the others can use their figures. `values` are a
+/// sample's channels.
+///
+/// Without `needed`, it gives only the CPUs' rows, and in them only what `Evaluator::is_always_needed`. With that
+/// result as `needed`, it gives all.
 pub fn row_figures(
     evaluator: &Evaluator,
     cpus: &[Values],
     channels: &[Figure],
     values: &[Vec<Value>],
-    known: &[Figure],
-    rows: Range<usize>,
+    needed: Option<&[Figure]>,
 ) -> Vec<Figure> {
     let width = evaluator.metrics.len();
-    let by_place: Vec<_> =
-        (0..width).map(|metric| place_rollup::place_figures(evaluator, metric, cpus, values)).collect();
-    let is_of_system = Vec::from_iter(evaluator.metrics.iter().map(Metric::is_of_system));
-    let mut figures = vec![Figure::absent(Reason::NotCounted); rows.end * width];
-    figures[..known.len()].copy_from_slice(known);
-    for index in rows {
+    let rows = if needed.is_some() { evaluator.rows.len() } else { cpus.len() };
+    let wanted = (0..width).filter(|&metric| needed.is_some() || evaluator.is_always_needed[metric]);
+    let wanted = Vec::from_iter(wanted.map(|metric| {
+        let by_place = place_rollup::place_figures(evaluator, metric, cpus, values);
+        (metric, evaluator.metrics[metric].is_of_system(), by_place)
+    }));
+    let mut figures = Vec::with_capacity(rows * width);
+    figures.extend_from_slice(needed.unwrap_or_default());
+    figures.resize(rows * width, Figure::absent(Reason::NotCounted));
+    for index in 0..rows {
         let row = &evaluator.rows[index];
         let channels = &channels[index * evaluator.binding.channels.len()..][..evaluator.binding.channels.len()];
         let (rows_above, own) = figures.split_at_mut(index * width);
-        for (metric, by_place) in by_place.iter().enumerate() {
-            if is_of_system[metric] && !matches!(row.scope, Scope::System) {
+        for &(metric, is_of_system, ref by_place) in &wanted {
+            if needed.is_some() && index < cpus.len() && evaluator.is_always_needed[metric] {
+                continue;
+            }
+            if is_of_system && !matches!(row.scope, Scope::System) {
                 own[metric] = Figure::absent(Reason::OtherScope);
             } else if let Some(by_place) = by_place {
                 own[metric] = place_rollup::roll_up_places(evaluator, metric, index, by_place);

@@ -187,7 +187,11 @@ fn compare_peers(snapshot: &Snapshot, diagnoses: &mut [Option<Diagnosis>]) {
         let loaded = Loaded { cpu: machine.cpus[index].id, ghz: own.ghz, ipc: own.ipc? };
         (snapshot.busy(index).value()? >= PEER_BUSY_PCT).then_some(loaded)
     };
-    let laggards = Peers::of(machine).laggards((0..machine.cpus.len()).filter_map(loaded).collect());
+    let loaded = Vec::from_iter((0..machine.cpus.len()).filter_map(loaded));
+    if loaded.is_empty() {
+        return;
+    }
+    let laggards = Peers::of(machine).laggards(loaded);
     for (own, cpu) in diagnoses.iter_mut().zip(&machine.cpus) {
         // A recording may lack the ratings, and still have the top clock of a CPU that looked slow.
         if let Some(own) = own.as_mut().filter(|own| own.readings.top_ghz.is_none_or(|top| own.ghz < NEARLY * top)) {
@@ -201,7 +205,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
     let bases = snapshot.bases_ghz();
     let readings = Readings::of_cpus(snapshot.context(), snapshot.channel_values(), snapshot.interval);
     let of_busy_cpu = |index: usize| {
-        let (cpu, ghz) = (&machine.cpus[index], snapshot.row(index)[GHZ]);
+        let (cpu, ghz) = (&machine.cpus[index], snapshot.figure(index, GHZ));
         let busy_pct = snapshot.busy(index).value().filter(|&pct| pct >= LEAST_BUSY_PCT && !snapshot.polls(index))?;
         Some(Diagnosis {
             ghz: ghz.value()?,
@@ -209,7 +213,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Vec<Option<Diagnosis>> {
             base_ghz: bases[index],
             max_ghz: machine.nominal_ghz(cpu),
             peers_ghz: None,
-            ipc: snapshot.row(index)[IPC].value(),
+            ipc: snapshot.figure(index, IPC).value(),
             may_save_power: snapshot.context().settings.may_save_power(cpu.id, busy_pct),
             readings: readings(index),
             cause: None,

@@ -14,7 +14,7 @@ use crate::{
 const LEAST_COUNT: f64 = 0.5;
 
 pub fn check(facts: &Facts) -> Option<Finding> {
-    let stopped = affected(facts, |cpu| facts.row(cpu)[SMI].value().filter(|&count| count >= LEAST_COUNT))?;
+    let stopped = affected(facts, |cpu| facts.figure(cpu, SMI).value().filter(|&count| count >= LEAST_COUNT))?;
     let text = format!(
         "Firmware stopped the CPUs for {} (SMI), unseen by the kernel. Turn off legacy USB, power capping and memory \
          error polling in the firmware's settings.",

@@ -28,7 +28,7 @@ impl<'a> BusyCpu<'a> {
     pub fn value(self, key: &str) -> Option<f64> {
         let evaluator = &self.snapshot.evaluator;
         let metric = evaluator.builtin(key)?;
-        let own = self.snapshot.row(self.cpu)[metric];
+        let own = self.snapshot.figure(self.cpu, metric);
         if own.missing() != Some(Reason::SharedCore) {
             return own.value();
         }
