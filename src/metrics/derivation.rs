@@ -2,7 +2,7 @@
 
 use super::{
     define::{inputs::Input, set::Term},
-    eval::{binding::Operand, place_rollup, row_figures},
+    eval::{binding::Operand, row_figures},
     figure::{Figure, Flags, Mark},
     snapshot::Snapshot,
 };
@@ -99,8 +99,9 @@ pub fn of(snapshot: &Snapshot, row: usize, metric: usize) -> Derivation<'_> {
         caveats: caveats(figure, formula.note.as_deref()),
     };
     let rollup = evaluator.metrics[metric].definition.rollup_phrase();
-    if let Some(channel) = place_rollup::rollup_channel(evaluator, metric) {
-        if evaluator.binding.channels[channel].rows[row].as_ref().is_some_and(|places| places.indices.len() > 1) {
+    if let Some(by_place) = &evaluator.binding.place_rollups[metric] {
+        if evaluator.binding.channels[by_place.widest].rows[row].as_ref().is_some_and(|places| places.indices.len() > 1)
+        {
             derivation.formula += &format!(" for each value, then {rollup}");
         }
     } else if row_figures::rolls_up_figures(evaluator, metric, &evaluator.rows[row]) {

@@ -103,17 +103,14 @@ pub struct Metric {
     pub channels: Vec<String>,
     /// The alternatives, then the formula for cores and the one for tasks, where it has them.
     pub formulas: Vec<ParsedFormula>,
+    /// Where a task ran is not known well enough to say which CPU's time no task holds.
+    pub is_of_system: bool,
 }
 
 impl Metric {
     /// No two shown metrics have the same, even in another case.
     pub fn key(&self) -> &str {
         &self.definition.key
-    }
-
-    /// Where a task ran is not known well enough to say which CPU's time no task holds.
-    pub fn is_of_system(&self) -> bool {
-        self.formulas.iter().any(|formula| formula.uses(Input::UnattributedSeconds))
     }
 
     pub fn is_event(&self) -> bool {
@@ -254,7 +251,8 @@ impl MetricSet {
         }
         channels.sort();
         channels.dedup();
-        self.metrics.push(Metric { definition, origin, channels, formulas });
+        let is_of_system = formulas.iter().any(|formula| formula.uses(Input::UnattributedSeconds));
+        self.metrics.push(Metric { definition, origin, channels, formulas, is_of_system });
         Ok(self.metrics.len() - 1)
     }
 
@@ -271,7 +269,13 @@ impl MetricSet {
         };
         let definition = Definition::of_event(key, &formula.expression.text);
         self.shown.push(self.metrics.len());
-        self.metrics.push(Metric { definition, origin: Origin::Event, channels: Vec::new(), formulas: vec![formula] });
+        self.metrics.push(Metric {
+            definition,
+            origin: Origin::Event,
+            channels: Vec::new(),
+            formulas: vec![formula],
+            is_of_system: false,
+        });
     }
 
     fn parse(&mut self, entry: &FormulaEntry, definition: &Definition, origin: Origin) -> Result<ParsedFormula> {

@@ -1,7 +1,7 @@
 //! Ties each formula to the counters of a plan, once, so that each sample is only arithmetic.
 
 use super::{
-    channels::{self, BoundChannel},
+    channels::{self, BoundChannel, width},
     rows::Row,
     slots::Slots,
 };
@@ -10,9 +10,10 @@ use crate::{
     machine::TopdownMethod,
     metrics::define::{
         inputs::Input,
-        set::{Metric, ParsedFormula, Term},
+        registry::Rollup,
+        set::{Metric, ParsedFormula, RowType, Term},
     },
-    sample::{Channel, Context, Reason},
+    sample::{Channel, ChannelScope, Context, Reason},
 };
 use std::{ops::Range, sync::Arc};
 
@@ -59,6 +60,16 @@ pub struct KeyCounters {
     pub distributed_cycles: Option<usize>,
 }
 
+/// How a metric is rolled up over places that are wider than a CPU. The channels are indices into `Binding::channels`.
+#[derive(Debug)]
+pub struct PlaceRollup {
+    /// The channel whose places those are.
+    pub widest: usize,
+    /// Each channel in its formulas, and whether that has the same places. Such channels pair up one to one, even where
+    /// two places have the same CPUs.
+    pub used: Vec<(usize, bool)>,
+}
+
 #[derive(Debug)]
 pub struct Binding {
     context: Arc<Context>,
@@ -68,6 +79,8 @@ pub struct Binding {
     pub formulas: Vec<Vec<Vec<BoundFormula>>>,
     /// By metric and kind of core, the slots behind it; `None` where it cannot be had.
     pub slots_used: Vec<Vec<Option<Vec<usize>>>>,
+    /// By metric.
+    pub place_rollups: Vec<Option<PlaceRollup>>,
     /// By kind of core.
     pub key_counters: Vec<KeyCounters>,
 }
@@ -80,6 +93,7 @@ impl Binding {
             channels: channels::bind(context, metrics, rows),
             formulas: Vec::new(),
             slots_used: Vec::new(),
+            place_rollups: Vec::new(),
             key_counters: Vec::new(),
         };
         binding.key_counters = binding.kinds().map(|kind| binding.find_key_counters(kind)).collect();
@@ -89,6 +103,7 @@ impl Binding {
             binding.formulas.push(formulas);
             let slots_used = binding.kinds().map(|kind| binding.find_slots_used(index, metric, kind)).collect();
             binding.slots_used.push(slots_used);
+            binding.place_rollups.push(binding.find_place_rollup(index, metric));
         }
         binding
     }
@@ -214,6 +229,20 @@ impl Binding {
             needs_whole_core: formula.method.is_some_and(TopdownMethod::needs_whole_core),
             scale_cancels,
         }
+    }
+
+    fn find_place_rollup(&self, index: usize, metric: &Metric) -> Option<PlaceRollup> {
+        let formulas = self.formulas[index][metric.formulas_for(RowType::Cpus)].iter().flatten();
+        let operands = formulas.filter(|bound| bound.absent.is_none()).flat_map(|bound| &bound.operands);
+        let channel = |operand: &Operand| if let Operand::Channel(channel) = operand { Some(*channel) } else { None };
+        let channels = operands.filter_map(channel);
+        let own_width = |&channel: &usize| width(self.declared(channel).scope);
+        let widest = channels.clone().max_by_key(own_width)?;
+        if metric.definition.rollup == Rollup::Sums || own_width(&widest) <= width(ChannelScope::Cpu) {
+            return None;
+        }
+        let used = channels.map(|own| (own, self.declared(own).places == self.declared(widest).places)).collect();
+        Some(PlaceRollup { widest, used })
     }
 
     /// Each metric builds on the lists of earlier ones, which keeps a long chain of user metrics linear.

@@ -185,7 +185,7 @@ impl Evaluator {
         let definition = &self.metrics[metric].definition;
         let is_over_counts = definition.rollup == Rollup::Sums
             && !definition.formulas.is_empty()
-            && !self.metrics[metric].is_of_system()
+            && !self.metrics[metric].is_of_system
             && self.metrics[metric].channels.is_empty();
         let mut events = self.binding.kinds().filter_map(|kind| self.events(metric, kind)).flatten();
         (is_over_counts || self.has_only_channels_of(metric, ChannelScope::Task))

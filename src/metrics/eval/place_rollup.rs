@@ -3,19 +3,10 @@
 //! The formula is applied to each place, and a row rolls up its places. Rolling up its CPUs would count a package
 //! once for each of them.
 
-use super::{
-    aggregate::Aggregate,
-    binding::Operand,
-    channels::{Places, width},
-    evaluator::Evaluator,
-    values::Values,
-};
+use super::{aggregate::Aggregate, binding::PlaceRollup, channels::Places, evaluator::Evaluator, values::Values};
 use crate::{
     events::EventScope,
-    metrics::{
-        define::{registry::Rollup, set::RowType},
-        figure::Figure,
-    },
+    metrics::{define::set::RowType, figure::Figure},
     sample::{ChannelScope, Reason, Value},
 };
 
@@ -26,24 +17,6 @@ pub struct PlaceFigures {
     figures: Vec<Figure>,
 }
 
-/// The channels in the formulas of a metric that this machine can follow.
-fn channels_in_formulas(evaluator: &Evaluator, metric: usize) -> Vec<usize> {
-    let formulas = &evaluator.binding.formulas[metric][evaluator.metrics[metric].formulas_for(RowType::Cpus)];
-    let usable = formulas.iter().flatten().filter(|bound| bound.absent.is_none());
-    let channel = |operand: &Operand| if let Operand::Channel(channel) = operand { Some(*channel) } else { None };
-    usable.flat_map(|formula| &formula.operands).filter_map(channel).collect()
-}
-
-/// The channel over whose places a metric is rolled up, if it is: the widest in its formula.
-pub fn rollup_channel(evaluator: &Evaluator, metric: usize) -> Option<usize> {
-    if evaluator.metrics[metric].channels.is_empty() || evaluator.metrics[metric].definition.rollup == Rollup::Sums {
-        return None;
-    }
-    let own_width = |&channel: &usize| width(evaluator.binding.declared(channel).scope);
-    let widest = channels_in_formulas(evaluator, metric).into_iter().max_by_key(own_width)?;
-    if own_width(&widest) > width(ChannelScope::Cpu) { Some(widest) } else { None }
-}
-
 /// `values` are a sample's channels.
 pub fn place_figures(
     evaluator: &Evaluator,
@@ -51,17 +24,11 @@ pub fn place_figures(
     cpus: &[Values],
     values: &[Vec<Value>],
 ) -> Option<PlaceFigures> {
-    let widest = rollup_channel(evaluator, metric)?;
-    let used = channels_in_formulas(evaluator, metric);
-    // Channels with the same places pair up one to one, even where two places have the same CPUs.
-    let is_paired: Vec<bool> = used
-        .iter()
-        .map(|&own| evaluator.binding.declared(own).places == evaluator.binding.declared(widest).places)
-        .collect();
+    let &PlaceRollup { widest, ref used } = evaluator.binding.place_rollups[metric].as_ref()?;
     let mut channels = vec![Figure::absent(Reason::OtherScope); evaluator.binding.channels.len()];
     let mut figures = Vec::new();
     for (place, members) in evaluator.binding.channels[widest].members.iter().enumerate() {
-        for (&channel, &is_paired) in used.iter().zip(&is_paired) {
+        for &(channel, is_paired) in used {
             let bound = &evaluator.binding.channels[channel];
             let places =
                 if is_paired { Places { indices: vec![place], partial: false } } else { bound.places_of(members) };

@@ -87,7 +87,7 @@ pub fn row_figures(
     let wanted = (0..width).filter(|&metric| needed.is_some() || evaluator.is_always_needed[metric]);
     let wanted = Vec::from_iter(wanted.map(|metric| {
         let by_place = place_rollup::place_figures(evaluator, metric, cpus, values);
-        (metric, evaluator.metrics[metric].is_of_system(), by_place)
+        (metric, by_place)
     }));
     let mut figures = Vec::with_capacity(rows * width);
     figures.extend_from_slice(needed.unwrap_or_default());
@@ -96,11 +96,11 @@ pub fn row_figures(
         let row = &evaluator.rows[index];
         let channels = &channels[index * evaluator.binding.channels.len()..][..evaluator.binding.channels.len()];
         let (rows_above, own) = figures.split_at_mut(index * width);
-        for &(metric, is_of_system, ref by_place) in &wanted {
+        for &(metric, ref by_place) in &wanted {
             if needed.is_some() && index < cpus.len() && evaluator.is_always_needed[metric] {
                 continue;
             }
-            if is_of_system && !matches!(row.scope, Scope::System) {
+            if evaluator.metrics[metric].is_of_system && !matches!(row.scope, Scope::System) {
                 own[metric] = Figure::absent(Reason::OtherScope);
             } else if let Some(by_place) = by_place {
                 own[metric] = place_rollup::roll_up_places(evaluator, metric, index, by_place);
