@@ -4,7 +4,10 @@
 #![allow(clippy::needless_update)]
 
 use crate::{
-    recording::{Recording, Source, format::v2::Wire},
+    recording::{
+        Recording, Source,
+        format::v2::{Packed, Wire},
+    },
     sample::{trace::*, *},
 };
 use std::{fmt::Debug, path::PathBuf};
@@ -100,6 +103,98 @@ fn every_field_of_an_account_and_a_table_keeps_its_place() {
         &Sample { accounts: vec![account], process_table, exited: vec![8], ..Default::default() },
         "2f0000000000000000010e0102015303040506070108010901140601100100000001\
          6e01530102010301040105070108",
+    );
+}
+
+/// No field of its rows is as a neighbour or a default would have it, and the last task is out of order and has no process.
+fn sample_of_tables() -> Sample {
+    let process = |pid| {
+        let [user, command, cgroup] = ["u", "c", "/g"].map(|text| Some(text.into()));
+        let [started, cpu_time, rss_bytes] = [20, 30, 4096].map(Some);
+        let (name, state, ppid) = ("p".into(), Some('S'), Some(1));
+        ProcessInfo {
+            pid,
+            user,
+            command,
+            cgroup,
+            name,
+            state,
+            ppid,
+            started,
+            cpu_time,
+            rss_bytes,
+            ..Default::default()
+        }
+        .into()
+    };
+    let account = |(pid, tid)| TaskAccount {
+        pid,
+        tid,
+        state: Some('R'),
+        started: 21,
+        cpu_time: 31,
+        user_time: 40,
+        system_time: 50,
+        major_faults: 60,
+        wait_time: Some(70),
+        preemptions: Some(80),
+        lacks_threads: true,
+        ..Default::default()
+    };
+    let readings = vec![(0, Ok(Counts { enabled: 91, running: 45, values: vec![5, 6] })), (1, Err(Reason::Reset))];
+    let task = |(pid, tid, count)| TaskSample {
+        pid,
+        tid,
+        name: "t".into(),
+        process_name: "q".into(),
+        cpu: 2,
+        run_time: 90,
+        switches: 3,
+        readings: readings[..count].into(),
+        switches_unknown: true,
+        cpu_unknown: true,
+        sampled_slices: 4,
+        is_time_estimated: true,
+        ..Default::default()
+    };
+    Sample {
+        tasks: [(7, 7, 2), (7, 8, 0), (9, 9, 2), (3, 3, 0)].map(task).into(),
+        processes: [7, 8, 9].map(process).into(),
+        accounts: [(7, 0), (7, 7), (7, 8), (9, 0)].map(account).into(),
+        process_table: ProcessTable { taken_at: 6, processes: vec![process(1)], samples_back: 0 }.into(),
+        ..Default::default()
+    }
+}
+
+/// Only reading is pinned, since another compressor may write other bytes.
+fn assert_read_as(expected: &Sample, hex: &str) {
+    let bytes = Vec::from_iter((0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()));
+    assert_eq!(Sample::take(&mut &bytes[..]).as_ref(), Some(expected));
+}
+
+#[test]
+fn tables_of_plain_columns_keep_their_place() {
+    assert_read_as(
+        &sample_of_tables(),
+        "ab010000000000010000000106009d014d8e3d0b02311044339bbd7c88e589dd29d8d888606d29d6e235a2e515b62768efbf\
+         f0ef3ac922f8de4ed82a3b1f7117d518b3d798b24f789a090f5385e895a8277371aeb96da40998b8bf5d41eca994adf79e7f\
+         66e065c36db09942b6f75f02c662405f0ca804b4c580ae98f15eda1c5836c7a8cec594703675467441744d7447744f128e66\
+         c2c9acc5568c672166d05241300a7a0104ada0f33cf405",
+    );
+}
+
+#[test]
+fn every_column_of_differences_keeps_its_place_and_its_guess() {
+    let mut bytes = Vec::new();
+    Packed::new(sample_of_tables()).unwrap().put(&mut bytes);
+    assert_eq!(Sample::take(&mut &bytes[..]), Some(sample_of_tables()));
+    assert_read_as(
+        &sample_of_tables(),
+        "cc0100000000000100000001060000bd019d8eb16e82310c847d17933f2a7f87ee9d51b7be00aa3a75e952d1950990584102\
+         8991918187e0217840ce0948b022cbf97cf6c5c921bd59ca60a2b2b4fc4d3dd84503d85e392fa2839fcbac825835fcd77bb7\
+         fc006d304e6495beff067fecd94569dc445d331b301999e966461bd2293a2698a81775c517f39f20e3a261d7d02cdd110ff2\
+         7427c9995390d06858eb5eef6b8c75c46b73656c22b2cb417667ad084fae88efc6b6e89486ab921dc4bb49975119d5a64f09\
+         f84b54bd8e0b",
     );
 }
 
