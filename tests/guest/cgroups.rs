@@ -5,7 +5,7 @@ use crate::{common::*, harness::Guest};
 #[test]
 #[ignore = "boots a guest"]
 fn cgroups_have_their_own_figures_and_a_throttled_one_is_named() {
-    let results = Guest::new("skylake-sp").run("cgroups");
+    let results = Guest::new("skylake-sp").with_program("keys").run("cgroups");
     for method in ["surveyed", "counted"] {
         for (cgroup, ipc, mpki) in [("/slow", 0.4, 30.0), ("/fast", 2.5, 1.0)] {
             let group = find(&results.last(method)["groups"], "name", cgroup);
@@ -31,4 +31,11 @@ fn cgroups_have_their_own_figures_and_a_throttled_one_is_named() {
     assert!(episode["from"].as_str() > results.last("summary")["from"].as_str(), "{episode}");
     let worst = reports.iter().find(|report| report["time"] == episode["worst_at"]).unwrap();
     assert_eq!(episode["text"], find(&worst["findings"], "id", "quota_throttle")["text"]);
+
+    let named = format!("brief.service, running bitten ({}), is held at its quota", episode["tasks"][0]["pid"]);
+    let worst_clock = &episode["worst_at"].as_str().unwrap()["2026-12-30T".len()..][.."03:00:00".len()];
+    for (label, in_header) in [("rewound", "THE PAST"), ("entered-live", "THE PAST"), ("entered", worst_clock)] {
+        let screen = results.last(label).as_str().unwrap();
+        assert!(screen[..80].contains(in_header) && screen.contains(&named), "{label}: {screen}");
+    }
 }
