@@ -142,6 +142,7 @@ impl Watch {
         let previous = self.progress.refreshed_at;
         for refresh in refreshes {
             let Some(state) = self.cpus.states.iter_mut().find(|state| state.cpu == refresh.cpu) else { continue };
+            state.occupancy.confirm_by_accounting(until, refresh.ticks.unwrap_or_default());
             state.occupancy.end_slice(until);
             if self.progress.totals_since.is_some() {
                 state.totals.absorb(refresh);

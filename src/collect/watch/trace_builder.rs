@@ -94,11 +94,9 @@ impl TraceBuilder {
         &self.chosen
     }
 
-    /// Describes the tasks that want a CPU at the start. If there are several, any of them may be waiting.
+    /// Describes the tasks that want a CPU at the start. Any of them may be waiting: a lone one if it is throttled.
     pub fn runnable(&mut self, cpu: CpuId, stats: &[&TaskStat]) -> Vec<Task> {
-        if stats.len() > 1 {
-            self.waiting.extend(stats.iter().map(|stat| (stat.id.tid, Waiter { id: stat.id, cpu })));
-        }
+        self.waiting.extend(stats.iter().map(|stat| (stat.id.tid, Waiter { id: stat.id, cpu })));
         stats.iter().map(|stat| self.task(stat.id)).collect()
     }
 

@@ -145,6 +145,11 @@ fn add_missing_threads(doubts: &mut Vec<Doubt>, progress: &Progress, state: &Cpu
     if let Some(name) = &process.departed {
         doubts.push(Doubt::on(ON_THREADS, format!("the thread {name} left the watched CPUs, or gave up its name")));
     }
+    let held_back = process.threads.iter().filter(|thread| thread.may_have_been_throttled);
+    if let Some(thread) = held_back.min_by_key(|thread| thread.task.tid) {
+        let reason = format!("{} may have been throttled for what it used before the watch", thread.task.name);
+        doubts.push(Doubt::on(&[Limit::Preemption], &reason).objecting(reason));
+    }
     if process.is_incomplete {
         doubts.push(Doubt::on(ON_THREADS, "there were too many tasks to follow them all"));
     }

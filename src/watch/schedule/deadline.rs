@@ -11,6 +11,8 @@ use crate::{
 pub struct DeadlineBudget {
     /// The policy is read up to a second after a switch, so earlier runs may be from before the thread took it.
     trusted_from: Option<Nanos>,
+    /// A run has been counted, so a stop with runtime to spare is a yield.
+    pub is_known: bool,
     period_start: Nanos,
     used: Nanos,
     /// The kernel notices an overrun only at a tick, and takes the excess from the next period.
@@ -24,6 +26,7 @@ impl DeadlineBudget {
         if start < *self.trusted_from.get_or_insert(start + SECOND) || runtime == 0 {
             return false;
         }
+        self.is_known = true;
         if self.used == 0 || start - self.period_start >= period {
             self.period_start = start;
             self.used = 0;

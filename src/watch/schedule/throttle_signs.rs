@@ -55,15 +55,34 @@ fn was_quota(history: &History, task: &Task, wait: &Range<Nanos>) -> Option<bool
 }
 
 /// Neither the idle task nor an ordinary one runs ahead of a real-time thread that may run.
+fn was_passed_over(history: &History, wait: &Range<Nanos>) -> bool {
+    let seen = usage(history, wait);
+    seen.idle + seen.ordinary >= SHORTEST.max(seen.all / 2)
+}
+
 fn was_real_time_share(history: &History, wait: &Range<Nanos>) -> Option<bool> {
     let share = history.real_time_share?;
-    let seen = usage(history, wait);
-    if seen.idle + seen.ordinary < SHORTEST.max(seen.all / 2) {
+    if !was_passed_over(history, wait) {
         return Some(false);
     }
     let before = usage(history, &(wait.start.saturating_sub(share)..wait.start));
     // The history of a CPU that switches often covers only the end of that time.
     Some(wait.start >= share / 2 && 2 * before.real_time > before.all)
+}
+
+/// For longer than it takes a CPU to wake.
+pub fn has_idled(history: &History, wait: &Range<Nanos>) -> bool {
+    wait.end.saturating_sub(wait.start) >= SHORTEST && usage(history, wait).idle >= SHORTEST
+}
+
+/// Whether a wait looks like throttling, if the thread may have used up its allowance before the watch began.
+pub fn fits_an_unseen_past(history: &History, task: &Task, wait: &Range<Nanos>) -> bool {
+    match task.scheduling.policy {
+        Policy::Normal => task.scheduling.quota.is_some() && has_idled(history, wait),
+        Policy::RealTime { .. } => history.real_time_share.is_some() && was_passed_over(history, wait),
+        // A deadline thread that has yielded waits in the same way.
+        Policy::Deadline { .. } | Policy::Unknown => false,
+    }
 }
 
 pub fn find(history: &History, task: &Task, wait: &Range<Nanos>) -> Option<Throttle> {

@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
-    sample::trace::{Departure, Task, ThreadFigure, WatchSetup, WatchedCpu},
+    sample::{
+        Ticks,
+        trace::{Departure, Task, ThreadFigure, WatchSetup, WatchedCpu},
+    },
     watch::{
         distribution::{Distribution, Starts},
         report::GapKind,
@@ -17,6 +20,8 @@ use crate::{
 use std::{collections::HashMap, sync::Arc};
 
 const MOST_NAMES: usize = 256;
+/// One tick can be left over from before the start.
+const FEWEST_IDLE_TICKS: u64 = 2;
 
 #[derive(Debug, Clone, Default)]
 pub struct Occupancy {
@@ -69,7 +74,7 @@ impl Occupancy {
             run_limit: setup.limits.tightest(ThreadFigure::Run, None),
             presumed_until: Some(searched_until),
             runnable: runnable.clone(),
-            waiting: Waiting::new(setup),
+            waiting: Waiting::new(setup, searched_until),
             history: History::new(&setup.system),
             processes: Processes::new(setup, known),
             ..Self::default()
@@ -88,12 +93,14 @@ impl Occupancy {
         let workload = self.processes.workload(now);
         let mut runnable = vec![occupant];
         let mut known = Vec::new();
+        let mut hold_ups = Vec::new();
         for thread in self.processes.all_threads() {
             if thread.exited.is_some() || (thread.gap.is_none() && !self.history.occupant.is(&thread.task)) {
                 continue;
             }
-            if thread.gap.is_some_and(|gap| gap.kind == GapKind::Preemption) {
+            if let Some(gap) = thread.gap.filter(|gap| gap.kind == GapKind::Preemption) {
                 runnable.push(thread.task.clone());
+                hold_ups.push((&thread.task, gap.hold_up));
             }
             if self.processes.may_be_workload(&thread.task) {
                 known.push(thread.restarted(self.run_limit.is_some()));
@@ -103,6 +110,13 @@ impl Occupancy {
         let mut restarted = Self::beginning_with(setup, runnable, known, 0);
         restarted.presumed_until = is_unsure.then_some(0);
         restarted.blocking.clone_from(&self.blocking);
+        for (task, hold_up) in hold_ups {
+            if let HoldUp::Throttled { is_certain, .. } = hold_up {
+                waiting::throttle(&mut restarted.processes, task, is_certain);
+            } else if let Some(gap) = &mut restarted.processes.thread(task).gap {
+                gap.hold_up = hold_up;
+            }
+        }
         // The workload stays a candidate even if it never runs again.
         if let Some(thread) = workload.and_then(|process| process.threads.iter().find(|own| own.exited.is_none())) {
             restarted.processes.get_or_add(&thread.task).real_time_rank = workload.and_then(|own| own.real_time_rank);
@@ -125,6 +139,7 @@ impl Occupancy {
 
     /// The task wanted the CPU when the figures began, and has been at work since `since` at the latest.
     fn find_runnable(&mut self, task: &Arc<Task>, since: Nanos) -> &mut Thread {
+        self.waiting.add_from_start(task);
         let thread = self.processes.thread(task);
         let origin = thread.origin.get_or_insert_default();
         origin.may_hide_run = false;
@@ -201,13 +216,21 @@ impl Occupancy {
     }
 
     /// The first record names who really had the CPU, and overrules the search of /proc.
-    fn confirm_occupant(&mut self, at: Nanos, from: &Arc<Task>, to: &Task) {
+    fn confirm_occupant(&mut self, at: Nanos, from: &Arc<Task>) {
         if let Some(searched_until) = self.presumed_until.take()
             && (at < searched_until || !self.history.occupant.is(from))
         {
             self.restart_with(from);
             // A switch during the search leaves open what the search saw, so a wait is sure only from its end.
-            self.restore_waits(if at < searched_until { searched_until } else { 0 }, searched_until, from, to);
+            self.restore_waits(if at < searched_until { searched_until } else { 0 }, searched_until, from);
+        }
+    }
+
+    /// A throttled thread looks in `/proc` like one that runs. With no switch, only the CPU's idle time shows it.
+    pub fn confirm_by_accounting(&mut self, at: Nanos, ticks: Ticks) {
+        let has_idled = ticks.idle >= FEWEST_IDLE_TICKS && ticks.busy_share() < Some(0.5);
+        if has_idled && matches!(self.history.occupant, Occupant::Task(_)) {
+            self.confirm_occupant(at, &Arc::default());
         }
     }
 
@@ -224,7 +247,7 @@ impl Occupancy {
 
     /// Call before the switch `from` another task `to` a thread that last ran on another watched CPU.
     pub fn take_over(&mut self, at: Nanos, from: &Arc<Task>, to: &Arc<Task>, thread: Option<Thread>) {
-        self.confirm_occupant(at.max(self.credited_until), from, to);
+        self.confirm_occupant(at.max(self.credited_until), from);
         if self.processes.may_be_workload(to) {
             let process = self.processes.get_or_add(to);
             process.migrations += 1;
@@ -244,7 +267,7 @@ impl Occupancy {
         wakeup: Option<Wakeup>,
     ) {
         let at = at.max(self.credited_until);
-        self.confirm_occupant(at, from, to);
+        self.confirm_occupant(at, from);
         // Some runs write no record of their own, and show only in their neighbours'.
         if !self.history.occupant.is(from) {
             self.leave(at, None, Departure::Unrecorded);
@@ -274,6 +297,8 @@ impl Occupancy {
         let Some(gap @ OpenGap { hold_up: HoldUp::Tasks, .. }) = &mut thread.gap else { return false };
         self.waiting.add(task);
         if waiting::has_yielded(task, successor) {
+            // Until a whole run has been counted, a yield looks like the end of its runtime.
+            thread.may_have_been_throttled = thread.origin.is_some() && !thread.budget.is_known;
             thread.budget.give_up();
             let since = thread.run_start();
             thread.fall_asleep(at);
@@ -300,13 +325,10 @@ impl Occupancy {
     }
 
     /// The other tasks that `/proc` showed as runnable have still been waiting, whoever had the CPU.
-    fn restore_waits(&mut self, since: Nanos, searched_until: Nanos, occupant: &Task, successor: &Task) {
+    fn restore_waits(&mut self, since: Nanos, searched_until: Nanos, occupant: &Task) {
         let runnable = std::mem::take(&mut self.runnable);
         for task in runnable.iter().filter(|task| task.tid != occupant.tid) {
-            // Of a lone one, no event would tell that it has left for another CPU.
-            if runnable.len() > 1 || task.tid == successor.tid {
-                self.find_waiting(task, since, searched_until);
-            }
+            self.find_waiting(task, since, searched_until);
         }
     }
 

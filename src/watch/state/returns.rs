@@ -36,11 +36,12 @@ impl Returns<'_> {
             .take_if(|gap| if gap.kind == GapKind::Sleep { at < gap.since } else { gap.is_from_before && was_woken });
         thread.first_run = thread.first_run.map(|since| since.min(at));
         if thread.gap.map_or(wakeup.is_none(), |gap| gap.kind == GapKind::Preemption) {
-            waiting::explain_wait(self.processes, self.history, task, at);
+            self.waiting.explain_wait(self.processes, self.history, task, at);
             self.close_gap(task, Some(at));
             self.wake_unblocked(wakeup, Some(at));
             return false;
         }
+        self.waiting.note_sleep(task);
         arrival::wake(self.processes, self.history, task, wakeup, at);
         true
     }

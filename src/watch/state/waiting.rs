@@ -22,6 +22,10 @@ use std::{collections::BTreeMap, sync::Arc};
 pub struct Waiting {
     /// Those that were preempted since the CPU last idled.
     threads: BTreeMap<Pid, Arc<Task>>,
+    /// Those that wanted the CPU when the figures began, and have not slept since. What they used before is not known.
+    from_start: BTreeMap<Pid, Arc<Task>>,
+    /// The search of `/proc` may have seen them want it as late as this.
+    searched_until: Nanos,
     /// What real-time tasks may use of each period, if the kernel throttles them.
     real_time_share: Option<Nanos>,
     /// When the CPU last idled.
@@ -50,24 +54,18 @@ pub fn count_throttle(process: &mut Process, task: &Task) -> Throttle {
 pub fn throttle(processes: &mut Processes, task: &Arc<Task>, is_certain: bool) {
     let process = processes.get_or_add(task);
     let by = count_throttle(process, task);
-    if let Some(gap) = &mut process.threads.get_or_add(task).gap {
+    let thread = process.threads.get_or_add(task);
+    thread.may_have_been_throttled = false;
+    if let Some(gap) = &mut thread.gap {
         gap.hold_up = HoldUp::Throttled { by, is_certain };
-    }
-}
-
-/// Finds out whether other tasks have had the CPU until `at` only because a preempted thread was throttled.
-pub fn explain_wait(processes: &mut Processes, history: &History, task: &Arc<Task>, at: Nanos) {
-    let gap = processes.known_thread(task).and_then(|thread| thread.gap);
-    if let Some(OpenGap { kind: GapKind::Preemption, hold_up: HoldUp::Tasks, since, .. }) = gap
-        && throttle_signs::find(history, task, &(since..at)).is_some()
-    {
-        throttle(processes, task, false);
     }
 }
 
 /// The thread has turned up on another CPU, which is explanation enough for this one's idling.
 pub fn found_elsewhere(processes: &mut Processes, task: &Task) {
-    let Some(gap) = processes.known_thread(task).and_then(|thread| thread.gap.as_mut()) else { return };
+    let Some(thread) = processes.known_thread(task) else { return };
+    let Some(gap) = &mut thread.gap else { return };
+    thread.may_have_been_throttled &= is_deadline(task);
     match gap.hold_up {
         HoldUp::Throttled { is_certain: true, .. } => {}
         HoldUp::Throttled { by, is_certain: false } => {
@@ -79,9 +77,17 @@ pub fn found_elsewhere(processes: &mut Processes, task: &Task) {
 }
 
 impl Waiting {
-    pub fn new(setup: &WatchSetup) -> Self {
+    pub fn new(setup: &WatchSetup, searched_until: Nanos) -> Self {
         let real_time_share = setup.system.rt_throttle.map(|(runtime_us, _)| runtime_us.saturating_mul(1000));
-        Self { threads: BTreeMap::new(), real_time_share, busy_since: 0 }
+        Self { real_time_share, searched_until, ..Self::default() }
+    }
+
+    pub fn add_from_start(&mut self, task: &Arc<Task>) {
+        self.from_start.insert(task.tid, task.clone());
+    }
+
+    pub fn note_sleep(&mut self, task: &Task) {
+        self.from_start.remove(&task.tid);
     }
 
     pub fn add(&mut self, task: &Arc<Task>) {
@@ -92,10 +98,28 @@ impl Waiting {
         self.threads.remove(&task.tid);
     }
 
+    /// Finds out whether a preempted thread has been off the CPU until `at` only because it was throttled.
+    pub fn explain_wait(&self, processes: &mut Processes, history: &History, task: &Arc<Task>, at: Nanos) {
+        let Some(thread) = processes.known_thread(task) else { return };
+        let Some(OpenGap { kind: GapKind::Preemption, hold_up: HoldUp::Tasks, since, is_from_before, .. }) = thread.gap
+        else {
+            return;
+        };
+        let wait = if is_from_before { since.max(self.searched_until) } else { since }..at;
+        let is_from_start = self.from_start.contains_key(&task.tid);
+        if throttle_signs::find(history, task, &wait).is_some()
+            || (is_from_start && throttle_signs::fits_an_unseen_past(history, task, &wait))
+        {
+            throttle(processes, task, false);
+        } else if is_from_start && throttle_signs::has_idled(history, &wait) {
+            thread.may_have_been_throttled = true;
+        }
+    }
+
     /// A report shows the waits that are still going on.
     pub fn explain_waits(&self, at: Nanos, processes: &mut Processes, history: &History) {
-        for task in self.threads.values() {
-            explain_wait(processes, history, task, at);
+        for task in self.threads.values().chain(self.from_start.values()) {
+            self.explain_wait(processes, history, task, at);
         }
     }
 

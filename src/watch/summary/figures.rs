@@ -26,8 +26,9 @@ pub fn measure(
     let nobody = Process::default();
     let process = found.unwrap_or(&nobody);
     let unexplained = state.unexplained_time(until);
-    let overruns = process.throttles.get(&Throttle::Deadline).copied().unwrap_or(0);
     let latency = LatencyView::new(progress, &cpus.wakeups, *cpu, process);
+    let throttled_by = workload::throttles(process, &occupancy.history, &latency, until);
+    let overruns = throttled_by.iter().find(|own| own.cause == Throttle::Deadline).map_or(0, |own| own.count);
     let intruders = intruders::of(occupancy, found, &setup.limits.allowed, until);
     let interrupts = Some(&state.interrupts).filter(|_| setup.lists_handlers);
     let saw_all = progress.lost_tracepoints == 0 && occupancy.lost_records == 0 && unexplained == 0;
@@ -42,7 +43,7 @@ pub fn measure(
         evidence: String::new(),
         workload: found.map(|process| workload::describe(process, &occupancy.processes, setup, until)),
         lost_records: occupancy.lost_records,
-        throttles: process.throttles.values().sum::<u64>() - overruns,
+        throttles: throttled_by.iter().map(|own| own.count).sum::<u64>() - overruns,
         migrations: (setup.cpus.len() > 1).then_some(process.migrations),
         preemptions: workload::gaps(process, GapKind::Preemption, &latency, until),
         sleeps: workload::gaps(process, GapKind::Sleep, &latency, until),
@@ -80,7 +81,7 @@ pub fn measure(
             &probed.spikes,
             chain_spikes.cloned().collect(),
         ),
-        throttled_by: workload::throttles(process),
+        throttled_by,
         overruns,
     };
     probe::add_figures(&mut report, &probed, progress);

@@ -9,7 +9,7 @@ use crate::{
         report::{
             ChosenBy, GapKind, Gaps, Length, PeriodicThread, Spread, Throttle, ThrottleReport, WorkloadReport, WorstGap,
         },
-        schedule::{Gap, History, OpenGap},
+        schedule::{Gap, History, OpenGap, throttle_signs},
         state::{Progress, arrival},
         tasks::{Process, ProcessKey, Processes, Thread, choice},
     },
@@ -76,10 +76,17 @@ pub fn gaps(process: &Process, kind: GapKind, latency: &LatencyView, until: Nano
     Gaps::of(&lengths)
 }
 
-pub fn throttles(process: &Process) -> Vec<ThrottleReport> {
+pub fn throttles(process: &Process, history: &History, latency: &LatencyView, until: Nanos) -> Vec<ThrottleReport> {
+    let (mut counts, mut quota) = (process.throttles.clone(), process.quota.as_ref());
+    for wakeup in &latency.overdue {
+        if let Some(cause) = throttle_signs::find(history, &wakeup.task, &(wakeup.woken_at(until)..until)) {
+            *counts.entry(cause).or_default() += 1;
+            quota = quota.or(wakeup.task.scheduling.quota.as_ref());
+        }
+    }
     let mut reports = Vec::new();
-    for (&cause, &count) in process.throttles.iter().filter(|(_, count)| **count > 0) {
-        let quota = process.quota.as_ref().filter(|_| cause == Throttle::Quota);
+    for (cause, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
+        let quota = quota.filter(|_| cause == Throttle::Quota);
         reports.push(ThrottleReport {
             cause,
             count,

@@ -41,6 +41,8 @@ pub struct Thread {
     /// From an activation to the next sleep.
     pub run_lengths: Distribution,
     pub budget: DeadlineBudget,
+    /// It was held off the CPU, and what it used before the figures began would tell why.
+    pub may_have_been_throttled: bool,
     /// Made at its first wake-up, as most threads of a crowd have none.
     pub latencies: Option<Box<Latencies>>,
     pub places: Places,

@@ -102,9 +102,10 @@ fn a_wake_up_that_a_quota_made_late_is_throttling_whatever_has_the_cpu() {
     ] {
         let mut scene = loop_with_quota(has_throttled, policy);
         scene.tick(10).switch(11, LOOP, Blocked, occupant).wake(20, LOOP, Waker::Timer { delay: 0 });
-        assert_eq!(worst_cause(&scene, 69), cause, "still late");
+        let throttles = u64::from(cause == Cause::Throttle);
+        assert_eq!((worst_cause(&scene, 69), scene.until(69).throttles), (cause, throttles), "still late");
         scene.switch(70, occupant, Preempted, LOOP);
-        assert_eq!((worst_cause(&scene, 71), scene.until(71).throttles), (cause, u64::from(cause == Cause::Throttle)));
+        assert_eq!((worst_cause(&scene, 71), scene.until(71).throttles), (cause, throttles));
     }
 }
 
@@ -133,6 +134,7 @@ fn an_ordinary_task_that_runs_ahead_of_a_real_time_one_shows_its_throttling() {
 fn real_time_throttling_takes_a_cpu_that_has_been_busy() {
     let stopped_at = |at| {
         let mut scene = named_loop(FIFO);
+        scene.switch(1, LOOP, Blocked, IDLE).switch(2, IDLE, Preempted, LOOP);
         scene.switch(at, LOOP, Preempted, OTHER).switch(at + 1, OTHER, Blocked, IDLE);
         scene.switch(at + 50, IDLE, Preempted, LOOP);
         scene

@@ -4,6 +4,7 @@ mod causes;
 mod chains;
 mod cycles;
 mod gate;
+mod held_back;
 mod idle_exits;
 mod latency;
 mod many_threads;
