@@ -94,7 +94,12 @@ pub fn wake(processes: &mut Processes, history: &History, task: &Arc<Task>, wake
         // The sleep ended when the thread was due. The rest is latency.
         Some(wakeup) => {
             let unplanned = block.as_ref().filter(|_| was_held_up);
-            process.record_gap(&sleep, if has_latency { wakeup.due } else { at }, || cause_of_sleep(unplanned));
+            let cause = || match (&wakeup.waking_task, unplanned) {
+                (Some(waker), None) => format!("a wait until {} woke it", waker.name),
+                (Some(waker), Some(_)) => format!("{}, until {} woke it", cause_of_sleep(unplanned), waker.name),
+                (None, _) => cause_of_sleep(unplanned),
+            };
+            process.record_gap(&sleep, if has_latency { wakeup.due } else { at }, cause);
         }
         None => process.record_gap(&sleep, at, || history.cause(&sleep, at)),
     }
