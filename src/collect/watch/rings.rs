@@ -39,7 +39,8 @@ pub enum Source {
     IdleStates,
     /// These two are of CPUs that are not watched, and come and go with the workload's dependencies.
     RemoteSwitches,
-    RemoteWakings,
+    /// The wakings, moves and switches of some tasks.
+    RemoteTasks,
 }
 
 pub struct TimedRecord {

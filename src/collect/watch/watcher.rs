@@ -239,7 +239,7 @@ impl Watcher {
                 }
             }
             Source::Counters => self.counters.add_record(record, &mut self.builder),
-            Source::Wakeups | Source::RemoteSwitches | Source::RemoteWakings => {
+            Source::Wakeups | Source::RemoteSwitches | Source::RemoteTasks => {
                 if let Some(wakeups) = &mut self.wakeups {
                     wakeups.add_record(record, &mut self.builder);
                 }

@@ -126,7 +126,7 @@ pub fn section(name: &str, report: &Report) -> Section {
         p { (watch::length(report)) }
         @if !report.chains.is_empty() { (chains(&report.chains)) }
         @for cpu in &report.cpus { (cpu_page(report, cpu)) }
-        (parts::list("Other CPUs that were traced", &Vec::from_iter(report.traced_cpus.iter().map(watch::tracing_cost))))
+        (parts::list("What it cost other CPUs", &watch::tracing_costs(report)))
         (parts::list("Isolation audit", &audit))
         @if let Some(host) = &report.host { (parts::machine(&host.processor, Some(host))) }
     };

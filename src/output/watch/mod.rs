@@ -69,14 +69,26 @@ pub(super) fn length(report: &Report) -> String {
     format!("Watched for {duration} from {started}{}. {ending}.", warmup.unwrap_or_default())
 }
 
-pub fn tracing_cost(traced: &TracedCpu) -> String {
-    let mut text = format!(
-        "To follow {}, cpu{} was traced for {}. It wrote {}, which take it about a microsecond each.",
-        listed(&traced.tasks, "and"),
-        traced.cpu,
-        span((traced.traced_s * 1e9) as Nanos),
-        counted(traced.records, "record")
-    );
+/// A sentence or two for each CPU that is not watched, and wrote records for the trails.
+pub fn tracing_costs(report: &Report) -> Vec<String> {
+    let length = |own: &TracedCpu| span((own.traced_s * 1e9) as Nanos);
+    let mut costs = Vec::new();
+    for own in &report.traced_cpus {
+        let what = format!("To follow {}, cpu{} was traced for {}.", listed(&own.tasks, "and"), own.cpu, length(own));
+        costs.push(tracing_cost(&what, own));
+    }
+    for own in &report.followed_threads {
+        let (threads, cpu, length) = (listed(&own.tasks, "and"), own.cpu, length(own));
+        let what =
+            format!("In case of a priority inversion, cpu{cpu} recorded the switches of {threads} for {length}.");
+        costs.push(tracing_cost(&what, own));
+    }
+    costs
+}
+
+fn tracing_cost(what: &str, traced: &TracedCpu) -> String {
+    let records = counted(traced.records, "record");
+    let mut text = format!("{what} It wrote {records}, which take it about a microsecond each.");
     if !traced.losses.is_empty() {
         let times = traced.losses.iter().map(|time| Zone::local().restate(time, DATE_TIME_MILLIS));
         text += &format!(" The trail was lost there at {}, as records came too fast.", listed(times, "and"));
@@ -117,8 +129,9 @@ impl Document for Report {
             let title = (self.cpus.len() > 1).then(|| format!("Figures of cpu{}", cpu.cpu));
             blocks.push(title.into_iter().chain(figures(cpu, self.duration_s)).collect());
         }
-        if !self.traced_cpus.is_empty() {
-            blocks.push(self.traced_cpus.iter().flat_map(|traced| hanging("", &tracing_cost(traced))).collect());
+        let costs: Vec<String> = tracing_costs(self).iter().flat_map(|cost| hanging("", cost)).collect();
+        if !costs.is_empty() {
+            blocks.push(costs);
         }
         if !self.audit.is_empty() {
             let findings = self.audit.iter().flat_map(|finding| hanging("  ! ", &finding.text));
@@ -145,9 +158,8 @@ mod tests {
     fn a_traced_cpu_has_its_cost_and_its_losses() {
         let tasks = vec!["low".into()];
         let mut traced = TracedCpu { cpu: 1, tasks, traced_s: 2.5, records: 142, losses: Vec::new(), left_out: false };
-        assert!(tracing_cost(&traced).starts_with("To follow low, cpu1 was traced for 2.50 s. It wrote 142 records"));
-        assert!(!tracing_cost(&traced).contains("lost"));
+        assert_eq!(tracing_cost("So.", &traced), "So. It wrote 142 records, which take it about a microsecond each.");
         traced.losses.push("2026-01-15T12:00:01.250Z".into());
-        assert!(tracing_cost(&traced).contains("The trail was lost there at 2026-01-1"));
+        assert!(tracing_cost("", &traced).contains("The trail was lost there at 2026-01-1"));
     }
 }

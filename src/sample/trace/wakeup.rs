@@ -55,7 +55,7 @@ pub enum Waker {
     },
 }
 
-/// What has become of the tracing of a CPU that is not watched, and has a task on which the workload depends.
+/// What has become of the tracing of a CPU that is not watched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RemoteTracing {
     Begun,
@@ -63,6 +63,9 @@ pub enum RemoteTracing {
     /// As many CPUs as a watch allows itself are traced already.
     TooManyCpus,
     Refused,
+    /// These two are of one thread of the workload's process, whose switches there are recorded even if no others are.
+    Followed,
+    Unfollowed,
 }
 
 /// What a thread waits for, as its kernel stack shows.

@@ -157,7 +157,7 @@ impl Contest<'_> {
         (waited_there && allowed.contains(self.worst.cpu)).then(|| CpuSet::one(self.worst.cpu))
     }
 
-    fn is_movable(&self, Rival { task, cpu, time }: &Rival) -> bool {
+    fn is_movable(&self, Rival { task, cpu, time, .. }: &Rival) -> bool {
         let is_allowed = match task.scheduling.policy {
             // The kernel refuses to narrow its affinity.
             Policy::Deadline { .. } => false,

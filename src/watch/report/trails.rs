@@ -42,7 +42,7 @@ pub struct StepReport {
     pub behind: Vec<Pid>,
 }
 
-/// A CPU that is not watched, and has a task on which the workload depended.
+/// What a CPU that is not watched wrote down for the trails.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TracedCpu {
     pub cpu: CpuId,

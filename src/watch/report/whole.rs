@@ -40,6 +40,9 @@ pub struct Report {
     /// Those that were not watched, and were traced for a waker.
     #[serde(default)]
     pub traced_cpus: Vec<TracedCpu>,
+    /// The CPUs on which the switches of the workload's own lower threads were recorded, and no others.
+    #[serde(default)]
+    pub followed_threads: Vec<TracedCpu>,
 }
 
 fn present_schema() -> u32 {

@@ -80,6 +80,12 @@ impl Machine {
         self.on(cpu).note(ms, EventKind::Remote { tracing: RemoteTracing::Begun, task })
     }
 
+    /// The switches of a task on cpu1 are recorded, and no others.
+    fn follow(&mut self, ms: Nanos, tid: Pid) -> &mut Self {
+        let task = Some(self.index(tid));
+        self.on(1).note(ms, EventKind::Remote { tracing: RemoteTracing::Followed, task })
+    }
+
     fn switch(&mut self, ms: Nanos, from: Pid, departure: Departure, to: Pid) -> &mut Self {
         let what = EventKind::Switch { from: self.index(from), to: self.index(to), departure };
         self.note(ms, what)
@@ -163,6 +169,50 @@ fn a_lock_holder_that_is_preempted_on_another_cpu_is_an_inversion_also_after_a_w
         let [cost] = &machine.scene.watch(400).report().traced_cpus[..] else { panic!("one traced CPU") };
         assert_eq!((cost.cpu, cost.records, cost.traced_s), (1, 4, 0.356));
     }
+}
+
+#[test]
+fn a_first_inversion_is_told_from_the_switches_of_the_workloads_own_threads() {
+    let mut own = Machine::new();
+    let text = own.follow(44, LOW).follow(44, HOG).invert(Wait::Futex).spike().text;
+    assert!(text.ends_with("by hog (SCHED_FIFO 50) on cpu1 for 150 ms. This is a priority inversion."), "{text}");
+    let report = own.scene.watch(400).report();
+    let [cost] = &report.followed_threads[..] else { panic!("one CPU") };
+    assert_eq!((report.traced_cpus.len(), cost.cpu, cost.records, cost.traced_s), (0, 1, 4, 0.356));
+
+    let text = Machine::new().follow(44, LOW).invert(Wait::Futex).spike().text;
+    assert!(text.ends_with("on cpu1 for up to 150 ms. This is a priority inversion."), "{text}");
+}
+
+#[test]
+fn strangers_that_took_turns_on_an_untraced_cpu_get_no_blame() {
+    for (first, last) in [(KWORKER, HOG), (IDLE, IDLE)] {
+        let mut machine = Machine::new();
+        machine.follow(44, LOW).switch(46, IDLE, Preempted, LOW).switch(48, LOW, Preempted, first).lock(Wait::Futex);
+        let spike = machine.on(1).switch(201, last, Blocked, LOW).unlock(203, LOW).spike();
+        assert!(spike.text.ends_with("low waited 150 ms for cpu1, which was not being traced."), "{}", spike.text);
+        assert_eq!((&*spike.trail.unwrap().end, spike.parties.len()), ("untraced", 2));
+    }
+}
+
+#[test]
+fn a_followed_threads_wait_outlasts_a_change_in_the_tracing_of_its_cpu_but_not_a_loss() {
+    let with = |what| {
+        let mut machine = Machine::new();
+        machine.follow(44, LOW).follow(44, HOG).trace(44, 1).switch(48, LOW, Preempted, HOG).lock(Wait::Futex);
+        let spike = machine.on(1).note(190, what).switch(201, HOG, Blocked, LOW).unlock(203, LOW).spike();
+        (spike.trail.unwrap().end, spike.text.contains("on cpu1 for 150 ms"))
+    };
+    assert_eq!(with(EventKind::Remote { tracing: RemoteTracing::Ended, task: None }), ("preempted".into(), true));
+    assert_eq!(with(EventKind::Lost { records: 1 }), ("lost".into(), false));
+}
+
+#[test]
+fn a_long_wait_names_its_waker_even_if_that_was_not_traced() {
+    let mut machine = Machine { scene: Scene::traced(), on: 1 };
+    machine.scene.tick(10).block(11, Wait::Other, None);
+    machine.wake_by(201, LOOP, 3, LOW).switch(201, IDLE, Preempted, LOOP);
+    assert_eq!(machine.scene.until(202).worst_gaps[0].cause, "a wait until low woke it");
 }
 
 #[test]

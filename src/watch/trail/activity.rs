@@ -40,6 +40,7 @@ const ABSENT: State = State::Blocked { lock: None, waking: None };
 
 struct Activity<'a> {
     log: &'a SchedulerLog,
+    tid: Pid,
     whole: Range<Nanos>,
     stretches: Vec<Stretch<'a>>,
     /// What the entries so far say of the task, and since when.
@@ -51,7 +52,7 @@ struct Activity<'a> {
 impl<'a> Activity<'a> {
     /// The task has been in `state` up to `until`. That is sure only as far back as the log covers the CPU.
     fn close(&mut self, until: Nanos, cpu: CpuId, state: State<'a>) {
-        let known_from = self.log.covered_around(cpu, until).map_or(until, |time| time.start.max(self.since));
+        let known_from = self.log.known_since(self.tid, cpu, until).map_or(until, |since| since.max(self.since));
         for (time, state) in [(self.since..known_from, State::Untraced), (known_from..until, state)] {
             let time = time.start.max(self.whole.start)..time.end.min(self.whole.end);
             if !time.is_empty() {
@@ -61,16 +62,16 @@ impl<'a> Activity<'a> {
         (self.since, self.cpu) = (until, cpu);
     }
 
-    /// Whether the log has every switch of the task's CPU from its last entry to `at`.
+    /// Whether the log has every switch of the task from its last entry to `at`.
     fn is_unbroken(&self, cpu: CpuId, at: Nanos) -> bool {
-        cpu == self.cpu && self.log.covered_around(cpu, at).is_some_and(|time| time.start <= self.since)
+        cpu == self.cpu && self.log.known_since(self.tid, cpu, at).is_some_and(|since| since <= self.since)
     }
 
-    fn add(&mut self, tid: Pid, entry: &'a Entry) {
+    fn add(&mut self, entry: &'a Entry) {
         let &Entry { at, cpu, .. } = entry;
         let is_unbroken = self.is_unbroken(cpu, at);
         match (&entry.change, self.state) {
-            (Change::Switch { from, departure, lock, .. }, _) if from.tid == tid => {
+            (Change::Switch { from, departure, lock, .. }, _) if from.tid == self.tid => {
                 self.close(at, cpu, State::Running);
                 self.state = match departure {
                     Departure::Preempted => State::Runnable,
@@ -108,9 +109,9 @@ pub fn of<'a>(
     time: &Range<Nanos>,
     waking: Option<&Entry>,
 ) -> Vec<Stretch<'a>> {
-    let mut activity = Activity { log, whole: time.clone(), stretches: Vec::new(), state: ABSENT, cpu, since: 0 };
+    let mut activity = Activity { log, tid, whole: time.clone(), stretches: Vec::new(), state: ABSENT, cpu, since: 0 };
     for entry in log.about(tid, time).into_iter().filter(|entry| waking.is_none_or(|last| entry.order < last.order)) {
-        activity.add(tid, entry);
+        activity.add(entry);
     }
     activity.close(time.end, cpu, if waking.is_some() { State::Running } else { activity.state });
     activity.stretches

@@ -106,7 +106,14 @@ impl Step {
         let most = self.running.max(self.runnable).max(self.blocked).max(self.untraced);
         if most == self.runnable {
             let behind_rivals = self.rivals.iter().map(|rival| rival.time).fold(0, Nanos::saturating_add);
-            Some(if behind_rivals > self.runnable / 2 { End::Preempted } else { End::HeldBack })
+            let wait = longest(stretches.iter().filter(|own| matches!(own.state, State::Runnable)));
+            Some(if behind_rivals > self.runnable / 2 {
+                End::Preempted
+            } else if let Some(Stretch { cpu, time, .. }) = wait.filter(|own| !log.covers(own.cpu, &own.time)) {
+                End::Untraced { cpu: *cpu, why: log.why_untraced(*cpu, time.start) }
+            } else {
+                End::HeldBack
+            })
         } else if most == self.untraced {
             let Stretch { cpu, time, .. } =
                 longest(stretches.iter().filter(|own| matches!(own.state, State::Untraced)))?;

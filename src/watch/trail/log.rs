@@ -1,5 +1,7 @@
-//! The latest switches, wakings and moves on each CPU that is watched or traced. Its times include the warm-up.
+//! The latest switches, wakings and moves on each CPU that is watched or traced, and of each thread that is followed.
+//! Its times include the warm-up.
 
+use super::coverage::Coverage;
 use crate::{
     base::units::Nanos,
     machine::{CpuId, CpuSet},
@@ -20,7 +22,6 @@ const KEPT_IN_ALL: usize = 65_536;
 const KEPT_OF_CPU: (usize, usize) = (256, 8192);
 /// A search for what came before a time goes back by no more entries of a CPU.
 const MOST_SEARCHED: usize = 2048;
-const MOST_COVERED: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lock {
@@ -82,6 +83,8 @@ pub struct Rival {
     pub task: Arc<Task>,
     pub cpu: CpuId,
     pub time: Nanos,
+    /// Otherwise the CPU was not traced, and other tasks may have had some of that time.
+    pub is_exact: bool,
 }
 
 impl Rival {
@@ -89,8 +92,9 @@ impl Rival {
     pub fn totals(runs: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut by_task: BTreeMap<Pid, Self> = BTreeMap::new();
         for run in runs {
-            let earlier = by_task.get(&run.task.tid).map_or(0, |known| known.time);
-            by_task.insert(run.task.tid, Self { time: run.time.saturating_add(earlier), ..run });
+            let (time, is_exact) = by_task.get(&run.task.tid).map_or((0, true), |known| (known.time, known.is_exact));
+            let total = Self { time: run.time.saturating_add(time), is_exact: is_exact && run.is_exact, ..run };
+            by_task.insert(total.task.tid, total);
         }
         let mut totals: Vec<Self> = by_task.into_values().collect();
         totals.sort_by_key(|rival| Reverse(rival.time));
@@ -112,8 +116,9 @@ pub enum Untraced {
 #[derive(Debug, Clone, Default)]
 struct CpuLog {
     entries: VecDeque<Entry>,
-    /// The times of which it has every switch, oldest first. While it is traced, the last has no end.
-    covered: VecDeque<Range<Nanos>>,
+    covered: Coverage,
+    /// Of single threads, whose switches it has even while it lacks the others.
+    followed: BTreeMap<Pid, Coverage>,
     /// The time of the latest entry that was dropped for room, and of the latest loss of records.
     forgotten_until: Nanos,
     lost_until: Nanos,
@@ -123,26 +128,50 @@ struct CpuLog {
 }
 
 impl CpuLog {
-    fn cover_from(&mut self, at: Nanos) {
-        if self.covered.len() == MOST_COVERED {
-            self.covered.pop_front();
-        }
-        self.covered.push_back(at..Nanos::MAX);
-    }
-
-    /// Returns whether it was traced.
-    fn cover_until(&mut self, at: Nanos) -> bool {
-        let open = self.covered.back_mut().filter(|time| time.end == Nanos::MAX);
-        open.map(|time| time.end = at).is_some()
-    }
-
     fn lose(&mut self, at: Nanos) {
         let is_switch = |entry: &&Entry| matches!(entry.change, Change::Switch { .. });
-        if self.cover_until(self.entries.iter().rev().find(is_switch).map_or(0, |entry| entry.at)) {
-            self.cover_from(at);
+        let last_switch = self.entries.iter().rev().find(is_switch).map_or(0, |entry| entry.at);
+        for coverage in self.followed.values_mut().chain([&mut self.covered]).filter(|own| own.is_open()) {
+            coverage.end(last_switch);
+            coverage.begin(at);
             self.lost_until = at;
         }
         self.lock = None;
+    }
+
+    fn change_tracing(&mut self, at: Nanos, tracing: RemoteTracing, tid: Pid) {
+        self.refusal = match tracing {
+            RemoteTracing::Followed => return self.followed.entry(tid).or_default().begin(at),
+            RemoteTracing::Unfollowed => return self.followed.entry(tid).or_default().end(at),
+            RemoteTracing::Begun | RemoteTracing::Ended => None,
+            RemoteTracing::TooManyCpus => Some(Untraced::TooManyCpus),
+            RemoteTracing::Refused => Some(Untraced::Refused),
+        };
+        self.covered.end(at);
+        if tracing == RemoteTracing::Begun {
+            self.covered.begin(at);
+        }
+    }
+
+    fn known_since(&self, tid: Pid, at: Nanos) -> Option<Nanos> {
+        let since = self.followed.get(&tid).into_iter().chain([&self.covered]).filter_map(|own| own.since(at)).min()?;
+        Some(since.max(self.forgotten_until)).filter(|&since| since <= at)
+    }
+
+    /// How much of a run lies in a time, and whether that is exact. `first` is the last switch before its `end`.
+    fn run(&self, first: Option<&Entry>, task: &Arc<Task>, end: Nanos, time: &Range<Nanos>) -> Option<(Nanos, bool)> {
+        let start = first.map_or(0, |entry| entry.at);
+        let length = |since: Nanos| end.min(time.end).saturating_sub(since.max(time.start));
+        let known_since = self.known_since(task.tid, end);
+        // It took over from a followed thread, and gave way to one. Others may have run between.
+        if let Some(Entry { change: Change::Switch { from, to, .. }, .. }) = first
+            && to.tid == task.tid
+            && known_since.is_none_or(|since| since > start.max(time.start))
+            && self.known_since(from.tid, end).is_some_and(|since| since <= start)
+        {
+            return Some((length(start), false));
+        }
+        Some((length(known_since?.max(start)), true))
     }
 
     /// The number of entries before a time.
@@ -164,7 +193,7 @@ impl SchedulerLog {
     pub fn new(setup: &WatchSetup) -> Self {
         let mut log = Self { hands_off: setup.system.hands_off.clone(), ..Self::default() };
         for watched in &setup.cpus {
-            log.cpus.entry(watched.cpu).or_default().cover_from(0);
+            log.cpus.entry(watched.cpu).or_default().covered.begin(0);
         }
         log
     }
@@ -191,6 +220,11 @@ impl SchedulerLog {
                 self.exits.insert(task_at(task)?.tid);
                 return None;
             }
+            EventKind::Remote { tracing, task } => {
+                let tid = task.and_then(task_at).map_or(0, |task| task.tid);
+                self.cpus.entry(cpu).or_default().change_tracing(at, tracing, tid);
+                return None;
+            }
             _ => {
                 self.note(at, cpu, what);
                 return None;
@@ -207,18 +241,6 @@ impl SchedulerLog {
             EventKind::Blocking { wait: Wait::PiFutex, .. } => log.lock = Some(Lock::Inheriting),
             EventKind::Blocking { call, .. } => log.lock = call.filter(|call| call.is_like_lock).map(|_| Lock::Plain),
             EventKind::Lost { .. } | EventKind::TracepointsLost { .. } | EventKind::Offline => log.lose(at),
-            EventKind::Remote { tracing, .. } => {
-                log.cover_until(at);
-                match tracing {
-                    RemoteTracing::Begun => {
-                        log.cover_from(at);
-                        log.refusal = None;
-                    }
-                    RemoteTracing::Ended => log.refusal = None,
-                    RemoteTracing::TooManyCpus => log.refusal = Some(Untraced::TooManyCpus),
-                    RemoteTracing::Refused => log.refusal = Some(Untraced::Refused),
-                }
-            }
             _ => {}
         }
     }
@@ -235,6 +257,7 @@ impl SchedulerLog {
         self.exits.clear();
         let kept = (KEPT_IN_ALL / self.cpus.len().max(1)).clamp(KEPT_OF_CPU.0, KEPT_OF_CPU.1);
         for log in self.cpus.values_mut() {
+            log.followed.retain(|_, coverage| coverage.is_open());
             if let Some(last) = log.entries.drain(..log.entries.len().saturating_sub(kept)).next_back() {
                 log.forgotten_until = last.at;
             }
@@ -245,18 +268,24 @@ impl SchedulerLog {
         self.exits.contains(&tid)
     }
 
-    /// The time around `at` of which the log has every switch of a CPU.
-    pub fn covered_around(&self, cpu: CpuId, at: Nanos) -> Option<Range<Nanos>> {
-        let log = self.cpus.get(&cpu).filter(|log| log.forgotten_until <= at)?;
-        let time = log.covered.iter().find(|time| time.start <= at && at <= time.end)?;
-        Some(time.start.max(log.forgotten_until)..time.end)
+    /// Since when the log has had every switch of a task on a CPU, at a time.
+    pub fn known_since(&self, tid: Pid, cpu: CpuId, at: Nanos) -> Option<Nanos> {
+        self.cpus.get(&cpu)?.known_since(tid, at)
+    }
+
+    /// Whether the log has every switch of a CPU in a time.
+    pub fn covers(&self, cpu: CpuId, time: &Range<Nanos>) -> bool {
+        // The idle task is never followed by itself.
+        self.known_since(0, cpu, time.end).is_some_and(|since| since <= time.start)
     }
 
     /// Of a time that begins at `since`, and is not covered.
     pub fn why_untraced(&self, cpu: CpuId, since: Nanos) -> Untraced {
         match self.cpus.get(&cpu) {
             Some(log) if log.lost_until > since => Untraced::Lost,
-            Some(log) if log.forgotten_until > since && !log.covered.is_empty() => Untraced::Forgotten,
+            Some(log) if log.forgotten_until > since && !(log.covered.is_empty() && log.followed.is_empty()) => {
+                Untraced::Forgotten
+            }
             _ if self.hands_off.contains(cpu) => Untraced::HandsOff,
             log => log.and_then(|log| log.refusal).unwrap_or(Untraced::NotYet),
         }
@@ -304,37 +333,44 @@ impl SchedulerLog {
 
     /// Each run of a task in a time, as far as the log has it.
     pub fn runs(&self, cpu: CpuId, time: &Range<Nanos>) -> Vec<Rival> {
-        let Some((log, covered)) = self.cpus.get(&cpu).zip(self.covered_around(cpu, time.end)) else {
-            return Vec::new();
-        };
-        let mut since = time.start.max(covered.start);
-        let first = log.count_before(since);
-        let before = log.entries.range(..first).rev().take_while(|entry| entry.at >= covered.start);
-        let mut occupant = before.take(MOST_SEARCHED).find_map(|entry| match &entry.change {
-            Change::Switch { to, .. } => Some(to),
+        let Some(log) = self.cpus.get(&cpu) else { return Vec::new() };
+        let successor = |entry: &Entry| match &entry.change {
+            Change::Switch { to, .. } => Some(to.clone()),
             _ => None,
-        });
-        let mut runs = Vec::new();
-        let mut add = |task: Option<&Arc<Task>>, time: Nanos| {
-            runs.extend(task.filter(|task| task.tid != 0 && time > 0).map(|task| Rival {
-                task: task.clone(),
-                cpu,
-                time,
-            }));
         };
-        for entry in log.entries.range(first..).take_while(|entry| entry.at <= covered.end) {
-            let Change::Switch { from, to, .. } = &entry.change else { continue };
-            // The record that ends a run has the later name and policy, unless the task has lost its id.
-            add(
-                if from.tid == Task::EXITING { occupant } else { Some(from) },
-                entry.at.min(time.end).saturating_sub(since),
-            );
-            (occupant, since) = (Some(to), entry.at);
-            if since >= time.end {
+        let first = log.count_before(time.start);
+        let mut previous = log.entries.range(..first).rev().take(MOST_SEARCHED).find(|own| successor(own).is_some());
+        let mut runs = Vec::new();
+        let mut add = |first, task: Option<Arc<Task>>, end| {
+            if let Some(task) = task.filter(|task| task.tid != 0)
+                && let Some((time @ 1.., is_exact)) = log.run(first, &task, end, time)
+            {
+                runs.push(Rival { task, cpu, time, is_exact });
+            }
+        };
+        for entry in log.entries.range(first..) {
+            let Change::Switch { from, .. } = &entry.change else { continue };
+            // A run that went on past the end of the tracing has no record of its end.
+            if entry.at > time.end && log.known_since(from.tid, entry.at).is_none_or(|since| since > time.end) {
                 break;
             }
+            // The record that ends a run has the later name and policy, unless the task has lost its id.
+            add(
+                previous,
+                if from.tid == Task::EXITING { previous.and_then(successor) } else { Some(from.clone()) },
+                entry.at,
+            );
+            previous = Some(entry);
+            if entry.at >= time.end {
+                return runs;
+            }
         }
-        add(occupant, time.end.saturating_sub(since));
+        if let Some(entry) = previous
+            && let Some(task) = successor(entry)
+            && log.known_since(task.tid, time.end).is_some_and(|since| since <= entry.at)
+        {
+            add(previous, Some(task), time.end);
+        }
         runs
     }
 
@@ -345,10 +381,10 @@ impl SchedulerLog {
         let latest = of_woken.next()?;
         let Change::Woken { tid, on, by: WokenBy::Task(handler) } = &latest.change else { return None };
         handler.irq()?;
-        let covered = self.covered_around(*on, latest.at)?;
+        let known_since = self.known_since(handler.tid, *on, latest.at)?;
         let entries = self.cpus.get(on)?.entries.iter().rev().take(MOST_SEARCHED);
         // Its own block ends the search, as it shows that the waking after it is not in the log.
-        let interrupt = entries.take_while(|entry| entry.at >= covered.start).find(|entry| match &entry.change {
+        let interrupt = entries.take_while(|entry| entry.at >= known_since).find(|entry| match &entry.change {
             Change::Switch { from, departure, .. } => from.tid == handler.tid && *departure == Departure::Blocked,
             Change::Woken { tid, .. } => *tid == handler.tid,
             Change::Migrated { .. } => false,

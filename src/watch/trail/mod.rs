@@ -5,6 +5,7 @@
 
 mod activity;
 mod chain;
+mod coverage;
 mod log;
 mod parties;
 mod remote_cost;

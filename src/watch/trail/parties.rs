@@ -71,7 +71,7 @@ impl Parties {
         let is_delay = |part: &Part| part.cause == Cause::Timer || part.name == first.task.name;
         let Some(index) = parts.iter().position(is_delay) else { return };
         let mut more: Vec<Part> = Vec::new();
-        for rival in &last.rivals {
+        for rival in last.rivals.iter().filter(|rival| rival.is_exact) {
             let time = rival.time.min(parts[index].us.0);
             parts[index].us.0 -= time;
             let name = format!("{} on cpu{}", rival.task.name, rival.cpu);

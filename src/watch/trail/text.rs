@@ -34,7 +34,10 @@ fn dependence(waiter: &str, step: &Step) -> String {
 fn preemption(step: &Step) -> String {
     let longest = step.rivals.first().map_or(0, |rival| rival.time);
     let named = step.rivals.iter().take(MOST_NAMED).filter(|rival| rival.time >= longest / 10);
-    let phrases = named.map(|own| format!("by {} on cpu{} for {}", with_policy(&own.task), own.cpu, span(own.time)));
+    let phrases = named.map(|own| {
+        let bound = if own.is_exact { "" } else { "up to " };
+        format!("by {} on cpu{} for {bound}{}", with_policy(&own.task), own.cpu, span(own.time))
+    });
     format!("{} was preempted {}", step.task.name, listed(phrases, "and"))
 }
 
@@ -55,6 +58,9 @@ fn ending(trail: &Trail, thread: &Task, is_open: bool) -> String {
             format!("{name} was off cpu{cpu}, and no record tells when it was woken or by what")
         }
         (End::TooManySteps, _) => format!("{name} waited for yet another task"),
+        (End::Untraced { cpu, why: Untraced::NotYet }, Some(step)) if step.runnable > step.untraced => {
+            format!("{name} waited {} for cpu{cpu}, which was not being traced", span(step.runnable))
+        }
         (End::Untraced { cpu, why }, _) => match why {
             Untraced::HandsOff => format!("{name} was on cpu{cpu}, which is hands-off"),
             Untraced::NotYet => format!("{name} was on cpu{cpu}, which was not being traced"),

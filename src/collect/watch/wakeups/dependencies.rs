@@ -8,7 +8,7 @@ use crate::{
 use std::{cmp::Reverse, collections::HashMap};
 
 /// From the workload to the farthest task that counts.
-pub const MOST_STEPS: u32 = 4;
+const MOST_STEPS: u32 = 4;
 /// A task counts for this long after a waking, or for twice its longest pause between two, within the longest time.
 const SHORTEST_LIFETIME: Nanos = 5 * SECOND;
 const LONGEST_LIFETIME: Nanos = 600 * SECOND;

@@ -1,6 +1,7 @@
 //! Traces the sleeps and wake-ups of the watched CPUs' threads. A waker or a timer can run on any CPU, so each has a ring.
 
 mod dependencies;
+mod lower_threads;
 mod remote;
 mod timers;
 mod tracepoints;
@@ -25,7 +26,7 @@ use crate::{
     machine::{CpuId, SysDir},
     sample::{
         Pid,
-        trace::{EventKind, Wait, Waker, WakeupTracing},
+        trace::{Departure, EventKind, Wait, Waker, WakeupTracing},
     },
 };
 use remote::RemoteTracer;
@@ -35,6 +36,8 @@ use tracepoints::{Kind, Role, WAKING_TIMERS};
 use waits::WaitSites;
 
 const TASK_UNINTERRUPTIBLE: u64 = 2;
+/// A task that leaves its CPU with none of these states still wants it.
+const TASK_BLOCKED: u64 = 0xff;
 const TRACE_FLAG_HARDIRQ: u64 = 0x08;
 const TRACE_FLAG_SOFTIRQ: u64 = 0x10;
 
@@ -107,10 +110,13 @@ impl WakeupTracer {
         self.remote.may_trace_any()
     }
 
-    /// A task that comes onto a watched CPU is in the filters of two rings.
-    fn is_duplicate(&self, source: Source, hit: &Hit<Kind>) -> bool {
-        let [_, task_cpu, _] = hit.values;
-        source == Source::RemoteWakings && self.remote.is_watched(task_cpu as CpuId)
+    /// A task that comes onto a watched CPU is in the filters of two rings, and so is one on a traced CPU.
+    fn is_duplicate(&self, cpu: CpuId, source: Source, hit: &Hit<Kind>) -> bool {
+        match (source, hit.kind, hit.values) {
+            (Source::Wakeups, ..) => false,
+            (_, Kind::Block, _) => source != self.remote.source_of_switches(cpu),
+            (.., [_, task_cpu, _]) => self.remote.is_watched(task_cpu as CpuId),
+        }
     }
 
     /// Takes its own records, in order of time.
@@ -120,7 +126,7 @@ impl WakeupTracer {
             RingRecord::Sample { task, body } => {
                 if let Some(sample) = TracepointSample::parse(&body)
                     && let Some(hit) = Tracepoint::decode(&self.tracepoints, sample.record)
-                    && !self.is_duplicate(source, &hit)
+                    && !self.is_duplicate(cpu, source, &hit)
                 {
                     self.add_hit(at, cpu, task, &hit, &sample, builder);
                 }
@@ -166,7 +172,9 @@ impl WakeupTracer {
                     None => thread.map_or(Waker::Interrupt, |task| Waker::Task { task }),
                 };
                 let task = builder.index_of_thread(tid as Pid);
-                self.remote.note_waking(at, cpu, task, thread, builder);
+                let woken = builder.listed(task);
+                let is_workload = builder.is_likely_workload(woken) && self.remote.is_watched(target as CpuId);
+                self.remote.note_waking(at, cpu, woken, is_workload, thread.map(|index| builder.listed(index)));
                 builder.add_event(at, target as CpuId, EventKind::Woken { task, on: cpu, waker });
             }
             (Kind::Migration, [tid, from, to]) => {
@@ -187,6 +195,11 @@ impl WakeupTracer {
                     let sender = is_by_task.then(|| builder.index(current));
                     builder.add_event(at, target as CpuId, EventKind::Called { sender, on: cpu, function });
                 }
+            }
+            (Kind::Block, [state, next, _]) if !self.remote.is_watched(cpu) => {
+                let departure = if state & TASK_BLOCKED == 0 { Departure::Preempted } else { Departure::Blocked };
+                let (from, to) = (builder.index(current), builder.index_of_thread(next as Pid));
+                builder.add_event(at, cpu, EventKind::Switch { from, to, departure });
             }
             (Kind::Block, [state, ..]) => {
                 let mut site = self.wait_sites.of(sample.stack, state & TASK_UNINTERRUPTIBLE != 0, &self.symbols);

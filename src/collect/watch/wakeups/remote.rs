@@ -1,23 +1,21 @@
-//! Traces the CPUs that are not watched, each only while the workload depends on a task there.
+//! Traces the CPUs that are not watched, each only while the workload depends on a task there, and follows the
+//! workload's own lower threads.
 //!
 //! The watch has switch records and these tracepoints open all along. To open more of them therefore patches no code,
 //! and interrupts only the CPU that they are for.
 
 use super::{
-    dependencies::{Dependencies, Dependency, MOST_STEPS},
-    tracepoints::{self, Kind},
+    dependencies::{Dependencies, Dependency},
+    lower_threads::{LowerThreads, ThreadOnCpu},
+    tracepoints::{Kind, TaskFilter},
 };
 use crate::{
     base::units::{Nanos, SECOND},
     collect::{
         clock,
         cpu_roles::CpuRoles,
-        perf::{
-            ring::{RingRecord, TaskId},
-            tracefs::Tracepoint,
-            tracepoint_ring,
-        },
-        proc::task_files::{self, TaskStat},
+        perf::{ring::RingRecord, tracefs::Tracepoint, tracepoint_ring},
+        proc::task_files,
         watch::{
             rings::{self, CpuRing, SMALL_RING, Source, TimedRecord},
             trace_builder::TraceBuilder,
@@ -26,14 +24,13 @@ use crate::{
     machine::{CpuId, CpuSet, SysDir},
     sample::{
         Pid,
-        trace::{EventKind, Policy, RemoteTracing},
+        trace::{EventKind, RemoteTracing, Task},
     },
 };
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 const MOST_CPUS: usize = 8;
 const MOST_TASKS: usize = 64;
-const MOST_PROCESSES: usize = 16;
 /// Half of this is 8,192 switches.
 const SWITCH_RING: usize = 1 << 20;
 /// A plan reads `/proc` and may open a ring on each CPU, so a storm of records must not bring one with each drain.
@@ -41,7 +38,6 @@ const SWITCH_RING: usize = 1 << 20;
 const PAUSES: (Nanos, Nanos) = (SECOND / 100, SECOND / 2);
 
 struct Change {
-    at: Nanos,
     cpu: CpuId,
     tracing: RemoteTracing,
     /// The task for which the CPU is wanted.
@@ -52,23 +48,22 @@ pub struct RemoteTracer {
     root: SysDir,
     roles: CpuRoles,
     dependencies: Dependencies,
-    /// The workload's processes, each with the highest real-time priority of a watched thread.
-    real_time: BTreeMap<Pid, u32>,
+    lower_threads: LowerThreads,
     /// The CPUs that are wanted.
     cpus: BTreeMap<CpuId, RemoteTracing>,
-    /// The tasks whose wakings and moves are traced.
-    tasks: BTreeSet<Pid>,
-    /// Those that no trace has yet, oldest first.
-    changes: VecDeque<Change>,
+    followed: BTreeSet<ThreadOnCpu>,
+    /// What each CPU's ring of some tasks was opened for.
+    filters: BTreeMap<CpuId, TaskFilter>,
+    /// Those that no trace has yet, with their times, oldest first.
+    changes: VecDeque<(Nanos, Change)>,
+    /// The CPUs that are traced, as of the latest record.
+    announced: BTreeSet<CpuId>,
     planned_at: Nanos,
     pause: Nanos,
 }
 
-/// The nearest dependencies that may be traced, as far as the limit on tasks allows.
-fn traceable(mut dependencies: Vec<Dependency>, roles: &CpuRoles) -> Vec<Dependency> {
-    dependencies.retain(|own| !roles.watched.contains(own.cpu) && !roles.hands_off.contains(own.cpu));
-    dependencies.truncate(MOST_TASKS);
-    dependencies
+fn traceable(roles: &CpuRoles) -> CpuSet {
+    roles.online.without(&roles.watched).without(&roles.hands_off)
 }
 
 impl RemoteTracer {
@@ -77,56 +72,36 @@ impl RemoteTracer {
             root: root.clone(),
             roles: roles.clone(),
             dependencies: Dependencies::default(),
-            real_time: BTreeMap::new(),
+            lower_threads: LowerThreads::default(),
             cpus: BTreeMap::new(),
-            tasks: BTreeSet::new(),
+            followed: BTreeSet::new(),
+            filters: BTreeMap::new(),
             changes: VecDeque::new(),
+            announced: BTreeSet::new(),
             planned_at: 0,
             pause: PAUSES.0,
         }
     }
 
     pub fn may_trace_any(&self) -> bool {
-        !self.roles.online.without(&self.roles.watched).without(&self.roles.hands_off).is_empty()
+        !traceable(&self.roles).is_empty()
     }
 
     pub fn is_watched(&self, cpu: CpuId) -> bool {
         self.roles.watched.contains(cpu)
     }
 
-    /// `woken` and `waker` are indices of tasks in the trace, and the waker ran on `cpu`.
-    pub fn note_waking(&mut self, at: Nanos, cpu: CpuId, woken: u32, waker: Option<u32>, builder: &TraceBuilder) {
-        let woken = builder.listed(woken);
-        let is_workload = builder.is_likely_workload(woken);
-        if is_workload
-            && let Policy::RealTime { priority } = woken.scheduling.policy
-            && self.real_time.len() < MOST_PROCESSES
-        {
-            let highest = self.real_time.entry(woken.pid).or_default();
-            *highest = priority.max(*highest);
+    /// `waker` is the task that ran on `cpu`. Only a thread that sleeps on a watched CPU `is_workload`.
+    pub fn note_waking(&mut self, at: Nanos, cpu: CpuId, woken: &Task, is_workload: bool, waker: Option<&Task>) {
+        if is_workload {
+            self.lower_threads.note_watched(woken);
         }
-        if let Some(waker) = waker.map(|index| builder.listed(index))
+        if let Some(waker) = waker
             && waker.pid != std::process::id()
             && !waker.is_migration_thread()
             && let Some(steps) = if is_workload { Some(0) } else { self.dependencies.steps_to(woken.tid, at) }
         {
             self.dependencies.note(at, Dependency { tid: waker.tid, cpu, steps: steps + 1 });
-        }
-    }
-
-    /// A priority inversion may come once in a night, so the threads that could cause one count before they have woken
-    /// anybody. A main thread is left out, as most only wait for the others.
-    fn note_lower_threads(&mut self, now: Nanos) {
-        self.real_time.retain(|&pid, _| task_files::exists(&self.root, pid));
-        for (&pid, &priority) in &self.real_time {
-            for tid in task_files::thread_ids(&self.root, pid).into_iter().filter(|&tid| tid != pid).take(MOST_TASKS) {
-                // In `stat`, the real-time priority 1 is -2.
-                if let Some(thread) = TaskStat::read(&self.root, TaskId { pid, tid })
-                    && thread.priority > -1 - i64::from(priority)
-                {
-                    self.dependencies.note(now, Dependency { tid, cpu: thread.cpu, steps: MOST_STEPS });
-                }
-            }
         }
     }
 
@@ -142,44 +117,43 @@ impl RemoteTracer {
             return;
         }
         (self.planned_at, self.pause) = (now, PAUSES.1.min(2 * self.pause));
-        self.note_lower_threads(now);
-        let wanted = traceable(self.dependencies.current(now, |tid| task_files::exists(&self.root, tid)), &self.roles);
-        let traced = self.plan_cpus(now, &wanted, rings);
-        let tasks = wanted.iter().filter(|own| traced.contains(own.cpu)).map(|own| own.tid).collect();
-        if tasks == self.tasks {
-            return;
+        let traceable = traceable(&self.roles);
+        let mut wanted = self.dependencies.current(now, |tid| task_files::exists(&self.root, tid));
+        wanted.retain(|own| traceable.contains(own.cpu));
+        wanted.truncate(MOST_TASKS);
+        let mut changes = self.plan_cpus(&wanted, rings);
+        let mut followed = self.lower_threads.find(&self.root, &traceable, now);
+        let mut old = self.replace_filters(self.filters_for(&wanted, &followed), tracepoints, rings);
+        old.extend(rings.extract_if(.., |own| own.source == Source::RemoteSwitches && !self.is_traced(own.cpu)));
+
+        followed.retain(|thread| rings.iter().any(|own| own.source == Source::RemoteTasks && own.cpu == thread.cpu));
+        let begun = followed.difference(&self.followed).map(|thread| (thread, RemoteTracing::Followed));
+        let ended = self.followed.difference(&followed).map(|thread| (thread, RemoteTracing::Unfollowed));
+        for (&ThreadOnCpu { tid, cpu }, tracing) in begun.chain(ended) {
+            changes.push(Change { cpu, tracing, tid: Some(tid) });
         }
-        self.tasks = tasks;
-        // A filter cannot be changed. The old rings stay until the new ones are open, so that nothing falls between.
-        let mut old: Vec<CpuRing> = rings.extract_if(.., |own| own.source == Source::RemoteWakings).collect();
-        let subscriptions = tracepoints::of_tasks(tracepoints, &self.tasks);
-        for cpu in self.roles.housekeeping.union(&traced).iter().filter(|_| !self.tasks.is_empty()) {
-            // Without this ring, a trail ends at a waking that came from there.
-            if let Ok(ring) = tracepoint_ring::open(cpu, &subscriptions, SMALL_RING) {
-                rings.push(CpuRing { cpu, source: Source::RemoteWakings, ring });
-            }
-        }
+        self.followed = followed;
+        // The old rings and the new ones are all open at this time, so that nothing falls between.
+        let at = clock::now();
+        self.changes.extend(changes.into_iter().map(|change| (at, change)));
         rings::drain(old.iter_mut().map(CpuRing::as_mut), records);
     }
 
-    /// Returns the CPUs that are traced.
-    fn plan_cpus(&mut self, now: Nanos, wanted: &[Dependency], rings: &mut Vec<CpuRing>) -> CpuSet {
-        let mut nearest: Vec<&Dependency> = Vec::new();
-        for dependency in wanted {
-            if nearest.iter().all(|own| own.cpu != dependency.cpu) {
-                nearest.push(dependency);
-            }
-        }
-        let fits = |cpu| nearest.iter().take(MOST_CPUS).any(|own| own.cpu == cpu);
-        rings.retain(|own| own.source != Source::RemoteSwitches || fits(own.cpu));
+    fn is_traced(&self, cpu: CpuId) -> bool {
+        self.cpus.get(&cpu) == Some(&RemoteTracing::Begun)
+    }
+
+    /// Opens a ring of switches on the CPUs of the nearest dependencies.
+    fn plan_cpus(&mut self, wanted: &[Dependency], rings: &mut Vec<CpuRing>) -> Vec<Change> {
+        let mut changes = Vec::new();
         let before = std::mem::take(&mut self.cpus);
-        for &cpu in before.keys().filter(|&&cpu| nearest.iter().all(|own| own.cpu != cpu)) {
-            self.changes.push_back(Change { at: now, cpu, tracing: RemoteTracing::Ended, tid: None });
-        }
-        for &&Dependency { tid, cpu, .. } in &nearest {
+        for &Dependency { tid, cpu, .. } in wanted {
+            if self.cpus.contains_key(&cpu) {
+                continue;
+            }
             let was = before.get(&cpu).copied();
-            let (mut tracing, mut at) = (RemoteTracing::Begun, now);
-            if !fits(cpu) {
+            let mut tracing = RemoteTracing::Begun;
+            if self.cpus.len() >= MOST_CPUS {
                 tracing = RemoteTracing::TooManyCpus;
             } else if was != Some(RemoteTracing::Begun) {
                 let open = |size| rings::open_ring(cpu, true, size);
@@ -187,30 +161,74 @@ impl RemoteTracer {
                     Ok(ring) => rings.push(CpuRing { cpu, source: Source::RemoteSwitches, ring }),
                     Err(_) => tracing = RemoteTracing::Refused,
                 }
-                at = clock::now();
             }
             if was != Some(tracing) {
-                self.changes.push_back(Change { at, cpu, tracing, tid: Some(tid) });
+                changes.push(Change { cpu, tracing, tid: Some(tid) });
             }
             self.cpus.insert(cpu, tracing);
         }
-        self.changes.make_contiguous().sort_by_key(|change| change.at);
-        self.cpus.iter().filter(|(_, tracing)| **tracing == RemoteTracing::Begun).map(|(&cpu, _)| cpu).collect()
+        let ended = before.into_keys().filter(|cpu| !self.cpus.contains_key(cpu));
+        changes.extend(ended.map(|cpu| Change { cpu, tracing: RemoteTracing::Ended, tid: None }));
+        changes
+    }
+
+    /// A task can be woken from any CPU. One that is traced has every switch in another ring.
+    fn filters_for(&self, wanted: &[Dependency], followed: &BTreeSet<ThreadOnCpu>) -> BTreeMap<CpuId, TaskFilter> {
+        let wakers = wanted.iter().filter(|own| self.is_traced(own.cpu));
+        let tasks = wakers.map(|own| ThreadOnCpu { tid: own.tid, cpu: own.cpu }).chain(followed.iter().copied());
+        let (woken, cpus): (BTreeSet<Pid>, Vec<CpuId>) = tasks.map(|own| (own.tid, own.cpu)).unzip();
+        let mut filters = BTreeMap::new();
+        for cpu in self.roles.housekeeping.iter().chain(cpus).filter(|_| !woken.is_empty()) {
+            let switched = followed.iter().filter(|own| own.cpu == cpu && !self.is_traced(cpu)).map(|own| own.tid);
+            filters.insert(cpu, TaskFilter { woken: woken.clone(), switched: switched.collect() });
+        }
+        filters
+    }
+
+    /// An event's filter cannot be changed. This returns the rings that are no longer wanted, still open.
+    fn replace_filters(
+        &mut self,
+        filters: BTreeMap<CpuId, TaskFilter>,
+        tracepoints: &[Tracepoint<Kind>],
+        rings: &mut Vec<CpuRing>,
+    ) -> Vec<CpuRing> {
+        let has_changed = |cpu| filters.get(&cpu) != self.filters.get(&cpu);
+        let old = rings.extract_if(.., |own| own.source == Source::RemoteTasks && has_changed(own.cpu)).collect();
+        for (&cpu, filter) in filters.iter().filter(|(cpu, _)| has_changed(**cpu)) {
+            let open = |size| tracepoint_ring::open(cpu, &filter.subscriptions(tracepoints), size);
+            let size = if filter.switched.is_empty() { SMALL_RING } else { SWITCH_RING };
+            // Without this ring, a trail ends at a waking that came from there.
+            if let Ok(ring) = open(size).or_else(|_| open(SMALL_RING)) {
+                rings.push(CpuRing { cpu, source: Source::RemoteTasks, ring });
+            }
+        }
+        self.filters = filters;
+        old
     }
 
     /// Adds the changes up to a time to the trace, where they take their place among the records.
     pub fn announce(&mut self, until: Nanos, builder: &mut TraceBuilder) {
-        let due = self.changes.partition_point(|change| change.at <= until);
-        for Change { at, cpu, tracing, tid } in self.changes.drain(..due) {
+        let due = self.changes.partition_point(|(at, _)| *at <= until);
+        for (at, Change { cpu, tracing, tid }) in self.changes.drain(..due) {
+            match tracing {
+                RemoteTracing::Begun => _ = self.announced.insert(cpu),
+                RemoteTracing::Followed | RemoteTracing::Unfollowed => {}
+                _ => _ = self.announced.remove(&cpu),
+            }
             let task = tid.map(|tid| builder.index_of_thread(tid));
             builder.add_event(at, cpu, EventKind::Remote { tracing, task });
         }
     }
 
+    /// Which of a CPU's rings counts for its switches. While one takes over from the other, both have them.
+    pub fn source_of_switches(&self, cpu: CpuId) -> Source {
+        if self.announced.contains(&cpu) { Source::RemoteSwitches } else { Source::RemoteTasks }
+    }
+
     /// Takes the switches of the traced CPUs, and the losses of all its rings.
     pub fn add_record(&mut self, at: Nanos, cpu: CpuId, record: &RingRecord, builder: &mut TraceBuilder) {
         match *record {
-            RingRecord::Switch { from, to, departure } => {
+            RingRecord::Switch { from, to, departure } if self.announced.contains(&cpu) => {
                 let what = EventKind::Switch { from: builder.index(from), to: builder.index(to), departure };
                 builder.add_event(at, cpu, what);
             }
@@ -224,10 +242,32 @@ impl RemoteTracer {
 mod tests {
     use super::*;
 
+    /// CPU 3 is watched, and 2 is hands-off.
+    fn tracer() -> RemoteTracer {
+        let (online, housekeeping) = ((0..4).collect(), (0..2).collect());
+        let roles = CpuRoles {
+            online,
+            housekeeping,
+            watched: CpuSet::one(3),
+            hands_off: CpuSet::one(2),
+            ..CpuRoles::default()
+        };
+        RemoteTracer::new(&SysDir::new("/"), &roles)
+    }
+
     #[test]
-    fn a_cpu_that_is_watched_or_hands_off_is_never_traced_for_a_waker() {
-        let roles = CpuRoles { watched: CpuSet::one(3), hands_off: CpuSet::one(2), ..CpuRoles::default() };
-        let on = |cpu| Dependency { tid: 7, cpu, steps: 1 };
-        assert_eq!(traceable(vec![on(3), on(2), on(1)], &roles), [on(1)]);
+    fn a_cpu_that_is_watched_or_hands_off_is_never_traced() {
+        assert_eq!(traceable(&tracer().roles).to_string(), "0-1");
+    }
+
+    #[test]
+    fn only_the_cpu_of_a_followed_thread_records_its_switches_and_not_twice() {
+        let mut tracer = tracer();
+        let followed = BTreeSet::from([ThreadOnCpu { tid: 7, cpu: 1 }]);
+        let filter = |switched: &[Pid]| TaskFilter { woken: [7].into(), switched: switched.iter().copied().collect() };
+        assert_eq!(tracer.filters_for(&[], &followed), [(0, filter(&[])), (1, filter(&[7]))].into());
+        tracer.cpus.insert(1, RemoteTracing::Begun);
+        assert_eq!(tracer.filters_for(&[], &followed), [(0, filter(&[])), (1, filter(&[]))].into());
+        assert!(tracer.filters_for(&[], &BTreeSet::new()).is_empty());
     }
 }

@@ -32,7 +32,7 @@ const DEFINITIONS: [(Kind, &str, &[&str]); 8] = [
     (Kind::TimerExpiry, "timer/hrtimer_expire_entry", &["hrtimer", "now"]),
     (Kind::TimerDone, "timer/hrtimer_expire_exit", &[]),
     (Kind::Migration, "sched/sched_migrate_task", &["pid", "orig_cpu", "dest_cpu"]),
-    (Kind::Block, "sched/sched_switch", &["prev_state"]),
+    (Kind::Block, "sched/sched_switch", &["prev_state", "next_pid"]),
     (Kind::Work, "workqueue/workqueue_execute_start", &["function"]),
     // From Linux 6.5.
     (Kind::Call, "csd/csd_queue_cpu", &["cpu", "func"]),
@@ -107,11 +107,32 @@ pub fn subscriptions(
     subscriptions
 }
 
-/// The wakings and moves of some tasks, wherever they run.
-pub fn of_tasks(all: &[Tracepoint<Kind>], tids: &BTreeSet<Pid>) -> Vec<Subscription> {
-    let filter = Vec::from_iter(tids.iter().map(|tid| format!("pid == {tid}"))).join(" || ");
-    let wanted = all.iter().filter(|own| matches!(own.kind, Kind::Waking | Kind::Migration));
-    wanted.map(|own| Subscription { id: own.id, filter: Some(filter.clone()), ..Subscription::default() }).collect()
+/// The tasks of which a CPU that is not watched writes records.
+#[derive(Debug, PartialEq)]
+pub struct TaskFilter {
+    /// When it wakes or moves one of these.
+    pub woken: BTreeSet<Pid>,
+    /// When one of these gets it or leaves it.
+    pub switched: BTreeSet<Pid>,
+}
+
+impl TaskFilter {
+    pub fn subscriptions(&self, all: &[Tracepoint<Kind>]) -> Vec<Subscription> {
+        let mut subscriptions = Vec::new();
+        for &Tracepoint { kind, id, .. } in all {
+            let terms: Vec<String> = match kind {
+                Kind::Waking | Kind::Migration => self.woken.iter().map(|tid| format!("pid == {tid}")).collect(),
+                Kind::Block => {
+                    self.switched.iter().map(|tid| format!("prev_pid == {tid} || next_pid == {tid}")).collect()
+                }
+                _ => continue,
+            };
+            if !terms.is_empty() {
+                subscriptions.push(Subscription { id, filter: Some(terms.join(" || ")), ..Subscription::default() });
+            }
+        }
+        subscriptions
+    }
 }
 
 #[cfg(test)]

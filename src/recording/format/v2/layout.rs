@@ -69,7 +69,7 @@ enums! {
     }
     Policy { 0 Unknown, 1 Normal, 2 RealTime { priority }, 3 Deadline { runtime, period } }
     Waker { 0 Interrupt, 1 Task { task }, 2 Timer { delay }, 3 SoftTimer { delay, thread } }
-    RemoteTracing { 0 Begun, 1 Ended, 2 TooManyCpus, 3 Refused }
+    RemoteTracing { 0 Begun, 1 Ended, 2 TooManyCpus, 3 Refused, 4 Followed, 5 Unfollowed }
     Wait { 0 Other, 1 Clock, 2 Futex, 3 PiFutex, 4 PageFault, 5 Io, 6 Kernel }
     Departure { 0 Preempted, 1 Blocked, 2 Unrecorded }
 }
