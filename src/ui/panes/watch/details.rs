@@ -3,7 +3,7 @@
 use super::spikes;
 use crate::{
     base::text::width,
-    output::watch::{bin_label, chain_remarks, chains, remarks, tables, used_bins},
+    output::watch::{bin_label, chain_remarks, chains, remarks, tables, tracing_costs, used_bins},
     ui::{
         draw::{Canvas, FRAME_COLUMNS, FRAME_ROWS, REST, Theme, labelled, length, paragraph, verdict_style},
         state::State,
@@ -97,7 +97,9 @@ fn text(
         lines.push(Line::default());
     }
     lines.append(&mut histograms);
-    lines.extend(paragraph(&remarks(cpu), Theme::PLAIN, columns));
+    for remark in [remarks(cpu)].into_iter().chain(tracing_costs(report)) {
+        lines.extend(paragraph(&remark, Theme::PLAIN, columns));
+    }
     lines.push(Line::default());
     for finding in report.audit.iter().filter(|finding| finding.cpus.contains(cpu.cpu)) {
         lines.extend(labelled(
