@@ -26,6 +26,10 @@ impl Task {
     /// A task that has nearly finished exiting has no id any more.
     pub const EXITING: Pid = Pid::MAX;
 
+    pub fn is_softirq_thread(&self) -> bool {
+        self.name.starts_with("ktimers/") || self.name.starts_with("ksoftirqd/")
+    }
+
     /// The kernel thread that takes a running task off a CPU in order to move it. It preempts every other task.
     pub fn is_migration_thread(&self) -> bool {
         self.name.strip_prefix("migration/").is_some_and(|cpu| cpu.parse::<CpuId>().is_ok())

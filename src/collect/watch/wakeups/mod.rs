@@ -164,14 +164,16 @@ impl WakeupTracer {
             // It has not slept here, but has been moved while it waited for its new affinity to take effect.
             (Kind::Waking, [tid, ..]) if builder.is_newborn(tid as Pid) => {}
             (Kind::Waking, [tid, target, _]) => {
-                let is_own_work = is_by_task || (!running.in_hardirq && builder.runs_softirqs(current));
+                let task = builder.index_of_thread(tid as Pid);
+                // An interrupt wakes these on its way out, where the flags already speak of the task that it broke into.
+                let is_own_work = !builder.listed(task).is_softirq_thread()
+                    && (is_by_task || (!running.in_hardirq && builder.runs_softirqs(current)));
                 let thread = is_own_work.then(|| builder.index(current));
                 let waker = match self.timers.waker_of(at, cpu, running, tid as Pid) {
                     Some(Waker::SoftTimer { delay, .. }) => Waker::SoftTimer { delay, thread },
                     Some(timer) => timer,
                     None => thread.map_or(Waker::Interrupt, |task| Waker::Task { task }),
                 };
-                let task = builder.index_of_thread(tid as Pid);
                 let woken = builder.listed(task);
                 let is_workload = builder.is_likely_workload(woken) && self.remote.is_watched(target as CpuId);
                 self.remote.note_waking(at, cpu, woken, is_workload, thread.map(|index| builder.listed(index)));
