@@ -98,6 +98,7 @@ impl ProbeState {
         let workload = occupancy.processes.workload(progress.until).filter(|process| process.is_alive());
         let since = match self.due {
             Some(due) => workload.map(|_| due),
+            None if progress.setup.probe.is_none() => None,
             None => workload.and_then(|process| process.threads.open_gaps().next()).map(|gap| gap.since),
         };
         if let Some(since) = since.filter(|&since| since < progress.until) {

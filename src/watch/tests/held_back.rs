@@ -29,6 +29,7 @@ fn assert_throttled_once(scene: &Scene, until: Nanos, by: Throttle) {
     let throttles = Vec::from_iter(cpu.throttled_by.iter().map(|own| (own.cause, own.count)));
     assert_eq!((cpu.verdict, throttles, scene.status(until)), (Verdict::Disturbed, vec![(by, 1)], Status::FAILED));
     assert!(cpu.worst_gaps[0].cause.starts_with(by.cause()), "{}", cpu.worst_gaps[0].cause);
+    assert!(cpu.spikes.iter().all(|spike| spike.parts[0].cause == Cause::Throttle), "{:?}", cpu.spikes);
 }
 
 #[test]
