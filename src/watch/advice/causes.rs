@@ -59,6 +59,8 @@ fn for_part(case: &Case, Part { cause, name, .. }: &Part) -> Remedy {
             Some(_) => "Share no lock with a slower thread.".into(),
             None => format!("Move the call that waits for {name} out of the loop."),
         },
+        // A probe does the same few steps in each run.
+        Cause::Own if case.setup.probe.is_some() => format!("Look at the firmware and any hypervisor.{look_closer}"),
         Cause::Own if case.spike.counters.is_none() => {
             format!("--counters shows whether {thread} did more work or the same work slower.{look_closer}")
         }

@@ -6,5 +6,6 @@ pub mod figures;
 pub mod intruders;
 pub mod latency;
 mod probe;
+mod probe_spikes;
 mod spike_list;
 pub mod workload;

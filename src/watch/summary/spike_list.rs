@@ -1,6 +1,6 @@
 //! The spikes in a CPU's report: those that have ended, and those still in progress.
 
-use super::{causes, latency::LatencyView};
+use super::{causes, latency::LatencyView, probe_spikes};
 use crate::{
     base::{
         text::counted,
@@ -110,7 +110,11 @@ pub fn of(
     let setup = &progress.setup;
     let spikes = with_open_spikes(&state.occupancy.history, process, latency, progress.until);
     let mut reports = of_chains;
-    for spike in spikes.iter().chain(state.interrupts.spikes.iter()).chain(of_probe.iter()) {
+    let mut spikes = Vec::from_iter(spikes.iter().chain(state.interrupts.spikes.iter()).chain(of_probe.iter()));
+    if setup.probe.is_some() {
+        spikes = probe_spikes::distinct(spikes, &setup.limits);
+    }
+    for spike in spikes {
         let is_run = spike.kind == SpikeKind::Run;
         let thread = process.threads.iter().find(|thread| is_run && thread.task.tid == spike.task.tid);
         // It may have moved on since.

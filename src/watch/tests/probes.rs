@@ -84,6 +84,38 @@ fn a_tick_has_latencies_and_spikes_without_tracing() {
     assert!(cpu.evidence.contains("wakes every 10.0 ms under SCHED_FIFO 80"), "{}", cpu.evidence);
 }
 
+fn kinds(cpu: &CpuReport) -> Vec<SpikeKind> {
+    cpu.spikes.iter().map(|spike| spike.kind).collect()
+}
+
+#[test]
+fn a_spinner_has_one_spike_for_each_delay_and_of_the_kind_that_a_limit_bounds() {
+    let mut scene = spinning();
+    let handled = EventKind::Handled { name: scene.name("LOC"), length: 2 * MS, is_softirq: false };
+    scene.switch(10, LOOP, Preempted, OTHER).note(20, handled).switch(40, OTHER, Blocked, LOOP);
+    scene.note(40, EventKind::Noise { length: 30 * MS + 5000 });
+    scene.note(50, handled).note(50, EventKind::Noise { length: 2 * MS + 5000 });
+    assert_eq!(kinds(&scene.until(100)), [SpikeKind::Noise; 2]);
+    scene.setup.limits.preemption = Some(10 * MS);
+    assert_eq!(kinds(&scene.until(100)), [SpikeKind::Preemption, SpikeKind::Noise]);
+    scene.setup.limits.preemption = None;
+    scene.switch(110, LOOP, Preempted, OTHER);
+    assert_eq!(kinds(&scene.until(200)), [SpikeKind::Noise; 3]);
+}
+
+#[test]
+fn a_ticks_run_is_a_spike_only_if_it_breaks_a_limit() {
+    let mut scene = Scene::paced();
+    scene.setup.probe = Some(Probe::Tick { period: 10 * MS, priority: 80 });
+    scene.tick(50).block(55, Wait::Clock, Some(5 * MS));
+    scene.tick(60).switch(61, LOOP, Preempted, OTHER).switch(63, OTHER, Blocked, LOOP).block(63, Wait::Clock, None);
+    assert_eq!(kinds(&scene.until(64)), [SpikeKind::Preemption]);
+    scene.setup.limits.run = Some(4 * MS);
+    let cpu = scene.until(64);
+    assert_eq!(kinds(&cpu), [SpikeKind::Run, SpikeKind::Preemption]);
+    assert!(cpu.spikes[0].fix.as_ref().unwrap().starts_with("Look at the firmware"));
+}
+
 #[test]
 fn a_stored_report_keeps_its_probe() {
     for mut scene in [spinning(), ticking()] {
