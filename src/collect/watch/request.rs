@@ -96,6 +96,7 @@ pub(super) fn describe(planner: &Planner, request: &WatchRequest) -> Result<Watc
         cpus: request.cpus.iter().map(|cpu| isolation::of_cpu(root, machine, &routes, cpu)).collect(),
         workload,
         probe: request.probe.map(ProbeRequest::resolve).transpose()?,
+        own_pid: Some(std::process::id()),
         in_pid_namespace: process::in_pid_namespace(),
         traces_handlers: request.traces_handlers,
         lists_handlers: request.traces_handlers,

@@ -52,6 +52,9 @@ pub struct WatchSetup {
     /// The workload is pmctop's own.
     #[serde(default)]
     pub probe: Option<Probe>,
+    /// That of the pmctop which watches.
+    #[serde(default)]
+    pub own_pid: Option<Pid>,
 }
 
 /// For how long the user asked to watch.

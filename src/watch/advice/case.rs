@@ -7,6 +7,9 @@ use crate::{
     watch::{spikes::Spike, trail::Parties},
 };
 
+/// The processes that pmctop starts for itself.
+const HELPERS: [&str; 3] = ["pmctop-symbols", "pmctop-probe", "pmctop-closer"];
+
 pub struct Case<'a> {
     pub setup: &'a WatchSetup,
     pub cpu: CpuId,
@@ -60,14 +63,18 @@ impl Case<'_> {
         is_workload && task.scheduling.outranks(&self.thread().scheduling)
     }
 
+    /// Whether it is a thread or a helper of pmctop, which places these itself.
+    pub fn is_ours(&self, task: &Task) -> bool {
+        Some(task.pid) == self.setup.own_pid || HELPERS.contains(&task.name.as_str())
+    }
+
     /// Whether its id can no longer be given to a command.
     pub fn is_gone(&self, task: &Task) -> bool {
         let is_of_command =
             matches!(self.setup.workload, Workload::Command { .. }) && (task.chosen || task.pid == self.thread().pid);
-        let is_ours = task.name.starts_with("pmctop");
         task.scheduling.policy == Policy::Unknown
             || self.parties.exited.contains(&task.tid)
-            || (self.has_ended && (is_of_command || is_ours))
+            || (self.has_ended && (is_of_command || self.is_ours(task)))
     }
 
     /// The boot parameters that would keep the kernel off the CPU, and are not in effect.

@@ -60,11 +60,24 @@ impl Contest<'_> {
         } else {
             Remedy::either(promotion, removal)
         };
+        if self.case.is_ours(rival) {
+            return self.against_pmctop(remedy);
+        }
         let remedy = remedy.unwrap_or_else(|| self.last_resort());
         if self.task.scheduling.outranks(&rival.scheduling) {
             return remedy.after(&format!("{name} outranks {} already, so no priority helps.", rival.name));
         }
         remedy
+    }
+
+    /// The watch itself caused this delay.
+    fn against_pmctop(&self, otherwise: Option<Remedy>) -> Remedy {
+        let Rival { task: rival, cpu, .. } = self.worst;
+        let mut reason = format!("{} is part of the watch, and ends with it.", rival.name);
+        if self.case.all_watched().contains(*cpu) {
+            reason += " To keep it away, name the workload's CPUs with -C, and leave one out for pmctop.";
+        }
+        otherwise.map_or(Remedy::new(&reason), |remedy| remedy.after(&reason))
     }
 
     /// The rivals that took a tenth of the worst one's time, or more.
@@ -78,6 +91,7 @@ impl Contest<'_> {
         // The next such work may go to another kworker, and any other work to this one.
         let can_rise = self.leaves_room
             && !self.task.is_kworker()
+            && (self.task.chosen || !self.case.is_ours(self.task))
             && matches!(scheduling.policy, Policy::Normal | Policy::RealTime { .. });
         let can_be_outranked = |task: &&Task| match task.scheduling.policy {
             Policy::Normal => true,
@@ -165,7 +179,11 @@ impl Contest<'_> {
             Policy::Normal | Policy::Unknown => true,
         };
         let must_stay_watched = task.chosen && self.case.all_watched().contains(*cpu);
-        is_allowed && !task.is_bound_to_cpu() && !must_stay_watched && *cpu == self.worst.cpu
+        is_allowed
+            && !task.is_bound_to_cpu()
+            && !self.case.is_ours(task)
+            && !must_stay_watched
+            && *cpu == self.worst.cpu
     }
 
     /// Neither a move nor a priority is to be had.

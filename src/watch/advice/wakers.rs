@@ -40,7 +40,7 @@ pub fn remedy(case: &Case, trail: &Trail) -> Option<Remedy> {
             "Watch for longer: cpu{cpu} is traced once {waker} has woken a task from there, so the next such delay is \
              followed."
         ),
-        _ if last.task.is_kernel_thread() => return local_timer,
+        _ if last.task.is_kernel_thread() || case.is_ours(&last.task) => return local_timer,
         End::Running if holds_lock => format!("Shorten the work that {waker} does while it holds the lock."),
         End::Running => {
             format!("Make {waker} do less before it wakes the next task, or let {thread} go on without it.")

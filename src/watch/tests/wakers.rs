@@ -12,6 +12,8 @@ const HOG: Pid = 33;
 const KTIMERS: Pid = 34;
 const IRQ: Pid = 35;
 const KWORKER: Pid = 36;
+const HELPER: Pid = 37;
+const NAMESAKE: Pid = 38;
 
 fn under(policy: Policy, policy_number: u32) -> Scheduling {
     Scheduling { policy, policy_number: Some(policy_number), ..Scheduling::default() }
@@ -58,7 +60,8 @@ impl Machine {
 
     fn index(&mut self, tid: Pid) -> u32 {
         let index = self.scene.index(tid);
-        let names = ["low", "middle", "hog", "ktimers/N", "irq/41-can0", "kworker/3:1"];
+        let names =
+            ["low", "middle", "hog", "ktimers/N", "irq/41-can0", "kworker/3:1", "pmctop-symbols", "pmctop-test"];
         if let Some(name) = tid.checked_sub(LOW).and_then(|place| names.get(place as usize)) {
             self.scene.trace.tasks[index as usize].name = (*name).into();
         }
@@ -483,4 +486,30 @@ fn a_chain_whose_timer_starves_on_another_cpu_names_the_hog_too() {
     let spikes = machine.trace(44, 0).starve_timer(0).scene.until(160).spikes;
     let chain = spikes.iter().find(|spike| spike.kind == SpikeKind::Chain).unwrap();
     assert!(chain.text.contains("hog on cpu0 ran for 100 ms"), "{}", chain.text);
+}
+
+#[test]
+fn no_advice_moves_or_raises_a_part_of_pmctop() {
+    let machine = |own| {
+        let mut machine = Machine::new().with(LOOP, own);
+        machine.scene.scheduling.extend([HOG, LOW, HELPER, NAMESAKE].map(|tid| (tid, ordinary())));
+        machine.scene.setup.own_pid = Some(HOG);
+        machine
+    };
+    for ours in [HOG, HELPER] {
+        let (text, command) = machine(ordinary()).intrude(ours).fix();
+        assert!(text.contains("is part of the watch") && !text.contains("taskset"), "{text}");
+        assert_eq!(command.as_deref(), Some("chrt -f -p 1 10"));
+
+        let mut crowd = machine(fifo(80));
+        crowd.switch(45, IDLE, Preempted, LOW).wake(50, LOOP, 3, Waker::Timer { delay: 0 });
+        crowd.switch(120, LOW, Preempted, ours).switch(150, ours, Blocked, LOOP).scene.block(151, Wait::Clock, None);
+        assert_eq!(crowd.command().as_deref(), Some("taskset -p -c 0-2 31"));
+
+        let mut waker = machine(fifo(80));
+        waker.trace(44, 1).switch(45, ours, Blocked, LOW).lock(Wait::Other).on(1).wake(100, ours, 1, Waker::Interrupt);
+        waker.switch(201, LOW, Blocked, ours).unlock(203, ours);
+        assert_eq!(waker.fix().0, "Move low off cpu1: run 'taskset -p -c 0,2 31'.");
+    }
+    assert_eq!(machine(fifo(80)).intrude(NAMESAKE).command().as_deref(), Some("taskset -p -c 0-2 38"));
 }
