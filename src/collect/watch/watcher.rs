@@ -23,6 +23,7 @@ use crate::{
         cpu_roles::CpuRoles,
         perf::ring::{Ring, RingRecord, TaskId},
         proc::task_files,
+        process,
         system::governors,
     },
     machine::{CpuId, SysDir},
@@ -119,7 +120,10 @@ impl Watcher {
             setup.cpus[index].asleep = sleepers::on(cpu, root, &setup, &tasks, &mut builder);
         }
         let workload_threads = tasks.iter().filter(|task| pids.contains(&task.id.pid));
-        setup.system.workload_cpus = workload_threads.map(|task| task.cpu).collect();
+        setup.system.workload_cpus = workload_threads.clone().map(|task| task.cpu).collect();
+        let affinities = workload_threads.filter_map(|task| process::affinity_of(task.id.tid));
+        setup.system.workload_pins =
+            affinities.filter(|cpus| cpus.len() == 1).filter_map(|cpus| cpus.first()).collect();
         setup.system.real_time = real_time_cpus(&tasks, &pids).intersection(&request.cpus);
         let setup = Arc::new(setup);
         let root = root.clone();

@@ -107,6 +107,9 @@ pub struct SystemIsolation {
     /// Where the threads of the processes that `-p` names had last run at the start, watched or not.
     #[serde(default)]
     pub workload_cpus: CpuSet,
+    /// Those of them that were the only CPU of such a thread.
+    #[serde(default)]
+    pub workload_pins: CpuSet,
     /// The kernel was built without `CONFIG_NO_HZ_FULL`.
     #[serde(default)]
     pub lacks_nohz_full: bool,

@@ -19,6 +19,8 @@ pub struct Case<'a> {
     pub typical: Option<Nanos>,
     /// The thread sleeps, and the workload leaves the CPU time for the kernel's own threads.
     pub leaves_room: bool,
+    /// The CPUs to which a thread of the workload is pinned.
+    pub pinned: CpuSet,
     pub has_ended: bool,
 }
 
@@ -36,14 +38,18 @@ impl Case<'_> {
     }
 
     /// The CPUs that can take work off `cpu`, if there are any. A watch of every CPU, or one that follows its workload,
-    /// sets none of them aside.
+    /// sets aside only those to which the workload is pinned.
     pub fn housekeeping_without(&self, cpu: CpuId) -> Option<CpuSet> {
         let system = &self.setup.system;
         let ordinary = system.online.without(&system.isolated).without(&system.nohz_full).without(&CpuSet::one(cpu));
         let watched = self.all_watched();
         let is_everywhere = watched == system.online || self.setup.limits.follows_workload;
-        let mut cpus = if is_everywhere { ordinary.intersection(&watched) } else { ordinary.without(&watched) };
-        for spared in [&system.hands_off.without(&watched), &system.real_time] {
+        let mut cpus = if is_everywhere {
+            ordinary.intersection(&watched).without(&self.pinned)
+        } else {
+            ordinary.without(&watched)
+        };
+        for spared in [&self.pinned, &system.hands_off.without(&watched), &system.real_time] {
             if !cpus.without(spared).is_empty() {
                 cpus = cpus.without(spared);
             }

@@ -168,7 +168,8 @@ impl Contest<'_> {
         let allowed = affinity.as_ref().filter(|cpus| can_be_bound && cpus.overlaps(others))?;
         // Through a lock that inherits, the spike's thread competes on a CPU that is its holder's.
         let waited_there = self.task.tid != self.case.thread().tid || self.worst.cpu == self.case.cpu;
-        (waited_there && allowed.contains(self.worst.cpu)).then(|| CpuSet::one(self.worst.cpu))
+        let is_taken = self.case.pinned.contains(self.worst.cpu);
+        (waited_there && !is_taken && allowed.contains(self.worst.cpu)).then(|| CpuSet::one(self.worst.cpu))
     }
 
     fn is_movable(&self, Rival { task, cpu, time, .. }: &Rival) -> bool {
@@ -194,6 +195,8 @@ impl Contest<'_> {
             format!("The kernel ties {other} to cpu{cpu}, so find what gives it work there.")
         } else if matches!(rival.scheduling.policy, Policy::Deadline { .. }) {
             format!("{other} runs under SCHED_DEADLINE, ahead of every priority. Give it a cpuset without cpu{cpu}.")
+        } else if self.case.setup.probe.is_some() && self.case.housekeeping_without(*cpu).is_none() {
+            format!("Probe fewer CPUs, and keep {other} on the rest.")
         } else {
             format!("Give {name} and {other} a CPU each, or make {other} do less.")
         };

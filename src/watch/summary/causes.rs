@@ -2,12 +2,12 @@
 
 use crate::{
     base::units::Nanos,
-    machine::CpuId,
+    machine::{CpuId, CpuSet},
     watch::{
         advice::{self, Case},
         report::SpikeReport,
         spikes::Spike,
-        state::{Cpus, Progress},
+        state::{CpuState, Cpus, Progress},
         tasks::Thread,
         trail::{self, Parties},
     },
@@ -37,6 +37,16 @@ fn leaves_room(progress: &Progress, cpus: &Cpus, cpu: CpuId, spike: &Spike) -> b
     sleeps && held as f64 <= BUSY_SHARE * progress.until as f64
 }
 
+/// The CPUs to which a thread of the workload is pinned, or was at the start.
+pub fn pinned_cpus(progress: &Progress, cpus: &Cpus) -> CpuSet {
+    let is_pinned = |thread: &Thread| thread.task.scheduling.affinity.as_ref().is_some_and(|own| own.len() == 1);
+    let has_pinned_thread = |state: &&CpuState| {
+        state.occupancy.processes.workload(progress.until).is_some_and(|own| own.threads.iter().any(is_pinned))
+    };
+    let seen: CpuSet = cpus.states.iter().filter(has_pinned_thread).map(|state| state.cpu).collect();
+    seen.union(&progress.setup.system.workload_pins)
+}
+
 /// `spike` is the one that is reported, or of a chain the worst segment. `typical` is the median run, if it is a run.
 pub fn add(
     report: &mut SpikeReport,
@@ -57,7 +67,8 @@ pub fn add(
     }
     let leaves_room = leaves_room(progress, cpus, cpu, spike);
     let has_ended = progress.ending.is_some();
-    let case = Case { setup: &progress.setup, cpu, spike, parties, typical, leaves_room, has_ended };
+    let pinned = pinned_cpus(progress, cpus);
+    let case = Case { setup: &progress.setup, cpu, spike, parties, typical, leaves_room, pinned, has_ended };
     if let Some(remedy) = advice::of(&case) {
         (report.fix, report.command) = (Some(remedy.text), remedy.command);
     }

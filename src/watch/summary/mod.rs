@@ -1,6 +1,6 @@
 //! From the state to the figures of a CPU's report.
 
-mod causes;
+pub mod causes;
 pub mod chains;
 pub mod figures;
 pub mod intruders;

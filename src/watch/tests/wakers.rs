@@ -513,3 +513,26 @@ fn no_advice_moves_or_raises_a_part_of_pmctop() {
     }
     assert_eq!(machine(fifo(80)).intrude(NAMESAKE).command().as_deref(), Some("taskset -p -c 0-2 38"));
 }
+
+#[test]
+fn no_task_is_sent_to_a_cpu_to_which_the_workload_is_pinned() {
+    let on = |cpus: &[CpuId], scheduling| Scheduling { affinity: Some(cpus.to_vec().into()), ..scheduling };
+    // One thread pins itself during the watch. `at_start` are the CPUs of others, which never run.
+    let command = |follows: bool, own: &[CpuId], sibling: CpuId, at_start: &[CpuId]| {
+        let mut machine = Machine::new().with(HOG, ordinary()).with(LOOP, on(own, fifo(80)));
+        machine = machine.with(LOOP_THREAD, on(&[sibling], ordinary()));
+        let setup = &mut machine.scene.setup;
+        setup.limits.follows_workload = follows;
+        setup.system.workload_pins = at_start.to_vec().into();
+        setup.cpus.extend((0..3).filter(|_| follows).map(|cpu| WatchedCpu { cpu, ..WatchedCpu::default() }));
+        machine.on(sibling).switch(42, IDLE, Preempted, LOOP_THREAD).switch(43, LOOP_THREAD, Blocked, IDLE);
+        machine.on(3).intrude(HOG).command().unwrap_or_default()
+    };
+    assert_eq!(command(true, &[3], 1, &[]), "taskset -p -c 0,2 33");
+    assert_eq!(command(true, &[3], 1, &[2]), "taskset -p -c 0 33");
+    assert_eq!(command(true, &[3], 1, &[0, 2]), "");
+    assert_eq!(command(true, &[0, 3], 3, &[]), "taskset -p -c 0-2 33");
+    // What -C leaves out is for housekeeping, even if the workload has its lesser threads there.
+    assert_eq!(command(false, &[3], 3, &[1]), "taskset -p -c 0,2 33");
+    assert_eq!(command(false, &[3], 3, &[0, 1, 2]), "taskset -p -c 0-2 33");
+}
