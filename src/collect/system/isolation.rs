@@ -9,6 +9,7 @@ use crate::{
         trace::{SystemIsolation, WatchedCpu},
     },
 };
+use std::{cell::LazyCell, fs::File, io::Read};
 
 /// The value of a boot parameter; the last one wins.
 pub fn boot_parameter(root: &SysDir, name: &str) -> Option<String> {
@@ -119,35 +120,46 @@ pub fn irq_routes(root: &SysDir) -> Vec<IrqRoute> {
     root.join("proc/irq").numbered("").into_iter().filter_map(|irq| irq_route(root, irq)).collect()
 }
 
-/// The name and exit latency of each idle state that is enabled.
-fn idle_states(root: &SysDir, cpu: CpuId) -> Vec<(String, u64)> {
-    let dir = root.cpu_dir(cpu).join("cpuidle");
-    let mut states = Vec::new();
+/// The longest exit from an idle state that PM QoS allows, in microseconds. cyclictest and tuned set the bound for all CPUs.
+fn allowed_exit_latency(root: &SysDir, cpu: CpuId) -> u64 {
+    let mut bytes = [0; 4];
+    let read = File::open(root.path().join("dev/cpu_dma_latency")).and_then(|mut file| file.read_exact(&mut bytes));
+    let of_all = read.ok().map(|()| u32::from_ne_bytes(bytes).into());
+    // In this file, 0 stands for no bound.
+    let own = match root.cpu_dir(cpu).text("power/pm_qos_resume_latency_us").as_deref() {
+        Some("n/a") => Some(0),
+        text => text.and_then(|text| text.parse().ok()).filter(|&bound| bound > 0),
+    };
+    of_all.into_iter().chain(own).min().unwrap_or(u64::MAX)
+}
+
+fn add_idle_states(root: &SysDir, watched: &mut WatchedCpu) {
+    let dir = root.cpu_dir(watched.cpu).join("cpuidle");
+    let allowed = LazyCell::new(|| allowed_exit_latency(root, watched.cpu));
     for number in dir.numbered("state") {
         let state = dir.join(format!("state{number}"));
-        if state.value("disable") != Some(1)
-            && let Some(name) = state.text("name")
-            && let Some(latency) = state.value("latency")
-        {
-            states.push((name, latency));
+        let Some((name, latency)) = state.text("name").zip(state.value("latency")) else { continue };
+        if state.value("disable") == Some(1) {
+            watched.disabled_idle_states.push((number, latency));
+        } else if latency <= *allowed {
+            watched.idle_states.push((name, latency));
         }
     }
-    states
 }
 
 pub fn of_cpu(root: &SysDir, machine: &Machine, routes: &[IrqRoute], cpu: CpuId) -> WatchedCpu {
     let routed = routes.iter().filter(|route| route.cpus.contains(cpu));
-    WatchedCpu {
+    let mut watched = WatchedCpu {
         cpu,
         siblings: machine.siblings(cpu),
-        runnable: Vec::new(),
-        asleep: Vec::new(),
         governor: governors::of_cpu(root, cpu),
         routed_irqs: routed.clone().map(|route| route.irq).collect(),
         fixed_irqs: routed.filter(|route| route.is_fixed).map(|route| route.irq).collect(),
-        idle_states: idle_states(root, cpu),
         fair_server: root.value(&format!("sys/kernel/debug/sched/fair_server/cpu{cpu}/runtime")),
-    }
+        ..WatchedCpu::default()
+    };
+    add_idle_states(root, &mut watched);
+    watched
 }
 
 #[cfg(test)]
@@ -167,6 +179,26 @@ mod tests {
         root.set("sys/kernel/debug/irq/irqs/3", "dstate: 0x31601200\n IRQD_AFFINITY_MANAGED");
         let cpu = of_cpu(&root.dir(), &root.machine(), &irq_routes(&root.dir()), 1);
         assert_eq!((cpu.routed_irqs, cpu.fixed_irqs), (vec![1, 2, 3, 4, 5], vec![2, 3, 4]));
+    }
+
+    #[test]
+    fn a_cpu_enters_no_idle_state_that_is_disabled_or_that_a_latency_request_forbids() {
+        let root = FakeRoot::nehalem(2, 1);
+        for (number, latency) in ["0", "2", "70", "133"].into_iter().enumerate() {
+            root.set_cpus(&format!("cpu1/cpuidle/state{number}/name"), "C");
+            root.set_cpus(&format!("cpu1/cpuidle/state{number}/latency"), latency);
+        }
+        root.set_cpus("cpu1/cpuidle/state1/disable", "1");
+        let latencies = |bound| {
+            root.set_cpus("cpu1/power/pm_qos_resume_latency_us", bound);
+            let cpu = of_cpu(&root.dir(), &root.machine(), &[], 1);
+            assert_eq!(cpu.disabled_idle_states, [(1, 2)]);
+            Vec::from_iter(cpu.idle_states.into_iter().map(|(_, latency)| latency))
+        };
+        assert_eq!(["0", "70", "n/a"].map(latencies), [vec![0, 70, 133], vec![0, 70], vec![0]]);
+        root.set("dev/cpu_dma_latency", "");
+        std::fs::write(root.dir().path().join("dev/cpu_dma_latency"), 100u32.to_ne_bytes()).unwrap();
+        assert_eq!(latencies("0"), [0, 70]);
     }
 
     #[test]

@@ -84,8 +84,11 @@ pub struct WatchedCpu {
     /// Those of them that the kernel does not let anyone move.
     #[serde(default)]
     pub fixed_irqs: Vec<u32>,
-    /// The enabled idle states, with their exit latency in microseconds.
+    /// The idle states that it may enter, with their exit latency in microseconds.
     pub idle_states: Vec<(String, u64)>,
+    /// The number and the latency of each that is disabled.
+    #[serde(default)]
+    pub disabled_idle_states: Vec<(u32, u64)>,
     /// What the fair server may take each second, where debugfs tells.
     pub fair_server: Option<Nanos>,
 }

@@ -2,6 +2,7 @@
 
 use super::{
     case::Case,
+    idle_states,
     remedy::{Remedy, shell_word},
     rivals::{self, Contest},
     wakers,
@@ -65,7 +66,7 @@ fn for_part(case: &Case, Part { cause, name, .. }: &Part) -> Remedy {
             format!("--counters shows whether {thread} did more work or the same work slower.{look_closer}")
         }
         Cause::Own => format!("Look at what {thread} did in this run.{look_closer}"),
-        Cause::IdleExit => return for_idle_exit(case, name),
+        Cause::IdleExit => return idle_states::remedy(case, name),
         Cause::Unseen => "Look at the firmware's SMIs, at the hypervisor, and at the NMI watchdog.".into(),
         Cause::Timer | Cause::Unknown => format!("Look at {}.{look_closer}", listed(suspects(case, *cause), "and")),
     })
@@ -108,16 +109,6 @@ fn for_interrupt(case: &Case, name: &str) -> Remedy {
     } else {
         isolate(case)
     })
-}
-
-/// `name` has the state's own before its declared latency.
-fn for_idle_exit(case: &Case, name: &str) -> Remedy {
-    let action = format!("Keep cpu{} out of {name} and any deeper one", case.cpu);
-    let is_named = |(state, _): &&(String, u64)| name.contains(&format!(" {state} ("));
-    match case.watched().and_then(|watched| watched.idle_states.iter().find(is_named)) {
-        Some((_, latency @ 1..)) => Remedy::run(&action, format!("cpupower -c {} idle-set -D {latency}", case.cpu)),
-        _ => Remedy::new(format!("{action}, with cpupower idle-set.")),
-    }
 }
 
 fn isolate(case: &Case) -> String {

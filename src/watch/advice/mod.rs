@@ -2,6 +2,7 @@
 
 mod case;
 mod causes;
+pub mod idle_states;
 mod remedy;
 mod rivals;
 mod wakers;

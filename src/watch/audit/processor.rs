@@ -1,7 +1,7 @@
 //! What slows the CPU without interrupting it: its sibling, its clock, its idle states and the hypervisor.
 
 use super::case::{Case, evidence};
-use crate::findings::advice;
+use crate::{findings::advice, watch::advice::idle_states};
 
 /// Leaving a deeper state than this is a noticeable part of a real-time budget.
 const SHALLOW_IDLE_US: u64 = 10;
@@ -40,9 +40,8 @@ pub fn deep_idle(case: &Case) -> Option<String> {
     let cpu = case.cpu;
     let seen = evidence(case.seen.idle.as_ref().map_or(0, |idle| idle.count), "idle period", "");
     Some(format!(
-        "When idle, cpu{cpu} may enter {state}, which takes {latency} us to leave.{seen} Run \
-         'cpupower -c {cpu} idle-set -D {}'.",
-        SHALLOW_IDLE_US + 1
+        "When idle, cpu{cpu} may enter {state}, which takes {latency} us to leave.{seen} Run '{}'.",
+        idle_states::disabling_command(case.watched, SHALLOW_IDLE_US + 1)
     ))
 }
 

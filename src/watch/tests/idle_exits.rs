@@ -56,3 +56,19 @@ fn after_a_waking_from_another_cpu_the_exit_is_in_the_threads_delay() {
     let parts = Vec::from_iter(parts.iter().map(|part| (part.cause, part.us.0 / MS)));
     assert_eq!(parts, [(Cause::Timer, 1), (Cause::IdleExit, 3), (Cause::Unknown, 1)]);
 }
+
+#[test]
+fn the_fix_disables_each_state_that_could_break_the_limit_and_enables_none() {
+    let mut scene = sleeping_in(&[("C6", 3)], FIFO);
+    parts_after_waking_at(53, &mut scene);
+    let states = [("POLL", 0), ("C3", 1000), ("C6", 3000), ("C8", 5000)];
+    scene.setup.cpus[0].idle_states = states.map(|(name, latency)| (name.into(), latency)).into();
+    let command = |scene: &Scene| scene.until(53).spikes.remove(0).command.unwrap();
+    assert_eq!(command(&scene), "cpupower -c 3 idle-set -D 3000");
+    scene.setup.limits.latency = Some(MS / 2);
+    assert_eq!(command(&scene), "cpupower -c 3 idle-set -D 1000");
+    scene.setup.cpus[0].disabled_idle_states = vec![(1, 2), (5, 9000)];
+    assert_eq!(command(&scene), "cpupower -c 3 idle-set -D 1000; cpupower -c 3 idle-set -d 1");
+    let audit = scene.watch(53).report().audit;
+    assert!(audit.iter().any(|finding| finding.text.ends_with("-D 11; cpupower -c 3 idle-set -d 1'.")));
+}
