@@ -82,20 +82,4 @@ impl Case<'_> {
             || self.parties.exited.contains(&task.tid)
             || (self.has_ended && (is_of_command || self.is_ours(task)))
     }
-
-    /// The boot parameters that would keep the kernel off the CPU, and are not in effect.
-    pub fn missing_isolation(&self) -> Vec<String> {
-        let system = &self.setup.system;
-        let mut missing = Vec::new();
-        for (name, cpus) in
-            [("isolcpus", &system.isolated), ("nohz_full", &system.nohz_full), ("rcu_nocbs", &system.rcu_nocbs)]
-        {
-            let is_possible = name != "nohz_full" || !system.lacks_nohz_full;
-            let with_this = cpus.union(&CpuSet::one(self.cpu));
-            if is_possible && !cpus.contains(self.cpu) && with_this != system.online {
-                missing.push(format!("{name}={with_this}"));
-            }
-        }
-        missing
-    }
 }

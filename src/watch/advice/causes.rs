@@ -3,6 +3,7 @@
 use super::{
     case::Case,
     idle_states,
+    isolation::Isolation,
     remedy::{Remedy, shell_word},
     rivals::{self, Contest},
     wakers,
@@ -112,9 +113,15 @@ fn for_interrupt(case: &Case, name: &str) -> Remedy {
 }
 
 fn isolate(case: &Case) -> String {
-    match &case.missing_isolation()[..] {
-        [] => format!("Keep other tasks and their timers off cpu{}: a second runnable task starts its tick.", case.cpu),
-        missing => format!("Boot with {}, and keep other tasks and timers off cpu{}.", missing.join(" "), case.cpu),
+    let (name, cpu) = (&case.thread().name, case.cpu);
+    match Isolation::of(&case.setup.system, cpu) {
+        Isolation::Complete => {
+            format!("Keep other tasks and their timers off cpu{cpu}: a second runnable task starts its tick.")
+        }
+        Isolation::Lacks(missing) if !case.setup.limits.follows_workload || case.pinned.contains(cpu) => {
+            format!("Boot with {missing}, and keep other tasks and timers off cpu{cpu}.")
+        }
+        _ => format!("The system shares cpu{cpu}. Pin {name} to a CPU that is isolated."),
     }
 }
 
@@ -127,15 +134,20 @@ fn for_throttle(case: &Case, allowance: &str) -> Remedy {
             let unlimited = if file.contains("cpu.cfs_quota_us") { "-1" } else { "max" };
             Remedy::run(&format!("Lift the quota of the cgroup of {name}"), format!("echo {unlimited} > {file}"))
         }
-        (Policy::RealTime { .. }, _) => match &case.missing_isolation()[..] {
-            [] => Remedy::run("Lift the limit on real-time tasks", "sysctl kernel.sched_rt_runtime_us=-1".into()),
-            missing => Remedy::new(format!(
-                "Make {name} sleep more. Without the limit it would starve the kernel's threads on cpu{}, unless you \
-                 boot with {}.",
-                case.cpu,
-                missing.join(" ")
-            )),
-        },
+        (Policy::RealTime { .. }, _) => {
+            let unless = match Isolation::of(&case.setup.system, case.cpu) {
+                Isolation::Complete => {
+                    let command = "sysctl kernel.sched_rt_runtime_us=-1".into();
+                    return Remedy::run("Lift the limit on real-time tasks", command);
+                }
+                Isolation::Lacks(missing) => format!(", unless you boot with {missing}"),
+                Isolation::Impossible => String::new(),
+            };
+            Remedy::new(format!(
+                "Make {name} sleep more. Without the limit it would starve the kernel's threads on cpu{}{unless}.",
+                case.cpu
+            ))
+        }
         _ => Remedy::new(format!("Raise {allowance}, or make {name} do less.")),
     }
 }

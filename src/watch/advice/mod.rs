@@ -3,6 +3,7 @@
 mod case;
 mod causes;
 pub mod idle_states;
+pub mod isolation;
 mod remedy;
 mod rivals;
 mod wakers;

@@ -1,10 +1,7 @@
 //! The boot parameters that set a CPU aside: `isolcpus`, `nohz_full` and `rcu_nocbs`.
 
 use super::case::{Case, evidence};
-use crate::machine::{CpuId, CpuSet};
-
-/// It keeps time for the others, so the kernel takes it out of any `nohz_full` list.
-const BOOT_CPU: CpuId = 0;
+use crate::{machine::CpuSet, watch::advice::isolation::BOOT_CPU};
 
 /// A parameter's present list with the watched CPUs added, less one CPU if the system would have none left.
 fn extended(present: &CpuSet, case: &Case) -> CpuSet {

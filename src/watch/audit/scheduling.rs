@@ -1,7 +1,10 @@
 //! Where the scheduler lets other work run ahead of the workload.
 
 use super::case::{Case, evidence};
-use crate::{base::units::span, watch::report::Throttle};
+use crate::{
+    base::units::span,
+    watch::{advice::isolation::Isolation, report::Throttle},
+};
 
 pub fn workqueue_affinity(case: &Case) -> Option<String> {
     if !case.system.workqueues.as_ref()?.contains(case.cpu) {
@@ -30,8 +33,16 @@ pub fn rt_throttling(case: &Case) -> Option<String> {
     } else {
         " If the workload is not real-time, raise its cgroup's cpu.max instead."
     };
+    let command = "'sysctl kernel.sched_rt_runtime_us=-1'";
+    let fix = match Isolation::of(case.system, case.cpu) {
+        Isolation::Complete => format!("Run {command}."),
+        Isolation::Lacks(_) => {
+            format!("Isolate the CPU first, or its kernel threads can starve, and then run {command}.")
+        }
+        Isolation::Impossible => "The system needs that time, so let them sleep for it.".into(),
+    };
     Some(format!(
-        "Real-time tasks on cpu{} are stopped for {} of every {}.{} Run 'sysctl kernel.sched_rt_runtime_us=-1'.{otherwise}",
+        "Real-time tasks on cpu{} are stopped for {} of every {}.{} {fix}{otherwise}",
         case.cpu,
         span(period.saturating_sub(runtime).saturating_mul(1000)),
         span(period.saturating_mul(1000)),

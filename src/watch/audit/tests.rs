@@ -98,3 +98,19 @@ fn a_sibling_that_is_needed_is_never_to_go_offline() {
     assert!(!advises_offline("1", "0-3", 0, ""), "it is the boot CPU");
     assert!(!advises_offline("2", "2-3", 3, ""), "it is the system's last CPU");
 }
+
+#[test]
+fn the_limit_on_real_time_tasks_is_lifted_only_where_the_kernel_cannot_starve() {
+    let says = |cpu: u32, online: &str, [isolated, nohz_full, rcu_nocbs]: [&str; 3], words: &str| {
+        let mut audit = Audit::of(&cpu.to_string(), online);
+        let system = &mut audit.setup.system;
+        (system.isolated, system.nohz_full, system.rcu_nocbs) = (set(isolated), set(nohz_full), set(rcu_nocbs));
+        (system.real_time, system.rt_throttle) = (CpuSet::one(cpu), Some((950_000, 1_000_000)));
+        audit.says("rt_throttling", cpu, words);
+    };
+    says(3, "0-3", ["3", "3", ""], "Run 'sysctl");
+    says(0, "0-3", ["0", "", "0"], "Run 'sysctl");
+    says(3, "0-3", ["3", "", ""], "Isolate the CPU first");
+    says(0, "0", ["", "", ""], "let them sleep");
+    says(0, "0-3", ["1-3", "1-3", "0-3"], "let them sleep");
+}
