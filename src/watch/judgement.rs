@@ -8,7 +8,7 @@ use super::{
     },
     report::Report,
     state::{CpuState, Cpus, Progress},
-    summary::{chains, figures, latency::LatencyView},
+    summary::{causes, chains, figures, latency::LatencyView},
     tasks::Extremes,
 };
 use crate::base::{SCHEMA, units::seconds};
@@ -100,7 +100,7 @@ pub fn of(progress: &Progress, watched: &Cpus) -> Report {
         host: setup.host.clone(),
         traced_cpus: watched.remote_costs.traced.report(progress.elapsed(), setup.unix_time),
         followed_threads: watched.remote_costs.followed.report(progress.elapsed(), setup.unix_time),
-        audit: audit::of(setup, &cpus),
+        audit: audit::of(setup, &cpus, &causes::pinned_cpus(progress, watched)),
         chains: chains.into_iter().map(|chain| chain.report).collect(),
         cpus,
     }

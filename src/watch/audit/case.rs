@@ -12,8 +12,10 @@ pub struct Case<'a> {
     pub system: &'a SystemIsolation,
     pub watched: &'a WatchedCpu,
     pub seen: &'a CpuReport,
-    /// Every watched CPU, since one boot parameter or mask must cover them all.
+    /// Every watched CPU that is to be the workload's, since one boot parameter or mask must cover them all.
     pub all: &'a CpuSet,
+    /// Those on which a workload that is followed ran without being pinned.
+    pub shared: &'a CpuSet,
 }
 
 /// ` Seen: 3 runs of kworker threads.`, or nothing.
@@ -30,7 +32,7 @@ impl Case<'_> {
     /// The CPUs that can take the system's own work, if there are any.
     pub fn housekeeping(&self) -> Option<CpuSet> {
         let cpus = self.system.online.without(&self.set_aside());
-        if cpus.is_empty() { None } else { Some(cpus) }
+        [cpus.without(&self.system.workload_pins), cpus].into_iter().find(|cpus| !cpus.is_empty())
     }
 
     /// How often intruders whose name starts with `prefix` ran.

@@ -20,6 +20,17 @@ use case::Case;
 /// Gives the finding's text, if there is one.
 type Rule = fn(&Case) -> Option<String>;
 
+/// These move the system's work to other CPUs, which helps only a workload that stays on its own.
+const NEED_PINNING: &[&str] = &[
+    "not_isolated",
+    "no_nohz_full",
+    "no_rcu_nocbs",
+    "irq_affinity",
+    "workqueue_affinity",
+    "fair_server",
+    "nmi_watchdog",
+];
+
 const RULES: &[(&str, Rule)] = &[
     ("not_isolated", boot::not_isolated),
     ("no_nohz_full", boot::tick),
@@ -39,12 +50,27 @@ const RULES: &[(&str, Rule)] = &[
     ("steal", processor::steal),
 ];
 
-pub fn of(setup: &WatchSetup, reports: &[CpuReport]) -> Vec<Finding> {
-    let all: CpuSet = reports.iter().map(|seen| seen.cpu).collect();
+/// `pinned` are the CPUs to which a thread of the workload is pinned.
+pub fn of(setup: &WatchSetup, reports: &[CpuReport], pinned: &CpuSet) -> Vec<Finding> {
+    let system = &setup.system;
+    let reported: CpuSet = reports.iter().map(|seen| seen.cpu).collect();
+    let mut shared = CpuSet::default();
+    if setup.limits.follows_workload {
+        shared = reported.without(pinned).without(&system.isolated).without(&system.nohz_full);
+    }
+    let all = reported.without(&shared);
     let mut findings = Vec::new();
-    for (watched, seen) in setup.cpus.iter().filter(|watched| all.contains(watched.cpu)).zip(reports) {
-        let case = Case { cpu: watched.cpu, system: &setup.system, watched, seen, all: &all };
-        for &(id, rule) in RULES {
+    if !shared.is_empty() {
+        let text = format!(
+            "The workload shares {} with the system. Pin its urgent threads with taskset, and the next audit says how to \
+             clear their CPUs.",
+            shared.phrase()
+        );
+        findings.push(Finding::new("not_pinned", Severity::Warning, shared.clone(), text));
+    }
+    for (watched, seen) in setup.cpus.iter().filter(|watched| reported.contains(watched.cpu)).zip(reports) {
+        let case = Case { cpu: watched.cpu, system, watched, seen, all: &all, shared: &shared };
+        for &(id, rule) in RULES.iter().filter(|(id, _)| !shared.contains(case.cpu) || !NEED_PINNING.contains(id)) {
             if let Some(text) = rule(&case) {
                 findings.push(Finding::new(id, Severity::Warning, CpuSet::one(watched.cpu), text));
             }

@@ -9,7 +9,7 @@ const SIBLING_BUSY_PCT: f64 = 5.0;
 
 pub fn sibling_busy(case: &Case) -> Option<String> {
     let sibling = case.seen.siblings.iter().find(|sibling| sibling.busy_pct > Some(SIBLING_BUSY_PCT))?;
-    let in_use = case.set_aside().union(&case.system.workload_cpus);
+    let in_use = case.set_aside().union(case.shared).union(&case.system.workload_cpus);
     let fix = advice::offline_command(sibling.cpu, &case.system.online, &in_use).map_or(
         "That CPU is needed too, so give the workload a core whose other thread can stay idle.".into(),
         |command| format!("Keep it idle, or run {command}."),

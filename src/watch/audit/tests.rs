@@ -27,7 +27,7 @@ impl Audit {
 
     /// Empty if there is no such finding.
     fn text(&self, id: &str, cpu: u32) -> String {
-        let findings = super::of(&self.setup, &self.reports);
+        let findings = super::of(&self.setup, &self.reports, &self.setup.system.workload_pins);
         let found = findings.into_iter().find(|finding| finding.id == id && finding.cpus.contains(cpu));
         found.map(|finding| finding.text).unwrap_or_default()
     }
@@ -113,4 +113,16 @@ fn the_limit_on_real_time_tasks_is_lifted_only_where_the_kernel_cannot_starve() 
     says(3, "0-3", ["3", "", ""], "Isolate the CPU first");
     says(0, "0", ["", "", ""], "let them sleep");
     says(0, "0-3", ["1-3", "1-3", "0-3"], "let them sleep");
+}
+
+#[test]
+fn only_the_cpus_to_which_a_followed_workload_is_pinned_are_to_be_cleared() {
+    let mut audit = Audit::of("0-2", "0-3");
+    audit.setup.limits.follows_workload = true;
+    audit.setup.system.workqueues = Some(set("0-3"));
+    audit.setup.system.workload_pins = set("2-3");
+    audit.says("not_pinned", 1, "shares CPUs 0-1 with");
+    assert_eq!(audit.text("not_isolated", 1) + &audit.text("workqueue_affinity", 1), "");
+    audit.says("not_isolated", 2, "domain,2,");
+    audit.says("workqueue_affinity", 2, "'echo 3 >");
 }
