@@ -211,6 +211,12 @@ pub fn cgroups(root: &SysDir, id: TaskId) -> Option<String> {
     blocking::read(Resource::Owner(id.pid), move || folder.text("cgroup"))?
 }
 
+/// The path of the cgroup that sets its CPUs.
+pub fn cpuset(root: &SysDir, id: TaskId) -> Option<String> {
+    let folder = folder(root, id);
+    blocking::read(Resource::Owner(id.pid), move || folder.text("cpuset"))?
+}
+
 /// The tasks that want a CPU, the one that most likely has it first.
 pub fn runnable_on(tasks: &[TaskStat], cpu: CpuId) -> Vec<&TaskStat> {
     let mut runnable: Vec<_> = tasks.iter().filter(|task| task.is_runnable && task.cpu == cpu).collect();

@@ -18,6 +18,9 @@ pub struct Scheduling {
     pub policy_number: Option<u32>,
     #[serde(default)]
     pub affinity: Option<CpuSet>,
+    /// The CPUs beyond which no affinity can go. Looked up only for a task that seems confined.
+    #[serde(default)]
+    pub cpuset: Option<CpuSet>,
 }
 
 impl Scheduling {

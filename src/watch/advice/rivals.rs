@@ -140,7 +140,8 @@ impl Contest<'_> {
         }
         let (mut names, mut commands) = (Vec::new(), Vec::new());
         for Rival { task, .. } in self.notable().filter(|own| self.is_movable(own) && !self.case.is_gone(&own.task)) {
-            let cpus = task.scheduling.affinity.as_ref().map_or(others.clone(), |own| within(own, others.clone()));
+            let Scheduling { cpuset, affinity, .. } = &task.scheduling;
+            let cpus = [cpuset, affinity].into_iter().flatten().fold(others.clone(), |cpus, own| within(own, cpus));
             commands.push(format!("taskset -p -c {cpus} {}", task.tid));
             if !names.contains(&&task.name) {
                 names.push(&task.name);
@@ -180,11 +181,14 @@ impl Contest<'_> {
             Policy::Normal | Policy::Unknown => true,
         };
         let must_stay_watched = task.chosen && self.case.all_watched().contains(*cpu);
-        is_allowed
-            && !task.is_bound_to_cpu()
-            && !self.case.is_ours(task)
-            && !must_stay_watched
-            && *cpu == self.worst.cpu
+        let is_fixed = task.is_bound_to_cpu() || self.case.is_ours(task) || self.is_confined(task);
+        is_allowed && !is_fixed && !must_stay_watched && *cpu == self.worst.cpu
+    }
+
+    /// Whether its cpuset has none of the CPUs that it would be sent to. The kernel then refuses the move.
+    fn is_confined(&self, task: &Task) -> bool {
+        let others = self.case.housekeeping_without(self.worst.cpu);
+        task.scheduling.cpuset.as_ref().zip(others).is_some_and(|(own, others)| !own.overlaps(&others))
     }
 
     /// Neither a move nor a priority is to be had.
@@ -195,6 +199,8 @@ impl Contest<'_> {
             format!("The kernel ties {other} to cpu{cpu}, so find what gives it work there.")
         } else if matches!(rival.scheduling.policy, Policy::Deadline { .. }) {
             format!("{other} runs under SCHED_DEADLINE, ahead of every priority. Give it a cpuset without cpu{cpu}.")
+        } else if !rival.chosen && self.is_confined(rival) {
+            format!("taskset cannot move {other} out of its cpuset. Give it a cpuset without cpu{cpu}.")
         } else if self.case.setup.probe.is_some() && self.case.housekeeping_without(*cpu).is_none() {
             format!("Probe fewer CPUs, and keep {other} on the rest.")
         } else {

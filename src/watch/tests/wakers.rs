@@ -536,3 +536,13 @@ fn no_task_is_sent_to_a_cpu_to_which_the_workload_is_pinned() {
     assert_eq!(command(false, &[3], 3, &[1]), "taskset -p -c 0,2 33");
     assert_eq!(command(false, &[3], 3, &[0, 1, 2]), "taskset -p -c 0-2 33");
 }
+
+#[test]
+fn a_task_is_moved_only_within_its_cpuset() {
+    let fix = |cpuset: &[CpuId]| {
+        let confined = Scheduling { cpuset: Some(cpuset.to_vec().into()), affinity: Some(CpuSet::one(3)), ..fifo(99) };
+        Machine::new().with(HOG, confined).intrude(HOG).fix()
+    };
+    assert_eq!(fix(&[2, 3]).1.as_deref(), Some("taskset -p -c 2 33"));
+    assert_eq!(fix(&[3]), ("taskset cannot move hog out of its cpuset. Give it a cpuset without cpu3.".into(), None));
+}

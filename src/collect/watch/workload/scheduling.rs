@@ -1,8 +1,13 @@
 //! Looks up the policy and the affinity of a task, which does not interrupt the CPU that it runs on.
 
 use crate::{
-    collect::{perf::ring::TaskId, proc::task_files::TaskStat, process},
-    machine::SysDir,
+    collect::{
+        perf::ring::TaskId,
+        proc::task_files::{self, TaskStat},
+        process,
+        system::cgroup,
+    },
+    machine::{CpuSet, SysDir},
     sample::{
         Pid,
         trace::{Policy, Scheduling},
@@ -45,11 +50,25 @@ fn attributes(tid: Pid) -> Option<SchedAttr> {
     (status == 0).then_some(attr)
 }
 
+/// `None` in the top cpuset.
+fn cpuset_of(root: &SysDir, id: TaskId) -> Option<CpuSet> {
+    let path = task_files::cpuset(root, id)?;
+    let path = path.strip_prefix('/').filter(|path| !path.is_empty() && !path.starts_with(".."))?;
+    let mount = root.join(cgroup::MOUNT);
+    let of_version_1 = || mount.join("cpuset").join(path).value("cpuset.effective_cpus");
+    mount.join(path).value("cpuset.cpus.effective").or_else(of_version_1)
+}
+
 /// Brings what is known of a task up to date, or leaves it if the task is gone.
 pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
     let Some((attr, affinity)) = attributes(id.tid).zip(process::affinity_of(id.tid)) else { return };
     let (policy, is_pinned) = (attr.policy(), affinity.len() == 1);
     known.policy_number = Some(attr.policy);
+    if known.affinity.as_ref() != Some(&affinity) {
+        // A task that may also use pmctop's CPU has somewhere to go, and a crowd of them costs no read.
+        let seems_confined = is_pinned || process::current_cpu().is_none_or(|own| !affinity.contains(own));
+        known.cpuset = if seems_confined { cpuset_of(root, id) } else { None };
+    }
     known.affinity = Some(affinity);
     // The kernel clears the runtime of a deadline task that has exited.
     let was_cleared = matches!((policy, known.policy), (Policy::Deadline { runtime: 0, .. }, Policy::Deadline { .. }));
@@ -60,5 +79,24 @@ pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
     // Each kernel thread is a process of its own.
     if id.tid == id.pid && (policy != Policy::Normal || is_pinned) {
         known.is_kernel_thread = TaskStat::read(root, id).is_some_and(|stat| stat.is_kernel_thread);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::FakeRoot;
+
+    #[test]
+    fn a_cpuset_is_found_in_either_version() {
+        let root = FakeRoot::empty();
+        root.set("sys/fs/cgroup/cpuset.cpus.effective", "0-7");
+        root.set("sys/fs/cgroup/new/box/cpuset.cpus.effective", "3");
+        root.set("sys/fs/cgroup/cpuset/old/cpuset.effective_cpus", "2-3");
+        for (path, cpus) in [("/new/box", Some("3")), ("/old", Some("2-3")), ("/", None), ("/..", None)] {
+            root.set("proc/7/task/8/cpuset", path);
+            let found = cpuset_of(&root.dir(), TaskId { pid: 7, tid: 8 });
+            assert_eq!(found.map(|cpus| cpus.to_string()).as_deref(), cpus);
+        }
     }
 }

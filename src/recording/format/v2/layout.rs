@@ -19,7 +19,7 @@ structs! {
 
     Trace { sequence, until, tasks, events, refreshes, ending, names }
     Task { pid, tid, name, chosen, scheduling }
-    Scheduling { policy, is_kernel_thread, quota, throttled, policy_number, affinity }
+    Scheduling { policy, is_kernel_thread, quota, throttled, policy_number, affinity, cpuset }
     Quota { file, runtime, period }
     Throttled { count, time }
     WaitCall { site, object, is_like_lock }
