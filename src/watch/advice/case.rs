@@ -24,6 +24,12 @@ pub struct Case<'a> {
     pub has_ended: bool,
 }
 
+/// The names of two tasks, with their ids if nothing else tells them apart.
+pub fn names_of(tasks: [&Task; 2]) -> [String; 2] {
+    let are_alike = tasks[0].name == tasks[1].name;
+    tasks.map(|task| if are_alike { format!("{} ({})", task.name, task.tid) } else { task.name.clone() })
+}
+
 impl Case<'_> {
     pub fn thread(&self) -> &Task {
         &self.spike.task

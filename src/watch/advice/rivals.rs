@@ -1,6 +1,9 @@
 //! What to do for a task that wanted a CPU which others had: move them, or let it run ahead of them.
 
-use super::{case::Case, remedy::Remedy};
+use super::{
+    case::{Case, names_of},
+    remedy::Remedy,
+};
 use crate::{
     base::{
         text::listed,
@@ -40,7 +43,8 @@ pub fn reroute(case: &Case, irq: u32, cpu: CpuId) -> Option<Remedy> {
 
 impl Contest<'_> {
     pub fn remedy(&self) -> Remedy {
-        let (name, rival, cpu) = (&self.task.name, &self.worst.task, self.worst.cpu);
+        let (rival, cpu) = (&self.worst.task, self.worst.cpu);
+        let [name, other] = names_of([self.task, rival]);
         if rival.is_migration_thread() {
             return Remedy::new(format!(
                 "The kernel stopped cpu{cpu} to move a task or to patch itself. Change no affinity, CPU state or \
@@ -65,7 +69,7 @@ impl Contest<'_> {
         }
         let remedy = remedy.unwrap_or_else(|| self.last_resort());
         if self.task.scheduling.outranks(&rival.scheduling) {
-            return remedy.after(&format!("{name} outranks {} already, so no priority helps.", rival.name));
+            return remedy.after(&format!("{name} outranks {other} already, so no priority helps."));
         }
         remedy
     }
@@ -86,8 +90,9 @@ impl Contest<'_> {
     }
 
     fn promotion(&self) -> Option<Remedy> {
-        let Task { name, tid, scheduling, .. } = self.task;
+        let Task { tid, scheduling, .. } = self.task;
         let rival = &self.worst.task;
+        let [name, other] = names_of([self.task, rival]);
         // The next such work may go to another kworker, and any other work to this one.
         let can_rise = self.leaves_room
             && !self.task.is_kworker()
@@ -109,14 +114,15 @@ impl Contest<'_> {
             .max()?
             + 1;
         let (flag, policy) = if scheduling.policy_name() == Some("rr") { ('r', "RR") } else { ('f', "FIFO") };
-        let action = format!("Let {name} run ahead of {}", rival.name);
+        let action = format!("Let {name} run ahead of {other}");
         if let Some(probe) = self.case.setup.probe.filter(|_| self.task.chosen) {
             let ticks = matches!(probe, Probe::Tick { .. });
             return ticks.then(|| Remedy::new(format!("{action}: give --probe-priority {priority}.")));
         }
         Some(if self.case.is_gone(self.task) {
             Remedy::new(format!(
-                "{action}: give it SCHED_{policy} {priority}, as 'chrt -{flag} {priority} PROGRAM' does."
+                "{action}: give it SCHED_{policy} {priority}, as 'chrt -{flag} {priority} PROGRAM' does for a program that sets no \
+                 priority itself."
             ))
         } else {
             Remedy::run(&action, format!("chrt -{flag} -p {priority} {tid}"))
@@ -193,8 +199,8 @@ impl Contest<'_> {
 
     /// Neither a move nor a priority is to be had.
     fn last_resort(&self) -> Remedy {
-        let (name, Rival { task: rival, cpu, .. }) = (&self.task.name, self.worst);
-        let other = &rival.name;
+        let Rival { task: rival, cpu, .. } = self.worst;
+        let [name, other] = names_of([self.task, rival]);
         let mut text = if rival.is_bound_to_cpu() {
             format!("The kernel ties {other} to cpu{cpu}, so find what gives it work there.")
         } else if matches!(rival.scheduling.policy, Policy::Deadline { .. }) {

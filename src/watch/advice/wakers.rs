@@ -1,6 +1,10 @@
 //! What to do about a delay that a trail has followed to a waker.
 
-use super::{case::Case, remedy::Remedy, rivals::Contest};
+use super::{
+    case::{Case, names_of},
+    remedy::Remedy,
+    rivals::Contest,
+};
 use crate::{
     machine::CpuSet,
     watch::trail::{End, Link, Lock, Rival, Step, Trail, Untraced},
@@ -16,7 +20,7 @@ pub fn remedy(case: &Case, trail: &Trail) -> Option<Remedy> {
         let remark = "A real-time thread that sleeps in clock_nanosleep needs no kernel thread to wake it.";
         return Some(if avoids_thread { remedy.and(remark) } else { remedy });
     }
-    let (thread, waker) = (&case.thread().name, &last.task.name);
+    let [thread, waker] = names_of([case.thread(), &last.task]);
     let holds_lock = matches!(last.link, Link::Lock(_));
     let text = match trail.end {
         End::Untraced { why: Untraced::HandsOff, cpu } => {

@@ -16,11 +16,22 @@ use crate::{
 /// A workload that holds more of its CPU may, with a real-time priority, starve the kernel's threads there.
 const BUSY_SHARE: f64 = 0.8;
 
+fn time_since(thread: &Thread, start: Option<Nanos>, until: Nanos) -> Nanos {
+    start.map_or(0, |start| thread.exited.unwrap_or(until).saturating_sub(start))
+}
+
+/// One that has never been seen to wake may have run throughout.
+fn time_awake(thread: &Thread, until: Nanos) -> Nanos {
+    if thread.wakeups == 0 {
+        return until;
+    }
+    thread.run_lengths.total.saturating_add(time_since(thread, thread.active_since(), until))
+}
+
 /// A thread that its rivals hold to a small share may still take all that it can get. The kernel keeps a twentieth.
 fn sleeps_enough(thread: &Thread, held: Nanos, until: Nanos) -> bool {
-    let since = |start: Option<Nanos>| start.map_or(0, |start| thread.exited.unwrap_or(until).saturating_sub(start));
-    let awake = thread.run_lengths.total.saturating_add(since(thread.active_since()));
-    let whole = thread.activations.intervals.total.saturating_add(since(thread.activations.last));
+    let awake = time_awake(thread, until);
+    let whole = thread.activations.intervals.total.saturating_add(time_since(thread, thread.activations.last, until));
     thread.wakeups > 1 && whole.saturating_sub(awake) >= held.min(awake) / 20
 }
 
@@ -30,7 +41,10 @@ fn leaves_room(progress: &Progress, cpus: &Cpus, cpu: CpuId, spike: &Spike) -> b
     let (mut held, mut sleeps): (Nanos, _) = (0, false);
     for state in cpus.states.iter().filter(|state| allowed.contains(state.cpu)) {
         let Some(workload) = state.occupancy.processes.workload(progress.until) else { continue };
-        held = held.saturating_add(workload.held);
+        // Its ordinary threads give way to the kernel's, however busy they are.
+        let is_urgent = |thread: &&Thread| thread.task.tid == spike.task.tid || thread.task.scheduling.is_real_time();
+        let urgent = workload.threads.iter().filter(is_urgent).map(|thread| time_awake(thread, progress.until));
+        held = held.saturating_add(workload.held.min(urgent.fold(0, Nanos::saturating_add)));
         let mut own = workload.threads.iter().filter(|thread| thread.task.tid == spike.task.tid);
         sleeps |= own.any(|thread| sleeps_enough(thread, workload.held, progress.until));
     }

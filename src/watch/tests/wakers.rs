@@ -546,3 +546,18 @@ fn a_task_is_moved_only_within_its_cpuset() {
     assert_eq!(fix(&[2, 3]).1.as_deref(), Some("taskset -p -c 2 33"));
     assert_eq!(fix(&[3]), ("taskset cannot move hog out of its cpuset. Give it a cpuset without cpu3.".into(), None));
 }
+
+#[test]
+fn a_loop_may_rise_above_a_busy_ordinary_thread_of_its_own_which_its_id_tells_apart() {
+    let fix = |worker| {
+        let mut machine = Machine::new().with(LOOP, ordinary()).with(LOOP_THREAD, worker);
+        machine.switch(45, IDLE, Preempted, LOOP_THREAD).wake(50, LOOP, 3, Waker::Timer { delay: 0 });
+        machine.switch(70, LOOP_THREAD, Preempted, LOOP).switch(71, LOOP, Blocked, LOOP_THREAD);
+        for task in machine.scene.trace.tasks.iter_mut().filter(|task| task.pid == LOOP) {
+            task.name = "python".into();
+        }
+        machine.fix().0
+    };
+    assert_eq!(fix(ordinary()), "Let python (10) run ahead of python (1000000): run 'chrt -f -p 1 10'.");
+    assert!(fix(fifo(5)).starts_with("Give python (10) and python (1000000) a CPU each"));
+}
