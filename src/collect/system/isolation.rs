@@ -105,8 +105,9 @@ fn irq_route(root: &SysDir, irq: u32) -> Option<IrqRoute> {
     let dir = root.join(format!("proc/irq/{irq}"));
     // Each handler has a folder. An interrupt without one never fires.
     let handler = dir.names().into_iter().find(|name| dir.path().join(name).is_dir())?;
-    let effective = dir.value::<CpuSet>("effective_affinity_list").filter(|cpus| !cpus.is_empty());
-    let cpus = effective.or_else(|| dir.value("smp_affinity_list"))?;
+    let allowed: CpuSet = dir.value("smp_affinity_list")?;
+    // On x86, a new affinity takes effect only when the interrupt next fires.
+    let cpus = dir.value::<CpuSet>("effective_affinity_list").filter(|cpus| cpus.overlaps(&allowed)).unwrap_or(allowed);
     // Linux 6.12 makes the file read-only if it would refuse a write. Older kernels tell only in debugfs, if at all.
     let is_read_only = dir.path().join("smp_affinity_list").metadata().is_ok_and(|file| file.permissions().readonly());
     let is_managed = match root.text(&format!("sys/kernel/debug/irq/irqs/{irq}")) {
@@ -179,6 +180,17 @@ mod tests {
         root.set("sys/kernel/debug/irq/irqs/3", "dstate: 0x31601200\n IRQD_AFFINITY_MANAGED");
         let cpu = of_cpu(&root.dir(), &root.machine(), &irq_routes(&root.dir()), 1);
         assert_eq!((cpu.routed_irqs, cpu.fixed_irqs), (vec![1, 2, 3, 4, 5], vec![2, 3, 4]));
+    }
+
+    #[test]
+    fn an_irq_that_was_moved_counts_as_moved_before_it_fires_again() {
+        let root = FakeRoot::nehalem(2, 1);
+        for (irq, allowed, effective) in [(1, "0-1", "1"), (2, "0", "1"), (3, "1", "0"), (4, "0-1", "0")] {
+            root.set(&format!("proc/irq/{irq}/eth0/file"), "");
+            root.set(&format!("proc/irq/{irq}/smp_affinity_list"), allowed);
+            root.set(&format!("proc/irq/{irq}/effective_affinity_list"), effective);
+        }
+        assert_eq!(of_cpu(&root.dir(), &root.machine(), &irq_routes(&root.dir()), 1).routed_irqs, [1, 3]);
     }
 
     #[test]

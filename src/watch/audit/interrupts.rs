@@ -26,8 +26,10 @@ pub fn movable_irqs(case: &Case) -> Option<String> {
     let others = case.housekeeping()?;
     let loudest = fired(case, &movable).first().copied();
     let example = loudest.and_then(irq_of).or(movable.first().copied())?;
+    let numbers = Vec::from_iter(movable.iter().map(u32::to_string));
+    let which = if numbers.len() > 1 { format!(" ({})", numbers.join(", ")) } else { String::new() };
     Some(format!(
-        "{} can be delivered to cpu{}.{} Move each with 'echo {others} > /proc/irq/{example}/smp_affinity_list', boot \
+        "{}{which} can be delivered to cpu{}.{} Move each with 'echo {others} > /proc/irq/{example}/smp_affinity_list', boot \
          with irqaffinity={others}, and ban the CPU in irqbalance.",
         counted(movable.len() as u64, "device interrupt"),
         case.cpu,

@@ -81,6 +81,8 @@ fn a_managed_irq_is_never_to_be_moved() {
     audit.says("managed_irq", 3, "7 interrupts from IRQ 40 nvme0q4");
     audit.setup.cpus[0].routed_irqs.pop();
     assert_eq!(audit.text("irq_affinity", 3), "");
+    audit.setup.cpus[0].fixed_irqs.clear();
+    audit.says("irq_affinity", 3, "2 device interrupts (11, 40) can");
 }
 
 #[test]
