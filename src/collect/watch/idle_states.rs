@@ -67,7 +67,6 @@ impl IdleTracer {
 
     pub fn add_record(&self, TimedRecord { at, cpu, record, .. }: TimedRecord, builder: &mut TraceBuilder) {
         if let RingRecord::Sample { body, .. } = record
-            && builder.has_started(at)
             && let Some(sample) = TracepointSample::parse(&body)
             && let Some(hit) = Tracepoint::decode(&self.tracepoint, sample.record)
             && let Some(entered) = self.states.get(&cpu).and_then(|states| states.get(&hit.values[0]))

@@ -86,8 +86,8 @@ impl Watcher {
         let accounting = Accounting::open(root);
         let mut held_back = Vec::new();
         rings::drain(rings.iter_mut().map(CpuRing::as_mut), &mut held_back);
-        // A timer from before the start may wake a thread after it.
-        held_back.retain(|record| record.source == Source::Wakeups);
+        // A timer from before the start may wake a thread after it, from an idle state that was entered before it.
+        held_back.retain(|record| matches!(record.source, Source::Wakeups | Source::IdleStates));
         let start = clock::now();
         setup.unix_time = clock::unix_time();
         // A task that never switches writes no record, so the first occupants come from /proc.
