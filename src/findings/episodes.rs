@@ -159,14 +159,19 @@ impl Episodes {
         self.ended.extend(over.map(Ongoing::finish));
     }
 
-    /// Ends every episode at a break, since nothing is known of that time. Returns where the unbroken time begins.
+    /// Ends every episode, since nothing is known of the time up to the next observation but that it has these breaks.
+    pub fn interrupt(&mut self, breaks: impl IntoIterator<Item = Break>) {
+        self.breaks.extend(breaks);
+        self.ended.extend(self.ongoing.drain(..).map(Ongoing::finish));
+        self.unbroken = None;
+    }
+
+    /// Notes any break before this period. Returns where the unbroken time begins.
     fn advance(&mut self, period: Period, file: Option<&SeriesFile>) -> Nanos {
         if let Some(earlier) = self.unbroken
             && let Some(found) = Break::find(Period { from: earlier.to, to: period.from }, self.file.as_ref(), file)
         {
-            self.breaks.push(found);
-            self.ended.extend(self.ongoing.drain(..).map(Ongoing::finish));
-            self.unbroken = None;
+            self.interrupt([found]);
         }
         if self.file.as_ref() != file {
             self.file = file.cloned();

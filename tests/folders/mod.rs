@@ -94,6 +94,19 @@ fn a_growing_folder_is_private_has_one_recorder_and_is_followed_and_cut_by_time(
 }
 
 #[test]
+fn the_samples_that_a_choice_of_times_passes_over_are_no_break() {
+    let folder = folder();
+    run_in(&folder, &format!("cat {FIXTURES}/v2-processes.pmc {FIXTURES}/v2-sensors.pmc > a; cat a a > twice"));
+    let first = run_in(&folder, "$P replay a --format json").lines().remove(0);
+    let chosen = format!("$P replay twice --format json --from {0} --to {0}", first["time"]);
+    let printed = run_in(&folder, &chosen).with_status(0);
+    assert_eq!(times(&printed.lines()).len(), 2);
+    assert!(!printed.err.contains("goes back"), "{printed:?}");
+    let summary = run_in(&folder, &format!("{chosen} --summary")).with_status(0).json();
+    assert!(summary["samples"] == 2 && !summary.to_string().contains("overlap"), "{summary}");
+}
+
+#[test]
 fn a_single_file_stops_at_its_size() {
     let folder = folder();
     let outcome = run_in(&folder, "$P record -o r -d 0.001 -p $$ --max-size 32k").with_status(0);

@@ -91,6 +91,7 @@ impl Samples {
 /// Prints the monitor's reports that end at these times, and the breaks between them.
 fn print_timeline(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &ReplayArgs) -> Result<Status> {
     let mut samples = Samples::new(args);
+    let mut has_sample = false;
     let mut position = None;
     let mut latest: Option<(Arc<Context>, Nanos)> = None;
     while Some(samples.printed) != args.count {
@@ -102,7 +103,9 @@ fn print_timeline(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: 
             timeline.refresh();
             continue;
         };
-        if position.replace(next).is_none() {
+        if let Some(breaks) = timeline.entry(position.replace(next), next) {
+            breaks.iter().try_for_each(|found| samples.print_break(found))?;
+            latest = None;
             for (context, sample) in timeline.samples_before(next, WARM_UP_SAMPLES) {
                 samples.printer.skip(&Record::Context(context))?;
                 samples.printer.skip(&Record::Sample(sample))?;
@@ -115,9 +118,10 @@ fn print_timeline(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: 
                 samples.print_break(&found)?;
             }
         }
+        has_sample = true;
         samples.print(context, sample)?;
     }
-    ensure!(latest.is_some(), args.why_no_sample(timeline));
+    ensure!(has_sample, args.why_no_sample(timeline));
     samples.finish(&args.path().display().to_string()).map(|()| Status::FINE)
 }
 

@@ -38,26 +38,26 @@ pub fn run(timeline: &mut Timeline, times: &RangeInclusive<Nanos>, args: &Replay
     };
     let mut stream = Stream::default();
     let mut episodes = Episodes::default();
-    let first = timeline.next_within(None, times);
-    for (context, sample) in first.map(|first| timeline.samples_before(first, WARM_UP_SAMPLES)).unwrap_or_default() {
-        stream.set_context(&context)?;
-        stream.observe(sample);
-    }
-    let mut next = first;
-    while let Some(position) = next {
-        if let Some((context, sample)) = timeline.sample(position) {
-            if summary.samples == 0 {
-                warn_if_reduced(&context);
-            }
-            let period = Period::ending(sample.unix_time, sample.interval);
-            summary.period = Some(summary.period.map_or(period, |all| all.spanning(period)));
-            summary.samples += 1;
-            stream.set_context(&context)?;
-            if let Some(observed) = stream.observe(sample) {
-                episodes.add(&observed);
+    let mut latest = None;
+    while let Some(position) = timeline.next_within(latest, times) {
+        if let Some(breaks) = timeline.entry(latest.replace(position), position) {
+            episodes.interrupt(breaks);
+            for (context, sample) in timeline.samples_before(position, WARM_UP_SAMPLES) {
+                stream.set_context(&context)?;
+                stream.observe(sample);
             }
         }
-        next = timeline.next_within(next, times);
+        let Some((context, sample)) = timeline.sample(position) else { continue };
+        if summary.samples == 0 {
+            warn_if_reduced(&context);
+        }
+        let period = Period::ending(sample.unix_time, sample.interval);
+        summary.period = Some(summary.period.map_or(period, |all| all.spanning(period)));
+        summary.samples += 1;
+        stream.set_context(&context)?;
+        if let Some(observed) = stream.observe(sample) {
+            episodes.add(&observed);
+        }
     }
     summary.episodes = episodes.list();
     // The samples do not show a break in which the chosen time begins or ends, and the files do not show one within them.

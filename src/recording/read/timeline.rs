@@ -194,11 +194,17 @@ impl Timeline {
 
     /// Those between the files. A recorder begins another file at each one.
     pub fn breaks(&self) -> Vec<Break> {
-        let between = |earlier: &Outline, later: &Outline| {
-            let gap = Period { from: earlier.last.to, to: later.first.from };
-            Break::find(gap, earlier.series.as_ref(), later.series.as_ref())
-        };
-        self.files.windows(2).filter_map(|pair| between(&pair[0].outline, &pair[1].outline)).collect()
+        breaks_among(&self.files)
+    }
+
+    /// `None` if `next` follows on `latest`. Otherwise a reader enters there, and these breaks lie in what it passes over.
+    /// That happens again after the first time if the clock was set back into the chosen times.
+    pub fn entry(&mut self, latest: Option<Position>, next: Position) -> Option<Vec<Break>> {
+        let Some(latest) = latest else { return Some(Vec::new()) };
+        self.previous(next).filter(|&previous| previous > latest)?;
+        let passed = self.files.partition_point(|file| file.key < latest.file)
+            ..self.files.partition_point(|file| file.key <= next.file);
+        Some(breaks_among(&self.files[passed]))
     }
 
     /// The time within `asked` that lies before the first sample or after the last. The ends of joined recordings need
@@ -229,6 +235,14 @@ impl Timeline {
             (more > 0).then(|| format!("and {} about {}", counted(more, "more warning"), listing.folder.display()));
         all.into_iter().take(MOST_WARNINGS).chain(rest).collect()
     }
+}
+
+fn breaks_among(files: &[ListedFile]) -> Vec<Break> {
+    let between = |earlier: &Outline, later: &Outline| {
+        let gap = Period { from: earlier.last.to, to: later.first.from };
+        Break::find(gap, earlier.series.as_ref(), later.series.as_ref())
+    };
+    files.windows(2).filter_map(|pair| between(&pair[0].outline, &pair[1].outline)).collect()
 }
 
 fn only_file(recording: &mut Recording) -> Vec<ListedFile> {

@@ -117,6 +117,23 @@ fn old_files_go_and_no_setting_of_the_clock_takes_young_ones() {
 }
 
 #[test]
+fn times_that_come_twice_are_entered_twice_and_no_hole_is_made_up_between() {
+    let mut machine = Machine::new();
+    let mut recorder = machine.start(ROOMY);
+    machine.record(&mut recorder, 8);
+    machine.boot.booted_at -= 8 * SECOND as i64;
+    machine.record(&mut recorder, 8);
+    let (mut timeline, times) = (machine.timeline(), machine.times[3]..=machine.times[4]);
+    let (mut latest, mut entries) = (None, Vec::new());
+    while let Some(position) = timeline.next_within(latest, &times) {
+        entries.push(timeline.entry(latest.replace(position), position));
+    }
+    let [step] = timeline.breaks()[..] else { panic!("{:?}", timeline.breaks()) };
+    assert_eq!(entries, [Some(Vec::new()), None, Some(vec![step]), None]);
+    assert_eq!(step.unrecorded(), 0);
+}
+
+#[test]
 fn a_step_just_after_a_sample_is_not_taken_for_one_before_it() {
     let earlier = Boot { id: String::new(), uptime: 9 * SECOND, booted_at: 2 * YEAR };
     let now = Boot { uptime: 10 * SECOND, booted_at: YEAR, ..earlier.clone() };

@@ -33,26 +33,18 @@ struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    fn new(mut excerpt: Excerpt, checkpoints: &'a Checkpoints, shared: &'a Shared) -> Result<Self> {
-        // A finding needs some intervals before it is reported, and they may lie before the first.
-        let mut stream = Stream::default();
-        let before = excerpt.first().map(|first| excerpt.timeline.samples_before(first, WARM_UP_SAMPLES));
-        for (context, sample) in before.unwrap_or_default() {
-            stream.set_context(&context)?;
-            stream.observe(sample);
-        }
-        let (episodes, watch) = (Episodes::default(), WatchState::default());
-        Ok(Self {
+    fn new(excerpt: Excerpt, checkpoints: &'a Checkpoints, shared: &'a Shared) -> Self {
+        Self {
             excerpt,
             checkpoints,
             shared,
             position: None,
-            stream,
-            episodes,
-            watch,
+            stream: Stream::default(),
+            episodes: Episodes::default(),
+            watch: WatchState::default(),
             longest_gap: 0,
             longest_gap_at: None,
-        })
+        }
     }
 
     /// Returns the time of the sample, or none after the last.
@@ -60,7 +52,14 @@ impl<'a> Scan<'a> {
         let Some(position) = self.excerpt.timeline.next_within(self.position, &self.excerpt.times) else {
             return Ok(None);
         };
-        self.position = Some(position);
+        if let Some(breaks) = self.excerpt.timeline.entry(self.position.replace(position), position) {
+            self.episodes.interrupt(breaks);
+            // A finding needs some intervals before it is reported, and they may lie before the chosen times.
+            for (context, sample) in self.excerpt.timeline.samples_before(position, WARM_UP_SAMPLES) {
+                self.stream.set_context(&context)?;
+                self.stream.observe(sample);
+            }
+        }
         let time = self.excerpt.period(position).unwrap_or_default().to;
         if let Some(recording) = self.excerpt.recording() {
             while self.watch.traces < recording.traces_before(position.index) {
@@ -118,9 +117,9 @@ pub fn run(excerpt: Excerpt, checkpoints: &Checkpoints, shared: &Shared, growth:
         excerpt.timeline.is_folder() && excerpt.from().is_none() && span.length() > 2 * LATEST_PART;
     if reads_latest_first {
         let latest = Excerpt { times: span.to - LATEST_PART..=span.to, ..excerpt.clone() };
-        Scan::new(latest, checkpoints, shared)?.read_to_end(|scan, _| scan.show_marks())?;
+        Scan::new(latest, checkpoints, shared).read_to_end(|scan, _| scan.show_marks())?;
     }
-    let mut scan = Scan::new(excerpt, checkpoints, shared)?;
+    let mut scan = Scan::new(excerpt, checkpoints, shared);
     scan.read_to_end(|scan, time| {
         if !reads_latest_first {
             scan.show_marks();
