@@ -120,6 +120,8 @@ fn the_unit_records_where_a_replay_looks() {
     let flags = unit.lines().find_map(|line| line.strip_prefix("ExecStart=/usr/bin/pmctop ")).unwrap();
     let default = flags.split(' ').skip_while(|word| *word != "--dir").nth(1).unwrap();
     assert!(run("$P replay --help").out.contains(default));
-    let line = format!("$P {} --for 0.1 && $P replay d --summary", flags.replace(default, "d"));
-    run_in(&folder(), &line).with_status(0);
+    let flags = flags.replace(default, "d").replace("$PMCTOP_RECORD_FLAGS", "--keep 30d --delay 0.05");
+    let line = format!("$P {flags} -n 1 --format json && $P replay d --format json");
+    let reports = run_in(&folder(), &line).with_status(0).lines();
+    assert_eq!(times(&reports)[0], times(&reports)[1]);
 }

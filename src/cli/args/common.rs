@@ -103,7 +103,8 @@ pub fn load_events(files: &[PathBuf]) -> Result<VendorEvents> {
 #[derive(Debug, Clone, Default, Args)]
 pub struct SamplingArgs {
     /// Time between refreshes: 0.5 (seconds) or 500ms [default: 1]
-    #[arg(short, long, value_parser = parse_delay, allow_hyphen_values = true)]
+    // The last one holds, so that the flags of a systemd unit's user can follow the unit's own.
+    #[arg(short, long, value_parser = parse_delay, allow_hyphen_values = true, overrides_with = "delay")]
     pub delay: Option<Duration>,
     /// The CPUs: 2, 0-3,8, 4-N (to the last), 0-15:1/2 (one of every two), isolated or all
     #[arg(short = 'C', long, value_name = "CPUS", allow_hyphen_values = true)]
