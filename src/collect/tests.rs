@@ -57,6 +57,7 @@ fn a_refusal_is_told_from_a_missing_pmu() {
     let context = root.context(&pmu, &[], &[]);
     assert_eq!((context.plan.access.has_pmu, context.plan.access.denial), (true, Some(Denial::Paranoid(Some(3)))));
     assert!(shortcomings(&context)[0].text.contains("even cap_perfmon is not enough"));
+    assert!(shortcomings(&context)[0].text.ends_with("2 will do."));
     pmu.script().errno = Some(libc::EPERM);
     assert!(shortcomings(&root.context(&pmu, &[], &[]))[0].text.contains("--cap-add PERFMON"));
 }

@@ -25,7 +25,8 @@ pub fn denied(denial: Denial, whole_cpus: bool) -> String {
     match denial {
         Denial::Paranoid(Some(level @ 3..)) => format!(
             "No permission for perf events: perf_event_paranoid is {level}, where even cap_perfmon is not enough. \
-             Run with sudo, or {sysctl}."
+             Run with sudo, or {sysctl}{}.",
+            if whole_cpus { "; with cap_perfmon, as pmctop's services have it, 2 will do" } else { "" }
         ),
         Denial::Paranoid(Some(level)) if level > 0 && whole_cpus => format!(
             "No permission for perf events: perf_event_paranoid is {level}. Run with sudo, or {setcap}, or {sysctl}; \
