@@ -15,13 +15,24 @@ pub struct Observation {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Stream {
     evaluator: Option<Arc<Evaluator>>,
-    tracker: Tracker,
+    tracker: Option<Tracker>,
+}
+
+impl Default for Stream {
+    fn default() -> Self {
+        Self { evaluator: None, tracker: Some(Tracker::default()) }
+    }
 }
 
 impl Stream {
+    /// For a consumer that has no place for them.
+    pub fn without_findings() -> Self {
+        Self { evaluator: None, tracker: None }
+    }
+
     /// That of the latest context.
     pub fn evaluator(&self) -> Option<&Arc<Evaluator>> {
         self.evaluator.as_ref()
@@ -48,6 +59,7 @@ impl Stream {
     /// `None` before the first context.
     pub fn observe(&mut self, sample: Sample) -> Option<Observation> {
         let snapshot = Snapshot::new(self.evaluator.as_ref()?, sample);
-        Some(Observation { findings: self.tracker.findings(&snapshot), snapshot })
+        let findings = self.tracker.as_mut().map(|tracker| tracker.findings(&snapshot)).unwrap_or_default();
+        Some(Observation { findings, snapshot })
     }
 }

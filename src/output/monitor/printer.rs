@@ -22,7 +22,8 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format) -> Self {
-        Self { format, grouping: None, stream: Stream::default(), csv: None, buffer: Vec::new() }
+        let stream = if format == Format::Csv { Stream::without_findings() } else { Stream::default() };
+        Self { format, grouping: None, stream, csv: None, buffer: Vec::new() }
     }
 
     /// With a grouping, the reports are of tasks.
