@@ -19,11 +19,14 @@ pub fn within_budget<T>(read: impl FnOnce() -> T) -> T {
 }
 
 /// Returns `count` if there is room for so many values.
+#[inline]
 pub fn reserve<T>(count: usize) -> Option<usize> {
     let bytes = count.checked_mul(size_of::<T>())?;
-    let left = LEFT.get().unwrap_or(LARGEST_UNPACKED_FRAME).checked_sub(bytes)?;
-    LEFT.set(LEFT.get().map(|_| left));
-    Some(count)
+    LEFT.with(|budget| {
+        let left = budget.get().unwrap_or(LARGEST_UNPACKED_FRAME).checked_sub(bytes)?;
+        budget.set(budget.get().map(|_| left));
+        Some(count)
+    })
 }
 
 #[cfg(test)]

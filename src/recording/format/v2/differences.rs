@@ -212,6 +212,7 @@ impl<'a> TableReader<'a> {
     }
 
     /// `None` if its differences have ended or were never stored, which leaves all its values as guessed.
+    #[inline]
     fn next_column(&mut self) -> Option<&mut StoredColumn<'a>> {
         self.next += 1;
         self.columns.get_mut(self.next - 1).filter(|column| !column.differences.is_empty())

@@ -27,6 +27,7 @@ impl Wire for u64 {
         out.push(rest as u8);
     }
 
+    #[inline]
     fn take(input: &mut &[u8]) -> Option<Self> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
@@ -50,6 +51,7 @@ macro_rules! numbers {
                 there(*self).put(out);
             }
 
+            #[inline]
             fn take(input: &mut &[u8]) -> Option<Self> {
                 let back: fn(u64) -> Option<$type> = $back;
                 back(u64::take(input)?)
