@@ -3,6 +3,8 @@
 mod dependencies;
 mod lower_threads;
 mod remote;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod tracepoints;
 mod waits;
