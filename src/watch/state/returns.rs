@@ -35,8 +35,12 @@ impl Returns<'_> {
             .gap
             .take_if(|gap| if gap.kind == GapKind::Sleep { at < gap.since } else { gap.is_from_before && was_woken });
         thread.first_run = thread.first_run.map(|since| since.min(at));
-        if thread.gap.map_or(wakeup.is_none(), |gap| gap.kind == GapKind::Preemption) {
+        let mut gap = thread.gap;
+        if gap.is_some_and(|gap| gap.kind == GapKind::Preemption) {
             self.waiting.explain_wait(self.processes, self.history, task, at);
+            gap = self.processes.thread(task).gap;
+        }
+        if gap.map_or(wakeup.is_none(), |gap| gap.kind == GapKind::Preemption) {
             self.close_gap(task, Some(at));
             self.wake_unblocked(wakeup, Some(at));
             return false;

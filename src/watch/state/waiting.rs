@@ -113,6 +113,10 @@ impl Waiting {
             throttle(processes, task, false);
         } else if is_from_start && throttle_signs::has_idled(history, &wait) {
             thread.may_have_been_throttled = true;
+            // It waits for its next period. Like any first stop, this one is taken for a yield.
+            if is_from_before && is_deadline(task) {
+                thread.fall_asleep(since);
+            }
         }
     }
 

@@ -99,7 +99,11 @@ fn a_deadline_threads_first_stop_is_in_doubt_until_a_whole_run_shows_its_habit()
             if was_running {
                 scene.switch(20, LOOP, Preempted, IDLE);
             }
-            assert_eq!(scene.switch(90, IDLE, Preempted, LOOP).until(95).verdict, Verdict::Unknown);
+            let cpu = scene.switch(90, IDLE, Preempted, LOOP).until(95);
+            assert_eq!(
+                (cpu.verdict, cpu.preemptions.count, scene.status(95)),
+                (Verdict::Unknown, 0, Status::UNMEASURABLE)
+            );
             scene.switch(90 + run, LOOP, Preempted, IDLE).switch(590, IDLE, Preempted, LOOP);
             assert_eq!(scene.switch(590 + run, LOOP, Preempted, IDLE).until(700).verdict, verdict);
         }
