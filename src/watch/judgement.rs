@@ -29,13 +29,11 @@ fn extremes_of_stages(progress: &Progress, cpus: &Cpus, selectors: &[String]) ->
     extremes
 }
 
-/// Whether a CPU has anything to say of a workload that is followed. Until that has run, the first CPU says so.
-fn may_have_workload(progress: &Progress, state: &CpuState) -> bool {
+/// Whether a CPU has anything to say of a workload that is followed. If none has seen that, the first CPU says so.
+fn may_have_workload(progress: &Progress, cpus: &Cpus, state: &CpuState) -> bool {
     let is_first = progress.setup.cpus.first().is_some_and(|first| first.cpu == state.cpu);
-    let occupancy = &state.occupancy;
-    occupancy.processes.workload(progress.until).is_some()
-        || occupancy.lost_records > 0
-        || (is_first && !progress.has_run)
+    let has_workload = |state: &CpuState| state.occupancy.processes.workload(progress.until).is_some();
+    has_workload(state) || state.occupancy.lost_records > 0 || (is_first && !cpus.states.iter().any(has_workload))
 }
 
 pub fn of(progress: &Progress, watched: &Cpus) -> Report {
@@ -46,7 +44,7 @@ pub fn of(progress: &Progress, watched: &Cpus) -> Report {
     let mut all_doubts = Vec::new();
     let mut of_threads = vec![Vec::new(); setup.limits.of_threads.len()];
     let follows = setup.limits.follows_workload;
-    for state in watched.states.iter().filter(|state| !follows || may_have_workload(progress, state)) {
+    for state in watched.states.iter().filter(|state| !follows || may_have_workload(progress, watched, state)) {
         let workload = state.occupancy.processes.workload(*until);
         let extremes = workload.map(|process| process.threads.extremes(*until)).unwrap_or_default();
         let mut cpu = figures::measure(progress, state, watched, extremes.run, &chains);

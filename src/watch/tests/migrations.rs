@@ -32,6 +32,17 @@ impl Scene {
 }
 
 #[test]
+fn a_process_that_only_sleeps_is_reported_where_it_does_and_cannot_pass() {
+    let mut scene = Scene::following(Limits { preemption: Some(MS), ..Limits::default() }).with_sleeper(LOOP, 5);
+    scene.setup.cpus[2].asleep = std::mem::take(&mut scene.setup.cpus[0].asleep);
+    let report = scene.watch(100).report();
+    assert_eq!(
+        (Vec::from_iter(report.cpus.iter().map(|cpu| cpu.cpu)), report.status()),
+        (vec![3], Status::UNMEASURABLE)
+    );
+}
+
+#[test]
 fn a_thread_keeps_its_figures_as_it_moves_and_each_limit_is_judged_once() {
     let limits = Limits { period: Some(11 * MS), run: Some(2 * MS), missed: Some(0), ..Limits::default() };
     let report = Scene::following(limits).hopping(0..200).watch(195).report();
