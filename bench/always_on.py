@@ -4,7 +4,7 @@
     sudo bench/always_on.py PMCTOP [PART...]
 
 The parts are cost and week; both by default, in about a minute each. `cost` needs atop. `week` records a simulated machine
-of 64 CPUs beside real processes, and repeats those samples to fill a week, for which TMPDIR needs 2 GB. Each sample is
+of 64 CPUs beside real processes, and repeats those samples to fill a week, for which TMPDIR needs 1 GB. Each sample is
 compressed alone, so repeating them flatters nothing. The simulator gives tasks no counts.
 """
 
