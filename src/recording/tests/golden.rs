@@ -141,7 +141,7 @@ fn sample_of_tables() -> Sample {
         lacks_threads: true,
         ..Default::default()
     };
-    let readings = vec![(0, Ok(Counts { enabled: 91, running: 45, values: vec![5, 6] })), (1, Err(Reason::Reset))];
+    let readings = [(0, Ok(Counts { enabled: 91, running: 45, values: vec![5, 6] })), (1, Err(Reason::Reset))];
     let task = |(pid, tid, count)| TaskSample {
         pid,
         tid,
