@@ -7,6 +7,7 @@ mod past;
 mod pointing;
 mod tasks;
 mod topdown;
+mod watch;
 
 use super::{
     controls::actions::{self, Effect},
