@@ -73,18 +73,23 @@ impl Occupancy {
             in_pid_namespace: setup.in_pid_namespace,
             run_limit: setup.limits.tightest(ThreadFigure::Run, None),
             presumed_until: Some(searched_until),
-            runnable: runnable.clone(),
+            runnable,
             waiting: Waiting::new(setup, searched_until),
             history: History::new(&setup.system),
             processes: Processes::new(setup, known),
             ..Self::default()
         };
-        // The default task is the idle one.
-        occupancy.restart_with(&runnable.first().cloned().unwrap_or_default());
-        for waiting in runnable.iter().skip(1) {
-            occupancy.find_waiting(waiting, 0, searched_until);
-        }
+        occupancy.presume(searched_until);
         occupancy
+    }
+
+    fn presume(&mut self, searched_until: Nanos) {
+        let runnable = self.runnable.clone();
+        // The default task is the idle one.
+        self.restart_with(&runnable.first().cloned().unwrap_or_default());
+        for waiting in runnable.iter().skip(1) {
+            self.find_waiting(waiting, 0, searched_until);
+        }
     }
 
     /// One with no figures, in which all that is open begins at 0. `now` is the time so far.
@@ -234,14 +239,26 @@ impl Occupancy {
         }
     }
 
+    /// A task that turns up elsewhere before any record here never had this CPU, though `/proc` showed it here.
+    fn rule_out(&mut self, at: Nanos, task: &Arc<Task>) {
+        let Some(searched_until) = self.presumed_until else { return };
+        let Some(place) = self.runnable.iter().position(|own| own.tid == task.tid) else { return };
+        let found = self.runnable.remove(place);
+        self.presume(searched_until);
+        // The search may have seen it after this.
+        if at >= searched_until {
+            self.find_waiting(&found, 0, searched_until);
+        }
+    }
+
     /// The thread has got another watched CPU. It is returned if it is to be followed there.
     pub fn hand_over(&mut self, at: Nanos, task: &Arc<Task>) -> Option<Thread> {
+        self.rule_out(at, task);
         if !task.chosen || self.history.occupant.is(task) {
             self.returns().resume_elsewhere(task, Some(at));
             return None;
         }
         self.preempted.take_if(|preempted| preempted.tid == task.tid);
-        self.runnable.retain(|runnable| runnable.tid != task.tid);
         self.returns().hand_over(task, at)
     }
 

@@ -43,6 +43,23 @@ fn a_process_that_only_sleeps_is_reported_where_it_does_and_cannot_pass() {
 }
 
 #[test]
+fn a_thread_that_was_found_on_one_cpu_and_first_runs_on_another_leaves_no_wait_behind() {
+    for rivals in [&[][..], &[OTHER]] {
+        for (searched_until, wait) in [(5, 10), (15, 0)] {
+            let mut scene = Scene::following(Limits { preemption: Some(50 * MS), ..Limits::default() });
+            let found = Task { chosen: true, ..task(LOOP) };
+            scene.setup.cpus[0].runnable = [found].into_iter().chain(rivals.iter().copied().map(task)).collect();
+            scene.setup.searched_until = searched_until * MS;
+            let occupant = rivals.first().copied().unwrap_or(IDLE);
+            scene.switch(10, IDLE, Preempted, LOOP).on(1, |scene| scene.switch(20, occupant, Preempted, 77));
+            let report = scene.watch(200).report();
+            let waited: Nanos = report.cpus.iter().map(|cpu| cpu.preemptions.total_us.0).sum();
+            assert_eq!((waited / MS, report.status()), (wait, Status::FINE), "{rivals:?} {searched_until}");
+        }
+    }
+}
+
+#[test]
 fn a_thread_keeps_its_figures_as_it_moves_and_each_limit_is_judged_once() {
     let limits = Limits { period: Some(11 * MS), run: Some(2 * MS), missed: Some(0), ..Limits::default() };
     let report = Scene::following(limits).hopping(0..200).watch(195).report();
