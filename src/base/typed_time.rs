@@ -21,6 +21,10 @@ const CIVIL: &str = r"(?ix)^
     (?: (?<hour> \d\d? ) (?: : (?<minute> \d\d) (?: : (?<second> \d\d) (?: [.,] (?<fraction> \d{1,9}) )? )? )?
         \s* (?<half> [ap]m \b )? )? \s*
     (?<zone> [+-] \d\d (?: :? \d\d )? | [a-z] [\w/+-]* )? $";
+/// `03:00-04:00`, whose end `CIVIL` would take for a zone.
+const RANGE: &str = r"(?:^|\s)\d\d?:\d\d-\d\d:\d\d$";
+/// It is months to journalctl, and minutes in any other length that pmctop takes.
+const CAPITAL_M: &str = r"\d ?M(?:[^A-Za-z]|$)";
 
 #[derive(Debug, Clone, PartialEq)]
 enum Day {
@@ -41,6 +45,7 @@ enum Form {
     Unix(Nanos),
     Ago(Nanos),
     Ahead(Nanos),
+    StartOf { day: Day, zone: TypedZone },
     Civil { day: Option<Day>, time: Time, zone: TypedZone },
 }
 
@@ -87,6 +92,10 @@ fn parse_day(text: &str) -> Option<Day> {
 
 fn parse_civil(text: &str) -> Result<Form> {
     let expected = || anyhow!("expected a time such as {EXAMPLES}");
+    ensure!(
+        !Regex::new(RANGE)?.is_match(text),
+        "that is two times, or a time and its zone: give one time, or put a space before the zone"
+    );
     let parts = Regex::new(CIVIL)?.captures(text).ok_or_else(expected)?;
     let part = |name| parts.name(name).map(|found| found.as_str());
     let number = |name| part(name).and_then(|digits| digits.parse::<i8>().ok());
@@ -109,10 +118,14 @@ fn parse_civil(text: &str) -> Result<Form> {
     let time = Time::new(hour, number("minute").unwrap_or(0), number("second").unwrap_or(0), fraction)
         .map_err(|_| anyhow!("a time of day lies between 00:00 and 23:59:59"))?;
     let zone = match part("zone") {
+        Some(name) if parse_day(name).is_some() => bail!("the day comes first, as in '{name} 03:00'"),
         Some(name) => parse_zone(name).with_context(|| format!("there is no time zone {name}"))?,
         None => TypedZone::Local,
     };
-    Ok(Form::Civil { day, time, zone })
+    Ok(match day {
+        Some(day) if !has_time => Form::StartOf { day, zone },
+        _ => Form::Civil { day, time, zone },
+    })
 }
 
 impl FromStr for TypedTime {
@@ -121,7 +134,10 @@ impl FromStr for TypedTime {
     fn from_str(text: &str) -> Result<Self> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ").replace('\u{2212}', "-");
         let lower = text.to_lowercase();
-        let length = |text| parse_duration(text).map(nanos).map_err(|_| anyhow!("expected a time such as {EXAMPLES}"));
+        let length = |rest| {
+            ensure!(!Regex::new(CAPITAL_M)?.is_match(&text), "M could be minutes or months: write min or months");
+            parse_duration(rest).map(nanos).map_err(|_| anyhow!("expected a time such as {EXAMPLES}"))
+        };
         Ok(Self(if lower == "now" {
             Form::Ago(0)
         } else if let Some(rest) = lower.strip_prefix('-').or(lower.strip_suffix("ago")) {
@@ -138,13 +154,22 @@ impl FromStr for TypedTime {
     }
 }
 
+impl Day {
+    fn date(&self, zone: &Zone, now: Nanos) -> Date {
+        match self {
+            Self::Date(date) => *date,
+            Self::FromToday(days) => zone.at(now).date().saturating_add(Span::new().days(*days)),
+        }
+    }
+}
+
 impl TypedZone {
-    fn rules<'a>(&'a self, local: &'a Zone) -> &'a TimeZone {
-        if let Self::Other(zone) = self { zone } else { &local.0 }
+    fn rules(&self, local: &Zone) -> Zone {
+        if let Self::Other(zone) = self { Zone(zone.clone()) } else { local.clone() }
     }
 
     fn resolve(&self, civil: DateTime, local: &Zone) -> Result<Nanos> {
-        let zone = Zone(self.rules(local).clone());
+        let zone = self.rules(local);
         let readings = zone.0.to_ambiguous_timestamp(civil);
         let (earlier, later) = (unix(readings.earlier()?), unix(readings.later()?));
         let typed = civil.strftime(if civil.second() == 0 { "%F %R" } else { "%F %T" });
@@ -179,16 +204,22 @@ impl TypedTime {
             Form::Unix(time) => return Ok(*time),
             Form::Ago(length) => return Ok(reference.now.saturating_sub(*length)),
             Form::Ahead(length) => return Ok(reference.now.saturating_add(*length)),
-            Form::Civil { day, time, zone } => (day, *time, zone),
+            Form::StartOf { day, zone: zone @ TypedZone::Abbreviation(_) } => (Some(day), Time::midnight(), zone),
+            // Some zones skip or repeat midnight, and their day still has one first moment.
+            Form::StartOf { day, zone } => {
+                let rules = zone.rules(reference.zone);
+                let midnight = day.date(&rules, reference.now).to_datetime(Time::midnight());
+                return Ok(unix(rules.0.to_timestamp(midnight)?));
+            }
+            Form::Civil { day, time, zone } => (day.as_ref(), *time, zone),
         };
-        let rules = Zone(zone.rules(reference.zone).clone());
-        let days_from = |unix, days: i8| rules.at(unix).date().saturating_add(Span::new().days(days));
+        let rules = zone.rules(reference.zone);
         let date = match day {
-            Some(Day::Date(date)) => *date,
-            Some(Day::FromToday(days)) => days_from(reference.now, *days),
+            Some(day) => day.date(&rules, reference.now),
             None => {
                 let rank_of = |date: &Date| rules.0.to_timestamp(date.to_datetime(time)).ok().map(unix).map(&rank);
-                [-1, 0, 1].map(|days| days_from(near, days)).into_iter().min_by_key(rank_of).unwrap_or_default()
+                let dates = [-1, 0, 1].map(|days| Day::FromToday(days).date(&rules, near));
+                dates.into_iter().min_by_key(rank_of).unwrap_or_default()
             }
         };
         zone.resolve(date.to_datetime(time), reference.zone)
@@ -252,7 +283,10 @@ mod tests {
             ("2026-12-30T02:00:00Z", &["2026-12-30t02:00:00z", "2026-12-29T21:00:00-05:00", "2026-12-30 07:30 +0530"]),
             ("2026-12-30T02:00:00.250Z", &["2026-12-30T02:00:00.25Z", "2026-12-30 03:00:00,250", "@1798596000.25"]),
             ("2026-12-29T23:00:00Z", &["yesterday", "2026-12-30", "yesterday 12am"]),
-            ("2026-12-31T06:00:00Z", &["-2h", "\u{2212}2h", "2h ago", "2 hours ago", "-1h 60min", "120M AGO", "-7200"]),
+            (
+                "2026-12-31T06:00:00Z",
+                &["-2h", "\u{2212}2h", "2h ago", "2 hours ago", "-1h 60min", "120 MIN AGO", "-7200"],
+            ),
             (NOW, &["now", "+0s"]),
         ];
         for (expected, texts) in forms {
@@ -272,6 +306,28 @@ mod tests {
         assert_eq!(meaning("Mon 2026-12-30", WEEK), "2026-12-30 is a Wednesday");
         assert_eq!(meaning("03:00 Mars/Olympus", WEEK), "there is no time zone Mars/Olympus");
         assert!(meaning("03:00 PST", WEEK).contains("is CET: give PST as an offset"));
+    }
+
+    #[test]
+    fn what_has_two_meanings_is_refused() {
+        for text in ["-1M", "2M ago", "-1M 2d"] {
+            assert!(meaning(text, WEEK).starts_with("M could be minutes or months"), "{text}");
+        }
+        for text in ["03:00-04:00", "yesterday 3:00-03:20"] {
+            assert!(meaning(text, WEEK).starts_with("that is two times"), "{text}");
+        }
+        for text in ["03:00 -04:00", "2026-12-31T03:00-04:00", "2026-12-31 03:00:00-04:00", "-60m"] {
+            assert_eq!(meaning(text, WEEK), "2026-12-31T07:00:00Z", "{text}");
+        }
+        assert_eq!(meaning("04:00 yesterday", WEEK), "the day comes first, as in 'yesterday 03:00'");
+    }
+
+    #[test]
+    fn a_day_has_one_start_where_midnight_is_skipped_or_repeated() {
+        let havana = Zone(TimeZone::posix("CST5CDT,M3.2.0/0,M11.1.0/1").unwrap());
+        let start = |day: &str| day.parse::<TypedTime>().unwrap().resolve(&reference(&havana, WEEK)).unwrap();
+        assert_eq!(havana.date_time(start("2026-03-08")), "2026-03-08 01:00:00 CDT");
+        assert_eq!(havana.date_time(start("2026-11-01")), "2026-11-01 00:00:00 CDT");
     }
 
     #[test]
