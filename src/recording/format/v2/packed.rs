@@ -65,7 +65,11 @@ pub fn of_plain_columns(mut bytes: &[u8]) -> Option<TaskTables> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recording::format::v2::{budget::within_budget, wire::FieldWriter};
+    use crate::{
+        recording::format::v2::{budget::within_budget, wire::FieldWriter},
+        sample::{Counts, ProcessTable, Reason},
+    };
+    use std::cell::RefCell;
 
     #[test]
     fn the_tables_of_a_tiny_frame_share_one_bound() {
@@ -84,6 +88,91 @@ mod tests {
             within_budget(|| of_plain_columns(&bytes)).is_some()
         };
         assert_eq!([1, 50].map(unpacks), [true, false]);
+    }
+
+    /// Ids repeat and are in no order, numbers lie at the edges of their types, and rows lack their neighbours' fields.
+    fn odd_sample(random: &mut fastrand::Rng) -> Sample {
+        let random = RefCell::new(random);
+        let below = |end: usize| random.borrow_mut().usize(..end);
+        let number = || [0, 1, 4096, 1 << 48, 1 << 63, u64::MAX, below(usize::MAX) as u64][below(7)];
+        let id = || [0, 1, 2, 3, u32::MAX][below(5)];
+        let flag = || below(2) == 0;
+        let text = || ["", "a", "\u{1b}[2J\n"][below(3)];
+        let process = |_| {
+            Arc::new(ProcessInfo {
+                pid: id(),
+                user: flag().then(|| text().into()),
+                command: flag().then(|| text().into()),
+                cgroup: flag().then(|| text().into()),
+                name: text().into(),
+                state: flag().then_some('D'),
+                ppid: flag().then(id),
+                started: flag().then(number),
+                cpu_time: flag().then(number),
+                rss_bytes: flag().then(number),
+            })
+        };
+        let account = |_| TaskAccount {
+            pid: id(),
+            tid: id(),
+            state: flag().then_some('R'),
+            started: number(),
+            cpu_time: number(),
+            user_time: number(),
+            system_time: number(),
+            major_faults: number(),
+            wait_time: flag().then(number),
+            preemptions: flag().then(number),
+            lacks_threads: flag(),
+        };
+        let reading = |_| {
+            let values = (0..below(4)).map(|_| number()).collect();
+            (
+                below(3),
+                flag().then(|| Counts { enabled: number(), running: number(), values }).ok_or(Reason::OverBudget),
+            )
+        };
+        let task = |_| TaskSample {
+            pid: id(),
+            tid: id(),
+            name: text().into(),
+            process_name: text().into(),
+            cpu: id(),
+            run_time: number(),
+            switches: number(),
+            switches_unknown: flag(),
+            readings: (0..below(4)).map(reading).collect(),
+            cpu_unknown: flag(),
+            sampled_slices: id().into(),
+            is_time_estimated: flag(),
+        };
+        Sample {
+            tasks_incomplete: flag(),
+            processes: (0..below(6)).map(process).collect(),
+            accounts: (0..below(6)).map(account).collect(),
+            tasks: (0..below(6)).map(task).collect(),
+            process_table: Arc::new(ProcessTable {
+                processes: (0..below(6)).map(process).collect(),
+                ..ProcessTable::default()
+            }),
+            ..Sample::default()
+        }
+    }
+
+    #[test]
+    fn odd_tasks_come_back_exactly_and_damaged_tables_cause_no_panic() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let whole = odd_sample(&mut random);
+            let mut sample = whole.clone();
+            let packed = pack_tasks(&mut sample).unwrap();
+            unpack_tasks(&packed, of_differences, &mut sample).unwrap();
+            assert_eq!(sample, whole);
+            let mut bytes = decompress_to_vec_with_limit(&packed, LARGEST_UNPACKED).unwrap();
+            let place = random.usize(..bytes.len());
+            bytes[place] = random.u8(..);
+            within_budget(|| of_differences(&bytes));
+        }
     }
 
     #[test]
