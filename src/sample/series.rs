@@ -36,9 +36,10 @@ pub struct SeriesOrigin {
 impl SeriesOrigin {
     /// Two of the three must agree, since none will do alone. A host is renamed, a folder is moved, and a machine id is
     /// shared by clones, or made anew at each boot.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        let agreements =
-            [self.machine_id == other.machine_id, self.host == other.host, self.folder_inode == other.folder_inode];
+    /// Clones have the same inodes too, so that of the folder says nothing about a file that was copied into it.
+    pub fn is_same_as(&self, other: &Self, is_copy: bool) -> bool {
+        let is_same_folder = self.folder_inode == other.folder_inode && !is_copy;
+        let agreements = [self.machine_id == other.machine_id, self.host == other.host, is_same_folder];
         agreements.into_iter().filter(|&agrees| agrees).count() >= 2
     }
 }
@@ -51,7 +52,8 @@ impl SeriesFile {
     }
 
     fn is_after_reboot(&self, earlier: &Self) -> bool {
-        !self.boot_id.is_empty() && !earlier.boot_id.is_empty() && self.boot_id != earlier.boot_id
+        let is_other_boot = !self.boot_id.is_empty() && !earlier.boot_id.is_empty() && self.boot_id != earlier.boot_id;
+        is_other_boot && self.origin.is_same_as(&earlier.origin, false)
     }
 }
 
@@ -168,6 +170,8 @@ mod tests {
         );
         assert_eq!(text(130, Some(file("b", 120))), "The machine rebooted, and nothing was recorded for 30.0 s.");
         assert_eq!(text(90, Some(file("b", 80))), "The machine rebooted.");
+        let origin = SeriesOrigin { machine_id: 7, host: "another".into(), folder_inode: 0 };
+        assert_eq!(text(130, Some(SeriesFile { origin, ..file("b", 120) })), "Nothing was recorded for 30.0 s.");
         assert_eq!(text(90, None), "The time goes back by 10.0 s.");
     }
 }

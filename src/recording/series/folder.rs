@@ -2,7 +2,7 @@
 
 use super::boot::{Boot, uptime_at};
 use crate::{
-    base::units::{Nanos, SECOND, size, timestamp},
+    base::units::{Nanos, SECOND, nanos, size, timestamp},
     machine::SysDir,
     recording::{read::Outline, write::destination},
     sample::{Period, SeriesFile, SeriesOrigin},
@@ -21,7 +21,7 @@ use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     thread,
-    time::Duration,
+    time::{Duration, UNIX_EPOCH},
 };
 
 /// A file has this name until it holds a whole sample.
@@ -36,6 +36,8 @@ const LARGEST_FILE: u64 = 16 << 20;
 const LONGEST_FILE: Nanos = 3600 * SECOND;
 /// The folder stops growing where the disk has only this much left, or a twentieth of its size if that is less.
 const LEFT_FREE: u64 = 256 << 20;
+/// A recorder creates a file within this time of its first sample's end.
+const CREATED_WITHIN: Nanos = 10 * SECOND;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Bounds {
@@ -47,6 +49,8 @@ pub struct OwnFile {
     pub series: SeriesFile,
     pub period: Period,
     pub size: u64,
+    /// `false` if the file system does not say when a file was created.
+    is_copy: bool,
 }
 
 impl OwnFile {
@@ -56,7 +60,10 @@ impl OwnFile {
         let metadata = path.symlink_metadata().ok().filter(|metadata| metadata.is_file())?;
         let outline = Outline::read(path).ok()?;
         let period = outline.period();
-        Some(Self { series: outline.series.filter(|series| series.name == name)?, period, size: metadata.len() })
+        let created = metadata.created().ok().and_then(|created| created.duration_since(UNIX_EPOCH).ok());
+        let is_copy = created.is_some_and(|created| nanos(created).abs_diff(outline.first.to) > CREATED_WITHIN);
+        let series = outline.series.filter(|series| series.name == name)?;
+        Some(Self { series, period, size: metadata.len(), is_copy })
     }
 }
 
@@ -110,7 +117,7 @@ impl Folder {
         let entries = fs::read_dir(path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut files = Vec::from_iter(entries.flatten().filter_map(|entry| OwnFile::read(&entry.path())));
         let origin = origin_of(&lock).with_context(cannot_record)?;
-        files.retain(|file| file.series.origin.is_same_as(&origin));
+        files.retain(|file| file.series.origin.is_same_as(&origin, file.is_copy));
         files.sort_by_key(|file| file.series.order);
         // What an earlier run gave up to a full disk still counts, or each restart would give up half of the rest.
         let sizes = files.iter().map(|file| file.series.size_before.saturating_add(file.size));
@@ -177,7 +184,7 @@ impl Folder {
         named.inspect_err(|_| _ = fs::remove_file(&unfinished))?;
         // Some file systems cannot sync a folder.
         let _ = self.lock.sync_all();
-        self.files.push_back(OwnFile { series: series.clone(), period, size: bytes.len() as u64 });
+        self.files.push_back(OwnFile { series: series.clone(), period, size: bytes.len() as u64, is_copy: false });
         Ok(file)
     }
 

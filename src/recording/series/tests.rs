@@ -5,7 +5,7 @@ use super::{
     recorder::SeriesRecorder,
 };
 use crate::{
-    base::units::{Nanos, SECOND},
+    base::units::{Nanos, SECOND, nanos},
     recording::{
         Position, Timeline,
         format::{frame::pack, v2::Packed},
@@ -16,7 +16,7 @@ use crate::{
     },
     testing::{FakeRoot, ScriptedPmu, sample, uneven},
 };
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, path::PathBuf, sync::Arc};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, path::PathBuf, sync::Arc, time::UNIX_EPOCH};
 
 const YEAR: i64 = 365 * 86_400 * SECOND as i64;
 const ROOMY: Bounds = Bounds { keep: 160 * SECOND, max_size: 1 << 30 };
@@ -188,17 +188,20 @@ fn the_files_of_another_machine_stay_and_those_from_before_a_change_of_this_one_
     let folder = Folder::open(machine.path(), ROOMY).unwrap();
     let mut expected = Vec::new();
     // Each bit is one part of the origin that differs.
-    for changes in 0..8_u32 {
-        let unix_time = u64::from(changes + 1) * SECOND;
-        let mut series = folder.next_file(unix_time, "first", 0);
+    for (changes, is_copy) in (0..8_u32).flat_map(|changes| [(changes, false), (changes, true)]) {
+        let path = machine.path().join(format!("pmctop-{changes}-{is_copy}.pmc"));
+        let Ok(created) = fs::File::create(&path).unwrap().metadata().unwrap().created() else { return };
+        let unix_time = nanos(created.duration_since(UNIX_EPOCH).unwrap()) - u64::from(is_copy) * 60 * SECOND;
+        let mut series = folder.next_file(unix_time, "first", unix_time as i64);
+        series.name = path.file_name().unwrap().to_str().unwrap().into();
         let SeriesOrigin { machine_id, host, folder_inode } = &mut series.origin;
         *machine_id ^= changes & 1;
         *folder_inode ^= u64::from(changes & 2);
         host.push_str(if changes & 4 == 0 { "" } else { "-2" });
-        let path = machine.path().join(&series.name);
         let old = Sample { unix_time, interval: SECOND, ..sample(&machine.context, uneven) };
         fs::write(&path, FileEncoder::new(series).encode(&machine.context, &old, true).unwrap()).unwrap();
-        expected.push((path, changes.count_ones() > 1));
+        // A clone differs only in its name or its id, since it has this folder's inode too.
+        expected.push((path, (changes | if is_copy { 2 } else { 0 }).count_ones() > 1));
     }
     drop(folder);
     machine.record(&mut machine.start(ROOMY), 1);
