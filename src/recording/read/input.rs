@@ -50,6 +50,11 @@ impl Input {
             let unpacked = Box::new(MultiGzDecoder::new(GZIP_MAGIC.chain(rest)));
             (head, rest) = read_head(unpacked).with_context(|| format!("cannot unpack {name}"))?;
         }
+        ensure!(
+            !was_saved_as_text(&head),
+            "{name} is a recording that was saved as text, as by PowerShell's > or a transfer in ASCII mode, which \
+             destroys it. Record to a file, and copy that with scp"
+        );
         let file = (kind.is_file() && !is_gzipped).then_some(file);
         Ok(match head.strip_suffix(MAGIC).filter(|banner| !banner.contains(&0)) {
             Some(banner) => {
@@ -68,6 +73,13 @@ impl Source {
             Input::Other(_) => bail!("{} is not a pmctop recording", path.display()),
         }
     }
+}
+
+/// The file header is there, in UTF-16 or with its line end or its first byte changed.
+fn was_saved_as_text(head: &[u8]) -> bool {
+    let start = Vec::from_iter(head.iter().copied().filter(|&byte| byte != 0).take(16));
+    let has_name = start.windows(7).skip(1).any(|name| name == b"PMCTOP\r" || name == b"PMCTOP\n");
+    has_name && !head.ends_with(MAGIC) && head.contains(&0)
 }
 
 /// Reads just enough to tell what a stream holds, since a pipe may have no more yet. Returns that, and the rest.
@@ -91,4 +103,20 @@ fn open_pipe(path: &Path) -> io::Result<File> {
         return Err(io::Error::last_os_error());
     }
     Ok(pipe)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recording_that_became_text_is_told_from_other_files() {
+        let utf16 = Vec::from_iter("\u{feff}ëPMCTOP\r\n\u{2}\0".encode_utf16().flat_map(u16::to_le_bytes));
+        for changed in [&utf16[..], b"\x89PMCTOP\r\n\x02\0", "\u{fffd}PMCTOP\n\u{2}\0".as_bytes()] {
+            assert!(was_saved_as_text(changed), "{changed:?}");
+        }
+        for other in [&MAGIC[..], b"# PMCTOP\n{}", b"\x89PNG\r\n\0"] {
+            assert!(!was_saved_as_text(other), "{other:?}");
+        }
+    }
 }
