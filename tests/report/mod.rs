@@ -64,12 +64,16 @@ fn a_new_soak_is_drawn_over_time_and_reads_as_it_was_printed() {
 #[test]
 fn a_folder_of_recordings_is_one_result_whose_verdict_owns_up_to_holes_and_unread_files() {
     let folder = folder();
-    let make = format!("$P record --dir d -n 2 -d 0.05 && cp {} d", fixture("v2-sensors.pmc"));
+    let make = format!("$P record --dir d -n 2 -d 0.05 && cp {} d", fixture("v2-tasks.pmc"));
     let text = words(&run_in(&folder, &format!("{make} && $P report d")).with_status(0).out);
     let (verdict, _) = text.split_once(" in between.").expect(&text);
-    assert!(verdict.starts_with("== Recording in d Verdict: critical.") && text.contains(": 4 samples"), "{text}");
+    assert!(verdict.starts_with("== Recording in d Verdict: ") && text.contains(": 3 samples"), "{text}");
     let text = words(&run_in(&folder, "echo junk > d/bad.pmc; $P report d").with_status(3).out);
     assert!(text.contains("some of the folder could not be read") && text.contains("bad.pmc"), "{text}");
+    let make = format!("rm d/bad.pmc d/v2-tasks.pmc; cp {} d", fixture("v2-sensors.pmc"));
+    let text = words(&run_in(&folder, &format!("{make} && $P report d")).with_status(0).out);
+    assert!(text.contains("== Recording in d ((none)) Verdict: critical."), "{text}");
+    assert_eq!(text.matches(": 2 samples").count(), 2, "each host has a result of its own: {text}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use crate::{
     base::{
         error::{Status, is_closed_pipe, with_status},
+        text::printable,
         units::Nanos,
     },
     cli::{
@@ -140,8 +141,7 @@ impl Gathered {
         self.add_sections(file, sections, &damage)
     }
 
-    /// Its recordings are one timeline, as in a replay.
-    fn add_folder(&mut self, name: &str, mut timeline: Timeline) -> Result<()> {
+    fn add_timeline(&mut self, name: &str, mut timeline: Timeline) -> Result<()> {
         let mut samples = Samples::default();
         let mut position = None;
         while let Some(next) = timeline.next_within(position, &(0..=Nanos::MAX)) {
@@ -165,7 +165,11 @@ impl Gathered {
     fn add(&mut self, path: &Path) -> Result<()> {
         let file = path.display().to_string();
         if path.is_dir() {
-            return self.add_folder(&file, Timeline::open(path)?);
+            for (host, timeline) in Timeline::open(path)?.by_host() {
+                let name = host.map_or(file.clone(), |host| format!("{file} ({})", printable(&host)));
+                self.add_timeline(&name, timeline)?;
+            }
+            return Ok(());
         }
         let result = match stored::read(path)? {
             Stored::Recording(reader) => return self.add_recording(&file, *reader),

@@ -140,13 +140,21 @@ pub fn period(frame: &Frame) -> Option<Period> {
     Wire::take(&mut body).map(|(unix_time, interval)| Period::ending(unix_time, interval))
 }
 
+/// The parts of a context that say where its file comes from.
+#[derive(Default, Deserialize)]
+pub struct Provenance {
+    pub series: Option<SeriesFile>,
+    pub host: Option<NamedHost>,
+}
+
+#[derive(Deserialize)]
+pub struct NamedHost {
+    pub name: String,
+}
+
 /// That of a context, even one of which this pmctop can use nothing else.
-pub fn series(frame: &Frame) -> Option<SeriesFile> {
-    #[derive(Deserialize)]
-    struct OnlySeries {
-        series: SeriesFile,
-    }
-    serde_json::from_slice(&frame.json()?).ok().map(|OnlySeries { series }| series)
+pub fn provenance(frame: &Frame) -> Option<Provenance> {
+    serde_json::from_slice(&frame.json()?).ok()
 }
 
 pub fn report(frame: &Frame) -> Option<Report> {

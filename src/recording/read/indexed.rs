@@ -201,8 +201,11 @@ impl Recording {
         self.decoder.warnings(&self.index.damage, self.len())
     }
 
-    /// A recorder's file may end within a frame, while it is written or after a crash. The folder shows that as a hole.
-    pub fn warnings_in_folder(&self) -> Vec<String> {
+    /// A file of a series may end within a frame, while it is written or after a crash. The folder shows that as a hole.
+    pub fn warnings_in_folder(&mut self) -> Vec<String> {
+        if self.index.damage.cut_at.is_some() && self.sample(0).is_some_and(|(context, _)| context.series.is_none()) {
+            return self.warnings();
+        }
         self.decoder.warnings(&Damage { cut_at: None, ..self.index.damage.clone() }, self.len())
     }
 }

@@ -1,7 +1,7 @@
 //! The recordings of a folder, in the order in which they were made.
 
 use super::outline::Outline;
-use crate::base::units::Nanos;
+use crate::{base::units::Nanos, machine::SysDir, sample::CLOCK_TOLERANCE};
 use anyhow::{Context as _, Result};
 use std::{
     cmp::Reverse,
@@ -15,8 +15,8 @@ use std::{
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileKey {
     order: Nanos,
-    /// Tells files apart that begin at the same moment. A recorder's file and its copy are not told apart.
-    name_hash: u32,
+    /// Tells the files of hosts apart that begin at the same moment. A file and its copy are not told apart.
+    host_hash: u32,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +24,22 @@ pub struct ListedFile {
     pub path: PathBuf,
     pub key: FileKey,
     pub outline: Outline,
+}
+
+impl ListedFile {
+    fn overlaps(&self, other: &Self) -> bool {
+        let (own, other) = (self.outline.period(), other.outline.period());
+        own.to.min(other.to).saturating_sub(own.from.max(other.from)) > CLOCK_TOLERANCE
+    }
+}
+
+/// Each host's files, in their order.
+pub fn by_host(files: impl IntoIterator<Item = ListedFile>) -> BTreeMap<Option<String>, Vec<ListedFile>> {
+    let mut hosts = BTreeMap::<_, Vec<_>>::new();
+    for file in files {
+        hosts.entry(file.outline.host.clone()).or_default().push(file);
+    }
+    hosts
 }
 
 /// What a file gave when it had this size.
@@ -37,6 +53,8 @@ struct Examined {
 pub struct Listing {
     pub folder: PathBuf,
     examined: BTreeMap<PathBuf, Examined>,
+    /// The files of the hosts that recorded at the same time as a listed one.
+    pub of_other_hosts: Vec<ListedFile>,
 }
 
 pub fn is_named_as_recording(path: &Path) -> bool {
@@ -46,7 +64,7 @@ pub fn is_named_as_recording(path: &Path) -> bool {
 
 impl Listing {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.into(), examined: BTreeMap::new() }
+        Self { folder: folder.into(), examined: BTreeMap::new(), of_other_hosts: Vec::new() }
     }
 
     /// Reads only the files that are new, or whose size has changed.
@@ -60,9 +78,8 @@ impl Listing {
             let examined = earlier.remove(&path).filter(|known| known.size == size).unwrap_or_else(examine);
             match &examined.outline {
                 Ok(outline) => {
-                    let name_hash =
-                        if outline.series.is_some() { 0 } else { crc32fast::hash(path.as_os_str().as_bytes()) };
-                    let key = FileKey { order: outline.order(), name_hash };
+                    let host_hash = crc32fast::hash(outline.host.as_deref().unwrap_or_default().as_bytes());
+                    let key = FileKey { order: outline.order(), host_hash };
                     files.push(ListedFile { path: path.clone(), key, outline: outline.clone() });
                 }
                 // The recorder has just deleted it.
@@ -73,7 +90,26 @@ impl Listing {
         }
         files.sort_by_key(|file| (file.key, Reverse(file.outline.last.to)));
         files.dedup_by_key(|file| file.key);
-        Ok(files)
+        Ok(self.of_one_machine(files))
+    }
+
+    /// A host may be renamed, so only two names at one time prove two machines. This one comes first, and then the
+    /// others by their names.
+    fn of_one_machine(&mut self, files: Vec<ListedFile>) -> Vec<ListedFile> {
+        let local = SysDir::live().text("proc/sys/kernel/hostname");
+        let mut hosts = Vec::from_iter(by_host(files));
+        hosts.sort_by_key(|(host, _)| (host.is_none(), *host != local));
+        self.of_other_hosts.clear();
+        let mut listed = Vec::new();
+        for (host, files) in hosts {
+            if host.is_some() && listed.iter().any(|known| files.iter().any(|file| file.overlaps(known))) {
+                self.of_other_hosts.extend(files);
+            } else {
+                listed.extend(files);
+            }
+        }
+        listed.sort_by_key(|file| file.key);
+        listed
     }
 
     /// Why each of the other files cannot be used.

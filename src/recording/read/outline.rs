@@ -22,6 +22,8 @@ pub struct Outline {
     pub first: Period,
     pub last: Period,
     pub series: Option<SeriesFile>,
+    /// Its name, which earlier releases did not record.
+    pub host: Option<String>,
 }
 
 impl Outline {
@@ -34,16 +36,18 @@ impl Outline {
             return Self::of(&mut Recording::new(source)?).with_context(no_sample);
         };
         let mut scanner = Scanner::new(source.bytes, source.offset);
-        let mut series = None;
+        let mut provenance = None;
         let first = loop {
             let Found::Frame(frame) = scanner.next().context(name.clone())?.with_context(no_sample)? else { continue };
-            if frame.header.kind == FrameKind::Context && series.is_none() {
-                series = stored::series(&frame);
+            if frame.header.kind == FrameKind::Context && provenance.is_none() {
+                provenance = stored::provenance(&frame);
             } else if let Some(period) = stored::period(&frame) {
                 break period;
             }
         };
-        Ok(Self { first, last: last_period(Arc::new(file)).unwrap_or(first), series })
+        let stored::Provenance { series, host } = provenance.unwrap_or_default();
+        let last = last_period(Arc::new(file)).unwrap_or(first);
+        Ok(Self { first, last, series, host: host.map(|host| host.name) })
     }
 
     /// `None` if it has no sample.
@@ -51,7 +55,9 @@ impl Outline {
         let mut periods = (0..recording.len()).filter_map(|index| recording.period(index));
         let first = periods.next()?;
         let last = periods.next_back().unwrap_or(first);
-        Some(Self { first, last, series: recording.sample(0).and_then(|(context, _)| context.series.clone()) })
+        let context = recording.sample(0).map(|(context, _)| context);
+        let host = context.as_ref().and_then(|context| Some(context.host.as_ref()?.name.clone()));
+        Some(Self { first, last, series: context.and_then(|context| context.series.clone()), host })
     }
 
     pub fn period(&self) -> Period {

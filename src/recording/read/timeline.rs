@@ -3,11 +3,14 @@
 use super::{
     indexed::Recording,
     input::Source,
-    listing::{FileKey, ListedFile, Listing},
+    listing::{FileKey, ListedFile, Listing, by_host},
     outline::Outline,
 };
 use crate::{
-    base::{text::counted, units::Nanos},
+    base::{
+        text::{counted, printable, some_of},
+        units::Nanos,
+    },
     sample::{Break, BreakKind, CLOCK_TOLERANCE, Context, Period, Sample},
 };
 use anyhow::{Result, bail};
@@ -62,6 +65,18 @@ impl Timeline {
     pub fn of(mut recording: Recording) -> Self {
         let files = only_file(&mut recording);
         Self { listing: None, files, open: [(FileKey::default(), recording)].into(), warnings: BTreeSet::new() }
+    }
+
+    /// Splits a folder into one timeline for each host's name, or leaves it whole and unnamed if it has only one. They
+    /// must not be refreshed.
+    pub fn by_host(mut self) -> Vec<(Option<String>, Self)> {
+        let others = self.listing.as_mut().map(|listing| std::mem::take(&mut listing.of_other_hosts));
+        let hosts = by_host(self.files.iter().cloned().chain(others.unwrap_or_default()));
+        if hosts.keys().flatten().count() < 2 {
+            return vec![(None, self)];
+        }
+        let of_host = |(host, files)| (host, Self { files, ..self.clone() });
+        hosts.into_iter().map(of_host).collect()
     }
 
     pub fn is_folder(&self) -> bool {
@@ -229,12 +244,24 @@ impl Timeline {
         let Some(listing) = &self.listing else { return self.recording().map(Recording::warnings).unwrap_or_default() };
         let mut all = self.warnings.clone();
         all.extend(listing.errors().map(|error| format!("skipped: {error}")));
-        all.extend(self.open.iter().flat_map(|(_, recording)| recording.warnings_in_folder()));
+        all.extend(self.open.iter_mut().flat_map(|(_, recording)| recording.warnings_in_folder()));
+        if let (Some(shown), Some(others)) = (hosts_of(&self.files), hosts_of(&listing.of_other_hosts)) {
+            let folder = listing.folder.display();
+            all.insert(format!(
+                "{folder} holds recordings of several machines. This shows the files of {shown}: open those of {others} \
+                 by their names, or see them all with 'pmctop report'"
+            ));
+        }
         let more = all.len().saturating_sub(MOST_WARNINGS) as u64;
         let rest =
             (more > 0).then(|| format!("and {} about {}", counted(more, "more warning"), listing.folder.display()));
         all.into_iter().take(MOST_WARNINGS).chain(rest).collect()
     }
+}
+
+fn hosts_of(files: &[ListedFile]) -> Option<String> {
+    let names = BTreeSet::from_iter(files.iter().filter_map(|file| file.outline.host.as_deref()));
+    some_of(names.into_iter().map(printable))
 }
 
 fn breaks_among(files: &[ListedFile]) -> Vec<Break> {

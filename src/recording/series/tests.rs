@@ -6,9 +6,13 @@ use super::{
 };
 use crate::{
     base::units::{Nanos, SECOND, nanos},
+    machine::HostIdentity,
     recording::{
         Position, Timeline,
-        format::{frame::pack, v2::Packed},
+        format::{
+            frame::{self, FrameKind, pack},
+            v2::Packed,
+        },
     },
     sample::{
         BreakKind, Context, Counts, Period, ProcessInfo, ProcessTable, Record, Sample, SeriesOrigin, TaskAccount,
@@ -16,7 +20,7 @@ use crate::{
     },
     testing::{FakeRoot, ScriptedPmu, sample, uneven},
 };
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, path::PathBuf, sync::Arc, time::UNIX_EPOCH};
+use std::{fs, ops::Range, os::unix::fs::PermissionsExt, path::Path, path::PathBuf, sync::Arc, time::UNIX_EPOCH};
 
 const YEAR: i64 = 365 * 86_400 * SECOND as i64;
 const ROOMY: Bounds = Bounds { keep: 160 * SECOND, max_size: 1 << 30 };
@@ -208,6 +212,56 @@ fn the_files_of_another_machine_stay_and_those_from_before_a_change_of_this_one_
     for (path, stays) in expected {
         assert_eq!(path.exists(), stays, "{path:?}");
     }
+}
+
+/// Writes a recording with a sample at each of these seconds.
+fn record_host(machine: &Machine, file: &str, host: &str, seconds: Range<u64>) {
+    let host = Some(HostIdentity { name: host.into(), ..HostIdentity::default() });
+    let context = Context { host, ..Context::clone(&machine.context) };
+    let mut bytes = frame::file_header();
+    bytes.extend(frame::encode(FrameKind::Context, &frame::pack_json(0, &context).unwrap()));
+    for second in seconds {
+        let sample = Sample { unix_time: second * SECOND, interval: SECOND, ..sample(&machine.context, uneven) };
+        bytes.extend(frame::encode(FrameKind::Sample, &pack(0, &sample)));
+    }
+    fs::write(machine.path().join(file), bytes).unwrap();
+}
+
+fn seconds_of(timeline: &mut Timeline) -> Vec<u64> {
+    times_of(timeline).iter().map(|time| time / SECOND).collect()
+}
+
+#[test]
+fn a_copy_counts_once_and_a_cut_is_named() {
+    let machine = Machine::new();
+    record_host(&machine, "night.pmc", "a", 10..14);
+    record_host(&machine, "night (copy).pmc", "a", 10..14);
+    record_host(&machine, "early copy.pmc", "a", 10..12);
+    let mut timeline = machine.timeline();
+    assert_eq!((seconds_of(&mut timeline), timeline.warnings()), (vec![10, 11, 12, 13], Vec::new()));
+    record_host(&machine, "half.pmc", "a", 14..16);
+    let half = fs::File::options().write(true).open(machine.path().join("half.pmc")).unwrap();
+    half.set_len(half.metadata().unwrap().len() - 1).unwrap();
+    let mut timeline = machine.timeline();
+    assert_eq!(seconds_of(&mut timeline), [10, 11, 12, 13, 14]);
+    assert!(timeline.warnings()[0].contains("half.pmc is cut short"));
+}
+
+#[test]
+fn hosts_that_recorded_at_the_same_time_are_not_one_timeline() {
+    let machine = Machine::new();
+    record_host(&machine, "1.pmc", "rack-a", 10..14);
+    record_host(&machine, "2.pmc", "rack-b", 10..13);
+    record_host(&machine, "3.pmc", "rack-b", 30..31);
+    record_host(&machine, "4.pmc", "renamed", 14..16);
+    let mut timeline = machine.timeline();
+    assert_eq!(seconds_of(&mut timeline), [10, 11, 12, 13, 14, 15]);
+    let [warning] = &timeline.warnings()[..] else { panic!("{:?}", timeline.warnings()) };
+    assert!(warning.contains("those of rack-b") && warning.contains("of rack-a and renamed"), "{warning}");
+    let each =
+        timeline.by_host().into_iter().map(|(host, mut own)| (host.unwrap(), seconds_of(&mut own), own.warnings()));
+    let expected = [("rack-a", vec![10, 11, 12, 13]), ("rack-b", vec![10, 11, 12, 30]), ("renamed", vec![14, 15])];
+    assert_eq!(Vec::from_iter(each), expected.map(|(host, seconds)| (host.into(), seconds, Vec::new())));
 }
 
 #[test]
