@@ -216,6 +216,7 @@ impl TraceBuilder {
                     self.waiting.insert(from.tid, Waiter { id: from, cpu });
                 }
             }
+            RingRecord::Switch { to, .. } => _ = self.newborn.remove(&to.tid),
             // Its next switch lists the task again, under the new name.
             RingRecord::Renamed { task, .. } => {
                 self.indices.remove(&task.tid);
@@ -281,5 +282,24 @@ impl TraceBuilder {
         }
         let next = Trace { sequence: self.trace.sequence + 1, ..Trace::default() };
         Trace { until: now.saturating_sub(self.start), ..std::mem::replace(&mut self.trace, next) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{collect::watch::rings::Source, testing::FakeRoot};
+
+    #[test]
+    fn a_thread_that_has_run_just_before_the_start_is_no_newborn() {
+        let root = FakeRoot::empty();
+        let mut builder = TraceBuilder::new(&root.dir(), 100, &[], &[]);
+        let (parent, child) = (TaskId { pid: 7, tid: 7 }, TaskId { pid: 7, tid: 8 });
+        let mut is_newborn_after = |at, record| {
+            builder.add_record(TimedRecord { at, cpu: 0, source: Source::Switches, record });
+            builder.is_newborn(child.tid)
+        };
+        assert!(is_newborn_after(98, RingRecord::Forked { child, parent }));
+        assert!(!is_newborn_after(99, RingRecord::Switch { from: parent, to: child, departure: Departure::Blocked }));
     }
 }
