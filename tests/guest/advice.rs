@@ -29,6 +29,9 @@ fn check_command(results: &Results, label: &str, start: &str) {
 fn check_commands(results: &Results) {
     for (label, start) in [
         ("priority", "chrt -f -p 61 "),
+        ("probe", "--probe-priority 61"),
+        ("restart", "chrt -f 61"),
+        ("fair-server", "echo 0 > /sys/kernel/debug/sched/fair_server/cpu3/runtime"),
         ("move", "taskset -p -c 0-1 "),
         ("timer-elsewhere", "sysctl kernel.timer_migration=0"),
         ("timer-here", "chrt -f -p 51 "),
@@ -38,6 +41,7 @@ fn check_commands(results: &Results) {
     ] {
         check_command(results, label, start);
     }
+    assert!(results.last("move-command").as_str().unwrap().contains("; taskset -p -c 3 "));
     spike_that_says(results, "timer-here", &["ktimers/3", "preempted by hog"]);
 }
 
@@ -67,10 +71,23 @@ fn each_fix_makes_its_gate_pass() {
     check_cost(&results);
 }
 
-/// Later kernels let a real-time task run on unless an ordinary one waits.
+fn check_audit(results: &Results) {
+    let has = |label, id| results.last(label)["audit"].as_array().unwrap().iter().any(|finding| finding["id"] == id);
+    for id in ["irq_affinity", "workqueue_affinity", "sibling_busy", "governor", "deep_idle", "nmi_watchdog"] {
+        assert!(has("audit", id) && !has("audit-followed", id), "{id}");
+    }
+}
+
+/// Later kernels than this let a real-time task run on unless an ordinary one waits.
 #[test]
 #[ignore = "boots a guest"]
-fn lifting_the_limit_on_real_time_tasks_makes_the_gate_pass() {
-    let results = Guest::new("x86").with(OPTIONS).on_linux_6_1().run("mend rt-limit");
+fn each_fix_of_a_setting_works() {
+    let options = "--smp 4,sockets=1,cores=2,threads=2 --slow-idle --tool cpupower";
+    let guest = Guest::new("sapphire-rapids").isolating(3).with(options).on_linux_6_1();
+    let results = guest.run("mend idle-exit audit rt-limit");
+    check_command(&results, "idle-exit", "cpupower -c 3 idle-set -D 400000");
+    spike_that_says(&results, "idle-exit", &["leaving the idle state C1 (declared latency 400 ms)"]);
+    assert!(!results.last("idle-exit-mended").to_string().contains("idle_exit"));
+    check_audit(&results);
     check_command(&results, "rt-limit", "sysctl kernel.sched_rt_runtime_us=-1");
 }

@@ -21,10 +21,14 @@ kill $watch; wait $watch; label lapse < report; stop
 
 # Each hog takes 600 ms of every 1,400.
 late='--for 2.2s --max-latency 300ms'
-start /bin/chrt -f 50 workload tick 3 600; loop=$last; pinned $loop 3
 start programs hog 3 60 0.6
+fails_with '--probe-priority [0-9]*' probe $late --probe tick:10ms --probe-priority 50
+passes probe-mended $late --probe tick:10ms $fix
+fails_with 'chrt -f [0-9][0-9]*' restart $late -- chrt -f 50 workload tick 3 600
+passes restart-mended $late -- $fix workload tick 3 600
+start /bin/chrt -f 50 workload tick 3 600; loop=$last; pinned $loop 3
 mend priority chrt -p $loop $late
-start programs hog 3 99 0.6
+start programs hog 3 99 0.6; taskset -p -c 0,3 $loop > /dev/null
 mend move taskset -p $loop $late
 stop
 
@@ -44,6 +48,12 @@ start programs holder 3 1 inherit; named $last high > /dev/null
 passes lock-mended -p $last $slow; stop
 start programs holder 3 2 none; named $last high > /dev/null
 fails 'is hands-off' hands-off -p $last $slow --stop-on-breach; stop
+
+# The fair server takes 50 ms of the loop's two seconds. Without it nothing preempts the loop, however the emulator stalls.
+start workload spin 3 600; pinned $last 3; start programs hog 3 50 2; pinned $last 3
+unbroken="-p $last --for 3s --max-preemption 25ms"
+fails_with 'echo 0 > [a-z/]*fair_server/cpu3/runtime' fair-server $unbroken; sh -c "$fix"
+passes fair-server-mended $unbroken; stop
 
 start programs hog 3 0 600; spinner=$last; pinned $spinner 3; sleep 1
 echo +cpu > /sys/fs/cgroup/cgroup.subtree_control; mkdir /sys/fs/cgroup/job

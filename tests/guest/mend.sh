@@ -13,7 +13,7 @@ passes() { gate "$@" || gate "$@" || gate "$@"; }
 fails() {
     sign=$1; shift
     for try in 1 2 3 4 5 6; do
-        if ! gate "$@" && grep -q "$sign" report; then break; fi
+        if ! gate "$@" && grep -q -e "$sign" report; then break; fi
     done
 }
 
@@ -25,6 +25,15 @@ mend() {
     echo "$case-command \"$fix\""; sh -c "$fix" > /dev/null
     passes "$case-mended" "$@"
 }
+
+# fails_with PATTERN LABEL WATCH_ARGS...: for a fix that is no command of its own. What matches is then in $fix.
+fails_with() {
+    fails "$@"
+    fix=$(grep -o -e "$1" report | head -n 1); echo "$2-command \"$fix\""
+}
+
+# follow_audit: runs each command that the audit of the last report gives.
+follow_audit() { grep -oE "(Run|, or run|Move each with) '[^']*'" report | cut -d "'" -f 2 | sh > /dev/null; }
 
 # start COMMAND...: runs it until `stop`. Its id is then in $last.
 start() { "$@" > /dev/null & last=$!; started="$started $last"; }

@@ -1,4 +1,4 @@
-//! The probes beside cyclictest and under hogs, with stacks and idle states. The guest of `latency` runs their script.
+//! The probes beside cyclictest and under hogs, with stacks. The guest of `latency` runs their script.
 
 use crate::{common::*, harness::Results};
 use serde_json::Value;
@@ -27,7 +27,6 @@ pub fn check(results: &Results) {
         assert_eq!(results.last(label), results.last(&format!("{label}-replayed")));
     }
 
-    assert!(spikes(results, "probe-idle").iter().any(|spike| has_part(spike, "idle_exit", "C9")));
     assert_eq!(results.last("probe-everywhere")["ended"], "its time was up");
     assert_eq!(results.last("probes-left"), 0);
 }

@@ -14,14 +14,6 @@ workload hog 3 2 > /dev/null
 kill $peer; wait $peer; probed
 tr -d '\n' < beside.json | label probe-cyclictest; echo
 
-# The emulator has no idle states, so the kernel's one way to idle is given a name.
-cpu=/sys/devices/system/cpu/cpu3
-cp -a $cpu cpu3; mkdir -p cpu3/cpuidle/state1; echo C9 > cpu3/cpuidle/state1/name; echo 20 > cpu3/cpuidle/state1/latency
-mount -o bind cpu3 $cpu
-probing probe-idle --probe tick:50ms --for 1s
-wait $watch; label probe-idle < report
-umount $cpu
-
 # This hog is in the kernel. It is an ordinary task, so that the tick goes on and finds it there.
 probing probe-spin --probe spin --stacks
 renice -n 19 -p "$(pidof pmctop-probe)"
