@@ -52,7 +52,8 @@ fails 'is hands-off' hands-off -p $last $slow --stop-on-breach; stop
 # The fair server takes 50 ms of the loop's two seconds. Without it nothing preempts the loop, however the emulator stalls.
 start workload spin 3 600; pinned $last 3; start programs hog 3 50 2; pinned $last 3
 unbroken="-p $last --for 3s --max-preemption 25ms"
-fails_with 'echo 0 > [a-z/]*fair_server/cpu3/runtime' fair-server $unbroken; sh -c "$fix"
+fails_with 'echo 0 > [a-z/]*fair_server/cpu3/runtime' fair-server $unbroken
+sh -c "$fix" || sh -c "$(grep -o "first run '[^']*" report | cut -d "'" -f 2) && $fix" > /dev/null
 passes fair-server-mended $unbroken; stop
 
 start programs hog 3 0 600; spinner=$last; pinned $spinner 3; sleep 1

@@ -81,9 +81,13 @@ pub fn fair_server(case: &Case) -> Option<String> {
     }
     let cpu = case.cpu;
     let share = case.watched.fair_server.map_or("by default 50 ms".into(), span);
+    // On an isolated CPU, the kernel's admission test for deadline tasks can refuse even a smaller share.
+    let if_busy =
+        case.system.rt_throttle.map(|_| " If that fails as busy, first run 'sysctl kernel.sched_rt_runtime_us=-1'.");
     Some(format!(
         "When ordinary tasks wait on cpu{cpu}, the fair server gives them {share} of each second ahead of real-time \
-         ones.{} Run 'echo 0 > /sys/kernel/debug/sched/fair_server/cpu{cpu}/runtime', once nothing else needs this CPU.",
-        evidence(case.seen.preemptions.count, "preemption", "")
+         ones.{} Run 'echo 0 > /sys/kernel/debug/sched/fair_server/cpu{cpu}/runtime', once nothing else needs this CPU.{}",
+        evidence(case.seen.preemptions.count, "preemption", ""),
+        if_busy.unwrap_or_default()
     ))
 }
