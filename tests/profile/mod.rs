@@ -11,8 +11,10 @@ const UNTIL_STARTED: &str = "until [ -e started ]; do sleep 0.02; done; rm start
 /// With pmctop and `subject`, which is position-independent and has frame pointers. Anyone may write to it.
 fn workshop() -> TempDir {
     let folder = public_folder();
-    let build =
-        format!("c++ -O0 -fno-omit-frame-pointer -fPIC {}/tests/profile/subject.cc", env!("CARGO_MANIFEST_DIR"));
+    let build = format!(
+        "c++ -O0 -pthread -fno-omit-frame-pointer -fPIC {}/tests/profile/subject.cc",
+        env!("CARGO_MANIFEST_DIR")
+    );
     let line = format!("{build} -pie -rdynamic -o subject && {build} -shared -DLIBRARY -o late.so && chmod 777 .");
     run_in(&folder, &line).with_status(0);
     folder
@@ -136,6 +138,14 @@ fn a_binary_that_is_deleted_replaced_or_in_another_namespace_keeps_its_own_names
     let twice = format!("cp subject s; {PROFILE} -- sh -c './s hidden 300; cp other s; ./s hidden 300'");
     let profile = run_in(&folder, &twice).with_status(0).json();
     assert!((35.0..55.0).contains(&share(&profile, "impostor")) && share(&profile, "hidden") < 55.0, "{profile}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_process_whose_threads_come_and_go_has_its_names() {
+    let line =
+        format!("./subject threads 20000 & {UNTIL_STARTED}; rm subject; {PROFILE} -p $! -F 1999 --for 0.4; kill $!");
+    assert_eq!(hottest(&workshop(), &line), "subject hidden");
 }
 
 #[test]

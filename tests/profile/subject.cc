@@ -2,6 +2,7 @@
  * It creates the file `started` first. Built with -DLIBRARY it is the library that `late` loads. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,13 @@ static void (*compile())()
     return (void (*)())code;
 }
 
+static void in_new_thread()
+{
+    pthread_t thread;
+    auto work = [](void *none) { for (int call = 0; call < 30; call++) hidden(); return none; };
+    if (!pthread_create(&thread, NULL, work, NULL)) pthread_join(thread, NULL);
+}
+
 int main(int, char **words)
 {
     static char buffer[1 << 20];
@@ -58,6 +66,7 @@ int main(int, char **words)
         else if (is("c++")) store::Table<int>::find(1);
         else if (is("rust")) rust();
         else if (is("hidden")) hidden();
+        else if (is("threads")) in_new_thread();
         else if (is("callers")) often(), seldom();
         else if (is("vdso")) for (int call = 0; call < 10000; call++) clock_gettime(CLOCK_MONOTONIC, &time);
         else if (is("kernel") && read(zero, buffer, sizeof buffer) < 0) return 1;

@@ -128,13 +128,13 @@ pub fn serve() -> io::Result<()> {
         let question = messages::receive(&channel)?;
         alarm::set(LONGEST_ANSWER_SECONDS);
         match question {
-            Question::Mappings(tid) => messages::send(&channel, &Mapping::of_task(tid))?,
+            Question::Mappings(owner) => messages::send(&channel, &Mapping::of_task(owner.by_first_thread().tid))?,
             Question::CallerRule { owner, mapping, address } => {
-                let binary = helper.binary(owner, &mapping);
+                let binary = helper.binary(owner.by_first_thread(), &mapping);
                 messages::send(&channel, &binary.and_then(|own| own.caller_rule_at(mapping.file_offset(address))))?
             }
             Question::Names { owner, mapping, addresses } => {
-                messages::send(&channel, &helper.names(owner, &mapping, &addresses))?
+                messages::send(&channel, &helper.names(owner.by_first_thread(), &mapping, &addresses))?
             }
         }
         alarm::cancel();

@@ -17,10 +17,18 @@ pub struct Owner {
     pub parent: Option<Pid>,
 }
 
+impl Owner {
+    /// With the first thread, unless that has exited and so has no root. Any other may be gone by now.
+    pub(super) fn by_first_thread(self) -> Self {
+        let is_living = std::fs::read_link(format!("/proc/{}/root", self.pid)).is_ok();
+        if is_living { Self { tid: self.pid, ..self } } else { self }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Question {
     /// The answer is a `Vec<Mapping>`.
-    Mappings(Pid),
+    Mappings(Owner),
     /// The answer is a `Vec<Function>`, with one for each address.
     Names { owner: Owner, mapping: Mapping, addresses: Vec<u64> },
     /// The answer is an `Option<CallerRule>`.

@@ -90,7 +90,7 @@ impl Symbolizer {
 
     /// The code that a process has mapped now. None if it is gone, stuck, or not this user's to look into.
     pub fn mappings(&mut self, owner: Owner) -> Vec<Mapping> {
-        self.ask(&Question::Mappings(owner.tid), Obstacle::Process(owner.pid)).unwrap_or_default()
+        self.ask(&Question::Mappings(owner), Obstacle::Process(owner.pid)).unwrap_or_default()
     }
 
     /// One frame for each of these addresses in one mapping. For a return address, give the address before it.
