@@ -95,6 +95,10 @@ impl Processes {
         let Record { time, task, .. } = *record;
         let is_first_thread = task.pid == task.tid;
         match &record.happening {
+            // Any of them may have been an `exec` or a mapping.
+            Happening::Lost(_) => self.0.clear(),
+            // All the tasks outside our pid namespace have this id, so one's name and code are not the next one's.
+            _ if task.pid == 0 => {}
             Happening::Mapped(mapping) => self.entry(task.pid, time).map(Mapping::clone(mapping)),
             Happening::Named { name, by_exec } if is_first_thread => {
                 let process = self.entry(task.pid, time);
@@ -109,8 +113,6 @@ impl Processes {
                 self.0.insert(task.pid, Process { parent: Some(parent.pid), read_at: None, has_exited: false, ..copy });
             }
             Happening::Exited if is_first_thread => self.entry(task.pid, time).has_exited = true,
-            // Any of them may have been an `exec` or a mapping.
-            Happening::Lost(_) => self.0.clear(),
             _ => {}
         }
     }
@@ -189,7 +191,7 @@ mod tests {
 
     impl Lookup for Shell {
         fn name(&mut self, pid: Pid) -> Option<String> {
-            (pid == 1).then(|| "sh".into())
+            ["[outside]", "sh"].get(pid as usize).map(|&name| name.into())
         }
 
         fn mappings(&mut self, owner: Owner) -> Vec<Mapping> {
@@ -242,6 +244,13 @@ mod tests {
             let mut shell = Shell { later: vec![later], reads: 0 };
             assert_eq!(stack(&mut Processes::default(), 1, &[0x1010], &mut shell), "sh");
         }
+    }
+
+    #[test]
+    fn a_task_outside_the_pid_namespace_names_no_other() {
+        let (mut processes, mut shell) = (Processes::default(), Shell::default());
+        apply(&mut processes, 0, 0, [Happening::Forked { parent: task(1) }, exec("cc"), mapped("/cc", 0x1000)]);
+        assert_eq!(stack(&mut processes, 0, &[0x1010], &mut shell), "[outside]");
     }
 
     #[test]
