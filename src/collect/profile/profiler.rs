@@ -81,7 +81,7 @@ impl Profiler {
             grace_period::require(&root, machine)?;
         }
         let choice = events::choose(request, machine, catalog, &root)?;
-        let sites = Sites::of(request, machine, &root, &choice.cpus)?;
+        let sites = Sites::of(request, machine, &root, &choice)?;
         let rings = Arc::new(Mutex::new(Rings::default()));
 
         // This thread starts the helper. It must not inherit the events of a command, so it comes before them.

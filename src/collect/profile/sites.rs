@@ -1,6 +1,9 @@
 //! Where a profile's events are opened, and which of their samples count.
 
-use super::request::{Request, Scope};
+use super::{
+    events::Choice,
+    request::{Request, Scope},
+};
 use crate::{
     collect::{
         perf::{self, Target, ring::TaskId},
@@ -17,6 +20,9 @@ use std::{collections::HashSet, fs::File};
 
 /// Following threads takes a group of events for each on each CPU. Past this many, whole CPUs are sampled instead.
 const MOST_GROUPS: usize = 4096;
+/// The same holds past this many threads on a clock. A followed thread gives no sample on a CPU until it has run there
+/// for a whole period, so a pool of threads that each run little would be missed.
+const MOST_THREADS_ON_A_CLOCK: usize = 8;
 
 pub enum Filter {
     Everything,
@@ -77,9 +83,21 @@ fn cgroup_members(root: &SysDir, path: &str) -> Result<HashSet<Pid>> {
     Ok(list.with_context(|| format!("there is no cgroup {path}"))?.lines().filter_map(|pid| pid.parse().ok()).collect())
 }
 
+/// How many threads are followed one by one. Sampling a whole CPU would also interrupt an isolated one's own work.
+fn most_followed(cpus: &CpuSet, is_clock: bool, isolated: &CpuSet) -> usize {
+    let most = MOST_GROUPS / cpus.len().max(1);
+    if is_clock && !cpus.overlaps(isolated) { most.min(MOST_THREADS_ON_A_CLOCK) } else { most }
+}
+
+/// A user who may not follows any number of threads.
+fn may_sample_whole(cpus: &CpuSet) -> bool {
+    let may_sample = |cpu| perf::try_open(&mut perf::builder(Target::Cpu(cpu), &perf::dummy(Modes::All))).is_ok();
+    cpus.first().is_some_and(may_sample)
+}
+
 impl Sites {
-    /// `cpus` are those that are sampled.
-    pub fn of(request: &Request, machine: &Machine, root: &SysDir, cpus: &CpuSet) -> Result<Self> {
+    pub fn of(request: &Request, machine: &Machine, root: &SysDir, choice: &Choice) -> Result<Self> {
+        let cpus = &choice.cpus;
         let heard_cpus = machine.online().without(&request.spared).without(cpus);
         let mut sites =
             Self { sampled: vec![WHOLE_CPU], heard: Vec::new(), heard_cpus, cgroup: None, filter: Filter::Everything };
@@ -93,7 +111,8 @@ impl Sites {
             Scope::Command => sites.sampled = vec![Target::Children],
             Scope::Processes(pids) => {
                 let threads = Vec::from_iter(pids.iter().flat_map(threads_of).map(Target::Family));
-                if sites.fits(threads.len(), cpus) {
+                let most = most_followed(cpus, choice.settings.is_clock, &machine.reserved());
+                if threads.len() <= most || !may_sample_whole(cpus) {
                     sites.sampled = threads;
                 } else {
                     sites.filter = Filter::Processes(pids.iter().copied().collect());
@@ -103,17 +122,25 @@ impl Sites {
                 sites.filter = Filter::Thread(*tid);
                 let others =
                     Vec::from_iter(threads_of(pid).into_iter().filter(|other| other != tid).map(Target::Family));
-                if sites.fits(others.len(), cpus) {
+                if others.len() * cpus.len() <= MOST_GROUPS || !may_sample_whole(cpus) {
                     (sites.sampled, sites.heard) = (vec![Target::Family(*tid)], others);
                 }
             }
         }
         Ok(sites)
     }
+}
 
-    /// A user who may not sample whole CPUs follows any number of threads.
-    fn fits(&self, threads: usize, cpus: &CpuSet) -> bool {
-        let may_sample = |cpu| perf::try_open(&mut perf::builder(Target::Cpu(cpu), &perf::dummy(Modes::All))).is_ok();
-        threads * cpus.len() <= MOST_GROUPS || !cpus.first().is_some_and(may_sample)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_of_threads_is_sampled_by_the_clocks_of_whole_cpus_unless_one_is_isolated() {
+        let (cpus, none) = ("0-3".parse().unwrap(), CpuSet::default());
+        assert_eq!(most_followed(&cpus, true, &none), 8);
+        assert_eq!(most_followed(&cpus, false, &none), 1024);
+        assert_eq!(most_followed(&cpus, true, &CpuSet::one(3)), 1024);
+        assert_eq!(most_followed(&cpus, true, &CpuSet::one(4)), 8);
     }
 }
