@@ -60,6 +60,7 @@ struct Known {
 /// What a read has found. That of a blocked read comes in a later refresh.
 enum Answer {
     Owner { of: Identity, uid: u32, cgroup: Option<Arc<str>> },
+    Zombie { of: Identity, uid: u32 },
     Command { of: Identity, command: Option<Arc<str>> },
     UserName { uid: u32, name: String },
 }
@@ -91,17 +92,22 @@ fn command_line(bytes: &[u8]) -> Option<String> {
     Some(text.trim_end().to_owned()).filter(|text| !text.is_empty())
 }
 
-/// Sends nothing of a process that has exited. The command line comes last, as it is the likeliest to block.
+/// Sends nothing of a process that is gone. The command line comes last, as it is the likeliest to block.
 fn read_process(root: &SysDir, of: Identity, reads_command: bool, answers: &Sender<Answer>) -> Option<()> {
     let pid = of.pid;
-    let folder = root.join(format!("proc/{pid}"));
+    let mut folder = root.join(format!("proc/{pid}"));
     // The folder belongs to the process's effective user.
     let uid = folder.path().metadata().ok()?.uid();
-    let cgroup = folder.text("cgroup").and_then(|file| cgroup::of_task(&file).map(Arc::from));
+    let cgroup_in = |folder: &SysDir| folder.text("cgroup").and_then(|file| cgroup::of_task(&file).map(Arc::from));
+    let mut cgroup = cgroup_in(&folder);
     let main = TaskStat::read_blocking(root, TaskId { pid, tid: pid }).filter(|main| main.started == of.started)?;
     // The kernel does not say which cgroup a zombie was in.
-    if main.has_exited && task_files::thread_ids(root, pid).len() <= 1 {
-        return None;
+    if main.has_exited {
+        let Some(living) = task_files::first_living_thread(root, pid) else {
+            return answers.send(Answer::Zombie { of, uid }).ok();
+        };
+        folder = task_files::folder(root, living.id);
+        cgroup = cgroup_in(&folder);
     }
     answers.send(Answer::Owner { of: of.clone(), uid, cgroup }).ok()?;
     if reads_command {
@@ -198,6 +204,13 @@ impl Owners {
                         self.lacking_user_name.insert(of.pid);
                     }
                     known.update(ProcessInfo { cgroup, ..ProcessInfo::clone(&known.info) });
+                }
+                Answer::Zombie { of, uid } => {
+                    // One that is not listed gets its parent's cgroup too.
+                    let known = self.known.get_mut(&of.pid).filter(|known| known.identity == of && known.is_listed);
+                    if known.is_some_and(|known| known.uid.replace(uid) != Some(uid)) {
+                        self.lacking_user_name.insert(of.pid);
+                    }
                 }
                 Answer::Command { of, command } => {
                     let Some(known) = self.known.get_mut(&of.pid).filter(|known| known.identity == of) else {
@@ -350,7 +363,11 @@ fn ancestors(pid: Pid, names: &TaskNames) -> Vec<Pid> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{collect::perf::ring::RingRecord, sample::TaskSample, testing::FakeRoot};
+    use crate::{
+        collect::{perf::ring::RingRecord, proc::usage::OpenFiles},
+        sample::TaskSample,
+        testing::FakeRoot,
+    };
 
     #[test]
     fn a_command_line_is_one_bounded_line() {
@@ -409,6 +426,30 @@ mod tests {
         assert_eq!(fixture.described(&[9], "cc", 4), ["? in /b"]);
         std::fs::remove_dir_all(fixture.root.dir().join("proc/7").path()).unwrap();
         assert_eq!(fixture.described(&[5, 7], "make", 9), ["make all in /b"]);
+    }
+
+    #[test]
+    fn a_zombie_has_its_user_and_a_process_that_outlives_its_main_thread_is_none() {
+        let mut fixture = Fixture::new();
+        for (folder, state, threads, pages) in [
+            ("7", 'Z', 2, 0),
+            ("7/task/7", 'Z', 2, 0),
+            ("7/task/8", 'R', 2, 5),
+            ("9", 'Z', 1, 0),
+            ("9/task/9", 'Z', 1, 0),
+        ] {
+            let stat = format!("0 (job) {state} {}{threads} 0 0 0 {pages} {}", "0 ".repeat(16), "0 ".repeat(30));
+            fixture.root.set(&format!("proc/{folder}/stat"), &stat);
+        }
+        fixture.root.set("proc/7/task/8/cmdline", "job -x");
+        fixture.root.set("proc/7/task/8/cgroup", "0::/a");
+        let stats = [7, 9].map(|pid| OpenFiles::default().process_stat(&fixture.root.dir(), pid).unwrap());
+        assert_eq!(
+            stats.each_ref().map(|stat| (stat.state, stat.rss_bytes > 0)),
+            [(Some('R'), true), (Some('Z'), false)]
+        );
+        stats.iter().for_each(|stat| fixture.owners.learn(stat, 0, 0));
+        assert_eq!(fixture.described(&[7, 9], "job", 0), ["job -x in /a", "? in ?"]);
     }
 
     #[test]

@@ -151,6 +151,13 @@ pub fn thread_ids(root: &SysDir, pid: Pid) -> Vec<Pid> {
     if has_one_thread { vec![pid] } else { folder.numbered("") }
 }
 
+/// A main thread can exit and leave the others to go on. Only they then have the process's memory and command line.
+/// Only for a read that `blocking` makes.
+pub(super) fn first_living_thread(root: &SysDir, pid: Pid) -> Option<TaskStat> {
+    let mut threads = thread_ids(root, pid).into_iter();
+    threads.find_map(|tid| TaskStat::read_blocking(root, TaskId { pid, tid }).filter(|thread| !thread.has_exited))
+}
+
 /// The threads of those processes that can be read.
 fn threads_of(root: &SysDir, pids: Vec<Pid>) -> impl Iterator<Item = TaskStat> + use<> {
     let reads = pids.into_iter().map(|pid| {

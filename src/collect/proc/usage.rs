@@ -96,10 +96,17 @@ impl OpenFiles {
         read_again(&mut self.stat, || task_files::folder(root, id), "stat", |file| TaskStat::parse(id, file))
     }
 
-    /// As `TaskStat::of_process`.
+    /// As `TaskStat::of_process`, with the state and the memory of another thread if the main one has exited.
     pub fn process_stat(&mut self, root: &SysDir, pid: Pid) -> Option<TaskStat> {
         let parse = |file: &[u8]| TaskStat::parse(TaskId { pid, tid: pid }, file);
-        read_again(&mut self.stat, || root.join(format!("proc/{pid}")), "stat", parse)
+        let mut stat = read_again(&mut self.stat, || root.join(format!("proc/{pid}")), "stat", parse)?;
+        if stat.has_exited
+            && stat.threads > 1
+            && let Some(living) = task_files::first_living_thread(root, pid)
+        {
+            (stat.state, stat.rss_bytes) = (living.state, living.rss_bytes);
+        }
+        Some(stat)
     }
 
     /// As `CpuUsage::read`, from one file where the kernel allows. That file also has the total of the waits for a CPU
