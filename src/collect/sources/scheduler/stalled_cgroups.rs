@@ -1,7 +1,7 @@
 //! The cgroups whose tasks have lately waited for memory or I/O, and the limits that they have reached.
 
 use crate::{
-    base::units::{Nanos, seconds},
+    base::units::{Nanos, SECOND, seconds},
     collect::{
         proc::file::ProcFile,
         sources::source::{Host, Listed, Refresh, Source},
@@ -35,12 +35,20 @@ const SEARCHED_PCT: f64 = 0.05;
 const MEMORY_REACHED: f64 = 0.95;
 /// Requests are counted whole, so the rate of one interval scatters about the limit.
 const IO_REACHED: f64 = 0.8;
+/// A large request is counted at once and then held for seconds, so the rate is also taken over spans up to this long.
+const IO_LONGEST_SPAN: Nanos = 10 * SECOND;
 
 /// What a cgroup had added up at the last refresh.
 #[derive(Default)]
 struct Totals {
     stalls: [Option<Stall>; 2],
-    io_stat: Option<String>,
+    /// Its `io.stat` then and at some refreshes before, the latest first.
+    io_stats: Vec<EarlierStat>,
+}
+
+struct EarlierStat {
+    text: String,
+    age: Nanos,
 }
 
 pub struct StalledCgroups {
@@ -66,20 +74,24 @@ fn of_device(file: &str, device: &str, key: &str) -> Option<f64> {
 
 /// The bytes on the busiest device, and the limits on bytes and on requests that were reached. A request to a stacked
 /// device is also counted for those below it, so the devices are not added up.
-fn io_values(earlier: &str, now: &str, limits: &str, interval: Nanos) -> [Value; 3] {
+fn io_values(earlier: &[EarlierStat], now: &str, limits: &str) -> [Value; 3] {
+    let Some(last) = earlier.first() else { return [Err(Reason::NotRead); 3] };
     let devices = || now.lines().filter_map(|line| line.split(' ').next());
-    let change = |device, key| Some(of_device(now, device, key)? - of_device(earlier, device, key)?);
+    let change =
+        |since: &EarlierStat, device, key| Some(of_device(now, device, key)? - of_device(&since.text, device, key)?);
     let reached = |keys: [(&'static str, &str); 2]| {
         for (device, (counted, limited)) in devices().flat_map(|device| keys.map(|pair| (device, pair))) {
-            if let (Some(change), Some(limit)) = (change(device, counted), of_device(limits, device, limited))
-                && change >= IO_REACHED * limit * seconds(interval)
+            let mut rates =
+                earlier.iter().filter_map(|since| Some(change(since, device, counted)? / seconds(since.age)));
+            if let Some(limit) = of_device(limits, device, limited)
+                && rates.any(|rate| rate >= IO_REACHED * limit)
             {
                 return Ok(limit);
             }
         }
         Err(Reason::OtherScope)
     };
-    let bytes = devices().filter_map(|device| Some(change(device, "rbytes")? + change(device, "wbytes")?));
+    let bytes = devices().filter_map(|device| Some(change(last, device, "rbytes")? + change(last, device, "wbytes")?));
     [
         bytes.reduce(f64::max).filter(|&bytes| bytes >= 0.0).ok_or(Reason::Unreadable),
         reached([("rbytes", "rbps"), ("wbytes", "wbps")]),
@@ -114,18 +126,22 @@ impl StalledCgroups {
     }
 
     fn values(folder: &SysDir, totals: &mut Totals, interval: Nanos) -> [Value; 7] {
-        let earlier = std::mem::replace(totals, Totals { stalls: stalls(folder), io_stat: folder.text("io.stat") });
+        let earlier = std::mem::replace(&mut totals.stalls, stalls(folder));
         let total = |stall: Option<Stall>| stall.map(|stall| stall.total_seconds);
-        let stalled = |index: usize| change_of_total(total(earlier.stalls[index]), total(totals.stalls[index]));
+        let stalled = |index: usize| change_of_total(total(earlier[index]), total(totals.stalls[index]));
         let used = folder.value::<f64>("memory.current");
         let reached = |file| {
             let is_reached = |limit: &f64| used.is_some_and(|used| used >= MEMORY_REACHED * limit);
             folder.value(file).filter(is_reached).ok_or(Reason::OtherScope)
         };
-        let [bytes, bps, iops] = match (&earlier.io_stat, &totals.io_stat) {
-            (Some(earlier), Some(now)) => io_values(earlier, now, &folder.text("io.max").unwrap_or_default(), interval),
-            _ => [Err(Reason::NotRead); 3],
+        totals.io_stats.iter_mut().for_each(|stat| stat.age += interval);
+        let text = folder.text("io.stat");
+        let [bytes, bps, iops] = match &text {
+            Some(now) => io_values(&totals.io_stats, now, &folder.text("io.max").unwrap_or_default()),
+            None => [Err(Reason::NotRead); 3],
         };
+        totals.io_stats.retain(|stat| text.is_some() && stat.age < IO_LONGEST_SPAN);
+        totals.io_stats.splice(..0, text.map(|text| EarlierStat { text, age: 0 }));
         [stalled(0), stalled(1), reached("memory.high"), reached("memory.max"), bytes, bps, iops]
     }
 }
@@ -174,7 +190,7 @@ impl Source for StalledCgroups {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{base::units::SECOND, collect::sources::testing::Opened, sample::Sample, testing::FakeRoot};
+    use crate::{collect::sources::testing::Opened, sample::Sample, testing::FakeRoot};
 
     #[test]
     fn only_a_stalled_cgroup_and_those_above_it_are_followed() {
@@ -200,10 +216,22 @@ mod tests {
     }
 
     #[test]
+    fn a_limit_on_io_stays_reached_between_large_requests() {
+        let (root, mut totals) = (FakeRoot::empty(), Totals::default());
+        root.set("io.max", "8:0 rbps=1000");
+        let reached = [0, 4000, 4000, 4000, 4000, 8000, 8000, 8000, 8000, 8000, 8000, 8000].map(|bytes| {
+            root.set("io.stat", &format!("8:0 rbytes={bytes} wbytes=0"));
+            u8::from(StalledCgroups::values(&root.dir(), &mut totals, SECOND)[5].is_ok())
+        });
+        assert_eq!(reached, [0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0]);
+    }
+
+    #[test]
     fn a_limit_on_io_is_reached_only_on_its_own_device_and_in_its_own_direction() {
         let earlier = "8:0 rbytes=0 wbytes=0 rios=0 wios=0\n8:16 rbytes=0 wbytes=0 rios=0 wios=0";
         let now = "8:0 rbytes=0 wbytes=950 rios=0 wios=10\n8:16 rbytes=40 wbytes=0 rios=1 wios=0";
-        let values = |limits| io_values(earlier, now, limits, SECOND).map(Result::ok);
+        let values =
+            |limits| io_values(&[EarlierStat { text: earlier.into(), age: SECOND }], now, limits).map(Result::ok);
         assert_eq!(values("8:0 rbps=max wbps=1000 riops=max wiops=50"), [Some(950.0), Some(1000.0), None]);
         assert_eq!(values("8:0 rbps=900 wbps=max wiops=10\n8:16 wbps=900"), [Some(950.0), None, Some(10.0)]);
     }
