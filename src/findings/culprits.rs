@@ -7,7 +7,7 @@ use crate::{
     metrics::{Container, Snapshot, TaskEntry},
     sample::{TaskSample, WHOLE_PROCESS},
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_NAMED: usize = 3;
 /// A process is named if it ran for this share of one CPU, and for this share of what the busiest did.
@@ -54,9 +54,14 @@ fn ranked_among<'a>(
     found
 }
 
-/// Some processes that were in uninterruptible sleep, as one is that waits for a disk or at a memory limit.
+/// Some processes with a thread in uninterruptible sleep, as one is that waits for a disk or at a memory limit.
 pub fn blocked(snapshot: &Snapshot, is_wanted: impl Fn(&TaskEntry) -> bool) -> Vec<FindingTask> {
-    let found = ranked(snapshot, |process| (process.state == Some('D') && is_wanted(process)).then_some(0.0));
+    // A process's own state is only that of its main thread.
+    let threads = snapshot.tasks.sample.accounts.iter().filter(|account| account.state == Some('D'));
+    let pids = BTreeSet::from_iter(threads.map(|account| account.pid));
+    let is_blocked =
+        |process: &TaskEntry| process.state == Some('D') || process.pid.is_some_and(|pid| pids.contains(&pid));
+    let found = ranked(snapshot, |process| (is_blocked(process) && is_wanted(process)).then_some(0.0));
     found.into_iter().map(|(task, _)| task).collect()
 }
 

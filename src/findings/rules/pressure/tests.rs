@@ -1,6 +1,6 @@
 use crate::{
     findings::finding::{Finding, Severity},
-    sample::{Context, Pid, ProcessInfo, Reason, Sample},
+    sample::{Context, Pid, ProcessInfo, Reason, Sample, TaskAccount},
     testing::{FakeRoot, Findings, ScriptedPmu, channel, sample, snapshot, uneven},
 };
 use std::sync::Arc;
@@ -69,6 +69,14 @@ fn a_full_machine_is_trouble_only_when_tasks_wait() {
     assert_eq!(text(0.02, 990.0), None);
     assert!(text(0.2, 950.0).unwrap().contains("95% of the machine's 1000.0 MiB are in use. Largest: cache (9) with"));
     assert!(!text(0.2, 850.0).unwrap().contains("cache"));
+}
+
+#[test]
+fn a_process_is_blocked_if_any_of_its_threads_is() {
+    let mut scene = Scene::new().with("cgroup_io_stall_seconds", &[0.9, 0.0, 0.9, 0.0]);
+    scene.sample.accounts.push(TaskAccount { pid: 8, tid: 80, state: Some('D'), ..TaskAccount::default() });
+    let text = scene.finding("io_pressure").unwrap().text;
+    assert!(text.contains(" In uninterruptible sleep: web (8). "), "{text}");
 }
 
 #[test]
