@@ -9,7 +9,7 @@ use crate::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-const MOST_NAMED: usize = 3;
+pub const MOST_NAMED: usize = 3;
 /// A process is named if it ran for this share of one CPU, and for this share of what the busiest did.
 const LEAST_PCT: f64 = 2.0;
 const LEAST_SHARE_OF_BUSIEST: f64 = 0.1;
@@ -32,7 +32,9 @@ pub fn among(snapshot: &Snapshot, is_wanted: impl Fn(&TaskSample) -> bool) -> Ve
 
 /// The few processes for which `measure` gives the most, each with that. The sleeping ones are among them.
 pub fn ranked(snapshot: &Snapshot, measure: impl Fn(&TaskEntry) -> Option<f64>) -> Vec<(FindingTask, f64)> {
-    ranked_among(snapshot, snapshot.tasks.all_processes(), measure)
+    let mut found = ranked_among(snapshot, snapshot.tasks.all_processes(), measure);
+    found.truncate(MOST_NAMED);
+    found
 }
 
 fn ranked_among<'a>(
@@ -50,7 +52,6 @@ fn ranked_among<'a>(
         }
     }
     found.sort_by(|a, b| b.1.total_cmp(&a.1));
-    found.truncate(MOST_NAMED);
     found
 }
 
@@ -65,7 +66,8 @@ pub fn blocked(snapshot: &Snapshot, is_wanted: impl Fn(&TaskEntry) -> bool) -> V
     found.into_iter().map(|(task, _)| task).collect()
 }
 
-/// The processes that waited most, each with its `wait_pct`. One that also ran elsewhere may have waited there.
+/// All the processes that waited for these CPUs, the highest `wait_pct` first. One that also ran elsewhere may have
+/// waited there.
 pub fn waiting_on(snapshot: &Snapshot, cpus: &CpuSet) -> Vec<(FindingTask, f64)> {
     let mut waits = BTreeMap::new();
     for account in snapshot.tasks.sample.accounts.iter().filter(|account| account.tid == WHOLE_PROCESS) {

@@ -12,6 +12,7 @@ use crate::{
         rule::Rule,
         survey::{self, Affected, Symptom, cpus_are},
     },
+    machine::CpuSet,
     metrics::Input,
 };
 
@@ -26,6 +27,8 @@ const LEAST_WAITING_UNWITNESSED: f64 = 2.0;
 const PRESSURE_PCT: f64 = 25.0;
 /// With less pressure than this, even a long queue was only there for that instant, as when tasks wake by one clock.
 const LEAST_PRESSURE_PCT: f64 = 10.0;
+/// CPUs that are idle for this much on average have room for the tasks that wait elsewhere.
+const ROOM_PCT: f64 = 25.0;
 
 struct Queue {
     runnable: f64,
@@ -66,10 +69,24 @@ impl Queue {
     }
 }
 
+/// The mean of the other CPUs, if they have room. An isolated one is not there for other work.
+fn idle_pct_beside(facts: &Facts, full: &CpuSet) -> Option<f64> {
+    let machine = &facts.context().machine;
+    let others = machine.online().without(full).without(&machine.reserved());
+    let sum: Option<f64> = others.iter().map(|cpu| idle_pct(facts, machine.index_of(cpu)?)).sum();
+    Some(sum? / others.len() as f64).filter(|&idle| idle >= ROOM_PCT)
+}
+
+/// The machine's count and pressure hide a queue at a few CPUs among many that are partly busy. The waits of the
+/// processes show it, unless `-C` hides where else they ran.
+fn is_queue_at(facts: &Facts, full: &CpuSet) -> bool {
+    let waiting = || culprits::waiting_on(facts, full).iter().map(|(_, pct)| pct / 100.0).sum::<f64>();
+    facts.context().plan.shown.len() == facts.cpus.len()
+        && idle_pct_beside(facts, full).is_some()
+        && waiting() >= WAITING_PER_FULL_CPU * full.len() as f64
+}
+
 fn symptoms(facts: &Facts) -> Vec<Symptom> {
-    if !queue(facts).is_some_and(|queue| queue.is_long()) {
-        return Vec::new();
-    }
     let mut full = survey::symptoms(facts, |cpu| idle_pct(facts, cpu).filter(|&idle| idle <= SLIVER_PCT));
     // An isolated CPU is meant to be full, so the queue is taken to be there only if no other is.
     let machine = &facts.context().machine;
@@ -78,17 +95,20 @@ fn symptoms(facts: &Facts) -> Vec<Symptom> {
     if full.iter().any(is_shared) {
         full.retain(is_shared);
     }
-    full
+    let Some((queue, affected)) = queue(facts).zip(Affected::of(facts, &full)) else { return Vec::new() };
+    if queue.is_long() || is_queue_at(facts, &affected.cpus) { full } else { Vec::new() }
 }
 
 fn describe(facts: &Facts, full: &Affected) -> Option<Finding> {
     let queue = queue(facts)?;
     let pressure = queue.pressure_pct.map(|pct| format!(", and some waited for {pct:.0}% of the time"));
-    let remedy = match queue.idle_cpus {
-        0 => "Run fewer at once, or give the machine more CPUs.".into(),
-        idle => format!("With {} idle, look at their affinity or cpuset.", counted(idle as u64, "CPU")),
+    let remedy = match (queue.idle_cpus, idle_pct_beside(facts, &full.cpus)) {
+        (0, None) => "Run fewer at once, or give the machine more CPUs.".into(),
+        (0, Some(idle)) => format!("With the rest of the machine {idle:.0}% idle, look at their affinity or cpuset."),
+        (idle, _) => format!("With {} idle, look at their affinity or cpuset.", counted(idle as u64, "CPU")),
     };
-    let waiting = culprits::waiting_on(facts, &full.cpus);
+    let mut waiting = culprits::waiting_on(facts, &full.cpus);
+    waiting.truncate(culprits::MOST_NAMED);
     let names = listed(waiting.iter().map(|(task, pct)| format!("{} for {pct:.0}%", culprits::name(task))), "and");
     let names = if waiting.is_empty() { names } else { format!(" Waiting: {names}.") };
     let text = format!(

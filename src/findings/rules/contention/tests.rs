@@ -15,8 +15,13 @@ struct Scene {
 
 impl Scene {
     fn new(full: CpuId) -> Self {
+        Self::beside(full, 0.0)
+    }
+
+    /// The rest are busy for a part of the time.
+    fn beside(full: CpuId, part: f64) -> Self {
         let context = FakeRoot::nehalem(4, 1).context(&ScriptedPmu::with(0), &[], &[]);
-        let sample = sample(&context, |cpu| Load { busy: f64::from(cpu < full), ghz: 2.0, ipc: 1.0 });
+        let sample = sample(&context, |cpu| Load { busy: if cpu < full { 1.0 } else { part }, ghz: 2.0, ipc: 1.0 });
         Self { context, sample }
     }
 
@@ -101,6 +106,20 @@ fn a_saturated_cpu_names_only_those_that_wait_for_it() {
     let found = scene.finding("cpu_saturated").unwrap();
     assert!(found.text.contains(" Waiting: job (6) for 90%. ") && found.text.ends_with("Running there: job (5)."));
     assert_eq!(Vec::from_iter(found.tasks.iter().map(|task| task.pid)), [5, 6]);
+}
+
+#[test]
+fn a_queue_at_one_cpu_is_seen_among_others_that_are_partly_busy() {
+    let text = |others: f64, runnable: f64, wait_pct: u64| {
+        let scene = Scene::beside(1, others).with("runnable", &[runnable]);
+        let scene = (5..9).fold(scene, |scene, pid| scene.running(pid, 0, 25, wait_pct)).running(9, 2, 30, 60);
+        scene.finding("cpu_saturated").map(|finding| finding.text)
+    };
+    let found = text(0.3, 4.0, 15).unwrap();
+    assert!(found.contains(" With the rest of the machine 70% idle, look at their affinity or cpuset."), "{found}");
+    assert_eq!(found.matches("for 15%").count(), 3);
+    assert_eq!([text(0.3, 4.0, 11), text(0.85, 4.0, 15)], [None, None]);
+    assert!(text(0.85, 9.0, 75).unwrap().contains(" Run fewer at once"));
 }
 
 #[test]
