@@ -210,6 +210,15 @@ fn a_storm_of_switches_is_sampled_and_with_tasks_counted() {
     assert!(counted["metrics"]["faults"].is_number() && !is_estimate(&counted), "{counted}");
 }
 
+#[test]
+#[ignore = "needs root"]
+fn tasks_are_not_named_from_the_proc_of_another_namespace() {
+    for command in ["--group-by name -b -n 1", "-p 1 -b -n 1", "profile -a --for 0.1"] {
+        let refused = run(&format!("unshare --pid --fork $P {command}")).with_status(3);
+        assert!(refused.err.contains("/proc is that of another pid namespace"), "{command}");
+    }
+}
+
 /// The processes of each report, from a shell that has its own process ids and its own `/proc`.
 fn processes_in_namespace(script: &str) -> Vec<serde_json::Value> {
     let folder = public_folder();

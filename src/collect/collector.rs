@@ -227,6 +227,9 @@ impl Collector {
         if self.options.subject.counts_cpus() {
             self.machine.read_ratings(&self.root, &roles.counted);
         }
+        if self.options.subject.lists_tasks() || self.options.surveys_tasks {
+            process::require_own_proc()?;
+        }
         if self.options.subject.lists_tasks() && if_uncountable == IfUncountable::Fail {
             grace_period::require(&self.root, &self.machine)?;
         }

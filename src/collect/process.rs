@@ -2,6 +2,7 @@
 
 use super::{cpu_roles::own_cpu_choices, system::cgroup};
 use crate::{
+    base::error::unmeasurable,
     machine::{CpuId, CpuSet, MAX_CPUS, SysDir},
     sample::Pid,
 };
@@ -167,6 +168,19 @@ pub fn exit_notifier(pid: Pid) -> Option<OwnedFd> {
         let fd = libc::syscall(libc::SYS_pidfd_open, pid, 0);
         (fd >= 0).then(|| OwnedFd::from_raw_fd(fd as i32))
     }
+}
+
+/// The `/proc` of another pid namespace has other tasks under the ids that the kernel gives us and takes from us.
+pub fn require_own_proc() -> anyhow::Result<()> {
+    let own = std::fs::read_link("/proc/self").unwrap_or_default();
+    anyhow::ensure!(
+        own.as_os_str() == &*std::process::id().to_string(),
+        unmeasurable(
+            "/proc is that of another pid namespace, so it would name the wrong tasks. Add --mount-proc to unshare, \
+             or give nsenter both -p and -m"
+        )
+    );
+    Ok(())
 }
 
 pub fn in_pid_namespace() -> bool {

@@ -1,6 +1,9 @@
 //! Sends a signal to a process that the user chose, and never to another that has got its id since.
 
-use super::{proc::task_files::TaskStat, process::exit_notifier};
+use super::{
+    proc::task_files::TaskStat,
+    process::{exit_notifier, require_own_proc},
+};
 use crate::{base::units::Nanos, machine::SysDir, sample::Pid};
 use anyhow::{Context, Result, bail, ensure};
 use nix::{errno::Errno, sys::signal::Signal};
@@ -11,9 +14,7 @@ const GONE: &str = "it has exited";
 /// `started` is the process's start time, as `/proc` gave it.
 pub fn send(pid: Pid, started: Nanos, signal: Signal) -> Result<()> {
     let root = SysDir::live();
-    // The ids of a /proc from another pid namespace mean other processes to the kernel.
-    let own = std::fs::read_link(root.path().join("proc/self")).unwrap_or_default();
-    ensure!(own.as_os_str() == &*std::process::id().to_string(), "/proc is that of another pid namespace");
+    require_own_proc()?;
     // The descriptor stays with one process. If the start time is right after it was opened, that is the chosen one.
     let Some(pidfd) = exit_notifier(pid) else {
         match Errno::last() {

@@ -1,7 +1,7 @@
 //! The processes that descend from pmctop.
 
 use super::task_files::Status;
-use crate::{machine::SysDir, sample::Pid};
+use crate::{collect::process::require_own_proc, machine::SysDir, sample::Pid};
 use nix::{
     errno::Errno,
     sys::wait::{Id, WaitPidFlag, waitid},
@@ -21,8 +21,7 @@ fn find(is_excluded: impl Fn(Pid) -> bool) -> Vec<Pid> {
     if !has_children() {
         return found;
     }
-    // The /proc of another pid namespace numbers processes in a way that `kill` would misread.
-    if std::fs::read_link("/proc/self").unwrap_or_default().to_str() != Some(&us.to_string()) {
+    if require_own_proc().is_err() {
         return found;
     }
     let root = SysDir::live();

@@ -77,6 +77,10 @@ impl Profiler {
     pub fn start(request: &Request, machine: &Machine, catalog: &Catalog, listener: Option<Listener>) -> Result<Self> {
         let root = SysDir::live();
         process::raise_descriptor_limit();
+        // The kernel's records say all that there is to know of a command.
+        if request.scope != Scope::Command {
+            process::require_own_proc()?;
+        }
         if !matches!(request.scope, Scope::Machine | Scope::Cpus(_)) {
             grace_period::require(&root, machine)?;
         }

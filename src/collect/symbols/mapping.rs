@@ -1,6 +1,10 @@
 //! A range of a process's addresses that holds code.
 
-use crate::{base::units::Nanos, collect::clock, sample::Pid};
+use crate::{
+    base::units::Nanos,
+    collect::{clock, process::require_own_proc},
+    sample::Pid,
+};
 use serde::{Deserialize, Serialize};
 use std::{
     ffi::{OsStr, OsString},
@@ -50,9 +54,7 @@ impl Mapping {
 
     /// None if the process is gone or another user's. The process can make this wait for ever.
     pub(super) fn of_task(tid: Pid) -> Vec<Self> {
-        // The /proc of another pid namespace has other tasks under our numbers.
-        let is_ours = fs::read_link("/proc/self").is_ok_and(|link| link == Path::new(&std::process::id().to_string()));
-        if is_ours { Self::read(&format!("/proc/{tid}/maps")) } else { Vec::new() }
+        if require_own_proc().is_ok() { Self::read(&format!("/proc/{tid}/maps")) } else { Vec::new() }
     }
 
     pub(super) fn read(maps: &str) -> Vec<Self> {
