@@ -76,11 +76,18 @@ fn open_cgroup(root: &SysDir, path: &str, cpus: &CpuSet) -> Option<File> {
     Some(folder)
 }
 
-/// Without those of the cgroups below it. Version 1 has a folder for each hierarchy.
+/// With those of the cgroups below it, as the kernel would pick them. Version 1 has a folder for each hierarchy.
 fn cgroup_members(root: &SysDir, path: &str) -> Result<HashSet<Pid>> {
-    let list = |hierarchy| root.text(&format!("{}/{hierarchy}/{path}/cgroup.procs", cgroup::MOUNT));
-    let list = [".", "cpu", "systemd", "unified"].into_iter().find_map(list);
-    Ok(list.with_context(|| format!("there is no cgroup {path}"))?.lines().filter_map(|pid| pid.parse().ok()).collect())
+    let folder = |hierarchy, path: &str| root.join(format!("{}/{hierarchy}/{path}", cgroup::MOUNT));
+    let hierarchy = [".", "cpu", "systemd", "unified"].into_iter().find(|own| folder(*own, path).has("cgroup.procs"));
+    let hierarchy = hierarchy.with_context(|| format!("there is no cgroup {path}"))?;
+    let (mut members, mut pending) = (HashSet::new(), vec![path.to_owned()]);
+    while let Some(path) = pending.pop() {
+        let folder = folder(hierarchy, &path);
+        members.extend(folder.text("cgroup.procs").unwrap_or_default().lines().flat_map(str::parse::<Pid>));
+        pending.extend(cgroup::children(&folder, &path));
+    }
+    Ok(members)
 }
 
 /// How many threads are followed one by one. Sampling a whole CPU would also interrupt an isolated one's own work.
@@ -134,6 +141,17 @@ impl Sites {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::FakeRoot;
+
+    #[test]
+    fn a_cgroup_has_the_processes_of_those_below_it() {
+        let root = FakeRoot::empty();
+        for (path, pids) in [("a.slice", ""), ("a.slice/db", "7\n8"), ("a.slice/db/pool", "9"), ("b.slice", "5")] {
+            root.set(&format!("{}/systemd/{path}/cgroup.procs", cgroup::MOUNT), pids);
+        }
+        assert_eq!(cgroup_members(&root.dir(), "/a.slice").unwrap(), [7, 8, 9].into());
+        assert!(cgroup_members(&root.dir(), "/c.slice").is_err());
+    }
 
     #[test]
     fn a_pool_of_threads_is_sampled_by_the_clocks_of_whole_cpus_unless_one_is_isolated() {
