@@ -3,7 +3,10 @@
 use crate::{
     base::units::Nanos,
     machine::{CpuId, CpuSet},
-    sample::trace::{Policy, Task, WatchSetup, WatchedCpu, Workload},
+    sample::{
+        Pid,
+        trace::{Policy, Task, WatchSetup, WatchedCpu, Workload},
+    },
     watch::{spikes::Spike, trail::Parties},
 };
 
@@ -21,6 +24,8 @@ pub struct Case<'a> {
     pub leaves_room: bool,
     /// The CPUs to which a thread of the workload is pinned.
     pub pinned: CpuSet,
+    /// The rivals that work about as much as the thread, or less. Each could be told to run ahead of the other.
+    pub peers: Vec<Pid>,
     pub has_ended: bool,
 }
 
@@ -63,8 +68,9 @@ impl Case<'_> {
         Some(cpus).filter(|cpus| !cpus.is_empty())
     }
 
-    /// Whether it is another thread of the workload, which the user has ranked above the spike's.
-    pub fn is_meant_to_come_first(&self, task: &Task) -> bool {
+    /// Whether it is another thread of the workload, which the user has ranked above the spike's, or level with it
+    /// for like work.
+    pub fn must_not_be_outranked(&self, task: &Task) -> bool {
         let is_sibling = task.pid == self.thread().pid;
         let is_workload = match self.setup.workload {
             Workload::Longest => is_sibling,
@@ -72,7 +78,9 @@ impl Case<'_> {
             Workload::Command { .. } => is_sibling && task.chosen,
             _ => task.chosen,
         };
-        is_workload && task.scheduling.outranks(&self.thread().scheduling)
+        let own = &self.thread().scheduling;
+        let is_equal = task.scheduling.priority() == own.priority() && self.peers.contains(&task.tid);
+        is_workload && (task.scheduling.outranks(own) || is_equal)
     }
 
     /// Whether it is a thread or a helper of pmctop, which places these itself.

@@ -99,8 +99,8 @@ impl Contest<'_> {
             && (self.task.chosen || !self.case.is_ours(self.task))
             && matches!(scheduling.policy, Policy::Normal | Policy::RealTime { .. });
         let can_be_outranked = |task: &&Task| match task.scheduling.policy {
-            Policy::Normal => true,
-            Policy::RealTime { priority } => priority < HIGHEST_PRIORITY && !self.case.is_meant_to_come_first(task),
+            Policy::Normal => !self.case.must_not_be_outranked(task),
+            Policy::RealTime { priority } => priority < HIGHEST_PRIORITY && !self.case.must_not_be_outranked(task),
             Policy::Deadline { .. } | Policy::Unknown => false,
         };
         if !can_rise || !can_be_outranked(&&**rival) || scheduling.outranks(&rival.scheduling) {

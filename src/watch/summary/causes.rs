@@ -3,8 +3,10 @@
 use crate::{
     base::units::Nanos,
     machine::{CpuId, CpuSet},
+    sample::{Pid, trace::Task},
     watch::{
         advice::{self, Case},
+        chains::Schedule,
         report::SpikeReport,
         spikes::Spike,
         state::{CpuState, Cpus, Progress},
@@ -51,6 +53,14 @@ fn leaves_room(progress: &Progress, cpus: &Cpus, cpu: CpuId, spike: &Spike) -> b
     sleeps && held as f64 <= BUSY_SHARE * progress.until as f64
 }
 
+/// The rivals from the workload that are not much busier than the spike's thread.
+fn peers(progress: &Progress, cpus: &Cpus, spike: &Spike, parties: &Parties) -> Vec<Pid> {
+    let awake = |task: &Task| cpus.states.thread(task).map(|thread| time_awake(thread, progress.until));
+    let Some(own) = awake(&spike.task) else { return Vec::new() };
+    let rivals = parties.rivals.iter().map(|rival| &rival.task);
+    rivals.filter(|task| awake(task).is_some_and(|theirs| theirs / 2 < own)).map(|task| task.tid).collect()
+}
+
 /// The CPUs to which a thread of the workload is pinned, or was at the start.
 pub fn pinned_cpus(progress: &Progress, cpus: &Cpus) -> CpuSet {
     let is_pinned = |thread: &Thread| thread.task.scheduling.affinity.as_ref().is_some_and(|own| own.len() == 1);
@@ -82,7 +92,8 @@ pub fn add(
     let leaves_room = leaves_room(progress, cpus, cpu, spike);
     let has_ended = progress.ending.is_some();
     let pinned = pinned_cpus(progress, cpus);
-    let case = Case { setup: &progress.setup, cpu, spike, parties, typical, leaves_room, pinned, has_ended };
+    let peers = peers(progress, cpus, spike, parties);
+    let case = Case { setup: &progress.setup, cpu, spike, parties, typical, leaves_room, pinned, peers, has_ended };
     if let Some(remedy) = advice::of(&case) {
         (report.fix, report.command) = (Some(remedy.text), remedy.command);
     }

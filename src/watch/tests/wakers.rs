@@ -561,3 +561,16 @@ fn a_loop_may_rise_above_a_busy_ordinary_thread_of_its_own_which_its_id_tells_ap
     assert_eq!(fix(ordinary()), "Let python (10) run ahead of python (1000000): run 'chrt -f -p 1 10'.");
     assert!(fix(fifo(5)).starts_with("Give python (10) and python (1000000) a CPU each"));
 }
+
+#[test]
+fn neither_of_two_like_workers_is_told_to_run_ahead_of_the_other() {
+    let mut machine = Machine::new().with(LOOP, ordinary()).with(LOOP_THREAD, ordinary());
+    for (ms, first, second) in [(50, LOOP, LOOP_THREAD), (70, LOOP_THREAD, LOOP), (90, LOOP, LOOP_THREAD)] {
+        machine.wake(ms, first, 3, Waker::Interrupt).switch(ms, IDLE, Preempted, first);
+        machine.wake(ms + 1, second, 3, Waker::Interrupt).switch(ms + 4, first, Blocked, second);
+        machine.switch(ms + 8, second, Blocked, IDLE);
+    }
+    let late = machine.scene.until(100).spikes.into_iter().filter(|spike| spike.kind == SpikeKind::Latency);
+    let fixes = Vec::from_iter(late.filter_map(|spike| spike.fix));
+    assert!(fixes.len() == 3 && fixes.iter().all(|fix| fix.contains("a CPU each")), "{fixes:?}");
+}
