@@ -3,6 +3,7 @@
 use crate::{
     common::*,
     harness::{Guest, Results},
+    trails,
 };
 use serde_json::Value;
 
@@ -55,20 +56,13 @@ fn check_locks(results: &Results) {
     assert!(results.last("hands-off")["traced_cpus"].as_array().unwrap().iter().all(|traced| traced["cpu"] != 2));
 }
 
-fn check_cost(results: &Results) {
-    assert_eq!(results.last("from"), results.last("to"));
-    let report = results.last("lapse");
-    let traced = find(&report["traced_cpus"], "cpu", 1);
-    assert!(number(&traced["records"]) > 0.0 && number(&traced["traced_s"]) < number(&report["duration_s"]) - 2.0);
-}
-
 #[test]
 #[ignore = "boots a guest"]
 fn each_fix_makes_its_gate_pass() {
-    let results = Guest::new("x86").with(OPTIONS).with_program("programs").run("mend advice");
+    let results = Guest::new("x86").with(OPTIONS).with_program("programs").run("mend trails advice");
     check_commands(&results);
     check_locks(&results);
-    check_cost(&results);
+    trails::check_tracing(&results);
 }
 
 fn check_audit(results: &Results) {
@@ -84,10 +78,11 @@ fn check_audit(results: &Results) {
 fn each_fix_of_a_setting_works() {
     let options = "--smp 4,sockets=1,cores=2,threads=2 --slow-idle --tool cpupower";
     let guest = Guest::new("sapphire-rapids").isolating(3).with(options).on_linux_6_1();
-    let results = guest.run("mend idle-exit audit rt-limit");
+    let results = guest.run("mend idle-exit audit held-back rt-limit");
     check_command(&results, "idle-exit", "cpupower -c 3 idle-set -D 400000");
     spike_that_says(&results, "idle-exit", &["leaving the idle state C1 (declared latency 400 ms)"]);
     assert!(!results.last("idle-exit-mended").to_string().contains("idle_exit"));
     check_audit(&results);
+    trails::check_held_back(&results);
     check_command(&results, "rt-limit", "sysctl kernel.sched_rt_runtime_us=-1");
 }

@@ -1,24 +1,3 @@
-# cpu1 is traced for as long as a thread there ranks below the watched one. Nothing else reaches into cpu3.
-start /bin/chrt -f 50 programs pair 3 600 none 0 0
-io=$(named $last io); pinned $io 3; taskset -p -c 1 $io > /dev/null
-pmctop watch -C 3 -p $last --thread ctl --max-latency 10s --record r --format json > report &
-watch=$!
-descriptors() { ls /proc/$watch/fd | wc -l; }
-until [ -s r ]; do sleep 0.1; done
-sleep 2
-# The kernel has business of its own there now and then. An interrupt of pmctop's would come in each try.
-for try in 1 2 3; do
-    usual=$(descriptors); before=$(interrupts_of_cpu3 '')
-    /bin/chrt -f -p 10 $io
-    until [ "$(descriptors)" -gt $((usual + 2)) ]; do sleep 0.2; done
-    /bin/chrt -f -p 50 $io
-    until [ "$(descriptors)" -le "$usual" ]; do sleep 0.2; done
-    sleep 1; after=$(interrupts_of_cpu3 '')
-    [ "$before" != "$after" ] || break
-done
-echo "from$before"; echo "to$after"
-kill $watch; wait $watch; label lapse < report; stop
-
 # Each hog takes 600 ms of every 1,400.
 late='--for 2.2s --max-latency 300ms'
 start programs hog 3 60 0.6

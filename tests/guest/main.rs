@@ -22,3 +22,4 @@ mod rack;
 mod sensors;
 mod sharing;
 mod topdown;
+mod trails;
