@@ -217,6 +217,8 @@ fn tasks_are_not_named_from_the_proc_of_another_namespace() {
         let refused = run(&format!("unshare --pid --fork $P {command}")).with_status(3);
         assert!(refused.err.contains("/proc is that of another pid namespace"), "{command}");
     }
+    let recorded = run("unshare --pid --fork $P record -o - -n 1 -d 0.1 | $P replay /dev/stdin --format json").json();
+    assert!(recorded["cpus"][0]["metrics"]["busy_pct"].is_number() && recorded["processes"].is_null(), "{recorded}");
 }
 
 /// The processes of each report, from a shell that has its own process ids and its own `/proc`.

@@ -1,6 +1,8 @@
 //! What the user asks the collector for.
 
-use super::{counters::planning::planner::LeaveCounters, tasks::accounting::detail::ThreadDetail};
+use super::{
+    counters::planning::planner::LeaveCounters, process::require_own_proc, tasks::accounting::detail::ThreadDetail,
+};
 use crate::{
     base::units::{Nanos, SECOND},
     events::VendorEvents,
@@ -40,7 +42,7 @@ impl Options {
     /// Measures all that any view of the screen draws, live or in a replay. Each CPU is interrupted once for its
     /// counters, and this adds nothing to that.
     pub fn for_every_view(&mut self, machine: &Machine) {
-        self.surveys_tasks = self.subject == Subject::Cpus;
+        self.surveys_tasks |= self.subject == Subject::Cpus && require_own_proc().is_ok();
         self.thread_detail = ThreadDetail::BusiestAnd([].into());
         let mut keys = vec![
             "load1",

@@ -170,16 +170,13 @@ pub fn exit_notifier(pid: Pid) -> Option<OwnedFd> {
     }
 }
 
+pub const FOREIGN_PROC: &str = "/proc is that of another pid namespace, so it would name the wrong tasks. Add \
+                                --mount-proc to unshare, or give nsenter both -p and -m";
+
 /// The `/proc` of another pid namespace has other tasks under the ids that the kernel gives us and takes from us.
 pub fn require_own_proc() -> anyhow::Result<()> {
     let own = std::fs::read_link("/proc/self").unwrap_or_default();
-    anyhow::ensure!(
-        own.as_os_str() == &*std::process::id().to_string(),
-        unmeasurable(
-            "/proc is that of another pid namespace, so it would name the wrong tasks. Add --mount-proc to unshare, \
-             or give nsenter both -p and -m"
-        )
-    );
+    anyhow::ensure!(own.as_os_str() == &*std::process::id().to_string(), unmeasurable(FOREIGN_PROC));
     Ok(())
 }
 

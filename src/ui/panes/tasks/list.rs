@@ -2,11 +2,11 @@
 
 use super::columns::{self, Content, ListedTask};
 use crate::{
-    collect::ThreadDetail,
+    collect::{ThreadDetail, process::FOREIGN_PROC},
     metrics::{Grouping, Snapshot, TaskRow},
     ui::{
         draw::{Canvas, Column, FRAME_ROWS, KEPT, Target, fit, paragraph, render_table},
-        model::Model,
+        model::{Mode, Model},
         state::{RowIdentity, State, TaskOrder, Trouble, scroll},
     },
 };
@@ -31,6 +31,9 @@ const MINOR_METRICS: [&str; 4] = ["user_pct", "system_pct", "preemptions_per_s",
 fn why_empty(model: &Model, snapshot: &Snapshot, hidden: usize) -> &'static str {
     if !snapshot.tasks.are_known() && model.playback.is_some() {
         "Tasks were not recorded here. 'pmctop record' records them."
+    } else if !snapshot.tasks.are_known() && model.mode() == Mode::Live {
+        // Nothing else keeps a live screen from following them.
+        FOREIGN_PROC
     } else if !snapshot.tasks.are_known() || snapshot.interval == 0 {
         "Collecting."
     } else if hidden > 0 {
