@@ -63,9 +63,9 @@ def batch_cost(command, delay=DELAY, refreshes=REFRESHES):
         return per_refresh(program, delay, refreshes)[0], memory_mb(program.pid, "VmHWM")
 
 
-def medians(*measures):
+def medians(*measures, count=ROUNDS):
     """Takes the measures in turn, so that a change in the machine's mood reaches them all."""
-    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
+    rounds = [[measure() for measure in measures] for _ in range(count)]
     return [[statistics.median(values) for values in zip(*results)] for results in zip(*rounds)]
 
 
@@ -183,7 +183,9 @@ def latency():
         def busy_us(prefix):
             return lambda: [run(prefix, 10_000, 2)["busy_us"]]
 
-        [alone], [traced], [untraced] = medians(busy_us(["taskset", "-c", "1"]), busy_us(watch()), busy_us(watch("--no-latency")))
+        # One round scatters by 0.2 us.
+        prefixes = ["taskset", "-c", "1"], watch(), watch("--no-latency")
+        [alone], [traced], [untraced] = medians(*map(busy_us, prefixes), count=21)
         row("What a watch adds to each activation of a 10 kHz loop", f"{traced - alone:.2f} us", f"{alone:.2f} us alone",
             "at most 7.4 us", traced - alone <= 7.4)
         row("The same, with `--no-latency`", f"{untraced - alone:.2f} us", "", "under 5 us", untraced - alone < 5)
@@ -196,13 +198,14 @@ def latency():
 
         with Program([*watch(), periodic, "10000", "92"]) as program:
             # The lists of spikes fill, and the buffers grow to the largest batch of records, in the first seconds.
+            # The heap rises and falls with each batch, so the peaks are compared.
             program.wait(30)
-            early = memory_mb(program.pid, "RssAnon")
+            early = memory_mb(program.pid, "VmHWM")
             program.wait(60)
-            late = memory_mb(program.pid, "RssAnon")
+            late = memory_mb(program.pid, "VmHWM")
             # The loop ends by itself, and must not outlive the watch.
             program.wait(2.5)
-    row("Heap of a watch, before and after 600,000 activations", f"{early:.2f}, {late:.2f} MB", "", "flat", late < early + 0.5)
+    row("Peak memory of a watch, before and after 600,000 activations", f"{early:.2f}, {late:.2f} MB", "", "flat", late < early + 0.5)
 
 
 def soak():
