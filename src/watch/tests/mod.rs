@@ -1,25 +1,8 @@
 //! Scripted traces, and what a watch must make of them.
 
-mod causes;
-mod chains;
-mod cycles;
-mod gate;
-mod held_back;
-mod idle_exits;
-mod latency;
-mod many_threads;
-mod migrations;
-mod named_limits;
-mod occupancy;
-mod open_ends;
-mod places;
-mod planted;
-mod probes;
-mod selection;
-mod spikes;
-mod stacks;
-mod tally;
-mod wakers;
+mod explanations;
+mod figures;
+mod gates;
 
 use super::{report::*, *};
 use crate::{

@@ -16,7 +16,7 @@ fn run() -> Limits {
 }
 
 impl Scene {
-    pub(super) fn limited(limits: Limits) -> Self {
+    pub fn limited(limits: Limits) -> Self {
         let mut scene = Self::traced();
         scene.setup.limits = limits;
         scene
@@ -27,7 +27,7 @@ impl Scene {
         self
     }
 
-    pub(super) fn with_sleeper(mut self, tid: Pid, wakeups: u64) -> Self {
+    pub fn with_sleeper(mut self, tid: Pid, wakeups: u64) -> Self {
         self.setup.cpus[0].asleep.push(Sleeper { task: Task { chosen: true, ..task(tid) }, wakeups: Some(wakeups) });
         self
     }
