@@ -36,6 +36,7 @@ fn check_commands(results: &Results) {
         ("move", "taskset -p -c 0-1 "),
         ("timer-elsewhere", "sysctl kernel.timer_migration=0"),
         ("timer-here", "chrt -f -p 51 "),
+        ("server", "chrt -f -p 51 "),
         ("quota", "echo max > /sys/fs/cgroup/job/cpu.max"),
         ("irq", "echo 0-1 > /proc/irq/4/smp_affinity_list"),
         ("workqueue", "echo 3 > /sys/devices/virtual/workqueue/cpumask"),
@@ -44,6 +45,7 @@ fn check_commands(results: &Results) {
     }
     assert!(results.last("move-command").as_str().unwrap().contains("; taskset -p -c 3 "));
     spike_that_says(results, "timer-here", &["ktimers/3", "preempted by hog"]);
+    spike_that_says(results, "server", &["server was preempted by hog (SCHED_FIFO 50) on cpu1"]);
 }
 
 fn check_locks(results: &Results) {

@@ -28,6 +28,9 @@ passes lock-mended -p $last $slow; stop
 start programs holder 3 2 none; named $last high > /dev/null
 fails 'is hands-off' hands-off -p $last $slow --stop-on-breach; stop
 
+start programs hog 1 50 0.6; start programs call 3 1; named $last client > /dev/null
+mend server chrt -p $last --for 3s --max-period 300ms; stop
+
 # The fair server takes 50 ms of the loop's two seconds. Without it nothing preempts the loop, however the emulator stalls.
 start workload spin 3 600; pinned $last 3; start programs hog 3 50 2; pinned $last 3
 unbroken="-p $last --for 3s --max-preemption 25ms"

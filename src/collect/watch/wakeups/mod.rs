@@ -112,12 +112,16 @@ impl WakeupTracer {
         self.remote.may_trace_any()
     }
 
-    /// A task that comes onto a watched CPU is in the filters of two rings, and so is one on a traced CPU.
-    fn is_duplicate(&self, cpu: CpuId, source: Source, hit: &Hit<Kind>) -> bool {
+    /// A watched CPU writes all the wakings and moves that it makes, of which few matter. A task that comes onto a
+    /// watched CPU is in the filters of two rings, and so is one on a traced CPU.
+    fn is_wanted(&self, cpu: CpuId, source: Source, hit: &Hit<Kind>) -> bool {
         match (source, hit.kind, hit.values) {
-            (Source::Wakeups, ..) => false,
-            (_, Kind::Block, _) => source != self.remote.source_of_switches(cpu),
-            (.., [_, task_cpu, _]) => self.remote.is_watched(task_cpu as CpuId),
+            (Source::Wakeups, Kind::Waking | Kind::Migration, [tid, task_cpu, _]) => {
+                self.remote.is_watched(task_cpu as CpuId) || self.remote.wants_wakings_of(tid as Pid)
+            }
+            (Source::Wakeups, ..) => true,
+            (_, Kind::Block, _) => source == self.remote.source_of_switches(cpu),
+            (.., [_, task_cpu, _]) => !self.remote.is_watched(task_cpu as CpuId),
         }
     }
 
@@ -128,7 +132,7 @@ impl WakeupTracer {
             RingRecord::Sample { task, body } => {
                 if let Some(sample) = TracepointSample::parse(&body)
                     && let Some(hit) = Tracepoint::decode(&self.tracepoints, sample.record)
-                    && !self.is_duplicate(cpu, source, &hit)
+                    && self.is_wanted(cpu, source, &hit)
                 {
                     self.add_hit(at, cpu, task, &hit, &sample, builder);
                 }

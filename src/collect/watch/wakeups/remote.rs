@@ -91,6 +91,10 @@ impl RemoteTracer {
         self.roles.watched.contains(cpu)
     }
 
+    pub fn wants_wakings_of(&self, tid: Pid) -> bool {
+        self.filters.values().any(|filter| filter.woken.contains(&tid))
+    }
+
     /// `waker` is the task that ran on `cpu`. Only a thread that sleeps on a watched CPU `is_workload`.
     pub fn note_waking(&mut self, at: Nanos, cpu: CpuId, woken: &Task, is_workload: bool, waker: Option<&Task>) {
         if is_workload {

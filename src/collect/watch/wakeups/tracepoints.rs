@@ -82,6 +82,8 @@ pub fn subscriptions(
     let mut subscriptions = Vec::new();
     for &Tracepoint { kind, id, .. } in all {
         let filters = match kind {
+            // A filter cannot be widened later without an interrupt, and any task may turn out to serve the workload.
+            Kind::Waking | Kind::Migration if role == Role::Watched => vec![None],
             // At this point the target is still the CPU on which the thread last ran.
             Kind::Waking => among("target_cpu", watched),
             Kind::Migration => among("orig_cpu", watched),
