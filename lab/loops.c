@@ -8,23 +8,21 @@
  */
 #define _GNU_SOURCE
 #include <pthread.h>
-#include <sched.h>
 #include <semaphore.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#define MS 1000000L
+#include "real_time.h"
 
-static char **args;
+#define PRIORITY 80
+
 static long start, stages;
 /* The way into a stage. */
 static struct link {
@@ -32,37 +30,10 @@ static struct link {
     int pipe[2], event;
 } *links;
 
-static long now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000 * MS + time.tv_nsec;
-}
-
-static int is(int arg, const char *word) { return !strcmp(args[arg], word); }
-static struct timespec timespec(long time) { return (struct timespec){time / (1000 * MS), time % (1000 * MS)}; }
-
-static void sleep_until(long time) {
-    struct timespec due = timespec(time);
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
-}
-
-/* The pause lets an emulator run its other CPUs. */
-static void work(long length) {
-    for (long end = now() + length; now() < end;) __builtin_ia32_pause();
-}
-
-static void become(const char *name, const char *cpu) {
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    CPU_SET(atoi(cpu), &set);
-    prctl(PR_SET_NAME, name);
-    if (sched_setaffinity(0, sizeof set, &set) || sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){80})) exit(2);
-}
-
 static void overrun(void) {
     const long period = 200 * MS;
     long missed = 0, overruns = 0;
-    become("loop", args[2]);
+    become("loop", atoi(args[2]), PRIORITY);
     start = now();
     int timer = timerfd_create(CLOCK_MONOTONIC, 0);
     struct itimerspec times = {timespec(period), timespec(start + period)};
@@ -95,7 +66,7 @@ static void take(struct link *link) {
 static void *run_stage(void *argument) {
     long stage = (long)argument, longest = 0;
     int is_last = stage == stages - 1;
-    become(stage == 0 ? "sensor" : is_last ? "motor" : "filter", args[4 + stage]);
+    become(stage == 0 ? "sensor" : is_last ? "motor" : "filter", atoi(args[4 + stage]), PRIORITY);
     for (long cycle = 1; cycle <= 8; cycle++) {
         long due = start + cycle * 500 * MS;
         if (stage == 0) sleep_until(due);
@@ -128,7 +99,7 @@ static void pipeline(void) {
 
 static void hop(void) {
     for (long cycle = 1;; cycle++) {
-        become("hop", args[2 + cycle % 2]);
+        become("hop", atoi(args[2 + cycle % 2]), PRIORITY);
         sleep_until(start + cycle * 50 * MS);
     }
 }
