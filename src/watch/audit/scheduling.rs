@@ -31,7 +31,7 @@ pub fn rt_throttling(case: &Case) -> Option<String> {
     let otherwise = if is_real_time(case) || count(Throttle::Unknown) == 0 {
         ""
     } else {
-        " If the workload is not real-time, raise its cgroup's cpu.max instead."
+        " If the workload is not real-time, raise its cgroup's CPU quota instead."
     };
     let command = "'sysctl kernel.sched_rt_runtime_us=-1'";
     let fix = match Isolation::of(case.system, case.cpu) {
@@ -60,7 +60,7 @@ pub fn quota_throttle(case: &Case) -> Option<String> {
         ),
         _ => format!(
             "The workload was stopped while cpu{} idled, which is what a cgroup's quota does.{seen} None could be read \
-             from here: look at cpu.max in its cgroup and in those above it.",
+             from here: look at cpu.max or cpu.cfs_quota_us in its cgroup and in those above it.",
             case.cpu
         ),
     })

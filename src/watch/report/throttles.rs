@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Throttle {
-    /// Its cgroup has used up `cpu.max`.
+    /// Its cgroup has used up its quota.
     Quota,
     /// Real-time tasks have used up `sched_rt_runtime_us`.
     RealTime,
@@ -29,7 +29,7 @@ impl Throttle {
 
     pub fn allowance(self) -> &'static str {
         match self {
-            Self::Quota => "its cgroup's cpu.max",
+            Self::Quota => "its cgroup's CPU quota",
             Self::RealTime => "kernel.sched_rt_runtime_us",
             Self::Deadline => "its SCHED_DEADLINE runtime",
             Self::Unknown => "its allowance",
@@ -38,7 +38,7 @@ impl Throttle {
 
     pub fn cause(self) -> &'static str {
         match self {
-            Self::Quota => "throttled: its cgroup's cpu.max was used up",
+            Self::Quota => "throttled: its cgroup's CPU quota was used up",
             Self::RealTime => "throttled: the share of real-time tasks was used up",
             Self::Deadline => "throttled: its SCHED_DEADLINE runtime was used up",
             Self::Unknown => "throttled: the CPU idled",

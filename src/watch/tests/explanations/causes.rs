@@ -73,7 +73,7 @@ fn a_quota_is_named_even_if_another_task_runs_first() {
     scene.switch(150, LOOP, Preempted, OTHER).switch(151, OTHER, Blocked, IDLE).switch(200, IDLE, Preempted, LOOP);
     let cpu = scene.until(210);
     assert_eq!(throttles(&cpu), [(Throttle::Quota, 2)]);
-    assert!(cpu.worst_gaps.iter().all(|gap| gap.cause.contains("cpu.max")));
+    assert!(cpu.worst_gaps.iter().all(|gap| gap.cause.contains("CPU quota")));
     let advice = advice(&scene, 210);
     assert!(advice.contains("/sys/fs/cgroup/job/cpu.max") && !advice.contains("sched_rt_runtime_us"), "{advice}");
 }
