@@ -118,12 +118,12 @@ impl TraceBuilder {
     /// From here on, its exit is recorded.
     pub fn task(&mut self, id: TaskId) -> Task {
         let chosen = self.is_chosen(id);
+        let name = self.names.name(id).to_owned();
         let known = self.seen.entry(id.tid).or_default();
         if id.tid != 0 && id.tid != Task::EXITING {
-            scheduling::update(known, &self.root, id);
+            scheduling::update(known, &self.root, id, &name);
         }
-        let mut task =
-            Task { pid: id.pid, tid: id.tid, name: self.names.name(id).to_owned(), chosen, scheduling: known.clone() };
+        let mut task = Task { pid: id.pid, tid: id.tid, name, chosen, scheduling: known.clone() };
         if self.may_be_workload(id) && task.scheduling.policy == Policy::Normal {
             self.look_up_quota(id, &mut task.scheduling);
         }
@@ -164,10 +164,12 @@ impl TraceBuilder {
         task.chosen || (!is_named && task.scheduling.is_real_time() && !task.scheduling.is_kernel_thread)
     }
 
-    /// Whether softirqs are this task's own work. In any other they only borrow its time.
     pub fn runs_softirqs(&mut self, id: TaskId) -> bool {
-        let name = self.names.name(id);
-        ["ktimers/", "ksoftirqd/", "irq/"].iter().any(|prefix| name.starts_with(prefix))
+        // Only a task with such a name is worth looking up.
+        self.names.name(id).contains('/') && {
+            let index = self.index(id);
+            self.listed(index).runs_softirqs()
+        }
     }
 
     pub fn index_of_thread(&mut self, tid: Pid) -> u32 {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scheduling {
     pub policy: Policy,
-    /// Looked up only for a real-time or deadline task, and for one that has a single CPU.
+    /// Looked up only for a real-time or deadline task, one that has a single CPU, and one with a `/` in its name.
     pub is_kernel_thread: bool,
     /// Looked up only for an ordinary task that may be the workload.
     pub quota: Option<Quota>,

@@ -60,7 +60,7 @@ fn cpuset_of(root: &SysDir, id: TaskId) -> Option<CpuSet> {
 }
 
 /// Brings what is known of a task up to date, or leaves it if the task is gone.
-pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
+pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId, name: &str) {
     let Some((attr, affinity)) = attributes(id.tid).zip(process::affinity_of(id.tid)) else { return };
     let (policy, is_pinned) = (attr.policy(), affinity.len() == 1);
     known.policy_number = Some(attr.policy);
@@ -72,12 +72,13 @@ pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
     known.affinity = Some(affinity);
     // The kernel clears the runtime of a deadline task that has exited.
     let was_cleared = matches!((policy, known.policy), (Policy::Deadline { runtime: 0, .. }, Policy::Deadline { .. }));
-    if policy == known.policy || was_cleared {
-        return;
+    let has_new_policy = policy != known.policy && !was_cleared;
+    if has_new_policy {
+        known.policy = policy;
     }
-    known.policy = policy;
+    let is_like_kernels = name.contains('/') || (has_new_policy && (policy != Policy::Normal || is_pinned));
     // Each kernel thread is a process of its own.
-    if id.tid == id.pid && (policy != Policy::Normal || is_pinned) {
+    if id.tid == id.pid && is_like_kernels && !known.is_kernel_thread {
         known.is_kernel_thread = TaskStat::read(root, id).is_some_and(|stat| stat.is_kernel_thread);
     }
 }
@@ -85,7 +86,20 @@ pub fn update(known: &mut Scheduling, root: &SysDir, id: TaskId) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::FakeRoot;
+    use crate::{sample::trace::Task, testing::FakeRoot};
+
+    #[test]
+    fn a_name_like_a_kernel_threads_does_not_make_one() {
+        // The process must be real, since the kernel gives its policy.
+        let (root, pid) = (FakeRoot::empty(), std::process::id());
+        for (flags, is_kernels) in [(0, false), (0x0020_0000, true)] {
+            let stat = format!("{pid} (kworker/u8:1) R 0 0 0 0 0 {flags} {}", "0 ".repeat(43));
+            root.set(&format!("proc/{pid}/task/{pid}/stat"), &stat);
+            let mut task = Task { name: "kworker/u8:1".into(), ..Task::default() };
+            update(&mut task.scheduling, &root.dir(), TaskId { pid, tid: pid }, "kworker/u8:1");
+            assert_eq!([task.is_kernel_thread(), task.is_unbound_kworker(), task.is_bound_to_cpu()], [is_kernels; 3]);
+        }
+    }
 
     #[test]
     fn a_cpuset_is_found_in_either_version() {

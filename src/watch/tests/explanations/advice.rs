@@ -105,7 +105,8 @@ fn no_thread_is_raised_above_a_more_urgent_one_of_its_own_workload() {
 
 #[test]
 fn a_kworker_that_wakes_the_thread_gets_no_priority() {
-    let mut machine = Machine::new().with(KWORKER, ordinary()).with(HOG, ordinary());
+    let unbound = Scheduling { is_kernel_thread: true, ..ordinary() };
+    let mut machine = Machine::new().with(KWORKER, unbound).with(HOG, ordinary());
     machine.trace(44, 1).switch(45, KWORKER, Blocked, HOG).lock(Wait::Other).on(1);
     machine.wake(52, KWORKER, 1, Waker::Interrupt).switch(201, HOG, Blocked, KWORKER).unlock(203, KWORKER);
     assert_eq!(machine.fix().0, "Move hog off cpu1: run 'taskset -p -c 0,2 33'.");
