@@ -48,10 +48,14 @@ impl Outcome {
     }
 }
 
-/// A shell line in which `$P` is pmctop. The user's own config file plays no part.
+/// A shell line in which `$P` is pmctop. The user's own config file plays no part, nor does a `nohup` around the tests.
 pub fn shell(line: &str) -> Command {
-    let mut command = Command::new("sh");
-    command.args(["-c", line]).env("P", PMCTOP).env("XDG_CONFIG_HOME", "/nonexistent").stdin(Stdio::null());
+    let mut command = Command::new("env");
+    command
+        .args(["--default-signal=HUP,INT,QUIT", "sh", "-c", line])
+        .env("P", PMCTOP)
+        .env("XDG_CONFIG_HOME", "/nonexistent")
+        .stdin(Stdio::null());
     command
 }
 
