@@ -19,7 +19,7 @@ use crate::{
 use closer::Hold;
 use peers::{Peers, Role};
 use perf_event::{Builder, Clock, Counter, ReadFormat, SampleFlag, events::Software};
-use ring::Ring;
+use ring::{Ring, Stamp};
 use std::{
     io,
     os::fd::{AsRawFd, RawFd},
@@ -205,7 +205,12 @@ pub fn builder(target: Target, encoding: &Encoding) -> Builder<'static> {
 
 /// Every record then ends with its task and its time on our clock.
 pub fn with_timed_records<'a, 'b>(builder: &'a mut Builder<'b>) -> &'a mut Builder<'b> {
-    builder.sample(SampleFlag::TID | SampleFlag::TIME).sample_id_all(true).clockid(Clock::MONOTONIC)
+    with_stamp(builder, Stamp::TaskAndTime)
+}
+
+fn with_stamp<'a, 'b>(builder: &'a mut Builder<'b>, stamp: Stamp) -> &'a mut Builder<'b> {
+    let task = if stamp == Stamp::TaskAndTime { SampleFlag::TID } else { SampleFlag::empty() };
+    builder.sample(task | SampleFlag::TIME).sample_id_all(true).clockid(Clock::MONOTONIC)
 }
 
 /// `nr, time_enabled, time_running, values...`

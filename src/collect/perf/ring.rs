@@ -27,8 +27,6 @@ const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
 const PERF_EVENT_IOC_PERIOD: u32 = 0x4008_2404;
 const PERF_EVENT_IOC_SET_OUTPUT: u32 = 0x2405;
 const HEADER_BYTES: usize = 8;
-/// The pid, tid and time that end a record, or start a sample.
-const IDENTITY_BYTES: usize = 16;
 /// No record of ours is longer, so a ring with less room may have dropped one.
 const LARGEST_RECORD: usize = 1024;
 
@@ -36,6 +34,15 @@ const LARGEST_RECORD: usize = 1024;
 pub struct TaskId {
     pub pid: Pid,
     pub tid: Pid,
+}
+
+/// What every record of a ring is stamped with.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Stamp {
+    #[default]
+    TaskAndTime,
+    /// A tracepoint's record has the thread's id anyway, and looking up the task costs the watched CPU time.
+    Time,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -60,6 +67,8 @@ pub enum RingRecord {
         task: TaskId,
         body: Vec<u8>,
     },
+    /// What follows the time of a sample that names no task.
+    AnonymousSample(Vec<u8>),
 }
 
 pub struct Ring {
@@ -74,6 +83,7 @@ pub struct Ring {
 
 #[derive(Debug, Default)]
 pub struct Decoder {
+    stamp: Stamp,
     /// The task whose switch-in record would only repeat the switch-out before it.
     expected: Option<Pid>,
     /// A loss has been reported from a full ring, ahead of the kernel's own record of it.
@@ -95,9 +105,11 @@ fn task(bytes: &[u8], pid_offset: usize, tid_offset: usize) -> Option<TaskId> {
 
 impl Decoder {
     pub fn decode(&mut self, kind: u32, misc: u16, bytes: &[u8]) -> Option<(Nanos, RingRecord)> {
-        let identity = if kind == SAMPLE { 0 } else { bytes.len().checked_sub(IDENTITY_BYTES)? };
-        let own = task(bytes, identity, identity + 4)?;
-        let time = u64_at(bytes, identity + 8)?;
+        // The stamp starts a sample, and ends any other record.
+        let stamp_bytes = if self.stamp == Stamp::Time { 8 } else { 16 };
+        let stamp_at = if kind == SAMPLE { 0 } else { bytes.len().checked_sub(stamp_bytes)? };
+        let own = task(bytes, stamp_at, stamp_at + 4).filter(|_| self.stamp == Stamp::TaskAndTime);
+        let time = u64_at(bytes, stamp_at + stamp_bytes - 8)?;
         // An interrupt can write its record between another record's clock read and its write.
         self.latest = self.latest.max(time);
         let record = match kind {
@@ -106,17 +118,17 @@ impl Decoder {
                 let preempted = misc & SWITCH_OUT_PREEMPT != 0;
                 self.expected = Some(to.tid);
                 RingRecord::Switch {
-                    from: own,
+                    from: own?,
                     to,
                     departure: if preempted { Departure::Preempted } else { Departure::Blocked },
                 }
             }
-            SWITCH_CPU_WIDE if self.expected.take() == Some(own.tid) => return None,
+            SWITCH_CPU_WIDE if self.expected.take() == Some(own?.tid) => return None,
             SWITCH_CPU_WIDE => {
-                RingRecord::Switch { from: task(bytes, 0, 4)?, to: own, departure: Departure::Unrecorded }
+                RingRecord::Switch { from: task(bytes, 0, 4)?, to: own?, departure: Departure::Unrecorded }
             }
             COMM => {
-                let name = bytes.get(8..identity)?.split(|&byte| byte == 0).next()?;
+                let name = bytes.get(8..stamp_at)?.split(|&byte| byte == 0).next()?;
                 RingRecord::Renamed { task: task(bytes, 0, 4)?, name: String::from_utf8_lossy(name).into_owned() }
             }
             FORK => RingRecord::Forked { child: task(bytes, 0, 8)?, parent: task(bytes, 4, 12)? },
@@ -126,7 +138,10 @@ impl Decoder {
                 let already_reported = u64::from(std::mem::take(&mut self.loss_reported));
                 RingRecord::Lost(u64_at(bytes, 8)?.saturating_sub(already_reported))
             }
-            SAMPLE => RingRecord::Sample { task: own, body: bytes[IDENTITY_BYTES..].to_vec() },
+            SAMPLE => match (own, bytes[stamp_bytes..].to_vec()) {
+                (Some(task), body) => RingRecord::Sample { task, body },
+                (None, body) => RingRecord::AnonymousSample(body),
+            },
             _ => return None,
         };
         Some((self.latest, record))
@@ -136,16 +151,17 @@ impl Decoder {
 impl Ring {
     /// `size` is a power of two. The kernel wakes a poller each time that half of it has been written.
     pub fn map(counter: Counter, size: usize) -> io::Result<Self> {
-        Self::map_held(Hold::of(&counter), counter, size)
+        Self::map_held(Hold::of(&counter), counter, size, Stamp::TaskAndTime)
     }
 
     /// The same for an event that has a hold already. The ring keeps it, because its release would disable the event.
-    pub fn map_held(hold: Hold, counter: Counter, size: usize) -> io::Result<Self> {
+    pub fn map_held(hold: Hold, counter: Counter, size: usize, stamp: Stamp) -> io::Result<Self> {
         let sampler = counter.sampled(size).map_err(name_locked_memory)?;
         // A ring is at least one page, which is 64 KiB on some Arm kernels.
         let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(0) as usize;
         let size = size.max(page);
-        Ok(Self { sampler, size, decoder: Decoder::default(), consumed: 0, redirected: Vec::new(), holds: vec![hold] })
+        let decoder = Decoder { stamp, ..Decoder::default() };
+        Ok(Self { sampler, size, decoder, consumed: 0, redirected: Vec::new(), holds: vec![hold] })
     }
 
     /// Has another event of the same CPU write here too.
@@ -221,5 +237,20 @@ impl Ring {
             self.decoder.loss_reported = true;
             take(self.decoder.latest, RingRecord::Lost(1));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ring_without_tasks_gives_its_samples_and_losses_with_their_times() {
+        let mut decoder = Decoder { stamp: Stamp::Time, ..Decoder::default() };
+        let mut decode = |kind, words: &[u64]| {
+            decoder.decode(kind, 0, &Vec::from_iter(words.iter().flat_map(|word| word.to_ne_bytes())))
+        };
+        assert_eq!(decode(SAMPLE, &[50, 7]), Some((50, RingRecord::AnonymousSample(7u64.to_ne_bytes().into()))));
+        assert_eq!(decode(LOST, &[1, 12, 60]), Some((60, RingRecord::Lost(12))));
     }
 }

@@ -1,6 +1,6 @@
 //! Reads the ids and layouts of tracepoints from tracefs.
 
-use crate::machine::SysDir;
+use crate::{machine::SysDir, sample::Pid};
 use std::{ptr::null, thread};
 
 const MOUNTS: [&str; 2] = ["sys/kernel/tracing/events", "sys/kernel/debug/tracing/events"];
@@ -66,6 +66,7 @@ pub struct Tracepoint<K> {
     pub kind: K,
     pub id: u16,
     flags: Field,
+    tid: Field,
     fields: Vec<Field>,
 }
 
@@ -74,6 +75,8 @@ pub struct Hit<K> {
     pub kind: K,
     /// `common_flags`.
     pub flags: u64,
+    /// Of the thread that had the CPU, as the machine's first pid namespace has it.
+    pub tid: Pid,
     /// Those of its fields, and then zeros.
     pub values: [u64; 3],
 }
@@ -84,7 +87,8 @@ impl<K: Copy> Tracepoint<K> {
         let folder = events.join(name);
         let format = folder.text("format")?;
         let fields = fields.iter().map(|name| Field::find(&format, name)).collect::<Option<_>>()?;
-        Some(Self { kind, id: folder.value("id")?, flags: Field::find(&format, "common_flags")?, fields })
+        let (flags, tid) = (Field::find(&format, "common_flags")?, Field::find(&format, "common_pid")?);
+        Some(Self { kind, id: folder.value("id")?, flags, tid, fields })
     }
 
     /// The record of a sample starts with the id of its tracepoint.
@@ -94,7 +98,8 @@ impl<K: Copy> Tracepoint<K> {
         for (value, field) in values.iter_mut().zip(&tracepoint.fields) {
             *value = field.read(record)?;
         }
-        Some(Hit { kind: tracepoint.kind, flags: tracepoint.flags.read(record)?, values })
+        let (flags, tid) = (tracepoint.flags.read(record)?, tracepoint.tid.read(record)? as Pid);
+        Some(Hit { kind: tracepoint.kind, flags, tid, values })
     }
 }
 
@@ -106,11 +111,13 @@ mod tests {
     fn a_record_is_read_by_its_tracepoints_format() {
         let root = crate::testing::FakeRoot::empty();
         root.set("wake/id", "300");
-        root.set("wake/format", "field:char common_flags; offset:2; size:1;\nfield:pid_t pid; offset:12; size:4;");
+        let common = "field:char common_flags; offset:2; size:1;\nfield:int common_pid; offset:4; size:4;";
+        root.set("wake/format", &format!("{common}\nfield:pid_t pid; offset:12; size:4;"));
         let read = |field| Tracepoint::read(&root.dir(), (), "wake", &[field]);
         let all = [read("pid").unwrap()];
-        let record = [&300u16.to_ne_bytes()[..], &[8; 10], &41u32.to_ne_bytes()].concat();
-        assert_eq!(Tracepoint::decode(&all, &record).map(|hit| (hit.flags, hit.values)), Some((8, [41, 0, 0])));
+        let record = [&300u16.to_ne_bytes()[..], &[8; 2], &7u32.to_ne_bytes(), &[0; 4], &41u32.to_ne_bytes()].concat();
+        let hit = Tracepoint::decode(&all, &record).unwrap();
+        assert_eq!((hit.flags, hit.tid, hit.values), (8, 7, [41, 0, 0]));
         assert!(Tracepoint::decode(&all, &record[..15]).is_none() && Tracepoint::decode(&all, &record[1..]).is_none());
         assert!(read("irq").is_none());
     }

@@ -1,6 +1,12 @@
 //! Some tracepoints of one CPU, which all write into one ring.
 
-use super::{Target, builder, closer::Hold, ring::Ring, user_state::UserState, with_timed_records};
+use super::{
+    Target, builder,
+    closer::Hold,
+    ring::{Ring, Stamp},
+    user_state::UserState,
+    with_stamp,
+};
 use crate::{events::Encoding, machine::CpuId};
 use nix::errno::Errno;
 use perf_event::{Counter, SampleFlag};
@@ -36,11 +42,11 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    fn open(&self, cpu: CpuId) -> io::Result<(Counter, Hold)> {
+    fn open(&self, cpu: CpuId, stamp: Stamp) -> io::Result<(Counter, Hold)> {
         let config = [self.id.into(), 0, 0, 0];
         let encoding = Encoding { type_id: PERF_TYPE_TRACEPOINT, config, ..Encoding::default() };
         let mut builder = builder(Target::Cpu(cpu), &encoding);
-        with_timed_records(&mut builder).sample(SampleFlag::RAW).sample_period(1).enabled(true);
+        with_stamp(&mut builder, stamp).sample(SampleFlag::RAW).sample_period(1).enabled(true);
         if self.with_stack {
             builder.sample(SampleFlag::CALLCHAIN).exclude_callchain_user(true).sample_max_stack(DEEPEST_STACK);
             if let Some(registers) = CALL_REGISTERS {
@@ -68,12 +74,12 @@ impl Subscription {
     }
 }
 
-pub fn open(cpu: CpuId, subscriptions: &[Subscription], ring_bytes: usize) -> io::Result<Ring> {
+pub fn open(cpu: CpuId, subscriptions: &[Subscription], stamp: Stamp, ring_bytes: usize) -> io::Result<Ring> {
     let (first, others) = subscriptions.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let (counter, hold) = first.open(cpu)?;
-    let mut ring = Ring::map_held(hold, counter, ring_bytes)?;
+    let (counter, hold) = first.open(cpu, stamp)?;
+    let mut ring = Ring::map_held(hold, counter, ring_bytes, stamp)?;
     for subscription in others {
-        let (counter, hold) = subscription.open(cpu)?;
+        let (counter, hold) = subscription.open(cpu, stamp)?;
         ring.add(counter, hold)?;
     }
     Ok(ring)
@@ -101,7 +107,7 @@ impl UserRegisters {
     }
 }
 
-/// What follows the task and the time in a tracepoint's sample.
+/// What follows the stamp in a tracepoint's sample.
 pub struct TracepointSample<'a> {
     /// Return addresses, innermost first, of 8 bytes each.
     pub stack: &'a [u8],

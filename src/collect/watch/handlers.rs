@@ -8,7 +8,7 @@ use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
         perf::{
-            ring::RingRecord,
+            ring::{RingRecord, Stamp},
             ring_size::{RingScale, is_out_of_locked_memory},
             tracefs::{self, Hit, Tracepoint},
             tracepoint_ring::{self, Subscription, TracepointSample},
@@ -151,7 +151,7 @@ impl HandlerTracer {
         let subscribe = |tracepoint: &Tracepoint<_>| Subscription { id: tracepoint.id, ..Subscription::default() };
         let subscriptions: Vec<_> = tracepoints.iter().map(subscribe).collect();
         for cpu in cpus.iter() {
-            match tracepoint_ring::open(cpu, &subscriptions, scale.of(ring_bytes(cpus.len()) / 2)) {
+            match tracepoint_ring::open(cpu, &subscriptions, Stamp::Time, scale.of(ring_bytes(cpus.len()) / 2)) {
                 Ok(ring) => rings.push(CpuRing { cpu, source: Source::Handlers, ring }),
                 Err(error) if is_out_of_locked_memory(&error) => return Err(error.into()),
                 Err(error) => {
@@ -167,7 +167,7 @@ impl HandlerTracer {
         let TimedRecord { at, cpu, record, .. } = record;
         let times = self.cpus.entry(cpu).or_default();
         match record {
-            RingRecord::Sample { body, .. } if builder.has_started(at) => {
+            RingRecord::AnonymousSample(body) if builder.has_started(at) => {
                 if let Some(sample) = TracepointSample::parse(&body)
                     && let Some(hit) = Tracepoint::decode(&self.tracepoints, sample.record)
                     && let Some((interrupt, length)) = times.add_hit(at, &hit)
@@ -212,7 +212,7 @@ mod tests {
     #[test]
     fn an_nmi_has_the_length_that_its_one_record_gives() {
         let kind = Edge { interrupt: Interrupt::Vector("NMI"), moment: Moment::TimedExit };
-        let run = HandlerTimes::default().add_hit(9000, &Hit { kind, flags: 0, values: [2500, 0, 0] });
+        let run = HandlerTimes::default().add_hit(9000, &Hit { kind, flags: 0, tid: 0, values: [2500, 0, 0] });
         assert_eq!(run, Some((kind.interrupt, 2500)));
     }
 

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     base::units::Nanos,
     collect::perf::{
-        ring::RingRecord,
+        ring::{RingRecord, Stamp},
         tracefs::{self, Tracepoint},
         tracepoint_ring::{self, Subscription, TracepointSample},
     },
@@ -58,7 +58,7 @@ impl IdleTracer {
         for (&cpu, own) in &states {
             let filter = Vec::from_iter(own.keys().map(|number| format!("state == {number}"))).join(" || ");
             let subscription = Subscription { id: tracepoint.id, filter: Some(filter), ..Subscription::default() };
-            if let Ok(ring) = tracepoint_ring::open(cpu, &[subscription], ring_bytes(watched.len()) / 2) {
+            if let Ok(ring) = tracepoint_ring::open(cpu, &[subscription], Stamp::Time, ring_bytes(watched.len()) / 2) {
                 rings.push(CpuRing { cpu, source: Source::IdleStates, ring });
             }
         }
@@ -66,7 +66,7 @@ impl IdleTracer {
     }
 
     pub fn add_record(&self, TimedRecord { at, cpu, record, .. }: TimedRecord, builder: &mut TraceBuilder) {
-        if let RingRecord::Sample { body, .. } = record
+        if let RingRecord::AnonymousSample(body) = record
             && let Some(sample) = TracepointSample::parse(&body)
             && let Some(hit) = Tracepoint::decode(&self.tracepoint, sample.record)
             && let Some(entered) = self.states.get(&cpu).and_then(|states| states.get(&hit.values[0]))

@@ -56,6 +56,8 @@ pub struct TraceBuilder {
     name_indices: HashMap<String, u32>,
     /// The process of each thread, which a tracepoint does not give.
     processes: HashMap<Pid, Pid>,
+    /// In this trace. A thread wakes the one that joins it after its exit record, so `processes` keeps it until the next.
+    exited: Vec<Pid>,
     /// The threads that were born during the watch, and have not run on a watched CPU.
     newborn: HashSet<Pid>,
     trace: Trace,
@@ -78,6 +80,7 @@ impl TraceBuilder {
             indices: HashMap::new(),
             name_indices: HashMap::new(),
             newborn: HashSet::new(),
+            exited: Vec::new(),
             processes: tasks.iter().map(|task| (task.id.tid, task.id.pid)).collect(),
             trace: Trace::default(),
         }
@@ -164,7 +167,8 @@ impl TraceBuilder {
         task.chosen || (!is_named && task.scheduling.is_real_time() && !task.scheduling.is_kernel_thread)
     }
 
-    pub fn runs_softirqs(&mut self, id: TaskId) -> bool {
+    pub fn runs_softirqs(&mut self, tid: Pid) -> bool {
+        let id = self.id_of(tid);
         // Only a task with such a name is worth looking up.
         self.names.name(id).contains('/') && {
             let index = self.index(id);
@@ -172,10 +176,14 @@ impl TraceBuilder {
         }
     }
 
-    pub fn index_of_thread(&mut self, tid: Pid) -> u32 {
+    fn id_of(&mut self, tid: Pid) -> TaskId {
         let look_up = || task_files::process_of(&self.root, tid).unwrap_or(tid);
-        let pid = *self.processes.entry(tid).or_insert_with(look_up);
-        self.index(TaskId { pid, tid })
+        TaskId { pid: *self.processes.entry(tid).or_insert_with(look_up), tid }
+    }
+
+    pub fn index_of_thread(&mut self, tid: Pid) -> u32 {
+        let id = self.id_of(tid);
+        self.index(id)
     }
 
     pub fn name_index(&mut self, name: &str) -> u32 {
@@ -204,7 +212,7 @@ impl TraceBuilder {
     pub fn add_record(&mut self, TimedRecord { at, cpu, record, .. }: TimedRecord) {
         self.names.learn(at, &record);
         if let RingRecord::Exited(id) = record {
-            self.processes.remove(&id.tid);
+            self.exited.push(id.tid);
             self.newborn.remove(&id.tid);
         }
         match record {
@@ -270,6 +278,9 @@ impl TraceBuilder {
     pub fn take(&mut self, now: Nanos) -> Trace {
         self.indices.clear();
         self.name_indices.clear();
+        for tid in self.exited.drain(..) {
+            self.processes.remove(&tid);
+        }
         if self.processes.len() > MOST_REMEMBERED {
             self.processes.clear();
             self.newborn.clear();
@@ -291,6 +302,18 @@ impl TraceBuilder {
 mod tests {
     use super::*;
     use crate::{collect::watch::rings::Source, testing::FakeRoot};
+
+    #[test]
+    fn a_thread_that_wakes_another_as_it_exits_keeps_its_process() {
+        let root = FakeRoot::empty();
+        let mut builder = TraceBuilder::new(&root.dir(), 0, &[], &[]);
+        let (parent, child) = (TaskId { pid: 7, tid: 7 }, TaskId { pid: 7, tid: 8 });
+        for record in [RingRecord::Forked { child, parent }, RingRecord::Exited(child)] {
+            builder.add_record(TimedRecord { at: 1, cpu: 0, source: Source::Names, record });
+        }
+        let index = builder.index_of_thread(child.tid);
+        assert_eq!(builder.listed(index).pid, 7);
+    }
 
     #[test]
     fn a_thread_that_has_run_just_before_the_start_is_no_newborn() {

@@ -9,7 +9,7 @@ use crate::{
     base::{error::unmeasurable, units::Nanos},
     collect::{
         clock,
-        perf::ring::{RingRecord, TaskId},
+        perf::ring::RingRecord,
         process,
         watch::{
             rings::{Source, TimedRecord},
@@ -124,7 +124,7 @@ impl Probes {
             let timed = |at, record| TimedRecord { at, cpu: *cpu, source: Source::Probe, record };
             let lost = log.drain(|Measurement { at, delay, due_in }| {
                 let body = [delay.to_ne_bytes(), due_in.to_ne_bytes()].concat();
-                records.push(timed(at, RingRecord::Sample { task: TaskId::default(), body }));
+                records.push(timed(at, RingRecord::AnonymousSample(body)));
             });
             if lost > 0 {
                 records.push(timed(clock::now(), RingRecord::Lost(lost)));
@@ -141,7 +141,7 @@ impl Probes {
     ) {
         if let RingRecord::Lost(records) = record {
             builder.add_event(at, cpu, EventKind::ProbeLost { records });
-        } else if let RingRecord::Sample { body, .. } = record
+        } else if let RingRecord::AnonymousSample(body) = record
             && let &[delay, due_in] = body.as_chunks().0
             && let Some(since_start) = at.checked_sub(start)
         {

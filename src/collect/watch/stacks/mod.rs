@@ -14,7 +14,7 @@ use crate::{
     base::error::unmeasurable,
     collect::perf::{
         call_chain::Addresses,
-        ring::RingRecord,
+        ring::{RingRecord, Stamp},
         tracefs::{self, Tracepoint},
         tracepoint_ring::{self, Subscription, TracepointSample},
         user_state::UserState,
@@ -74,9 +74,9 @@ impl StackTracer {
             subscribe(timer.id, String::new(), false),
         ];
         for cpu in cpus.iter() {
-            let ring = tracepoint_ring::open(cpu, &subscriptions, ring_bytes(cpus.len())).map_err(|error| {
-                unmeasurable(format!("cannot open the tracepoints of --stacks: {error}. Run with sudo"))
-            })?;
+            let ring = tracepoint_ring::open(cpu, &subscriptions, Stamp::TaskAndTime, ring_bytes(cpus.len())).map_err(
+                |error| unmeasurable(format!("cannot open the tracepoints of --stacks: {error}. Run with sudo")),
+            )?;
             rings.push(CpuRing { cpu, source: Source::Stacks, ring });
         }
         Ok(Self {

@@ -18,7 +18,7 @@ use crate::{
     collect::{
         cpu_roles::CpuRoles,
         perf::{
-            ring::{RingRecord, TaskId},
+            ring::{RingRecord, Stamp},
             ring_size::{RingScale, is_out_of_locked_memory, shrink_to_fit},
             tracefs::{self, Hit, Tracepoint},
             tracepoint_ring::{self, TracepointSample},
@@ -66,7 +66,7 @@ fn open_rings(
             size = ring_bytes(roles.watched.len());
         }
         let subscriptions = tracepoints::subscriptions(tracepoints, role, &roles.watched, waking_timers);
-        let ring = tracepoint_ring::open(cpu, &subscriptions, scale.of(size))?;
+        let ring = tracepoint_ring::open(cpu, &subscriptions, Stamp::Time, scale.of(size))?;
         rings.push(CpuRing { cpu, source: Source::Wakeups, ring });
     }
     Ok(rings)
@@ -129,12 +129,12 @@ impl WakeupTracer {
     pub fn add_record(&mut self, TimedRecord { at, cpu, source, record }: TimedRecord, builder: &mut TraceBuilder) {
         self.remote.announce(at, builder);
         match record {
-            RingRecord::Sample { task, body } => {
+            RingRecord::AnonymousSample(body) => {
                 if let Some(sample) = TracepointSample::parse(&body)
                     && let Some(hit) = Tracepoint::decode(&self.tracepoints, sample.record)
                     && self.is_wanted(cpu, source, &hit)
                 {
-                    self.add_hit(at, cpu, task, &hit, &sample, builder);
+                    self.add_hit(at, cpu, &hit, &sample, builder);
                 }
             }
             _ if source != Source::Wakeups => self.remote.add_record(at, cpu, &record, builder),
@@ -148,19 +148,17 @@ impl WakeupTracer {
         }
     }
 
-    /// `current` is the task that had the CPU.
     fn add_hit(
         &mut self,
         at: Nanos,
         cpu: CpuId,
-        current: TaskId,
         hit: &Hit<Kind>,
         sample: &TracepointSample,
         builder: &mut TraceBuilder,
     ) {
         let in_hardirq = hit.flags & TRACE_FLAG_HARDIRQ != 0;
-        let running = Running { tid: current.tid, in_hardirq, in_softirq: hit.flags & TRACE_FLAG_SOFTIRQ != 0 };
-        let is_by_task = !running.in_hardirq && !running.in_softirq && current.tid != 0;
+        let running = Running { tid: hit.tid, in_hardirq, in_softirq: hit.flags & TRACE_FLAG_SOFTIRQ != 0 };
+        let is_by_task = !running.in_hardirq && !running.in_softirq && hit.tid != 0;
         match (hit.kind, hit.values) {
             (Kind::TimerStart, [address, expiry, _]) => self.timers.start(at, running, address, expiry),
             (Kind::TimerExpiry, [address, now, _]) => self.timers.expire(at, cpu, running, address, now),
@@ -173,8 +171,8 @@ impl WakeupTracer {
                 let task = builder.index_of_thread(tid as Pid);
                 // An interrupt wakes these on its way out, where the flags already speak of the task that it broke into.
                 let is_own_work = !builder.listed(task).is_softirq_thread()
-                    && (is_by_task || (!running.in_hardirq && builder.runs_softirqs(current)));
-                let thread = is_own_work.then(|| builder.index(current));
+                    && (is_by_task || (!running.in_hardirq && builder.runs_softirqs(hit.tid)));
+                let thread = is_own_work.then(|| builder.index_of_thread(hit.tid));
                 let waker = match self.timers.waker_of(at, cpu, running, tid as Pid) {
                     Some(Waker::SoftTimer { delay, .. }) => Waker::SoftTimer { delay, thread },
                     Some(timer) => timer,
@@ -200,20 +198,20 @@ impl WakeupTracer {
                 // This call only delivers a wake-up, which has its own event.
                 if name != "sched_ttwu_pending" {
                     let function = builder.name_index(name);
-                    let sender = is_by_task.then(|| builder.index(current));
+                    let sender = is_by_task.then(|| builder.index_of_thread(hit.tid));
                     builder.add_event(at, target as CpuId, EventKind::Called { sender, on: cpu, function });
                 }
             }
             (Kind::Block, [state, next, _]) if !self.remote.is_watched(cpu) => {
                 let departure = if state & TASK_BLOCKED == 0 { Departure::Preempted } else { Departure::Blocked };
-                let (from, to) = (builder.index(current), builder.index_of_thread(next as Pid));
+                let (from, to) = (builder.index_of_thread(hit.tid), builder.index_of_thread(next as Pid));
                 builder.add_event(at, cpu, EventKind::Switch { from, to, departure });
             }
             (Kind::Block, [state, ..]) => {
                 let mut site = self.wait_sites.of(sample.stack, state & TASK_UNINTERRUPTIBLE != 0, &self.symbols);
                 let call = sample.registers.and_then(|registers| site.add_call(registers));
                 // Any other wait may have been entered after its timer was cancelled.
-                let due_in = self.timers.due_in(at, current.tid).filter(|_| site.wait == Wait::Clock);
+                let due_in = self.timers.due_in(at, hit.tid).filter(|_| site.wait == Wait::Clock);
                 let function = builder.name_index(&site.function);
                 builder.add_event(at, cpu, EventKind::Blocking { wait: site.wait, function, due_in, call });
             }

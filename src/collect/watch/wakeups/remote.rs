@@ -14,7 +14,11 @@ use crate::{
     collect::{
         clock,
         cpu_roles::CpuRoles,
-        perf::{ring::RingRecord, tracefs::Tracepoint, tracepoint_ring},
+        perf::{
+            ring::{RingRecord, Stamp},
+            tracefs::Tracepoint,
+            tracepoint_ring,
+        },
         proc::task_files,
         watch::{
             rings::{self, CpuRing, SMALL_RING, Source, TimedRecord},
@@ -199,7 +203,7 @@ impl RemoteTracer {
         let has_changed = |cpu| filters.get(&cpu) != self.filters.get(&cpu);
         let old = rings.extract_if(.., |own| own.source == Source::RemoteTasks && has_changed(own.cpu)).collect();
         for (&cpu, filter) in filters.iter().filter(|(cpu, _)| has_changed(**cpu)) {
-            let open = |size| tracepoint_ring::open(cpu, &filter.subscriptions(tracepoints), size);
+            let open = |size| tracepoint_ring::open(cpu, &filter.subscriptions(tracepoints), Stamp::Time, size);
             let size = if filter.switched.is_empty() { SMALL_RING } else { SWITCH_RING };
             // Without this ring, a trail ends at a waking that came from there.
             if let Ok(ring) = open(size).or_else(|_| open(SMALL_RING)) {

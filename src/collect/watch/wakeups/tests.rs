@@ -1,7 +1,11 @@
 //! What the hits of tracepoints become in a trace.
 
 use super::*;
-use crate::{collect::proc::task_files::TaskStat, machine::CpuSet, testing::FakeRoot};
+use crate::{
+    collect::{perf::ring::TaskId, proc::task_files::TaskStat},
+    machine::CpuSet,
+    testing::FakeRoot,
+};
 
 // No real task has such an id, so the kernel adds nothing to what a test says of them.
 const HOG: u64 = 5_000_001;
@@ -24,7 +28,7 @@ fn event_of(kind: Kind, values: [u64; 3]) -> (EventKind, Vec<String>) {
         remote: RemoteTracer::new(&root, &CpuRoles { watched: CpuSet::one(3), ..CpuRoles::default() }),
     };
     let sample = TracepointSample { stack: &[], record: &[], registers: None, rest: &[] };
-    tracer.add_hit(1, 1, id(HOG), &Hit { kind, flags: 0, values }, &sample, &mut builder);
+    tracer.add_hit(1, 1, &Hit { kind, flags: 0, tid: HOG as Pid, values }, &sample, &mut builder);
     let trace = builder.take(2);
     (trace.events[0].what, trace.tasks.into_iter().map(|task| task.name).collect())
 }
