@@ -8,6 +8,7 @@ at least two CPUs; it uses no real-time policy. guest boots an emulated machine,
 """
 
 import json
+import shutil
 import statistics
 import subprocess
 from pathlib import Path
@@ -66,6 +67,8 @@ def median(pmctop: str) -> None:
 def guest(pmctop: str) -> None:
     workload = str(Path(BUILT.name, "workload"))
     output("cc", "-O2", "-pthread", "-static", "-o", workload, str(LAB / "workload.c"))
+    # The guest's script calls it by this name.
+    pmctop = shutil.copy(pmctop, str(Path(BUILT.name, "pmctop")))
     machine = ["x86", "--smp", "4", "--append", "isolcpus=3 nohz_full=3 rcu_nocbs=3"]
     tools = ["--tool", "cyclictest", "--tool", "rtla", "--add", pmctop, "--add", workload]
     tick, cyclictest, spin, rtla = output(str(LAB / "guest"), *machine, *tools, "--", GUEST_SCRIPT).splitlines()
