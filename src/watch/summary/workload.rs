@@ -162,7 +162,7 @@ pub fn periodic_threads(process: &Process, latency: &LatencyView, progress: &Pro
             policy: thread.task.scheduling.policy_name().map(String::from),
             priority: thread.task.scheduling.priority(),
             affinity: thread.task.scheduling.affinity.clone(),
-            activations: thread.wakeups,
+            activations: thread.activation_count(),
             migrations: counts_moves.then_some(thread.migrations),
             missed_cycles: thread.missed_cycles(until).filter(|_| latency.missing.is_none()),
             period: spread(&thread.activations.intervals, period(thread)),

@@ -55,6 +55,13 @@ pub struct Longest {
     pub first_woken: Option<Nanos>,
 }
 
+/// From one wait in a place to the next there.
+#[derive(Debug, Clone, Copy)]
+pub struct Round {
+    pub run: Nanos,
+    pub period: Nanos,
+}
+
 #[derive(Debug, Clone, Default)]
 struct Place {
     function: Arc<str>,
@@ -72,6 +79,8 @@ struct Place {
     /// The longest wait elsewhere since then.
     stall: Option<Stall>,
     longest: Longest,
+    /// Those from before any place was the usual one.
+    first_rounds: Vec<Round>,
     cycles: Cycles,
 }
 
@@ -80,7 +89,7 @@ impl Place {
         keys(block).any(|key| key == self.key) && self.function == block.function
     }
 
-    fn add_wait(&mut self, Stall { time, block }: &Stall, is_by_timer: bool) {
+    fn add_wait(&mut self, Stall { time, block }: &Stall, is_by_timer: bool, keeps_rounds: bool) {
         let mut length = time.end.saturating_sub(time.start);
         let stall = self.stall.take();
         if let Some(woken) = self.woken.replace(time.end) {
@@ -90,6 +99,10 @@ impl Place {
             }
             self.longest.period = self.longest.period.max(period);
             self.cycled = self.cycled.saturating_add(period);
+            // One that began in the warm-up is not whole.
+            if keeps_rounds && self.wakeups <= MANY_WAKEUPS && woken > 0 {
+                self.first_rounds.push(Round { run, period });
+            }
             // A timer that is set for a point in time paces the thread, so it outweighs any other wait in a period.
             if is_by_timer && !block.is_delay() && !self.is_timeout(block) {
                 length = period.saturating_mul(2);
@@ -118,6 +131,8 @@ pub struct Change {
     pub longest: Longest,
     /// Waits in the new place have until now been taken for parts of runs.
     pub replaces_another: bool,
+    /// The rounds so far of the first usual place, if waits elsewhere have been taken for activations too.
+    pub true_rounds: Option<Vec<Round>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -125,6 +140,8 @@ pub struct Places {
     /// The usual one is the first, if there is one.
     known: Vec<Place>,
     has_usual: bool,
+    /// In all the places that could be the usual one.
+    waits: u64,
     /// The waits in a row at the usual place's call site that were for another object.
     other_objects: u32,
     /// Some waits could not be told from a wait for a mutex.
@@ -154,6 +171,7 @@ impl Places {
         let block = &wait.block;
         let may_be_usual = !self.is_never_usual(block);
         if may_be_usual {
+            self.waits += 1;
             self.has_vague_waits |= block.may_hide_lock();
             for key in keys(block) {
                 self.add_place(block, key, so_far);
@@ -161,7 +179,7 @@ impl Places {
         }
         for place in &mut self.known {
             if may_be_usual && place.holds(block) {
-                place.add_wait(wait, is_by_timer);
+                place.add_wait(wait, is_by_timer, !self.has_usual);
             } else if place.stall.as_ref().is_none_or(|longest| longest.length() < wait.length()) {
                 place.stall = Some(wait.clone());
             }
@@ -218,7 +236,8 @@ impl Places {
         if !leads || !best.is_learnt() || !best.holds(block) {
             return None;
         }
-        let change = Change { longest: best.longest.clone(), replaces_another: self.has_usual };
+        let true_rounds = (!self.has_usual && best.wakeups < self.waits).then(|| best.first_rounds.clone());
+        let change = Change { longest: best.longest.clone(), replaces_another: self.has_usual, true_rounds };
         self.known.swap(0, index);
         self.has_usual = true;
         Some(change)
@@ -230,6 +249,7 @@ impl Places {
             woken: place.woken.map(|_| 0),
             stall: None,
             longest: Longest::default(),
+            first_rounds: Vec::new(),
             cycles: place.cycles.restarted(),
             ..place.clone()
         };

@@ -4,7 +4,7 @@ use super::{
     activation::{Block, Latencies, Stall},
     cycles,
     extremes::{Exit, Extremes, Origin, Silence},
-    places::{Change, Longest, Places},
+    places::{Change, Longest, Places, Round},
     run_counts::{ActivationCounts, RunCounts},
 };
 use crate::{
@@ -63,6 +63,8 @@ pub struct Thread {
     pub last_run: Option<Nanos>,
     /// Its activations since the figures began.
     pub wakeups: u64,
+    /// Those of them that turned out to end a wait in its start-up or within a run.
+    false_activations: u64,
     /// When a thread with no `origin` first ran, unless the records of it broke off before it woke.
     pub first_seen: Option<Nanos>,
     /// Its moves from one watched CPU to another, and the time of the last.
@@ -331,10 +333,13 @@ impl Thread {
         let open_run = self.run_start().map_or(0, |since| wait.time.start.saturating_sub(since));
         let period = self.longest_interval(at).unwrap_or(0);
         let so_far = Longest { run: self.run_lengths.max.max(open_run), period, ..Longest::default() };
-        let Change { longest, replaces_another } = self.places.learn(wait, is_by_timer, &so_far)?;
+        let Change { longest, replaces_another, true_rounds } = self.places.learn(wait, is_by_timer, &so_far)?;
         if self.activations.last != Some(at) {
             self.activations.last = None;
             self.activate(at);
+        }
+        if let Some(rounds) = true_rounds {
+            self.keep_only(&rounds);
         }
         for (lengths, max) in [(&mut self.run_lengths, longest.run), (&mut self.activations.intervals, longest.period)]
         {
@@ -352,6 +357,21 @@ impl Thread {
             }
         }
         Some(longest)
+    }
+
+    /// The waits within these rounds have cut them into pieces, which would pass for the shortest runs and periods.
+    fn keep_only(&mut self, rounds: &[Round]) {
+        self.run_lengths.clear();
+        self.activations.intervals.clear();
+        for round in rounds {
+            self.run_lengths.record(round.run);
+            self.activations.intervals.record(round.period);
+        }
+        self.false_activations = self.wakeups.saturating_sub(rounds.len() as u64 + 1);
+    }
+
+    pub fn activation_count(&self) -> u64 {
+        self.wakeups - self.false_activations
     }
 
     /// A turn on the CPU without counts leaves its whole activation without.

@@ -66,6 +66,20 @@ fn a_wait_elsewhere_is_part_of_the_run_however_early_it_comes() {
 }
 
 #[test]
+fn the_waits_from_before_the_usual_place_was_known_leave_no_short_periods_behind() {
+    for usual in [EVENTFD, SEMAPHORE, TIMER] {
+        for first in 0..3 {
+            let waits = [(usual, 20), (CONDITION, 1), (DELAY, 1)].repeat(20);
+            let report = watch_after(None, &waits[first..]);
+            let thread = &report.cpus[0].threads[0];
+            let shortest = [&thread.period, &thread.run].map(|spread| spread.min_us.0 / MS);
+            assert_eq!(shortest, [25, 5], "{first}");
+            assert!((19..=20).contains(&thread.activations), "{first}: {}", thread.activations);
+        }
+    }
+}
+
+#[test]
 fn a_mutex_that_is_contended_in_every_cycle_is_never_the_usual_place() {
     assert_eq!(longest_run(&[(MUTEX, 150), (SEMAPHORE, 5)].repeat(20)), (152, Status::FAILED));
     assert_eq!(longest_run(&[(MUTEX, 2), (SEMAPHORE, 500)].repeat(20)), (4, Status::FINE));
