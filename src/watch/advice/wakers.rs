@@ -68,12 +68,13 @@ fn for_preempted(case: &Case, trail: &Trail, last: &Step, rival: &Rival) -> Reme
     let (thread, waker) = (case.thread(), &last.task);
     let contest = |task, leaves_room| Contest { case, task, leaves_room, rivals: &last.rivals, worst: rival }.remedy();
     if trail.passes_priority_on() {
-        let reason = format!("The lock gives {} the priority of {} already.", waker.name, thread.name);
+        let [holder, waiter] = names_of([waker, thread]);
+        let reason = format!("The lock gives {holder} the priority of {waiter} already.");
         return contest(thread, case.leaves_room).after(&reason);
     }
     let is_inversion = trail.is_inversion(thread);
     let plain_locks = trail.steps.iter().filter(|step| step.link == Link::Lock(Lock::Plain));
-    let holders: Vec<&str> = plain_locks.map(|step| step.task.name.as_str()).collect();
+    let holders: Vec<String> = plain_locks.map(|step| trail.name_of(thread, &step.task)).collect();
     let inheritance = format!(
         "the mutex that {} held the protocol PTHREAD_PRIO_INHERIT, with pthread_mutexattr_setprotocol.",
         holders.join(" and the one that ")

@@ -48,6 +48,10 @@ pub fn sentence(spike: &Spike, typical: Option<u64>) -> String {
     if let Some(typical) = typical {
         opening += &format!(" that typically takes {}", span(typical));
     }
+    let phrase = |part: &Part| match part.cause {
+        Cause::Task if part.name == *name => format!("another task named {}", phrase(part)),
+        _ => phrase(part),
+    };
     format!("{opening}: {}.", listed(largest_parts(spike).map(phrase), "and"))
 }
 

@@ -154,6 +154,18 @@ impl Trail {
         })
     }
 
+    /// Whether another of its tasks has this one's name, as all threads do in a program that names none.
+    pub fn has_namesake(&self, thread: &Task, task: &Task) -> bool {
+        let rivals = self.steps.last().into_iter().flat_map(|last| &last.rivals).map(|rival| &*rival.task);
+        let mut all = self.steps.iter().map(|step| &*step.task).chain(rivals).chain([thread]);
+        all.any(|other| other.name == task.name && other.tid != task.tid)
+    }
+
+    /// With its id if it has a namesake.
+    pub fn name_of(&self, thread: &Task, task: &Task) -> String {
+        if self.has_namesake(thread, task) { format!("{} ({})", task.name, task.tid) } else { task.name.clone() }
+    }
+
     /// Whether the last waker ran with the thread's priority.
     pub fn passes_priority_on(&self) -> bool {
         self.steps.iter().all(|step| step.link == Link::Lock(Lock::Inheriting))

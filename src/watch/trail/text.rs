@@ -12,17 +12,18 @@ use crate::{
 
 const MOST_NAMED: usize = 3;
 
-/// `low (SCHED_FIFO 10)`.
-fn with_policy(task: &Task) -> String {
-    let Some(policy) = task.scheduling.policy_name().map(str::to_uppercase) else { return task.name.clone() };
+/// `low (SCHED_FIFO 10)`, or with a namesake `app (4242, SCHED_FIFO 10)`.
+fn with_policy(trail: &Trail, thread: &Task, task: &Task) -> String {
+    let Some(policy) = task.scheduling.policy_name().map(str::to_uppercase) else { return trail.name_of(thread, task) };
+    let id = if trail.has_namesake(thread, task) { format!("{}, ", task.tid) } else { String::new() };
     match task.scheduling.policy {
-        Policy::RealTime { priority } => format!("{} (SCHED_{policy} {priority})", task.name),
-        _ => format!("{} (SCHED_{policy})", task.name),
+        Policy::RealTime { priority } => format!("{} ({id}SCHED_{policy} {priority})", task.name),
+        _ => format!("{} ({id}SCHED_{policy})", task.name),
     }
 }
 
-fn dependence(waiter: &str, step: &Step) -> String {
-    let (waker, wait, cpu) = (with_policy(&step.task), span(step.wait), step.cpu);
+fn dependence(waiter: &str, waker: &str, step: &Step) -> String {
+    let (wait, cpu) = (span(step.wait), step.cpu);
     match step.link {
         Link::Lock(_) => format!("{waiter} waited {wait} for a lock that {waker} held"),
         Link::Timer => format!("{waiter} waited {wait} for a timer that fires in {waker}"),
@@ -31,22 +32,22 @@ fn dependence(waiter: &str, step: &Step) -> String {
     }
 }
 
-fn preemption(step: &Step) -> String {
+fn preemption(trail: &Trail, thread: &Task, step: &Step) -> String {
     let longest = step.rivals.first().map_or(0, |rival| rival.time);
     let named = step.rivals.iter().take(MOST_NAMED).filter(|rival| rival.time >= longest / 10);
     let phrases = named.map(|own| {
         let bound = if own.is_exact { "" } else { "up to " };
-        format!("by {} on cpu{} for {bound}{}", with_policy(&own.task), own.cpu, span(own.time))
+        format!("by {} on cpu{} for {bound}{}", with_policy(trail, thread, &own.task), own.cpu, span(own.time))
     });
-    format!("{} was preempted {}", step.task.name, listed(phrases, "and"))
+    format!("{} was preempted {}", trail.name_of(thread, &step.task), listed(phrases, "and"))
 }
 
 /// What the last task did, or why that is not known.
 fn ending(trail: &Trail, thread: &Task, is_open: bool) -> String {
     let last = trail.steps.last();
-    let name = last.map_or(&thread.name, |step| &step.task.name);
+    let name = trail.name_of(thread, last.map_or(thread, |step| &step.task));
     match (trail.end, last) {
-        (End::Preempted, Some(step)) => preemption(step),
+        (End::Preempted, Some(step)) => preemption(trail, thread, step),
         (End::Running, Some(step)) => format!("{name} itself ran for {}", span(step.running)),
         (End::HeldBack | End::Preempted | End::Running, _) => {
             format!("{name} was runnable while no other task ran, as when it is throttled or its CPU is slow to wake")
@@ -89,10 +90,10 @@ fn end_id(end: End) -> &'static str {
 
 fn sentences(trail: &Trail, thread: &Task, is_open: bool) -> String {
     let mut clauses = Vec::new();
-    let mut waiter = with_policy(thread);
+    let mut waiter = with_policy(trail, thread, thread);
     for step in &trail.steps {
-        clauses.push(dependence(&waiter, step));
-        waiter.clone_from(&step.task.name);
+        clauses.push(dependence(&waiter, &with_policy(trail, thread, &step.task), step));
+        waiter = trail.name_of(thread, &step.task);
     }
     let (chain, ending) = (clauses.join(", "), ending(trail, thread, is_open));
     match trail.end {

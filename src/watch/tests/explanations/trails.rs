@@ -20,6 +20,21 @@ fn a_lock_holder_that_is_preempted_on_another_cpu_is_an_inversion_also_after_a_w
 }
 
 #[test]
+fn threads_that_share_a_name_are_told_apart() {
+    let unnamed = |machine: &mut Machine| {
+        machine.scene.trace.tasks.iter_mut().for_each(|task| task.name = "app".into());
+        machine.spike()
+    };
+    let spike = unnamed(Machine::new().trace(44, 1).invert(Wait::Futex));
+    let trail = "app (10, SCHED_FIFO 80) waited 152 ms for a lock that app (31, SCHED_FIFO 10) held, and app (31) was \
+                 preempted by app (33, SCHED_FIFO 50) on cpu1 for 150 ms. This is a priority inversion.";
+    assert!(spike.text.ends_with(trail), "{}", spike.text);
+    assert!(spike.fix.unwrap().contains("the mutex that app (31) held"));
+    let text = unnamed(Machine::new().intrude(HOG)).text;
+    assert!(text.contains("late: another task named app ran for"), "{text}");
+}
+
+#[test]
 fn a_first_inversion_is_told_from_the_switches_of_the_workloads_own_threads() {
     let mut own = Machine::new();
     let text = own.follow(44, LOW).follow(44, HOG).invert(Wait::Futex).spike().text;
