@@ -36,6 +36,16 @@ impl Stacks {
         self.0.push_back(stack);
     }
 
+    /// Those that were taken on another CPU go to their places in time. A thread that comes back brings some again.
+    pub fn add_earlier(&mut self, stacks: Vec<Stack>) {
+        for stack in stacks {
+            if self.of_task(stack.task.tid, stack.at..stack.at).next().is_none() {
+                self.0.insert(self.0.partition_point(|own| own.at <= stack.at), stack);
+            }
+        }
+        self.0.drain(..self.0.len().saturating_sub(MOST_KEPT));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -28,12 +28,15 @@ struct Explanation<'a> {
     time: Range<Nanos>,
     breakdown: Breakdown,
     events: Vec<SpikeEvent>,
+    /// Those of a run.
+    stalls: &'a [Span],
 }
 
 impl<'a> Explanation<'a> {
     /// Starts from who had the CPU. Idle time explains nothing by itself.
     fn new(history: &'a History, task: &'a Arc<Task>, time: Range<Nanos>) -> Self {
-        let mut new = Self { history, task, breakdown: Breakdown::new(time.clone()), time, events: Vec::new() };
+        let mut new =
+            Self { history, task, breakdown: Breakdown::new(time.clone()), time, events: Vec::new(), stalls: &[] };
         for run in history.runs_in(&new.time) {
             let text = match &run.occupant {
                 Occupant::Task(own) if own.tid == task.tid => {
@@ -114,7 +117,7 @@ impl<'a> Explanation<'a> {
             events.splice(middle, [SpikeEvent { at_us, text }]);
         }
         let parts = self.breakdown.into_parts();
-        let stacks = PickedStacks::of_spike(self.history, kind, self.task.tid, &self.time);
+        let stacks = PickedStacks::of_spike(self.history, kind, self.task.tid, &self.time, self.stalls);
         Spike { kind, task: self.task.clone(), time: self.time, parts, events, smis, stacks, ..Spike::default() }
     }
 }
@@ -183,7 +186,7 @@ pub fn spans(history: &History, task: &Arc<Task>, time: Range<Nanos>) -> Vec<Spa
 
 /// `stalls` are the times in it for which the thread was blocked, throttled or on another CPU.
 pub fn of_run(history: &History, task: &Arc<Task>, time: Range<Nanos>, stalls: &[Span]) -> Spike {
-    let mut explanation = Explanation::new(history, task, time.clone());
+    let mut explanation = Explanation { stalls, ..Explanation::new(history, task, time.clone()) };
     explanation.assign_handlers(time);
     for Span { time, cause, name } in stalls {
         explanation.breakdown.assign(time.clone(), *cause, name);

@@ -1,10 +1,14 @@
 //! Picks the stacks that belong to a spike.
 
+use super::breakdown::Span;
 use crate::{
     base::units::Nanos,
-    sample::{Pid, trace::Departure},
+    sample::{
+        Pid,
+        trace::{Departure, Task},
+    },
     watch::{
-        report::{SpikeKind, SpikeStack, StackOccasion, TaskStack},
+        report::{Cause, SpikeKind, SpikeStack, StackOccasion, TaskStack},
         schedule::{History, Occupant, Stack},
     },
 };
@@ -40,40 +44,38 @@ fn of_holder(history: &History, time: &Range<Nanos>, left_out: Option<Pid>) -> O
     at_timers().max_by_key(|stack| counts.get(&*stack.kernel)).or(stacks().next_back()).cloned()
 }
 
-/// The block that kept a thread off the CPU longest. The sleep that ends a run lies beyond it.
-fn of_longest_block(history: &History, tid: Pid, time: &Range<Nanos>) -> Option<Stack> {
-    let mut runs = history.runs_in(time);
-    runs.retain(|run| matches!(&run.occupant, Occupant::Task(task) if task.tid == tid));
-    let mut blocks = Vec::new();
-    for stack in history.stacks.of_task(tid, time.clone()).filter(|stack| stack.departure == Some(Departure::Blocked)) {
-        let next = runs.partition_point(|run| run.start <= stack.at);
-        let left = runs[..next].last().map_or(stack.at, |run| run.end);
-        blocks.push((runs.get(next).map_or(time.end, |run| run.start).saturating_sub(left), stack));
-    }
-    let (_, stack) = blocks.into_iter().filter(|(length, _)| *length > 0).max_by_key(|(length, _)| *length)?;
-    Some(stack.clone())
+/// Where a thread blocked, if that is the last thing that it did in this time.
+fn of_last_block(history: &History, tid: Pid, time: Range<Nanos>) -> Option<Stack> {
+    history.stacks.of_task(tid, time).next_back().filter(|stack| stack.departure == Some(Departure::Blocked)).cloned()
 }
 
 impl PickedStacks {
-    /// `None` if no stacks are taken.
-    pub fn of_spike(history: &History, kind: SpikeKind, tid: Pid, time: &Range<Nanos>) -> Option<Self> {
+    /// `None` if no stacks are taken. `stalls` are those of a run.
+    pub fn of_spike(
+        history: &History,
+        kind: SpikeKind,
+        tid: Pid,
+        time: &Range<Nanos>,
+        stalls: &[Span],
+    ) -> Option<Self> {
         if history.stacks.is_empty() {
             return None;
         }
         let blocked = match kind {
-            SpikeKind::Run => of_longest_block(history, tid, time),
-            SpikeKind::Latency => {
-                let last = history.stacks.of_task(tid, 0..time.start).next_back();
-                last.filter(|stack| stack.departure == Some(Departure::Blocked)).cloned()
+            SpikeKind::Run => {
+                let blocks = stalls.iter().filter(|stall| stall.cause == Cause::Blocked);
+                let longest = blocks.max_by_key(|block| block.time.end.saturating_sub(block.time.start));
+                longest.and_then(|block| of_last_block(history, tid, time.start..block.time.start))
             }
+            SpikeKind::Latency => of_last_block(history, tid, 0..time.start),
             _ => None,
         };
         // In a run, the thread's own work may be what took the time.
         Some(Self { holder: of_holder(history, time, (kind != SpikeKind::Run).then_some(tid)), blocked })
     }
 
-    /// `user_stacks` has the lines of each by its id.
-    pub fn report(&self, user_stacks: &HashMap<u32, Arc<str>>) -> SpikeStack {
+    /// `user_stacks` has the lines of each by its id. A task can have had the CPU merely because the thread was blocked.
+    pub fn report(&self, user_stacks: &HashMap<u32, Arc<str>>, had_a_part: impl Fn(&Task) -> bool) -> SpikeStack {
         let lines = |text: &Arc<str>| text.lines().map(String::from).collect();
         let report = |stack: &Stack| TaskStack {
             task: stack.task.name.clone(),
@@ -86,6 +88,7 @@ impl PickedStacks {
             kernel: lines(&stack.kernel),
             user: stack.user.and_then(|id| user_stacks.get(&id)).map(lines).unwrap_or_default(),
         };
-        SpikeStack { holder: self.holder.as_ref().map(report), blocked: self.blocked.as_ref().map(report) }
+        let holder = self.holder.as_ref().filter(|stack| had_a_part(&stack.task));
+        SpikeStack { holder: holder.map(report), blocked: self.blocked.as_ref().map(report) }
     }
 }

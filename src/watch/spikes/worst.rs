@@ -48,6 +48,15 @@ impl Spike {
         self.time.end.saturating_sub(self.time.start)
     }
 
+    /// Whether the task is its thread, has a part of its time, or is on its trail.
+    pub fn involves(&self, task: &Task) -> bool {
+        let has_part =
+            |part: &Part| matches!(part.cause, Cause::Task | Cause::Own) && part.name.starts_with(&task.name);
+        let steps = self.parties.iter().flat_map(|parties| &parties.trail).flat_map(|trail| &trail.steps);
+        let mut on_trail = steps.flat_map(|step| step.rivals.iter().map(|rival| &rival.task).chain([&step.task]));
+        task.tid == self.task.tid || self.parts.iter().any(has_part) || on_trail.any(|own| own.tid == task.tid)
+    }
+
     /// Its time from the start of the watch.
     pub fn time_with(&self, warmup: Nanos) -> Range<Nanos> {
         self.time.start.saturating_add(warmup)..self.time.end.saturating_add(warmup)

@@ -312,6 +312,11 @@ impl Cpus {
             && earlier != index
         {
             let thread = self.states[earlier].occupancy.hand_over(at, to);
+            if let Some(since) = thread.as_ref().and_then(Thread::active_since) {
+                let stacks =
+                    self.states[earlier].occupancy.history.stacks.of_task(to.tid, since..at).cloned().collect();
+                self.states[index].occupancy.history.stacks.add_earlier(stacks);
+            }
             self.states[index].occupancy.take_over(at, from, to, thread);
         }
     }

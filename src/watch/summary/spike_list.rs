@@ -76,7 +76,7 @@ fn suspects(spike: &Spike, state: &CpuState) -> String {
 pub fn bare(progress: &Progress, spike: &Spike) -> SpikeReport {
     SpikeReport {
         counters: spike.counters,
-        stack: spike.stacks.as_ref().map(|stacks| stacks.report(&progress.user_stacks)),
+        stack: spike.stacks.as_ref().map(|stacks| stacks.report(&progress.user_stacks, |task| spike.involves(task))),
         time: progress.timestamp(spike.time.start),
         at_s: seconds(spike.time.start),
         kind: spike.kind,

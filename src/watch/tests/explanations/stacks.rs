@@ -45,3 +45,13 @@ fn a_run_has_its_longest_block_with_names_that_come_later() {
     scene.note(80, EventKind::UserStack { id: 1, functions });
     assert_eq!(stack_of(&scene, 99, SpikeKind::Run).blocked.unwrap().user, ["load_table (loop)", "main (loop)"]);
 }
+
+#[test]
+fn a_task_that_only_ran_while_the_thread_was_blocked_is_no_holder() {
+    let mut scene = Scene::paced();
+    scene.tick(50).block(51, Wait::PageFault, None).switch(52, IDLE, Preempted, OTHER);
+    take(&mut scene, 60, OTHER, None, "clear_page", None);
+    scene.switch(69, OTHER, Blocked, IDLE).wake(70, LOOP, Waker::Interrupt).switch(70, IDLE, Preempted, LOOP);
+    scene.block(71, Wait::Clock, Some(100 * MS));
+    assert!(stack_of(&scene, 99, SpikeKind::Run).holder.is_none());
+}

@@ -82,6 +82,21 @@ fn a_run_that_goes_on_on_another_cpu_is_whole_and_blames_only_what_held_the_thre
 }
 
 #[test]
+fn a_run_keeps_the_stack_of_its_longest_block_when_it_is_woken_onto_another_cpu() {
+    let mut scene = Scene::following(Limits { run: Some(20 * MS), ..Limits::default() });
+    scene.hopping(0..100).on(3, |scene| scene.tick(100));
+    for (cpu, from, to, function) in [(3, 101, 130, "filemap_fault"), (1, 131, 132, "do_swap_page")] {
+        let (task, kernel) = (scene.index(LOOP), scene.name(function));
+        let stack = EventKind::Stack { task, departure: Some(Blocked), kernel, user: None };
+        scene.on(cpu, |scene| scene.note(from, stack).block(from, Wait::PageFault, None));
+        scene.on(1, |scene| scene.wake(to, LOOP, Waker::Interrupt).switch(to, IDLE, Preempted, LOOP));
+    }
+    let report = scene.on(1, |scene| scene.block(133, Wait::Clock, Some(7 * MS))).watch(135).report();
+    let stack = report.worst_spike(&report.cpus[0]).unwrap().stack.as_ref().unwrap();
+    assert_eq!(stack.blocked.as_ref().unwrap().kernel, ["filemap_fault"]);
+}
+
+#[test]
 fn a_followed_workload_cannot_pass_unless_all_its_threads_were_seen() {
     let scene = || Scene::following(Limits { period: Some(50 * MS), ..Limits::default() });
     assert_eq!(scene().status(195), Status::UNMEASURABLE);
