@@ -25,11 +25,12 @@ pub struct PickedStacks {
 }
 
 /// Of the task that had the CPU longest: where timers found it most often, or else where it left the CPU.
-fn of_holder(history: &History, time: &Range<Nanos>, left_out: Option<Pid>) -> Option<Stack> {
+fn of_holder(history: &History, kind: SpikeKind, thread: Pid, time: &Range<Nanos>) -> Option<Stack> {
     let mut held = BTreeMap::<Pid, Nanos>::new();
     for run in history.runs_in(time) {
+        // In a run, the thread's own work may be what took the time.
         if let Occupant::Task(task) = &run.occupant
-            && Some(task.tid) != left_out
+            && (task.tid != thread || kind == SpikeKind::Run)
         {
             *held.entry(task.tid).or_default() += run.end.min(time.end).saturating_sub(run.start.max(time.start));
         }
@@ -41,7 +42,9 @@ fn of_holder(history: &History, time: &Range<Nanos>, left_out: Option<Pid>) -> O
     for stack in at_timers() {
         *counts.entry(&stack.kernel).or_default() += 1;
     }
-    at_timers().max_by_key(|stack| counts.get(&*stack.kernel)).or(stacks().next_back()).cloned()
+    // The thread itself leaves in the sleep that ends its run, which says nothing of its work.
+    let at_departure = stacks().next_back().filter(|_| holder != thread);
+    at_timers().max_by_key(|stack| counts.get(&*stack.kernel)).or(at_departure).cloned()
 }
 
 /// Where a thread blocked, if that is the last thing that it did in this time.
@@ -70,8 +73,7 @@ impl PickedStacks {
             SpikeKind::Latency => of_last_block(history, tid, 0..time.start),
             _ => None,
         };
-        // In a run, the thread's own work may be what took the time.
-        Some(Self { holder: of_holder(history, time, (kind != SpikeKind::Run).then_some(tid)), blocked })
+        Some(Self { holder: of_holder(history, kind, tid, time), blocked })
     }
 
     /// `user_stacks` has the lines of each by its id. A task can have had the CPU merely because the thread was blocked.

@@ -40,6 +40,7 @@ fn a_run_has_its_longest_block_with_names_that_come_later() {
     }
     take(&mut scene, 73, LOOP, Some(Blocked), "do_nanosleep", Some(3));
     scene.block(73, Wait::Clock, Some(100 * MS));
+    assert!(stack_of(&scene, 99, SpikeKind::Run).holder.is_none());
     assert_eq!(stack_of(&scene, 99, SpikeKind::Run).blocked.unwrap().user, [""; 0]);
     let functions = scene.name("load_table (loop)\nmain (loop)");
     scene.note(80, EventKind::UserStack { id: 1, functions });
