@@ -96,6 +96,7 @@ def screen():
     perf_memory = batch_cost(perf_stat(), refreshes=1)[1]
     with Program([args.pmctop, "-d", str(DELAY)], terminal=True) as program:
         program.wait(FILL * DELAY)
+        ratio("Peak memory, Overview", "MB", memory_mb(program.pid, "VmHWM"), "perf", perf_memory, 1)
         for key, view in enumerate(["Overview", "Cores", "CPUs", "Map", "Watch", "Tasks", "Events"]):
             program.press(str(key).encode())
             cpu, sent = steady_cost(program)
