@@ -99,6 +99,15 @@ fn symptoms(facts: &Facts) -> Vec<Symptom> {
     if queue.is_long() || is_queue_at(facts, &affected.cpus) { full } else { Vec::new() }
 }
 
+/// A process's wait is the sum of its threads', so well past 100 % it reads better as a number of threads.
+fn how_much(wait_pct: f64) -> String {
+    if wait_pct < 110.0 {
+        format!("for {wait_pct:.0}%")
+    } else {
+        format!("with {:.1} threads on average", wait_pct / 100.0)
+    }
+}
+
 fn describe(facts: &Facts, full: &Affected) -> Option<Finding> {
     let queue = queue(facts)?;
     let pressure = queue.pressure_pct.map(|pct| format!(", and some waited for {pct:.0}% of the time"));
@@ -109,7 +118,7 @@ fn describe(facts: &Facts, full: &Affected) -> Option<Finding> {
     };
     let mut waiting = culprits::waiting_on(facts, &full.cpus);
     waiting.truncate(culprits::MOST_NAMED);
-    let names = listed(waiting.iter().map(|(task, pct)| format!("{} for {pct:.0}%", culprits::name(task))), "and");
+    let names = listed(waiting.iter().map(|(task, pct)| format!("{} {}", culprits::name(task), how_much(*pct))), "and");
     let names = if waiting.is_empty() { names } else { format!(" Waiting: {names}.") };
     let text = format!(
         "{} full: {:.0} tasks want to run{}.{names} {remedy}",

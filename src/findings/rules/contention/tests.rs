@@ -109,6 +109,13 @@ fn a_saturated_cpu_names_only_those_that_wait_for_it() {
 }
 
 #[test]
+fn the_wait_of_many_threads_is_given_as_their_number() {
+    let scene = Scene::new(1).with("runnable", &[200.0]).running(5, 0, 95, 18_342).running(6, 0, 1, 101);
+    let text = scene.finding("cpu_saturated").unwrap().text;
+    assert!(text.contains(" Waiting: job (5) with 183.4 threads on average and job (6) for 101%. "), "{text}");
+}
+
+#[test]
 fn a_queue_at_one_cpu_is_seen_among_others_that_are_partly_busy() {
     let text = |others: f64, runnable: f64, wait_pct: u64| {
         let scene = Scene::beside(1, others).with("runnable", &[runnable]);
